@@ -1,0 +1,9 @@
+"""Stand-ins for text that must be compared later but never stored."""
+
+from __future__ import annotations
+
+from hashlib import blake2b
+
+
+def digest(text: str, size: int = 6) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=size).hexdigest()
