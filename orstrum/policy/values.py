@@ -1,0 +1,136 @@
+"""Single values as people write them. A ValueError completes "KEY is VALUE, which ..."."""
+
+from __future__ import annotations
+
+import re
+
+from orstrum.core.prices import basis
+from orstrum.policy.merge import BOTH
+
+VERSION = 1
+MAX_NUMBER = 10**9  # in nanodollars this still fits SQLite's integers
+MIN_LIMIT = 0.0001
+MAX_PATTERNS = 256
+MAX_TEXT = 1024
+
+# These also stand in the JSON Schema, so they keep to what every regex engine knows.
+DIGITS = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
+NUMBER_TEXT = rf"^ *{DIGITS} *$"
+PERCENT_TEXT = rf"^ *{DIGITS} *%? *$"
+DOLLAR_TEXT = rf"^ *\$? *{DIGITS} *(\$|USD|usd)? *$"
+THOUSANDS = r"[1-9][0-9]{0,2}\.[0-9]{3}"
+
+
+def number(value: object, low: float = 0, high: float = MAX_NUMBER) -> float:
+    return _within(_amount(value, NUMBER_TEXT, "15"), low, high)
+
+
+def whole(value: object, low: int) -> int:
+    if isinstance(value, str) and re.fullmatch(THOUSANDS, value.strip()):
+        raise ValueError("can be read in two ways. Write a whole number without separators.")
+    amount = _within(_amount(value, NUMBER_TEXT, "3"), low, MAX_NUMBER)
+    if not isinstance(amount, int):
+        raise ValueError("has a fraction. Write a whole number.")
+    return amount
+
+
+def version(value: object) -> int:
+    if whole(value, low=1) > VERSION:
+        raise ValueError(f"is newer than this Orstrum reads. Upgrade Orstrum, or write {VERSION}.")
+    return VERSION
+
+
+def percent(value: object, low: int = 0) -> float:
+    amount = _amount(value, PERCENT_TEXT, '80 or "80%"')
+    if 0 < amount < 1:
+        raise ValueError(f"looks like a fraction. Write {amount * 100:g} for {amount * 100:g}%.")
+    return _within(amount, low, 100)
+
+
+def dollars(value: object, low: float = 0) -> float:
+    return _within(_amount(value, DOLLAR_TEXT, '5 or "$5"'), low, MAX_NUMBER)
+
+
+def limit(value: object) -> float | None:
+    if value is None:
+        return None
+    if dollars(value) == 0:
+        raise ValueError("would allow nothing at all. Write an amount, or null for no limit.")
+    return dollars(value, MIN_LIMIT)
+
+
+def tool_limit(value: object) -> float | str | None:
+    if isinstance(value, str) and "%" in value:
+        share = _amount(value, PERCENT_TEXT, '"25%"')
+        return f"{_within(share, MIN_LIMIT, 100)}%" if share else 0
+    return None if value is None else dollars(value)
+
+
+def name(value: object) -> str:
+    """A model's id, a tool's name or a pattern: the user's text, kept as it is."""
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("is not a name. Write one in quotes.")
+    if len(value) > MAX_TEXT:
+        raise ValueError(f"is too long. Write at most {MAX_TEXT} characters.")
+    if "\ufffd" in value:
+        raise ValueError("has a letter that could not be read. Save the file as UTF-8.")
+    if not value.isprintable():
+        raise ValueError("has an invisible character. Remove it, or write / for a backslash.")
+    if value != value.strip():
+        raise ValueError("has a space at one end. Remove it.")
+    if BOTH in f" {value} ":
+        raise ValueError(f'has "{BOTH}", which Orstrum uses to join limits. Write ? for the &.')
+    return value
+
+
+def pattern(value: object) -> str:
+    text = name(value)
+    if text.startswith("!") or re.search(r"\{[^{}]*,", text):
+        raise ValueError("has ! or {a,b}, but patterns know only *, ? and [abc]. List each one.")
+    return text
+
+
+def tool(value: object) -> str:
+    text = pattern(value)
+    if any(mark in text for mark in ",|()"):
+        raise ValueError('matches no tool. Give each name by itself, as in "Bash" or "mcp__*".')
+    return text
+
+
+def patterns(value: object) -> list[object] | None:
+    """The list's shape. Its items are read one by one, so that an error can point at one."""
+    if value is None:
+        return None
+    items = [value] if isinstance(value, str) and "," not in value else value
+    if not isinstance(items, list):
+        raise ValueError('is not a list of patterns. Write one like ["a", "b*"], or null for any.')
+    if len(items) > MAX_PATTERNS:
+        raise ValueError(f"is too long. Use wildcards to get down to {MAX_PATTERNS} patterns.")
+    return [item.strip() if isinstance(item, str) else item for item in items]
+
+
+def listed_model(value: str) -> str:
+    if basis(name(value), {"models": {}, "tools": {}}) != "list":
+        raise ValueError(
+            'is not in the price list. Name a listed model, such as "claude-sonnet-4-5", '
+            'or give rates, as in {"input": 3, "output": 15}.'
+        )
+    return value
+
+
+def _amount(value: object, form: str, example: str) -> float:
+    if isinstance(value, str):
+        text = " ".join(value.split())
+        if re.search(r"\d,\d", text):
+            raise ValueError("can be read in two ways. Write it without commas, as in 1024 or 1.5.")
+        if found := re.match(form, text):
+            return float(found[1])
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    raise ValueError(f"is not a number that fits here. Write one like {example}.")
+
+
+def _within(amount: float, low: float, high: float) -> float:
+    if not low <= amount <= high:  # true of NaN as well
+        raise ValueError(f"is out of range. Write a number from {low} to {high}.")
+    return int(amount) if amount == int(amount) else amount
