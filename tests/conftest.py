@@ -1,0 +1,49 @@
+import os
+import sys
+import time
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+OUTER_ENVIRONMENT = dict(os.environ)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Give every test an empty environment, a scratch home and a scratch working directory."""
+    for name in list(os.environ):
+        if not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    for folder in ("home", "project", "tmp"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    monkeypatch.setenv("PATH", f"{SYSTEM_PATH}:{os.path.dirname(sys.executable)}")
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("TZ", "UTC")
+    monkeypatch.chdir(tmp_path / "project")
+    time.tzset()
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def package_index():
+    """The outer settings that installers need to reach their package index, and no others."""
+    wanted = ("PIP_", "UV_", "SSL_", "REQUESTS_CA", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+    return {k: v for k, v in OUTER_ENVIRONMENT.items() if k.upper().startswith(wanted)}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """In CI a skipped test is a failure, so that a missing program cannot pass unnoticed."""
+    report = yield
+    if report.skipped and OUTER_ENVIRONMENT.get("CI"):
+        report.outcome = "failed"
+    return report
