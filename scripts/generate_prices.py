@@ -36,6 +36,7 @@ SUPERSEDED = ("gemini-2.5-flash-preview", "gpt-5.5-cyber-preview")
 # Too old or too special to stand in for a model that nobody has heard of.
 NOT_EVERYDAY = r"^o\d|-(pro|cyber|rosalind)$"
 USUAL_SEARCH_USD = 10
+FAST = {"speed": "fast", "service_tier": "fast"}  # as Anthropic and OpenAI name it
 
 # What genai-prices lacks, from Anthropic's pricing page and the rates that Claude Code applies.
 PRICED_ALIKE = {"claude-mythos-5": "claude-fable-5", "claude-mythos-5-1": "claude-fable-5-1"}
@@ -101,17 +102,20 @@ def rates_at(price: types.ModelPrice, prompt: int) -> tuple[float, ...]:
     return tuple(short(types.calc_unit_price(rate, 1, prompt, 1)) for rate in rates)
 
 
+def fast_factor(model: types.ModelInfo) -> float:
+    today = datetime.fromtimestamp(epoch(AS_OF), UTC)
+    usual, fast = (rates_at(model.get_prices(today, context), 0) for context in (None, FAST))
+    return short(round(fast[0] / usual[0], 2))
+
+
 def period(model: types.ModelInfo, since: int) -> Period:
-    moment = datetime.fromtimestamp(since, UTC)
-    price = model.get_prices(moment)
-    rates = rates_at(price, 0)
+    price = model.get_prices(datetime.fromtimestamp(since, UTC))
     (above,) = [tier.start for tier in getattr(price.input_mtok, "tiers", ())] or [0]
-    fast = rates_at(model.get_prices(moment, {"speed": "fast"}), 0)
     return Period(
         since,
-        rates,
+        rates_at(price, 0),
         short(price.web_searches_kcount or USUAL_SEARCH_USD),
-        FAST_FACTORS.get(model.id, short(fast[0] / rates[0])),
+        FAST_FACTORS.get(model.id) or fast_factor(model),
         above,
         rates_at(price, above + 1) if above else (),
     )

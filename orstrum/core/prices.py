@@ -97,8 +97,11 @@ def _own_tariff(model: str, entry: tuple[tuple[str, float], ...]) -> Tariff:
     """The user's rates hold at every date, prompt size and endpoint."""
     own = dict(entry)
     name = normalise(model)
-    _, listed, search, fast_factor, _, _ = _today(name if name in MODELS else DEAREST)
-    shares = [rate / listed[0] for rate in listed[2:]] if name in MODELS else _UNLISTED_SHARES
+    if name in MODELS:
+        _, listed, search, fast_factor, _, _ = _today(name)
+        shares = tuple(rate / listed[0] for rate in listed[2:])
+    else:
+        shares, search, fast_factor = _UNLISTED_SHARES, _today(DEAREST)[2], 1
     for key, share in zip(_RATE_NAMES[2:], shares, strict=True):
         own.setdefault(key, own["input"] * share)
     rates = _picos(tuple(own[key] for key in _RATE_NAMES))
