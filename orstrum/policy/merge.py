@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from orstrum.core.ceilings import BOTH
 from orstrum.core.text import plain
 
 TYPE_CHECKING = False
@@ -9,8 +10,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     Contents = dict[str, Any]  # a validated layer: only the keys that it sets
-
-BOTH = " & "  # joins two limits that cannot be reduced to one; each of them holds
 
 
 def overlay(earlier: Contents, later: Contents, depth: int = 2) -> Contents:
@@ -42,15 +41,19 @@ def _tighten(path: str, wanted: Contents, own: Contents, loosened: list[str]) ->
             taken[key] = _tighten(name, value, limit, loosened)
             continue
         taken[key] = limit if value is None else _stricter(name, limit, value)
-        if taken[key] == limit and not _same(value, limit):
+        if _overruled(value, taken[key]):
             loosened.append(name)
     return taken
 
 
-def _same(one: Any, other: Any) -> bool:
-    if isinstance(one, list):
-        return set(one) == set(other)
-    return bool(one == other)
+def _overruled(wanted: Any, taken: Any) -> bool:
+    """Whether some of what was wanted stands nowhere in what was taken."""
+
+    def parts(value: Any) -> set[str]:
+        items = value if isinstance(value, list) else [value]
+        return {part for item in items for part in str(item).split(BOTH)}
+
+    return not parts(wanted) <= parts(taken)
 
 
 def _stricter(name: str, own: Any, wanted: Any) -> Any:

@@ -148,11 +148,8 @@ class Rates(Section):
     cache_write_1h: Dollars = _key("Dollars per million tokens cached for an hour.")
 
 
-ModelPrice = Annotated[Rates, WrapValidator(_rates_or_model, json_schema_input_type=Rates | str)]
-
-
 class Prices(Section):
-    models: dict[ModelId, ModelPrice] = _key(
+    models: dict[ModelId, Annotated[Rates, WrapValidator(_rates_or_model)]] = _key(
         "By model id: its rates, or the listed model that it stands for."
     )
     tools: dict[Tool, Dollars] = _key("Dollars per call, by tool name or pattern.")
@@ -177,6 +174,8 @@ class PolicyFile(Section):
 
 def json_schema() -> dict[str, Any]:
     schema = PolicyFile.model_json_schema()
+    models = schema["$defs"]["Prices"]["properties"]["models"]
+    models["additionalProperties"] = {"anyOf": [models["additionalProperties"], _STRING]}
     for section, defaults in preset("default").items():
         if isinstance(defaults, dict):
             definition = schema["properties"][section]["$ref"].rpartition("/")[2]

@@ -13,6 +13,7 @@ from orstrum.errors import OrstrumError
 from orstrum.policy.values import THOUSANDS
 
 MAX_DEPTH = 8
+MAX_VALUES = 4000  # json5 takes about a second for ten thousand
 
 _TOKENS = re.compile(
     r"""(?P<comment>//[^\r\n]*|/\*.*?(?:\*/|\Z))
@@ -50,6 +51,8 @@ def read(text: str) -> dict[str, Any]:
 
 def _check(tokens: list[re.Match[str]], text: str) -> None:
     """Catch what the parser would choke on, or read as something else without a word."""
+    if sum(token.group() == "," for token in tokens) > MAX_VALUES:
+        raise OrstrumError(f"it holds more than {MAX_VALUES} values. Shorten it.")
     depth = 0
     for token in tokens:
         depth += (token.group() in ("{", "[")) - (token.group() in ("}", "]"))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from orstrum.core.ceilings import BOTH
 from orstrum.core.prices import basis
-from orstrum.policy.merge import BOTH
 
 VERSION = 1
 MAX_NUMBER = 10**9  # in nanodollars this still fits SQLite's integers

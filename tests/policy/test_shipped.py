@@ -1,0 +1,93 @@
+"""The presets, the example, the schema and the manual, each against the reader."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from orstrum.errors import OrstrumError
+from orstrum.policy.layers import Layer, parse, resolve
+from orstrum.policy.model import json_schema
+from orstrum.policy.presets import NAMES, preset
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / ".orstrum.example"
+MANUAL = (ROOT / "docs" / "policy.md").read_text(encoding="utf-8")
+DEFAULTS = {
+    f"{section}.{key}": value
+    for section, keys in preset("default").items()
+    if section != "version"
+    for key, value in keys.items()
+}
+
+
+def layer(text):
+    return Layer("policy.json", text.encode(), True)
+
+
+@pytest.mark.parametrize(
+    ("name", "figures"),
+    [
+        ("relaxed", [70, 90, 95, 4, 400000, 1024]),
+        ("default", [50, 80, 90, 3, 400000, 1024]),
+        ("strict", [35, 65, 80, 2, 200000, 512]),
+    ],
+)
+def test_a_preset_has_its_documented_figures(name, figures):
+    policy = preset(name)
+    assert figures == [
+        policy["week"]["conserve_at"],
+        policy["week"]["wrap_up_at"],
+        policy["five_hour"]["pause_at"],
+        policy["loop"]["failing_edits"],
+        *policy["bloat"].values(),
+    ]
+    assert f"| `{name}` | {' | '.join(map(str, figures))} |" in MANUAL
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_preset_is_a_valid_policy(name):
+    assert parse(layer(json.dumps(preset(name)))) == preset(name)
+
+
+def test_an_unknown_preset_is_answered_with_the_known_ones():
+    with pytest.raises(OrstrumError, match="relaxed, default, strict"):
+        preset("../default")
+
+
+def test_the_example_changes_nothing_as_it_stands():
+    result = resolve([layer((EXAMPLE / "policy.json").read_text(encoding="utf-8"))], {})
+    assert (result.policy, result.errors, result.notes) == (preset("default"), [], [])
+
+
+def test_the_example_is_valid_with_its_limits_uncommented():
+    text = (EXAMPLE / "policy.json").read_text(encoding="utf-8").replace('  // "', '  "')
+    assert parse(layer(text))["ceilings"]["session_usd"] == 20
+
+
+def test_the_examples_schema_is_current():
+    shipped = json.loads((EXAMPLE / "policy.schema.json").read_text(encoding="utf-8"))
+    assert shipped == json_schema(), "Run: python scripts/generate_schema.py"
+
+
+def test_the_schema_describes_exactly_the_keys_that_have_a_default():
+    schema = json_schema()
+    described = {
+        f"{section}.{key}": entry["default"]
+        for section, head in schema["properties"].items()
+        if "$ref" in head
+        for key, entry in schema["$defs"][head["$ref"].split("/")[-1]]["properties"].items()
+        if entry["description"]
+    }
+    assert described == DEFAULTS
+
+
+def test_the_manual_lists_every_key_with_its_default():
+    rows = re.findall(r"^\| `(\w+\.\w+)` \| `(.+?)` \|", MANUAL, re.MULTILINE)
+    assert {key: json.loads(default) for key, default in rows} == DEFAULTS
+
+
+@pytest.mark.parametrize("text", re.findall(r"```json5?\n(.*?)```", MANUAL, re.DOTALL))
+def test_every_policy_in_the_manual_is_valid(text):
+    assert resolve([layer(text)], {}).errors == []
