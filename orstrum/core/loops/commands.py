@@ -1,0 +1,101 @@
+"""What a shell command line is for: to look, to wait, to edit or to check."""
+
+from __future__ import annotations
+
+from orstrum.core import shell
+from orstrum.core.loops.marks import mark
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orstrum.core.loops.step import Step
+
+_SLEEPS = {"sleep", "wait", "watch"}
+_STATUS = {"jobs", "journalctl", "lsof", "netstat", "nvidia-smi", "pgrep", "ps", "squeue", "ss"}
+_JOB_RUNNERS = {"docker", "gh", "glab", "kubectl", "podman", "systemctl", "tmux"}
+_STATUS_VERBS = {
+    *("capture-pane", "checks", "describe", "get", "inspect", "is-active", "list", "logs", "ps"),
+    *("status", "view", "wait", "watch"),
+}
+_KNOCKS = {"curl", "nc", "pg_isready", "ping", "wget"}
+_TEXT_SOURCES = {"", "awk", "cat", "echo", "head", "printf", "sed", "tail"}
+_SCRIPTED_WRITES = (".write(", ".writelines(", ".write_text(", "writeFileSync(")
+_HOUSEKEEPING = {
+    *(".", "break", "chmod", "exit", "export", "kill", "ln", "mkdir", "pkill", "rm", "set"),
+    *("source", "tee", "touch", "unset"),
+}
+_INTERPRETERS = ("python", "node", "ruby", "perl", "php", "bash", "sh", "tsx", "Rscript")
+
+
+def read_command(step: Step, text: str) -> None:
+    """Set the fields of a step that its command line decides."""
+    step.reads = step.knocks = True
+    step.detaches = text.rstrip().endswith("&")
+    for command in shell.parse(text):
+        program = command.program
+        if step.check and command.after != "&&":
+            step.piped |= command.after == "|" and not step.followed
+            step.followed = True
+        step.filtered = step.piped and command.after == "|" and program in ("egrep", "grep", "rg")
+        step.detaches |= command.after == "&" or (program in _JOB_RUNNERS and "-d" in command.words)
+        if program in _SLEEPS:
+            step.sleeps = True
+        elif _asks_status(command):
+            step.polls = True
+        elif shell.looks_only(command):
+            if command.after != "|" and command.words:
+                step.target = command.words[-1]
+        else:
+            step.reads = False
+            step.knocks &= program in _KNOCKS
+            if not _read_edit(step, command) and program not in _HOUSEKEEPING:
+                _read_check(step, command)
+    step.polls = step.sleeps or (step.polls and step.knocks)
+    if not step.reads:
+        step.target = ""
+
+
+def _asks_status(command: shell.Command) -> bool:
+    program, rest = command.program, command.words[1:]
+    if program in _JOB_RUNNERS:
+        return not _STATUS_VERBS.isdisjoint(rest[:3])
+    if shell.looks_only(command) and any(word.endswith((".log", ".out")) for word in rest):
+        return True
+    return program in _STATUS
+
+
+def _read_edit(step: Step, command: shell.Command) -> bool:
+    program, words, git = command.program, command.words, shell.git_words(command)
+    text = " ".join([*words[1:], command.stdin])
+    if shell.edits_in_place(command):
+        step.edit(words[-1:], text, "")
+    elif program in _TEXT_SOURCES:
+        step.edit(command.writes + command.appends, text)
+    elif program in ("cp", "mv") or (program == "tee" and not step.check):
+        step.edit(words[-1:], text)
+    elif program in ("patch", "apply_patch") or git[:1] == ["apply"]:
+        step.edit([], text)
+    elif _discards(git):
+        step.edit([word for word in git[1:] if word[:1] != "-" and "." in word[1:]], "")
+        step.reverts = True
+    else:
+        return False
+    return True
+
+
+def _discards(git: list[str]) -> bool:
+    verb = git[0] if git else ""
+    return verb in ("checkout", "restore", "stash") or (verb == "reset" and "--hard" in git)
+
+
+def _read_check(step: Step, command: shell.Command) -> None:
+    step.check_line = " ".join(command.words)
+    text = f"{step.check_line} {command.stdin}"
+    if any(write in text for write in _SCRIPTED_WRITES):
+        step.edit([], text)
+    step.sleeps |= "sleep " in text or "sleep(" in text  # in `bash -c`, `ssh` or inline code
+    step.commits |= shell.git_words(command)[:1] == ["commit"]
+    step.check, step.piped, step.followed = mark(text), False, False
+    first, second = [*command.words, ""][:2]
+    step.script = first.startswith("./") or (
+        command.program.startswith(_INTERPRETERS) and "." in second and second[0] != "-"
+    )

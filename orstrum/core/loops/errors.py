@@ -1,0 +1,116 @@
+"""How a command failed, read from its output in the words that most tools share."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from orstrum.core.loops.marks import ends, mark, steady
+
+_LINE_CHARACTERS = 300
+_TELLING_CHARACTERS = 32  # a shorter message, such as `KeyError: 0`, fits many a mistake
+_OPENINGS = (
+    *("FAIL", "ERROR", "Error ", "FATAL", "--- FAIL", "[ERROR]", "E: ", "not ok ", "panic:"),
+    *("Exception in ", "npm ERR!", "npm error ", "✕ ", "✗ ", "✖ ", "● "),
+)
+_SYSTEM_ERRORS = (
+    *("command not found", ": not found", "no such file or directory", "permission denied"),
+    "connection refused",
+)
+_PHRASES = (
+    *("error:", "error[", "error ts", "error cs", " error  ", "fatal:", "exception:", "failure:"),
+    *("panicked at", "segmentation fault", "core dumped", "undefined reference", *_SYSTEM_ERRORS),
+)
+# Beside an error these tell one failure from another: the values compared, and the place.
+_DETAILS = (
+    *("expect", "actual", "received", "got", "want", "left:", "right:", "assert", "fail"),
+    *("error", "-->", ".go:"),
+)
+_VERDICTS = ("OK", "ok ", "ok\t", "PASS", "BUILD SUCCESS")
+_PASSES = ("passed", "passing", "pass")
+_FAILURES = ("failed", "failing", "fail", "failure", "failures", "error", "errors")
+_HINTS = ("traceback", "exception", *_FAILURES, *_PHRASES)
+
+
+class Error:
+    __slots__ = ("mark", "cause", "line")
+
+    def __init__(self, mark: str, cause: str, line: str) -> None:
+        self.mark = mark  # equal when one program fails in the same way; "" with no error line
+        self.cause = cause  # equal when different programs hit one obstacle; "" if none shows
+        self.line = line  # the one to quote
+
+
+def find_error(output: str, failed: bool) -> Error | None:
+    """Where the exit status is hidden, a passing tally or verdict outweighs an error line."""
+    text = ends(output)
+    if not (failed or _holds(text, _OPENINGS) or _holds(text.lower(), _HINTS)):
+        return None  # spares most healthy output the reading line by line
+    lines = [_plain_line(line) for line in text.splitlines()]
+    # A broken pipe only says that `head` has read enough.
+    lines = [line for line in lines if line.strip("^~> ") and "Broken pipe" not in line]
+    errors, details = _evidence(lines)
+    if not failed and (not errors or _all_passed(lines)):
+        return None
+    last = lines[-1] if lines else ""
+    if not errors:
+        return Error("", "" if "timed out" in last else steady(last), last)
+    whole = mark(*sorted(steady(line) for line in errors + details))
+    telling = _is_exception(last) and len(last) >= _TELLING_CHARACTERS
+    if telling or _holds(last.lower(), _SYSTEM_ERRORS):
+        return Error(whole, steady(last), last)
+    return Error(whole, whole, next(filter(_is_exception, reversed(errors)), errors[0]))
+
+
+def _evidence(lines: list[str]) -> tuple[list[str], list[str]]:
+    """The error lines, and the lines beside them that would change with any progress."""
+    errors, details = [], []
+    for at, line in enumerate(lines):
+        lower = line.lower()
+        if lower.endswith(("errors: 0", "failed: 0", "failures: 0")) and len(line.split()) == 2:
+            continue
+        if _is_exception(line):
+            errors.append(line)
+            if len(line) < _TELLING_CHARACTERS:
+                details += lines[at - 1 : at]  # the statement that raised it
+        elif line.startswith(_OPENINGS) or _holds(lower, _PHRASES) or _counts(lower, _FAILURES):
+            errors.append(line)
+            if line.endswith(":"):
+                details += lines[at + 1 : at + 2]
+        elif line.startswith("E  ") or _holds(lower, _DETAILS) or _counts(lower, _PASSES):
+            details.append(line)
+    return errors, details
+
+
+def _all_passed(lines: list[str]) -> bool:
+    text = " ".join(lines).lower()
+    closes_well = any(line.startswith(_VERDICTS) for line in lines[-2:]) and "fail" not in text
+    return closes_well or (_counts(text, _PASSES) and not _counts(text, _FAILURES))
+
+
+def _plain_line(line: str) -> str:
+    """Cut a line to length and drop its colour codes."""
+    first, *coloured = line[:_LINE_CHARACTERS].split("\x1b[")
+    return (first + "".join(piece.lstrip("0123456789;")[1:] for piece in coloured)).strip()
+
+
+def _is_exception(line: str) -> bool:
+    """`KeyError`, or any dotted class name before a colon: `app.models.DoesNotExist: ...`."""
+    name, colon, _ = line.removeprefix("E ").lstrip().partition(":")
+    module, _, kind = name.rpartition(".")
+    if not (name.replace(".", "").isidentifier() and kind[:1].isupper()):
+        return False
+    return kind.endswith(("Error", "Exception")) or bool(module and colon and not kind.isupper())
+
+
+def _holds(text: str, phrases: tuple[str, ...]) -> bool:
+    return any(map(text.__contains__, phrases))
+
+
+def _counts(lower: str, nouns: tuple[str, ...]) -> bool:
+    """Whether a text holds a tally above zero, such as `2 failed` or `3 tests passed`."""
+    if not _holds(lower, nouns):
+        return False
+    words = [word.strip(",;.()") for word in lower.split() if word not in ("test", "tests")]
+    return any(
+        noun in nouns and count.isdigit() and count.strip("0") for count, noun in pairwise(words)
+    )

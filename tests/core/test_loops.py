@@ -1,0 +1,299 @@
+"""Each loop is warned of once, at its threshold, and its healthy look-alike never."""
+
+import json
+import time
+
+import pytest
+
+from tests.support.calls import Agent, edit, fail, fix, other, read, rounds, run
+
+ERROR = "Traceback (most recent call last):\n    total(cart)\nKeyError: 'rate'"
+MISSING = "ModuleNotFoundError: No module named 'yaml'"
+REFUSED = "curl: (7) Failed to connect to localhost port 3000: Connection refused"
+PAGE = "def total(cart): ...\n" * 40
+PYTEST = fail("pytest", ERROR)
+
+
+def after_fixes(check, make=fix, count=3):
+    return [check, *rounds(count, lambda n: [make(n), check])]
+
+
+def flip(path="a.py"):
+    return [edit(path, "left", "right"), edit(path, "right", "left")]
+
+
+LOOPS = {
+    "one failing command": ([PYTEST] * 3, "repeated_errors"),
+    "with looks in between": (rounds(3, lambda n: [read(f"{n}.py"), PYTEST]), "repeated_errors"),
+    "among 49 parallel reads": (
+        rounds(3, lambda n: [*(read(f"{n}/{m}") for m in range(49)), PYTEST]),
+        "repeated_errors",
+    ),
+    "behind a pipe": ([run("pytest 2>&1 | tail", ERROR)] * 3, "repeated_errors"),
+    "behind a log file": (
+        [run("make > out 2>&1; tail out", "a.c:1: error: x")] * 3,
+        "repeated_errors",
+    ),
+    "a failing tool": ([other("mcp__db__query", "other", "no table", True)] * 3, "repeated_errors"),
+    "an unreadable failure that varies": (
+        [fail("./deploy", f"request r{n} rejected") for n in range(6)],
+        "repeated_errors",
+    ),
+    "varied commands": (
+        [fail(f"python {n}.py", f"{n}\n{MISSING}") for n in range(4)],
+        "repeated_errors",
+    ),
+    "varied commands with an unknown error": (
+        [fail(f"./deploy --try {n}", "the vault is sealed") for n in range(4)],
+        "repeated_errors",
+    ),
+    "installing does not help": (
+        rounds(4, lambda n: [run(f"pip install yaml{n}"), fail("python a.py", MISSING)]),
+        "repeated_errors",
+    ),
+    "edits that miss": (
+        [edit("a.py", f"old {n}", "new", error=f"Not found: old {n}") for n in range(3)],
+        "failing_edits",
+    ),
+    "one edit that misses": ([edit("a.py", "old", "new", error="Not found")] * 3, "failing_edits"),
+    "fixes by the edit tool": (after_fixes(PYTEST), "failing_edits"),
+    "fixes by sed": (after_fixes(PYTEST, lambda n: run(f"sed -i s/a/b{n}/ a.py")), "failing_edits"),
+    "fixes by heredoc": (
+        after_fixes(PYTEST, lambda n: run(f"cat > a.py <<EOF\nprint({n})\nEOF")),
+        "failing_edits",
+    ),
+    "fixes by inline script": (
+        after_fixes(PYTEST, lambda n: run(f"python - <<EOF\nopen('a', 'w').write('{n}')\nEOF")),
+        "failing_edits",
+    ),
+    "fix and check in one command": (
+        [fail(f"sed -i s/a/b{n}/ a.py && pytest | tail -{n + 5}", ERROR) for n in range(4)],
+        "failing_edits",
+    ),
+    "one call": ([run("ls", "a.py")] * 3, "no_progress"),
+    "one read": ([read("a.py")] * 3, "no_progress"),
+    "a cycle": ([run("make", "ok"), run("ls", "a"), read("a")] * 3, "no_progress"),
+    "a cycle of 50": ([read(f"{n}.py") for n in range(50)] * 3, "no_progress"),
+    "a page read again between searches": (
+        rounds(3, lambda n: [run(f"grep {n} a.py", f"{n}"), read("a.py", PAGE)]),
+        "no_progress",
+    ),
+    "change and revert": ((flip() * 3)[:5], "no_progress"),
+    "change and git checkout": (
+        ([edit("/app/src/a.py", "x", "y"), run("git checkout -- src/a.py")] * 3)[:5],
+        "no_progress",
+    ),
+    "a script that never changes": (
+        after_fixes(run("python repro.py", "total: 41")),
+        "no_progress",
+    ),
+}
+
+
+@pytest.mark.parametrize(("calls", "kind"), LOOPS.values(), ids=LOOPS)
+def test_a_loop_is_warned_of_at_its_threshold_and_no_sooner(calls, kind):
+    ((number, finding),) = Agent().findings(calls).items()
+    assert (number, finding.kind, finding.action) == (len(calls), kind, "warn")
+    assert finding.text.count(". ") == 1
+
+
+@pytest.mark.parametrize(("calls", "kind"), LOOPS.values(), ids=LOOPS)
+def test_a_loop_that_goes_on_is_warned_of_once(calls, kind):
+    assert len(Agent(block_ignored=False).findings(calls + calls[-2:] * 10)) == 1
+
+
+HEALTHY = {
+    "polling with sleep": [run("sleep 5; cat status", "running")] * 20,
+    "polling what is not up yet": [fail("sleep 2 && curl localhost:3000", REFUSED)] * 20,
+    "sleeping in a call of its own": [run("sleep 2"), fail("curl localhost:3000", REFUSED)] * 20,
+    "sleeping in another shell": [fail("ssh box 'sleep 9; test -f done'")] * 20,
+    "asking after a server just started": [run("npm start &"), *[fail("curl :3000", REFUSED)] * 9],
+    "reading a background job's output": [
+        run("make", "Command running in background with ID: b1"),
+        *[read("/tmp/b1.output")] * 9,
+    ],
+    "the host's waiting tool": [other("TaskOutput", "wait", "running")] * 20,
+    "watching a log": [run("tail -5 build.log", "compiling")] * 9,
+    "watching CI": [fail("gh pr checks", "build pending")] * 9,
+    "watching processes": [fail("ps aux | grep -c [m]ake", "0")] * 9,
+    "paging": [run("./next-page", f"rows {n}0 to {n}9") for n in range(20)],
+    "paging that differs in the middle": [
+        run("./next-page", f"{PAGE * 5}{n}{PAGE * 5}") for n in range(9)
+    ],
+    "git status between other looks": rounds(
+        9, lambda n: [run("git status", PAGE), read(f"{n}.py")]
+    ),
+    "searches that find nothing": [fail(f"grep -r name{n} src") for n in range(20)],
+    "one missing viewer on many files": [
+        fail(f"xxd {n}.dat", "sh: xxd: not found") for n in range(9)
+    ],
+    "batch edits": rounds(20, lambda n: [read(f"{n}.py"), fix(0, f"{n}.py")]),
+    "batch edits under a steady script": after_fixes(
+        run("python count.py", "12 files"), lambda n: fix(0, f"{n}.py"), 9
+    ),
+    "batches that time out": [fail(f"./ocr {n}", "Command timed out after 2m") for n in range(9)],
+    "misses in different files": [
+        edit(f"{n}.py", "a", "b", error="Not read yet") for n in range(9)
+    ],
+    "misses between hits": rounds(9, lambda n: [edit("a", f"{n}", "", f"No {n}"), fix(n, "a")]),
+    "refactoring under green tests": after_fixes(run("pytest", "9 passed in 0.1s"), count=9),
+    "refactoring under a passing script": after_fixes(run("./check.sh", "All OK"), count=9),
+    "green tests that log an error": after_fixes(
+        run("npm test | tail", "Error: no card\nTests: 9 passed, 9 total"), count=9
+    ),
+    "red and green in turn": rounds(
+        9, lambda n: [fix(2 * n), PYTEST, fix(2 * n + 1), run("pytest")]
+    ),
+    "new tests beside an old failure": rounds(
+        9, lambda n: [fix(n), fail("pytest", f"FAILED test_old\n1 failed, {n + 1} passed")]
+    ),
+    "a rising score above one footer": rounds(
+        9, lambda n: [fix(n), fail("./grade", f"score 0.{n}\nnot good enough")]
+    ),
+    "print debugging": after_fixes(PYTEST, lambda n: edit("a.py", "x", f"print(x{n})\nx"), 9),
+    "print debugging by sed": after_fixes(
+        PYTEST, lambda n: run(f"sed -i '{n}i console.log(x)' a.js"), 9
+    ),
+    "print debugging by rewriting": rounds(
+        9, lambda n: [edit("a.py", None, f"print(x{n})"), fail("python a.py", f"x{n}\n{ERROR}")]
+    ),
+    "writing docs beside a steady script": after_fixes(
+        run("python demo.py", "total: 41"), lambda n: fix(n, "NOTES.md"), 9
+    ),
+    "a search for errors that finds none": after_fixes(fail("tsc 2>&1 | grep error"), count=9),
+    "a count of no errors": after_fixes(run("./lint | tail", "Errors: 0\nFAILED: 0"), count=9),
+    "a passing verdict under a logged error": after_fixes(
+        run("go test | tail", "db error: closed\nPASS\nok  \tshop\t0.1s"), count=9
+    ),
+    "scrolling through screenshots": [
+        other("mcp__browser__scroll", "other", "Scrolled"),
+        other("mcp__browser__screenshot", "other"),
+    ]
+    * 9,
+    "errors provoked on purpose": [
+        run(f"./tool bad{n}; echo $?", "error: bad input\n2") for n in range(9)
+    ],
+    "output cut short by head": [
+        run(f"python show.py {n} | head", "BrokenPipeError: [Errno 32] Broken pipe")
+        for n in range(9)
+    ],
+    "reading about errors": rounds(
+        9, lambda n: [fix(n), run("grep Error a | head", "KeyError: 1")]
+    ),
+    "proving a test by undoing the fix": [*flip(), flip()[0]],
+    "comparing tests with and without a change": rounds(
+        9, lambda n: [flip()[0], fail(f"pytest {n}", f"{n}"), flip()[1], run(f"pytest {n}")]
+    ),
+    "mutation testing": rounds(
+        9, lambda n: [fix(n), fail("pytest", f"FAILED test_{n}"), run("git restore src/cart.py")]
+    ),
+    "keeping a to-do list": [other("TodoWrite", "note", "Updated")] * 9,
+}
+
+
+@pytest.mark.parametrize("calls", HEALTHY.values(), ids=HEALTHY)
+@pytest.mark.parametrize("failing_edits", [2, 3])
+def test_healthy_work_hears_nothing(calls, failing_edits):
+    assert Agent(failing_edits=failing_edits).kinds(calls) == {}
+
+
+# In each, `{n}` moves with the clock or the file's length, and `{value}` with progress.
+FAILURES = {
+    "pytest": "E   assert {value} == 9\ntest_a.py:{n}: AssertionError\n1 failed in 0.{n}s",
+    "python": '  File "a.py", line {n}\n    rates[{value}]\n    ~~~~~^^^\nKeyError: 0',
+    "object": "ValueError: <Cart object at 0x7f3a5c0012{n}0> holds {value} items too many",
+    "jest": "FAIL a.test.js ({n}.1 s)\n Expected: 9\n Received: {value}\n > {n} | expect(x)",
+    "tsc": "src/a.ts({n},5): error TS2304: Cannot find name 'x{value}'.",
+    "eslint": "  {n}:5  error  'x{value}' is not defined  no-undef\n✖ 1 problem (1 error)",
+    "go": "--- FAIL: TestAdd (0.0{n}s)\n    a_test.go:{n}: sum is {value}\nFAIL\tshop\t0.{n}s",
+    "rustc": "error[E0308]: mismatched types\n --> src/m{value}.rs:{n}:5\nerror: could not compile",
+    "cargo": "thread 'adds' panicked at src/a.rs:{n}:9:\n  left: {value}\n right: 9",
+    "maven": "[ERROR] CartTest.adds:{n} expected: <9> but was: <{value}>\nTotal time: {n}.2 s",
+    "gcc": "a.c:{n}:3: \x1b[1;31merror:\x1b[0m 'x{value}' undeclared\nmake: *** [a] Error 1",
+    "rspec": "Failure/Error: expect(x)\n got: {value}\nFinished in 0.{n} seconds\n1 failure",
+    "unknown": "12:00:0{n} stock is off by {value} (took {n}ms)",
+}
+
+
+@pytest.mark.parametrize("output", FAILURES.values(), ids=FAILURES)
+def test_a_failure_is_the_same_when_only_times_and_lines_move(output):
+    calls = rounds(4, lambda n: [fix(n), fail("make test", output.format(n=n, value=1))])
+    assert Agent().kinds(calls) == {8: "failing_edits"}
+
+
+@pytest.mark.parametrize("output", FAILURES.values(), ids=FAILURES)
+def test_a_failure_whose_values_move_is_progress(output):
+    calls = rounds(9, lambda n: [fix(n), fail("make test", output.format(n=1, value=n))])
+    assert Agent().kinds(calls) == {}
+
+
+@pytest.mark.parametrize("limit", [2, 3, 4, 5])
+def test_each_limit_moves_its_own_rule(limit):
+    fixes = after_fixes(PYTEST, count=limit)
+    assert Agent(failing_edits=limit).kinds(fixes) == {len(fixes): "failing_edits"}
+    assert Agent(repeated_errors=limit).kinds([PYTEST] * limit) == {limit: "repeated_errors"}
+
+
+def test_a_failure_that_returns_after_a_pass_is_a_new_episode():
+    calls = [*[PYTEST] * 3, fix(0), run("pytest", "1 passed"), fix(1), *[PYTEST] * 3]
+    assert Agent().actions(calls) == {3: "warn", 9: "warn"}
+
+
+@pytest.mark.parametrize(
+    "poll",
+    [
+        [fail("sleep 60; curl localhost:3000", REFUSED)],
+        [other("TaskOutput", "wait", "running")],
+        [run("./status", "queued"), run("sleep 120")],
+    ],
+)
+def test_polling_is_warned_of_once_after_30_minutes_and_never_denied(poll):
+    ((number, finding),) = Agent().findings(poll * 100, seconds=60).items()
+    assert (number, finding.kind, finding.action) == (30 + len(poll), "no_progress", "warn")
+    assert "30 minutes" in finding.text
+
+
+def test_polling_that_shows_progress_may_take_all_day():
+    calls = [run("sleep 600; tail -1 train.log", f"epoch {n // 2}") for n in range(150)]
+    assert Agent().kinds(calls, seconds=600) == {}
+
+
+def test_a_warning_names_its_evidence_and_stores_none_of_it():
+    agent = Agent()
+    call = fail("deploy --token hunter2 \x1b[2J", "Error: hunter2 is wrong")
+    warning, denial = agent.findings([fix(0, "hunter2.py"), *[call] * 5]).values()
+    assert warning.text.startswith("`deploy --token hunter2 ?[2J` has failed 3 times")
+    assert '("Error: hunter2 is wrong")' in warning.text
+    assert (warning.key, denial.key) == ("loop.repeated_errors", "loop.block_ignored")
+    stored = [agent.memory, warning.reason, warning.figures, denial.reason, denial.figures]
+    assert "hunter2" not in json.dumps(stored)
+
+
+def test_memory_stays_small_however_long_the_turn():
+    agent = Agent()
+    agent.findings(rounds(300, lambda n: [fix(n, f"{n}.py"), *[fail(f"t{n}", f"Error: {n}")] * 4]))
+    agent.findings(rounds(300, lambda n: [edit(f"{n}", "a", "b", "No"), fail(f"u{n}", "Error: 1")]))
+    assert len(json.dumps(agent.memory, separators=(",", ":"))) < 3_500
+
+
+HUGE = {
+    "one line": lambda: fail("make", "Error: " + "a" * 10_000_000),
+    "error lines": lambda: run("make | tail", "error: 1 failed at 0x1f\n" * 400_000),
+    "binary": lambda: fail(
+        "cat a.bin", (bytes(range(256)) * 40_000).decode(errors="surrogateescape")
+    ),
+    "many commands": lambda: fail("a|" * 50_000),
+    "many edits": lambda: fail("".join(f"echo>{n};" for n in range(10_000)) + "make"),
+    "nested substitutions": lambda: fail('"$(' * 33_000),
+    "a written file": lambda: edit("a.py", None, "print(1)\n" * 1_000_000),
+}
+
+
+@pytest.mark.parametrize("make", HUGE.values(), ids=HUGE)
+def test_a_huge_call_takes_little_time_and_gives_a_short_warning(make):
+    agent, call = Agent(), make()
+    started = time.process_time()
+    (warning,) = agent.findings([call] * 3).values()
+    assert time.process_time() - started < 2
+    assert len(warning.text) < 400
+    assert len(json.dumps(agent.memory)) < 3_500

@@ -1,0 +1,150 @@
+"""What happens when a loop warning is ignored."""
+
+import pytest
+
+from orstrum.core import loops
+from tests.support.calls import Agent, edit, fail, fix, other, read, rounds, run
+
+BUILD = fail("make", "a.c:3: error: no such type")
+
+
+def ignoring(calls=(BUILD,) * 4):
+    agent = Agent()
+    assert list(agent.actions(calls).values()) == ["warn"]
+    return agent
+
+
+def ignoring_fixes():
+    return ignoring([BUILD, *rounds(6, lambda n: [fix(n), BUILD])])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        BUILD,
+        fail("false"),
+        fail("exit 1"),
+        fail("./deploy", "the vault is sealed"),
+        run("make 2>&1 | tail", BUILD.output),
+        edit("a.py", "old", "new", error="Not found"),
+        other("mcp__db__query", "other", "no table", failed=True),
+    ],
+)
+def test_a_failing_call_is_warned_of_then_denied_then_stopped(call):
+    assert Agent().actions([call] * 7) == {3: "warn", 5: "deny", 6: "deny", 7: "stop"}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        fail("cat missing", "cat: missing: No such file or directory"),
+        fail("cd src && grep -r x . | head"),
+        read("missing", "File does not exist.", failed=True),
+        fail("git add -A && git commit -m x", "error: the hook failed"),
+        run("make", "Nothing to be done"),
+    ],
+)
+def test_a_read_a_commit_or_a_success_is_only_warned_of(call):
+    agent = Agent()
+    assert agent.actions([call] * 12) == {3: "warn"}
+    assert loops.gated(agent.memory, agent.now) == []
+
+
+def test_without_block_ignored_there_is_only_the_warning():
+    agent = Agent(block_ignored=False)
+    assert agent.actions([BUILD] * 12) == {3: "warn"}
+    assert loops.gated(agent.memory, agent.now) == []
+
+
+def test_only_the_tool_of_a_denied_call_is_gated():
+    agent = ignoring()
+    assert loops.gated(agent.memory, agent.now) == ["Bash"]
+    assert agent.attempt(fail("make clean", "no rule")) is None
+
+
+@pytest.mark.parametrize("call", [run("ls"), fix(0), other("TodoWrite", "note")])
+def test_a_denial_lifts_when_another_call_succeeds(call):
+    assert ignoring().actions([BUILD, call, BUILD]) == {1: "deny"}
+
+
+@pytest.mark.parametrize(("seconds", "actions"), [(29, {1: "deny"}), (30, {}), (-3600, {})])
+def test_a_denial_lifts_after_30_seconds(seconds, actions):
+    assert ignoring().actions([BUILD], seconds) == actions
+
+
+def test_a_look_does_not_wipe_the_slate_but_a_change_does():
+    assert ignoring().actions([run("ls"), BUILD, BUILD]) == {3: "deny"}
+    assert ignoring().actions([fix(0), BUILD, BUILD]) == {}
+
+
+def test_the_user_can_lift_a_denial():
+    agent = ignoring()
+    assert loops.lift(agent.memory)
+    assert not loops.lift(agent.memory)
+    assert agent.actions([BUILD] * 3) == {3: "warn"}
+
+
+def test_only_denials_in_a_row_end_the_turn():
+    calls = [BUILD, BUILD, fail("cc a.c"), BUILD, BUILD, BUILD]
+    assert ignoring().actions(calls) == {1: "deny", 2: "deny", 4: "deny", 5: "deny", 6: "stop"}
+
+
+def test_two_failing_calls_in_turn_are_one_loop():
+    actions = Agent().actions([BUILD, fail("false")] * 6)
+    assert actions == {5: "warn", 9: "deny", 10: "deny", 11: "stop", 12: "stop"}
+
+
+def test_after_another_round_of_futile_fixes_their_files_are_denied():
+    agent = ignoring_fixes()
+    assert loops.gated(agent.memory, agent.now) == ["*"]
+    calls = [fix(7), run("sed -i s/a/b/ src/cart.py"), run("echo x >> ./src/cart.py")]
+    assert agent.actions(calls) == {1: "deny", 2: "deny", 3: "stop"}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        fix(7, "/app/src/other.py"),
+        edit("/app/src/cart.py", "x", "print(x)\nx"),
+        run("git checkout src/cart.py"),
+        run("sed -i s/a/b/ src/cart.py && git commit -am x"),
+        run("cat src/cart.py"),
+        read("/app/src/cart.py"),
+        BUILD,
+    ],
+)
+def test_every_way_out_of_futile_fixes_stays_open(call):
+    assert ignoring_fixes().attempt(call) is None
+
+
+def test_edits_that_keep_missing_are_denied_until_the_file_is_read():
+    misses = [edit("a.py", f"{n}", "new", error=f"No {n}") for n in range(7)]
+    assert Agent().actions([*misses, read("a.py"), fix(0, "a.py")]) == {3: "warn", 7: "deny"}
+
+
+def test_a_call_that_never_ran_is_no_evidence():
+    call, memory = fail("make", "The user said no."), {}
+    call.refused = True
+    assert [loops.observe(memory, call, Agent().rules, 0) for _ in range(9)] == [None] * 9
+    assert memory == {}
+
+
+def test_a_replayed_loop_that_ran_on_is_stopped_once():
+    memory, rules, said = {}, Agent().rules, []
+    for now in range(0, 200, 10):
+        said += [loops.check(memory, BUILD, rules, now), loops.observe(memory, BUILD, rules, now)]
+    assert [finding.action for finding in said if finding] == ["warn", "deny", "deny", "stop"]
+
+
+def test_retries_count_the_failures_of_one_call_since_its_last_success():
+    agent, counts = Agent(), []
+    for call in [BUILD, fix(0), BUILD, fail("false"), BUILD, run("make"), BUILD]:
+        counts.append(loops.retries(agent.memory, call))
+        agent.attempt(call)
+    assert counts == [0, 0, 1, 0, 2, 3, 0]
+
+
+def test_retries_are_kept_for_a_whole_response():
+    agent, calls = Agent(), [fail(f"fetch {n}") for n in range(50)]
+    agent.findings(calls)
+    assert {loops.retries(agent.memory, call) for call in calls} == {1}
