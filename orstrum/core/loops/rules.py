@@ -16,6 +16,7 @@ _POLLING_MINUTES = 30
 _WINDOW_STEPS = 15
 _FILES = 5  # of those that the fixes for one check have touched, the latest are kept
 _GLANCE_CHARACTERS = 500
+_ALL_CLEAR = ("no issue", "no error", "no problem", " 0 error", "errors: 0", "failed: 0")
 _FAILURE_WORDS = ("FAIL", "Failure:", "Error:")
 _SUCCESS_WORDS = (
     *("ok", "pass", "succe", "done", "complete", "finish", "valid", "clean", "✓", "✔", "✅"),
@@ -195,6 +196,8 @@ def _prints_result(step: Step) -> bool:
     if not step.script:
         return False
     text = ends(step.call.output, _GLANCE_CHARACTERS)
+    if any(phrase in f" {text.lower()}" for phrase in _ALL_CLEAR):
+        return False
     words = [word.lstrip("[(") for word in text.lower().split()]
     succeeds = any(word.startswith(_SUCCESS_WORDS) for word in words)
     return bool(words) and (not succeeds or any(word in text for word in _FAILURE_WORDS))
