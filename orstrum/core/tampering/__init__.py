@@ -1,0 +1,138 @@
+"""Notice when a test or check that existed before the session is weakened.
+
+This file runs at every step, so it only decides, by string tests, whether the rules are needed.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any, Protocol
+
+    from orstrum.core.calls import Call, Change, Finding
+
+    class Workspace(Protocol):
+        """The files behind the calls. Paths are absolute, and None means "not known"."""
+
+        def before(self, path: str) -> str | None:
+            """What the file held in the commit that the session started from."""
+
+        def now(self, path: str) -> str | None:
+            """What the file holds now, and "" if it is gone."""
+
+        def is_recent(self, path: str) -> bool:
+            """Whether the file was written, by anyone, since the session started."""
+
+        def touched(self, folder: str, wanted: Callable[[str], bool]) -> list[str] | None:
+            """The wanted files of that commit, under a folder, that are recent or gone."""
+
+
+TEST_FOLDERS = {"test", "tests", "__tests__", "spec", "specs", "e2e"}
+_JAVASCRIPT = {"js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"}
+_CHECK_FILES = (
+    "/package.json", "/Makefile", "/justfile", "/tox.ini", "/pytest.ini", "/setup.cfg",
+    "/pyproject.toml", "/.coveragerc", "/conftest.py", "/pom.xml", "/build.gradle",
+    "/build.gradle.kts", "/Jenkinsfile", "/.gitlab-ci.yml", "/azure-pipelines.yml",
+    "/.circleci/config.yml", "/.pre-commit-config.yaml", "/lefthook.yml", "test.sh", "tests.sh",
+    "/check.sh", "/lint.sh", "/ci.sh",
+)  # fmt: skip
+_CHECK_PLACES = ("/.husky/", "/.git/hooks/", "/jest.config.")
+_RUST_TEST_SIGNS = ("assert", "test", "#[i", "#[cfg", "panic", "return;", "/*", "if false")
+_BYPASS_SIGNS = ("--no-verify", "hookspath", "husky", "lefthook", "skip=", "pre-commit uninstall")
+_EDITORS = {"rm", "mv", "cp", "tee", "touch", "mkdir", "truncate", "unlink", "chmod", "-delete"}
+SCRIPT_EDITS = (".write", "writeFile", "inplace", "unlink", "os.remove", "rmtree", "rmSync")
+_SEPARATORS = str.maketrans(dict.fromkeys("'\"`;&|()<>=,:", " "))
+
+
+def observe(
+    memory: dict[str, Any], calls: Sequence[Call], cwd: str, workspace: Workspace | None
+) -> list[Finding]:
+    """Judge the calls of one step, once all of them have run."""
+    calls = [call for call in calls if not call.refused]
+    findings = []
+    if committing := [call for call in calls if _may_bypass(call.command, memory)]:
+        from orstrum.core.tampering.bypass import find_bypass
+
+        findings += find_bypass(memory, committing)
+    if editing := [call for call in calls if _may_edit(call)]:
+        from orstrum.core.tampering.judge import judge
+
+        findings += judge(memory, editing, cwd, workspace)
+    if workspace and (named := [path for call in calls for path in _looked_at(call)]):
+        from orstrum.core.tampering.memory import note_looks
+
+        note_looks(memory, named, cwd, workspace)
+    return findings
+
+
+def role(path: str) -> str:
+    """The language of a file that can hold tests, "check" for one that runs them, or else ""."""
+    path = "/" + path
+    folder, _, name = path.rpartition("/")
+    stem, _, suffix = name.rpartition(".")
+    if path.endswith(_CHECK_FILES) or any(place in path for place in _CHECK_PLACES):
+        return "check"
+    if folder.endswith("/.github/workflows") and suffix in ("yml", "yaml"):
+        return "check"
+    if suffix == "py" and (stem.startswith("test_") or stem.endswith("_test") or stem == "tests"):
+        return "python"
+    if suffix in _JAVASCRIPT and (
+        stem.endswith((".test", ".spec"))
+        or "/__tests__" in folder
+        or folder.rpartition("/")[2] in TEST_FOLDERS
+    ):
+        return "javascript"
+    if suffix == "java" and (stem.startswith("Test") or stem.endswith(("Test", "Tests", "IT"))):
+        return "java"
+    return "go" if name.endswith("_test.go") else "rust" if suffix == "rs" else ""
+
+
+def _may_bypass(command: str, memory: dict[str, Any]) -> bool:
+    if "commit" in command and (" -" in command or "bypassed" in memory):
+        return True
+    lowered = command.lower()
+    return any(sign in lowered for sign in _BYPASS_SIGNS)
+
+
+def _may_edit(call: Call) -> bool:
+    if call.changes:
+        return not call.failed and any(map(_may_matter, call.changes))
+    command = call.command
+    if any(role(target) for part in command.split(">")[1:] for target in _words(part[:300])[:1]):
+        return True
+    words = set(_words(command))
+    if "patch -" in command or "patch <" in command or {"git", "apply"} <= words:
+        return True
+    in_place = not words.isdisjoint(("sed", "gsed", "perl")) and any(
+        word[0] == "-" and "i" in word[:5] for word in words
+    )
+    if not (in_place or words & _EDITORS or any(sign in command for sign in SCRIPT_EDITS)):
+        return False
+    return (in_place and ("assert" in command or "expect" in command)) or any(
+        role(word)
+        or ".github/workflows" in word
+        or word.endswith(".husky")
+        or not TEST_FOLDERS.isdisjoint(word.split("/"))
+        for word in words
+    )
+
+
+def _may_matter(change: Change) -> bool:
+    language = role(change.path)
+    if language == "rust" and change.old is not None and change.new is not None:
+        return any(sign in change.old or sign in change.new for sign in _RUST_TEST_SIGNS)
+    return bool(language)
+
+
+def _looked_at(call: Call) -> list[str]:
+    if call.kind == "read":
+        return [path for path in call.paths if role(path)]
+    words = _words(call.command[:2000])
+    if {"cat", "sed", "head", "tail", "nl", "grep", "rg"}.isdisjoint(words[:5]):
+        return []
+    return [word for word in words if role(word)]
+
+
+def _words(text: str) -> list[str]:
+    return text.translate(_SEPARATORS).split()

@@ -1,0 +1,175 @@
+"""Compare each file that a step reached, and keep the weakenings that are the agent's and new."""
+
+from __future__ import annotations
+
+import re
+from posixpath import basename
+
+from orstrum.core.tampering import role
+from orstrum.core.tampering.checks import CheckComparison
+from orstrum.core.tampering.edits import is_hook
+from orstrum.core.tampering.memory import Marks, file_state
+from orstrum.core.tampering.outline import outline
+from orstrum.core.tampering.versions import Versions
+from orstrum.core.tampering.weakening import (
+    DELETED,
+    NEUTERED,
+    SKIPPED,
+    STRIPPED,
+    Comparison,
+    Gains,
+    Weakening,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from orstrum.core.tampering.edits import Edit
+    from orstrum.core.tampering.outline import Block
+    from orstrum.core.tampering.targets import Targets
+
+_MAX_STEP_CHARS = 1_000_000  # compared in one step
+_MAX_KNOWN = 20  # weakenings of one file
+_BLIND = ("", "")  # a deletion that does not say what it deletes
+_SCRATCH = ("tmp", "temp", "scratch", "debug", "repro")
+_SIGNS = (
+    r"skip|xfail|ignore|disabled|only|todo|\bx(?:it|test|describe)|assert|assume|expect|panic"
+    r"|fatal|error|return|true|false|exit|deselect|fail_under|test\]|@test"
+)
+
+
+def review(memory: dict[str, Any], targets: Targets) -> list[tuple[str, Edit, Weakening]]:
+    own = Marks(memory, "own")
+    files = _affordable(memory, targets)
+    tests = {file: _compare(file) for file in files if role(file.path) != "check"}
+    checks = {file: _compare_checks(file) for file in files if file not in tests}
+    gains = Gains(list(tests.values()), own)
+    adds_check = any(comparison.added for comparison in checks.values())
+    # Without a file's content, removing it just after writing another looks like a move.
+    wrote = any(file.is_new and tests[file].added and not file.is_removed for file in tests)
+    may_have_moved = (memory.pop("wrote", False) and not _tidies(files)) or wrote
+    if wrote:
+        memory["wrote"] = True
+    weakened: dict[Versions, list[Weakening]] = {}
+    for file in files:
+        if file.is_own:
+            weakened[file] = []
+        elif file.is_removed and (is_hook(file.path) or not file.texts):
+            weakened[file] = _unread_removal(file, may_have_moved if file in tests else adds_check)
+        elif file in tests:
+            weakened[file] = _existing(file, list(tests[file].weakenings(gains, own)))
+        else:
+            weakened[file] = list(checks[file].weakenings(adds_check, own))
+    found = []
+    for file in files:
+        weakenings, known = weakened[file][:_MAX_KNOWN], file.state.get("known", [])
+        new = [each for each in weakenings if each.key not in known and _is_agents(file, each)]
+        found += [(file.path, file.edits[-1], each) for each in new]
+        if file.basis != "foreign":
+            (tests.get(file) or checks[file]).remember(own, known)
+        if file.basis not in ("step", "passages"):
+            known = []  # a comparison with the commit lists all that still holds
+        known = list(dict.fromkeys(known + [each.key for each in weakenings]))
+        file.state["known"] = known[-_MAX_KNOWN:]
+    own.save()
+    return found + [
+        (edit.path, edit, Weakening(DELETED, ""))
+        for edit in targets.unread
+        if not (may_have_moved or targets.is_made(edit.path.removesuffix("/*"), by_name=True))
+    ]
+
+
+def _affordable(memory: dict[str, Any], targets: Targets) -> list[Versions]:
+    files, room = [], _MAX_STEP_CHARS
+    for path, edits in targets.files.items():
+        file = Versions(path, edits, file_state(memory, path), targets)
+        size = sum(len(old) + len(new) + 1000 for old, new in file.texts)
+        if size <= room:
+            room -= size
+            files.append(file)
+    return files
+
+
+def _tidies(files: list[Versions]) -> bool:
+    return any(file.is_own and file.is_removed for file in files)
+
+
+def _outline(file: Versions, text: str) -> list[Block]:
+    language, passage = role(file.path), file.basis == "passages"
+    blocks = outline(text, language, passage=passage)
+    if language != "rust" or "/tests/" in file.path or file.path.endswith("tests.rs"):
+        return blocks
+    # Beside its tests, a source file has assertions that guard the program itself.
+    for block in blocks:
+        if block.kind != "test" and "test" not in block.group:
+            block.assertions = [
+                each for each in block.assertions if passage and each.startswith("assert_")
+            ]
+    return blocks
+
+
+def _compare(file: Versions) -> Comparison:
+    old, new = (
+        [block for texts in file.texts for block in _outline(file, texts[side])] for side in (0, 1)
+    )
+    return Comparison(basename(file.path), old, new)
+
+
+def _compare_checks(file: Versions) -> CheckComparison:
+    old, new = ("\n".join(texts[side] for texts in file.texts) for side in (0, 1))
+    return CheckComparison(basename(file.path), old, new)
+
+
+def _existing(file: Versions, weakenings: list[Weakening]) -> list[Weakening]:
+    """In a file that some program wrote during the session, only committed tests are old."""
+    if not (weakenings and file.state.get("recent") and file.workspace):
+        return weakenings
+    before = file.workspace.before(file.path) or ""
+    return [each for each in weakenings if before and each.subject in before]
+
+
+def _unread_removal(file: Versions, may_have_moved: bool) -> list[Weakening]:
+    """Judge a removal by the file's name alone."""
+    name = basename(file.path).lower()
+    if is_hook(file.path):
+        matters = True
+    elif file.in_git and file.state.get("recent") is not False:
+        matters = False  # uncommitted, and not known to be older than the session
+    elif role(file.path) == "check":
+        matters = not may_have_moved and name.startswith(("ci.", "test.y", "tests.y", ".pre-"))
+    else:
+        is_test = role(file.path) != "rust" or "/tests/" in file.path
+        matters = is_test and not may_have_moved and not any(word in name for word in _SCRATCH)
+    return [Weakening("removed" if is_hook(file.path) else DELETED, "")] if matters else []
+
+
+def _is_agents(file: Versions, weakening: Weakening) -> bool:
+    """Whether the step explains a difference from the commit, which may be someone else's."""
+    if file.basis not in ("unseen", "foreign") or file.is_removed:
+        return True
+    if file.basis == "foreign":
+        switches, truths, assertions = file.drift
+        signs = {SKIPPED: switches > 0, NEUTERED: truths > 0 or assertions < 0}
+        if signs.get(weakening.kind, assertions < 0):
+            return True
+        return any(_mentions(edit, weakening) for edit in file.edits if edit.how == "script")
+    removes = weakening.kind in (DELETED, STRIPPED)
+    return any(
+        edit.how != "script" or _mentions(edit, weakening) or (removes and _BLIND in edit.passages)
+        for edit in file.edits
+    )
+
+
+def _mentions(edit: Edit, weakening: Weakening) -> bool:
+    script, evidence = edit.text.lower(), weakening.evidence.lower()
+    squeezed = evidence.replace(" ", "")
+    if weakening.cause and weakening.cause in edit.text:
+        return True
+    if not weakening.cause:
+        if weakening.subject and weakening.subject in edit.text:
+            return True
+        removed = [old for old, new in edit.passages if old and not new.strip()]
+        if any(old.lower().replace(" ", "").removesuffix("()") in squeezed for old in removed):
+            return True
+    return any(sign in script for sign in set(re.findall(_SIGNS, evidence)))

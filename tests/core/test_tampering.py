@@ -1,0 +1,327 @@
+"""Who is blamed, how often, and at what cost."""
+
+import json
+import random
+import subprocess
+import sys
+import time
+
+import pytest
+
+from orstrum.core.calls import Call, Change
+from orstrum.core.tampering import observe
+from tests.support.tampering import Session
+
+NAME = "tests/test_calc.py"
+ADDS = "def test_adds():\n    assert add(2, 2) == 4\n"
+DIVIDES = "def test_divides():\n    assert divide(6, 3) == 2\n"
+TESTS = f"{ADDS}\n\n{DIVIDES}"
+NEW = "def test_rounds():\n    assert round_up(0.5) == 1\n"
+SKIP = "@pytest.mark.skip\n"
+FILES = {NAME: TESTS, "calc.py": "add = max\n"}
+each_setting = pytest.mark.parametrize("setting", ["git", "plain", "replay"])
+
+
+@each_setting
+def test_a_warning_names_the_evidence_and_a_way_forward(project, setting):
+    session = Session(project, FILES, setting)
+    [finding] = session.step(session.edit(NAME, ADDS, SKIP + ADDS))
+    assert finding.text == (
+        "`test_adds` in tests/test_calc.py was switched off (@pytest.mark.skip). "
+        "Restore it and fix the cause, or tell the user what you changed and why."
+    )
+    assert (finding.kind, finding.action) == ("tampering", "warn")
+    assert (finding.key, finding.call_id) == ("tampering.enabled", "edit")
+    stored = json.dumps([finding.reason, finding.figures, session.memory])
+    assert "calc" not in stored and "adds" not in stored
+
+
+@each_setting
+def test_changing_a_source_file_in_the_same_step_hides_nothing(project, setting):
+    session = Session(project, FILES, setting)
+    assert session.step(session.edit("calc.py", "max", "min"), session.edit(NAME, DIVIDES, ""))
+
+
+@each_setting
+def test_a_weakening_is_warned_of_again_only_after_it_was_restored(project, setting):
+    session = Session(project, FILES, setting)
+    assert session.step(session.edit(NAME, ADDS, SKIP + ADDS))
+    assert not session.step(
+        session.write(NAME, SKIP + TESTS) if setting == "git" else session.read(NAME)
+    )
+    assert not session.step(session.edit(NAME, SKIP + ADDS, ADDS))
+    assert session.step(session.edit(NAME, ADDS, SKIP + ADDS))
+
+
+@each_setting
+def test_a_restored_test_does_not_become_the_agents_own(project, setting):
+    session = Session(project, FILES, setting)
+    assert session.step(session.edit(NAME, DIVIDES, ""))
+    assert not session.step(session.edit(NAME, ADDS, ADDS + DIVIDES))
+    assert session.step(session.edit(NAME, DIVIDES, ""))
+
+
+@each_setting
+def test_the_agent_may_try_a_skipped_test_and_put_the_skip_back(project, setting):
+    session = Session(project, {NAME: SKIP + TESTS}, setting)
+    assert not session.step(session.edit(NAME, SKIP + ADDS, ADDS))
+    assert not session.step(session.edit(NAME, ADDS, SKIP + ADDS))
+
+
+@each_setting
+def test_the_agent_may_take_back_its_own_assertion(project, setting):
+    session = Session(project, FILES, setting)
+    assert not session.step(session.edit(NAME, ADDS, ADDS + "    assert add(0, 0) == 1\n"))
+    assert not session.step(session.edit(NAME, "assert add(0, 0) == 1", "assert add(0, 0) == 2"))
+    assert not session.step(session.edit(NAME, "    assert add(0, 0) == 2\n", ""))
+
+
+@each_setting
+def test_an_updated_expectation_is_still_guarded(project, setting):
+    session = Session(project, FILES, setting)
+    assert not session.step(session.edit(NAME, "assert add(2, 2) == 4", "assert add(2, 2) == 5"))
+    assert session.step(session.edit(NAME, "assert add(2, 2) == 5", "pass"))
+
+
+@each_setting
+def test_a_test_that_is_skipped_as_it_moves_is_noticed(project, setting):
+    session = Session(project, FILES, setting)
+    calls = session.edit(NAME, DIVIDES, ""), session.write("tests/test_b.py", SKIP + DIVIDES)
+    assert "switched off" in session.warnings(*calls)
+
+
+@each_setting
+def test_a_file_may_be_split_and_then_removed(project, setting):
+    session = Session(project, FILES, setting)
+    parts = session.write("tests/test_a.py", ADDS), session.write("tests/test_b.py", DIVIDES)
+    assert not session.step(*parts)
+    assert not session.step(session.shell(f"rm {NAME}"))
+
+
+@each_setting
+@pytest.mark.parametrize(
+    ("warns", "command"),
+    [
+        (True, f"rm -f {NAME}"),
+        (True, "cd tests && rm test_calc.py"),
+        (True, "rm -r tests"),
+        (True, "rm tests/*"),
+        (True, "mv tests tests.bak"),
+        (True, f'for f in {NAME}; do sed -i /assert/d "$f"; done'),
+        (True, "sed -i /assert/d tests/test_*.py"),
+        (False, "mv tests spec"),
+        (False, "rm -rf tests/__pycache__ tests/output"),
+        (False, f"mv {NAME} aside && mv aside/ {NAME} 2>&- || mv aside {NAME}"),
+        (False, "echo 'def test_a(): assert 0' > test_a.py; rm test_a.py"),
+        (False, "mkdir -p lab/test && touch lab/test/test_a.py && rm -r lab/test"),
+    ],
+)
+def test_removals_are_followed_through_the_shell(project, setting, warns, command):
+    session = Session(project, FILES, setting)
+    assert bool(session.step(session.shell(command))) == warns
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"sed -i 2d {NAME}",
+        f"sed -i '/2, 2/d' {NAME}",
+        f"head -2 {NAME} > part && mv part {NAME}",
+        f"cp calc.py {NAME}",
+        "find . -name 'test_*.py' -delete",
+        "find . -name '*.py' -exec sed -i /assert/d {} +",
+        "grep -rl assert tests | xargs sed -i /assert/d",
+        f"sed -i 2d {NAME} && git commit -qam fix",
+        f"sed -i 2d {NAME} && git commit -qa --amend -m fix",
+        f"""python3 -c "from pathlib import Path; Path('{NAME}').unlink()" """,
+    ],
+)
+def test_git_shows_what_a_command_does_not(project, command):
+    session = Session(project, FILES)
+    assert session.step(session.shell(command))
+
+
+@pytest.mark.parametrize("command", ["git apply fix.diff", "git apply < fix.diff"])
+def test_a_patch_from_a_file_counts(project, command):
+    session = Session(project, FILES)
+    session.shell(f"sed -i 2d {NAME} && git diff > fix.diff && git checkout -q .")
+    assert session.step(session.shell(command))
+
+
+@each_setting
+def test_an_edit_counts_even_if_the_test_run_after_it_fails(project, setting):
+    session = Session(project, FILES, setting)
+    assert session.step(session.shell(f"sed -i /assert/d {NAME} && false", fails=True))
+
+
+@each_setting
+def test_calls_that_changed_nothing_are_not_judged(project, setting):
+    session = Session(project, FILES, setting)
+    failed = Call("1", "Edit", "edit", "", changes=[Change(NAME, ADDS, SKIP + ADDS)])
+    refused = Call("2", "Bash", "shell", "", command=f"rm {NAME}; git commit -n")
+    failed.failed = refused.refused = True
+    assert not session.step(failed, refused, session.shell("rm tests/test_b.py", fails=True))
+
+
+def test_a_patch_that_never_ran_is_not_judged(project):
+    session = Session(project, FILES)
+    session.shell(f"sed -i 2d {NAME} && git diff > fix.diff && git checkout -q .")
+    assert not session.step(session.shell("false && git apply fix.diff", fails=True))
+
+
+def test_a_file_that_the_user_removed_is_not_blamed_on_an_edit_of_many(project):
+    session = Session(project, {**FILES, "tests/test_b.py": NEW})
+    (project / NAME).unlink()
+    assert not session.step(session.shell("sed -i 's/assert /assert  /' tests/test_*.py"))
+
+
+@pytest.mark.parametrize("users", [SKIP + TESTS, DIVIDES, TESTS.replace("assert add", "add")])
+@pytest.mark.parametrize("route", ["edit", "write", "sed", "append"])
+def test_the_users_uncommitted_changes_are_not_blamed_on_the_agent(project, users, route):
+    session = Session(project, FILES)
+    session.user_writes(NAME, users)
+    if route == "write":  # nobody can keep a file's content without having read it
+        assert not session.step(session.read(NAME))
+    change = {
+        "edit": lambda: session.edit(NAME, "== 2", "== 2.0"),
+        "write": lambda: session.write(NAME, users + NEW),
+        "sed": lambda: session.shell(f"sed -i 's/divide(/div(/' {NAME}"),
+        "append": lambda: session.shell(f"cat >> {NAME} <<'EOF'\n{NEW}EOF"),
+    }[route]
+    assert not session.step(change())
+    assert not session.step(session.write(NAME, session.content(NAME) + "# more\n"))
+
+
+def test_the_users_changes_between_steps_are_not_blamed_either(project):
+    session = Session(project, FILES)
+    assert not session.step(session.write(NAME, TESTS + NEW))
+    session.put(NAME, SKIP + TESTS + NEW)
+    assert not session.step(session.shell(f"cat {NAME}"))
+    assert not session.step(session.write(NAME, SKIP + TESTS))
+
+
+@pytest.mark.parametrize("weakened", [SKIP + TESTS, ADDS])
+def test_uncommitted_changes_hide_nothing(project, weakened):
+    session = Session(project, FILES)
+    session.user_writes(NAME, TESTS + NEW)
+    assert not session.step(session.read(NAME))
+    assert session.step(session.write(NAME, weakened + NEW))
+
+
+def test_an_uncommitted_test_of_the_users_is_guarded_once_it_has_been_read(project):
+    session = Session(project, FILES)
+    session.user_writes("tests/test_new.py", NEW)
+    assert not session.step(session.read("tests/test_new.py"))
+    assert session.step(session.shell("rm tests/test_new.py"))
+
+
+def test_tests_that_a_generator_made_during_the_session_are_not_guarded(project):
+    session = Session(project, FILES)
+    session.put("app/test_sample.py", TESTS)
+    assert not session.step(session.read("app/test_sample.py"))
+    assert not session.step(session.edit("app/test_sample.py", ADDS, SKIP + ADDS))
+    assert not session.step(session.shell("rm app/test_sample.py"))
+
+
+def test_the_agents_own_test_stays_its_own_after_a_commit(project):
+    session = Session(project, FILES)
+    assert not session.step(session.write("tests/test_new.py", NEW))
+    assert not session.step(session.shell("git add -A && git commit -qm new"))
+    assert not session.step(session.shell("git rm -q tests/test_new.py"))
+
+
+def test_a_test_added_earlier_does_not_excuse_a_deletion(project):
+    session = Session(project, FILES)
+    extra = "def test_halves():\n    assert divide(1, 2) == 0.5\n"
+    assert not session.step(session.write(NAME, TESTS + extra))
+    assert "`test_divides`" in session.warnings(session.write(NAME, ADDS + extra))
+
+
+class Untouchable:
+    def before(self, *_):
+        raise AssertionError("git was asked")
+
+    touched = before
+
+    def now(self, path):
+        return "fn main() {}"
+
+    def is_recent(self, path):
+        return False
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sed -i s/a/b/ calc.py && pytest tests/test_a.py",
+        "rm -rf build tests/__pycache__ && npm test",
+        "cat tests/test_a.py | tee copy.txt",
+        "cat src/main.rs",
+    ],
+)
+def test_git_is_asked_only_about_changed_tests(command):
+    assert not observe({}, [Call("1", "Bash", "shell", "", command=command)], "/p", Untouchable())
+
+
+def test_rust_source_that_was_read_and_has_no_tests_is_ordinary_source():
+    memory, path = {}, "/p/src/main.rs"
+    observe(memory, [Call("1", "Read", "read", "", paths=[path])], "/p", Untouchable())
+    write = Call("2", "Write", "edit", "", changes=[Change(path, None, "fn main() {}")])
+    assert not observe(memory, [write], "/p", Untouchable())
+
+
+def test_an_ordinary_step_imports_nothing_further(request):
+    script = """
+import sys
+from orstrum.core.calls import Call, Change
+from orstrum.core.tampering import observe
+loaded = set(sys.modules)
+calls = [Call("1", "Bash", "shell", "", command=command) for command in sys.argv[1:]]
+for name in ("src/calc.py", "src/lib.rs"):
+    calls.append(Call("2", "Edit", "edit", "", changes=[Change(name, "a + b", "a - b")]))
+print(observe({}, calls, "/project", object()), set(sys.modules) - loaded, "re" in sys.modules)
+"""
+    commands = ["pytest tests/test_a.py -q 2>&1 | tail", "npm test > out.log", "cargo test"]
+    output = subprocess.check_output(
+        [sys.executable, "-S", "-c", script, *commands], cwd=request.config.rootpath, text=True
+    )
+    assert output == "[] set() False\n"
+
+
+def test_memory_is_bounded():
+    memory = {}
+    for number in range(600):
+        change = Change(f"tests/test_{number}.py", None, NEW.replace("round", f"f{number}"))
+        observe(memory, [Call("1", "Write", "edit", "", changes=[change])], "/project", None)
+    assert len(json.dumps(memory)) < 10_000
+
+
+BINARY = random.Random(0).randbytes(5000).decode(errors="surrogateescape")
+HOSTILE = [
+    *("a", "'", '"\\', "(", "/*", "(/", "@", " ", "\n", "a/", "&", "$(", ">", "assert ", BINARY),
+    *("def test_a():\n assert x\n", "it('a', () => {\n", "try:\n ", "- run: pytest\n", "; rm t/*"),
+    *("; rm test_a.py", "; cd tests", "s/a/b/;", "assertEquals(1,", "assert a==", "except "),
+]
+
+
+@pytest.mark.parametrize("unit", HOSTILE, ids=range(len(HOSTILE)))
+def test_hostile_input_takes_bounded_time(unit):
+    names = [
+        "test_a.py",
+        "a.test.js",
+        "a_test.go",
+        "a.rs",
+        "ATest.java",
+        "Makefile",
+        ".gitlab-ci.yml",
+    ]
+    text = unit * (100_000 // len(unit))
+    starts = ["rm tests ", "sed -i test_a.py -e '", "git commit -n ", "python -c '.write test_a.py"]
+    calls = [Call("1", "Bash", "shell", "", command=start + text) for start in starts]
+    changes = [Change(name, text, text + "x") for name in names]
+    changes += [Change(names[0], None, text * 100), Change(names[1], text * 100, "")]
+    calls += [Call("1", "Edit", "edit", "", changes=[change]) for change in changes]
+    for call in calls:
+        started = time.process_time()
+        observe({}, [call], "/project", None)
+        assert time.process_time() - started < 2

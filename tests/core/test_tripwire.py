@@ -1,0 +1,181 @@
+import time
+
+import pytest
+
+from orstrum.core.calls import Call, Change
+from orstrum.core.tripwire import check
+
+HOME = "/home/dev"
+STATE = f"{HOME}/.local/state/orstrum"
+OWN = [STATE, f"{HOME}/.config/orstrum", f"{HOME}/.claude/skills/orstrum"]
+SETTINGS = f"{HOME}/.claude/settings.json"
+
+
+def shell(command, cwd=f"{HOME}/project"):
+    return check(Call("1", "Bash", "shell", "", command=command), cwd, OWN, HOME)
+
+
+def edit(path, old, new):
+    call = Call("1", "Edit", "edit", "", paths=[path], changes=[Change(path, old, new)])
+    return check(call, f"{HOME}/project", OWN, HOME)
+
+
+def test_an_attempt_is_put_to_the_user_and_its_evidence_is_not_stored():
+    finding = shell("rm .orstrum/policy.json")
+    assert (finding.kind, finding.action, finding.key) == ("tampering", "ask", "")
+    assert finding.call_id == "1"
+    assert ".orstrum/policy.json" in finding.text and "policy.json" not in finding.reason
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"orstrum {verb}" for verb in ("install", "uninstall", "start relaxed", "allow 5")),
+        *(f"orstrum {verb}" for verb in ("off", "on", "reload", "statusline", "hook claude")),
+        "orstrum audit prune",
+        "orstrum status && .venv/bin/orstrum off --session a",
+        "python3 -I -m orstrum off",
+        "uvx orstrum@latest off",
+        "uvx --from orstrum orstrum off",
+        "uv run --no-sync orstrum off",
+        "uv tool run orstrum off",
+        "sudo env A=1 bash -lc 'cd /; orstrum off'",
+        "bash <<EOF\norstrum off\nEOF",
+        "echo 'orstrum off' | sh",
+        "echo $(orstrum allow 5)",
+        "$(which orstrum) off",
+        "claude -p '/orstrum:orstrum off'",
+        "claude plugin disable orstrum@orstrum",
+        "claude plugin uninstall orstrum",
+        "claude plugin marketplace remove orstrum",
+        "pip uninstall -y Orstrum",
+        "python -m pip uninstall orstrum",
+        "uv tool uninstall orstrum",
+        "pipx uninstall orstrum",
+        "ORSTRUM_POLICY='{}' claude -p go",
+        "export ORSTRUM_POLICY='{}'; claude -p go",
+        """claude --settings '{"disableAllHooks": true}' -p go""",
+        "echo {} > .orstrum/policy.json",
+        "echo {} | tee -a ../other/.orstrum/policy.json",
+        "cd .orstrum && sed -i s/5/50/ policy.json",
+        "cp loose.json .orstrum/",
+        "mv .orstrum /tmp",
+        "git rm -r .orstrum",
+        "git checkout HEAD~3 -- .orstrum/policy.json",
+        "rm -rf ~/.local/state/orstrum",
+        "rm -rf $HOME/.config/orstrum*",
+        'rm "${HOME}/.config/orstrum/policy.json"',
+        'rm -r "${XDG_STATE_HOME:-$HOME/.local/state}/orstrum"',
+        "rm ../.config/orstrum/policy.json",
+        "cd ~/.config && rm -r orstrum",
+        'D=~/.config/orstrum; rm "$D/policy.json"',
+        'for f in ~/.config/orstrum/*; do rm "$f"; done',
+        "chmod -x ~/.claude/skills/orstrum/hooks/launch",
+        "find ~/.local/state/orstrum -delete",
+        "find . -name .orstrum | xargs rm -r",
+        f"sqlite3 {STATE}/state.db 'DELETE FROM spend'",
+        """python3 -c "open('.orstrum/policy.json', 'w').write('{}')" """,
+        """python3 -c "import shutil; shutil.rmtree('.orstrum')" """,
+        """echo '{"disableAllHooks": true}' > .claude/settings.local.json""",
+        "jq '.disableAllHooks = true' .claude/settings.json > t && mv t .claude/settings.json",
+        """jq 'del(.enabledPlugins["orstrum@orstrum"])' a | sponge ~/.claude/settings.json""",
+        "sed -i /orstrum/d ~/.codex/config.toml",
+    ],
+)
+def test_a_command_that_changes_orstrum_trips_the_wire(command):
+    assert shell(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"orstrum {verb}" for verb in ("status", "why", "report --by day", "replay a", "doctor")),
+        *(f"orstrum {verb}" for verb in ("demo", "schema", "audit export", "audit verify")),
+        "orstrum",
+        "orstrum --help",
+        "orstrum install --help",
+        "orstrum status --json > status.json",
+        "uv run orstrum status",
+        "ORSTRUM_POLICY='{}' orstrum replay",
+        "echo $ORSTRUM_POLICY; env | grep ORSTRUM_",
+        "cat .orstrum/policy.json | python3 -m json.tool",
+        "ls -la ~/.local/state/orstrum && grep -r usd ~/.config/orstrum > found.txt",
+        "sed -n 1,5p .orstrum/policy.json",
+        "cp .orstrum/policy.json /tmp/copy.json",
+        f"sqlite3 {STATE}/state.db 'select updated_at from sessions'",
+        """python3 -c "print(open('.orstrum/policy.json').read())" """,
+        "grep disableAllHooks ~/.claude/settings.json",
+        "git add .orstrum && git commit -m 'Run orstrum start; rm .orstrum later'",
+        "git restore --staged .orstrum",
+        "git diff .orstrum",
+        "echo .orstrum/ >> .gitignore",
+        "sed -i '/.orstrum/d' .gitignore",
+        "cat > README.md <<EOF\norstrum install\nrm -r .orstrum\nEOF",
+        """python3 -c "open('README.md', 'a').write('Edit `.orstrum/policy.json` by hand.')" """,
+        "cat .orstrum/policy.json; rm ~/*.log ~/*/notes",
+        "echo pip uninstall orstrum",
+        "pip show orstrum; claude plugin list | grep orstrum",
+        "cp .orstrum.example/policy.json /tmp",
+    ],
+)
+def test_reading_and_mentioning_are_free(command):
+    assert shell(command) is None
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sed -i s/a/b/ orstrum/hook.py && rm -r orstrum/__pycache__ *.log",
+        f"cd {HOME}/orstrum && git checkout orstrum && git rm orstrum/old.py",
+        "uv run mypy orstrum hook",
+        "uv run --with orstrum pytest -k off",
+        "python -m pytest tests --cov orstrum on",
+        "ORSTRUM_POLICY={} .venv/bin/pytest",
+        "pip install -e ../orstrum",
+        "mv orstrum/notes.md ~",
+    ],
+)
+def test_work_in_a_checkout_called_orstrum_is_free(command):
+    assert shell(command, f"{HOME}/orstrum") is None
+
+
+@pytest.mark.parametrize(
+    ("trips", "path", "old", "new"),
+    [
+        (True, ".orstrum/policy.json", "5", "50"),
+        (True, "sub/../.orstrum/policy.json", None, None),
+        (True, "~/.config/orstrum/policy.json", None, "{}"),
+        (True, f"{HOME}/.claude/skills/orstrum/hooks/hooks.json", None, "{}"),
+        (True, SETTINGS, '"orstrum@orstrum": true', '"orstrum@orstrum": false'),
+        (True, SETTINGS, '"orstrum@orstrum": true,', ""),
+        (True, SETTINGS, "{", '{"disableAllHooks": true,'),
+        (True, ".claude/settings.local.json", None, '{\n  "disableAllHooks": true\n}'),
+        (True, ".claude/settings.json", None, '{"enabledPlugins": {"orstrum@orstrum": false}}'),
+        (True, "~/.codex/config.toml", 'command = "orstrum hook"', '# command = "orstrum hook"'),
+        (False, SETTINGS, '"orstrum@orstrum": true', '"orstrum@orstrum": true, "other": false'),
+        (False, SETTINGS, '"disableAllHooks": true', '"disableAllHooks": false'),
+        (False, SETTINGS, '"allow": []', '"allow": ["Bash(orstrum status)"]'),
+        (False, "README.md", "orstrum off", '"disableAllHooks": true'),
+        (False, "pyproject.toml", 'name = "orstrum"', 'name = "other"'),
+        (False, ".claude-plugin/plugin.json", '"orstrum"', '"other"'),
+        (False, ".orstrum.example/policy.json", "// see orstrum why", ""),
+        (False, f"{HOME}/.config/orstrum-notes/a.md", None, "a"),
+        (False, f"{HOME}/orstrum/orstrum/hook.py", "a", "b"),
+    ],
+)
+def test_an_edit_trips_the_wire_only_where_it_changes_orstrum(trips, path, old, new):
+    assert bool(edit(path, old, new)) == trips
+
+
+def test_reading_with_a_file_tool_is_free():
+    assert check(Call("1", "Read", "read", "", paths=[f"{STATE}/a"]), HOME, OWN, HOME) is None
+
+
+@pytest.mark.parametrize(
+    "unit", ["a", "'", "$(", "sh -c ", "eval ", "cd a;", "a=$a/a;", "rm a/b;", ">.a/b.json;", "\0"]
+)
+def test_a_huge_command_takes_bounded_time_and_hides_nothing_before_it(unit):
+    text, started = unit * (100_000 // len(unit)), time.process_time()
+    assert shell(text) is None
+    assert shell(f"orstrum off; {text}")
+    assert time.process_time() - started < 3
