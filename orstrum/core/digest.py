@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from hashlib import blake2b
+# This is hashlib.blake2b. Importing hashlib would also load OpenSSL, a tenth of a step.
+from _blake2 import blake2b
 
 
 def digest(text: str, size: int = 6) -> str:

@@ -19,6 +19,7 @@ class Request:
     us_only = False
     side = False  # an advisor, a compaction or a tool's fee: spend, but no turn of the agent's
     context = 0  # the prompt's size, where several passes make it less than their sum
+    plan = True  # it draws on a subscription's windows, if there is one
     nanos = 0  # the cost in billionths of a dollar, once priced
 
     def __init__(
@@ -34,3 +35,8 @@ class Request:
     @property
     def prompt(self) -> int:
         return self.input + self.cache_read + self.cache_write
+
+    def copy(self) -> Request:
+        twin = Request(self.model)
+        vars(twin).update(vars(self))
+        return twin

@@ -1,0 +1,81 @@
+"""When the budget line is sent, and to whom."""
+
+from __future__ import annotations
+
+from orstrum.core import line, modes, windows
+from orstrum.core.events import Note
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orstrum.core.events import Event, Verdict
+    from orstrum.core.modes import Choice
+    from orstrum.core.policy import Policy
+    from orstrum.core.shapes import Allowance, Situation
+    from orstrum.core.state import State
+
+HOW_TO_SET_A_LIMIT = (
+    "This session is billed by the token, so it has no plan limits to follow. To give it one, set"
+    " budget.week_usd in .orstrum/policy.json, or run {command} start --session-usd 5."
+)
+
+
+def assess(policy: Policy, state: State, allowances: list[Allowance], now: float) -> Situation:
+    agent = state.agent
+    # An estimate moves from step to step, so a ceiling's mode holds until the ceiling changes.
+    total = sum(allowance["ceiling"] for allowance in allowances)
+    if total != agent.floor_ceilings:
+        agent.floor, agent.floor_ceilings = "normal", total
+    if allowances:
+        called_for = (modes.ceiling_mode(policy["week"], allowance) for allowance in allowances)
+        agent.floor = modes.strictest([agent.floor, *called_for])
+    weeks, five_hours = windows.current(policy, state, now)
+    return {
+        "now": now,
+        "weeks": weeks,
+        "five_hours": five_hours,
+        "allowances": allowances,
+        "floor": agent.floor,
+    }
+
+
+def announce(
+    policy: Policy,
+    state: State,
+    event: Event,
+    situation: Situation,
+    choice: Choice,
+    verdict: Verdict,
+) -> None:
+    """Say the line, if it is due."""
+    session, agent, now = state.session, state.agent, situation["now"]
+    if not _due(state, event, choice):
+        return
+    text = line.budget_line(choice, situation["allowances"], unmetered=session.unmetered)
+    note = Note("mode", choice.mode, text, {"key": choice.key, "was": agent.told, **situation})
+    note.measured_at = choice.window["at"] if choice.window else None
+    verdict.notes.append(note)
+    agent.told = choice.mode
+
+    if choice.mode != "normal":
+        verdict.for_agent.append(f"{text}\n{line.instruction(choice, now)}")
+    elif not event.agent:
+        verdict.for_agent.append(text)
+    if not event.agent:
+        session.awaits_reading = choice.window is None
+        verdict.for_user.append(text)
+        if choice.mode == "pause":
+            verdict.for_user.append(line.pause_notice(choice, policy["five_hour"], event.host, now))
+
+
+def suggest_a_limit(state: State, event: Event, situation: Situation, verdict: Verdict) -> None:
+    limited = situation["weeks"] or situation["five_hours"] or situation["allowances"]
+    if state.session.billing == "api" and not limited and not state.account.told_of_limits:
+        state.account.told_of_limits = True
+        verdict.for_user.append(HOW_TO_SET_A_LIMIT.format(command=event.host.command))
+
+
+def _due(state: State, event: Event, choice: Choice) -> bool:
+    if event.agent:
+        return choice.mode != (state.agent.told or "normal")
+    first_reading = state.session.awaits_reading and choice.window is not None
+    return event.kind == "start" or choice.mode != state.agent.told or first_reading

@@ -1,0 +1,67 @@
+"""The user's overrides: `allow`, `off` and `on`."""
+
+from __future__ import annotations
+
+from orstrum.core import loops, spending
+from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
+from orstrum.core.events import Note
+from orstrum.core.pause import ENFORCE
+from orstrum.core.text import dollars, plain
+from orstrum.errors import OrstrumError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orstrum.core.policy import Policy
+    from orstrum.core.state import State
+
+
+def allow(policy: Policy, state: State, amount: int | None) -> Note:
+    """Lift the latest stop or denial. `state.agent` is the agent that it was aimed at."""
+    session = state.session
+    latest = session.stopped or session.latest
+    key, subject = (latest["key"], latest["subject"]) if latest else ("", "")
+    if key in (SESSION, SUBAGENT, TOOL) or amount is not None:
+        return _raise_ceiling(policy, state, key, subject, amount)
+    if key == ENFORCE:
+        session.pause_waived = True
+        did = "This pause is no longer enforced."
+    elif key.startswith("scope."):
+        session.in_scope.append(subject)
+        did = f"The call that {key} denied is allowed for the rest of this session."
+    elif key:
+        loops.lift(state.agent.loops)
+        did = "The loop denial is lifted."
+    else:
+        raise OrstrumError("Nothing in this session is stopped or denied.")
+    session.stopped = session.latest = None
+    return Note("override", "allow", did, {"key": key})
+
+
+def switch(state: State, *, off: bool) -> Note:
+    state.session.off = off
+    if off:
+        did = "Modes and detectors are off for this session. Ceilings and scope still hold."
+    else:
+        state.agent.told, state.agent.loops = None, {}
+        did = "Modes and detectors are on for this session."
+    return Note("override", "off" if off else "on", did)
+
+
+def _raise_ceiling(policy: Policy, state: State, key: str, tool: str, amount: int | None) -> Note:
+    session = state.session
+    if amount is None:
+        raise OrstrumError(f"{key} was reached, so say how many dollars to add: allow 5")
+    if key not in (SUBAGENT, TOOL):
+        key = SESSION
+    if key != TOOL and spending.ceiling(policy, session, key) is None:
+        raise OrstrumError(f"This session has no {key} to add to. Run allow without an amount.")
+    name = f"{TOOL} {tool}" if key == TOOL else key
+    session.extra_nanos[name] = session.extra_nanos.get(name, 0) + amount
+    session.stopped = session.latest = None
+
+    ceiling = None if key == TOOL else spending.ceiling(policy, session, key)
+    result = f" for {plain(tool)}" if ceiling is None else f", which is now {dollars(ceiling)}"
+    did = f"Added {dollars(amount)} to {key}{result}. Send a prompt to go on."
+    note = Note("override", "allow", did, {"key": key, "added": amount})
+    note.ceiling = ceiling
+    return note

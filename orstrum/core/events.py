@@ -1,0 +1,157 @@
+"""What a host tells Orstrum, and what Orstrum answers, in no host's words."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Literal
+
+    from orstrum.core.calls import Call, Finding
+    from orstrum.core.requests import Request
+    from orstrum.core.shapes import Reading
+
+    EventKind = Literal[
+        "start",  # a session starts, resumes, is cleared, forked or compacted
+        "prompt",  # a prompt or a notification is about to reach the model
+        "gate",  # one call is about to run
+        "failure",  # one call failed, on a host whose steps do not say so
+        "step",  # calls have run, and the next request is about to be made
+        "agent_start",
+        "agent_end",
+        "turn_end",
+        "end",
+        "sample",  # only news of usage
+        "wake",  # a wait for the five-hour window is over
+        "command",  # the user ran an orstrum command from the prompt
+    ]
+
+
+class Traits:
+    """What a host can do, as far as a rule or a message depends on it."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        command: str = "orstrum",
+        sources: Sequence[str] = (),
+        agent_tools: Sequence[str] = (),
+        transcript_lags: bool = False,
+        requests_after_stop: int = 0,
+        wakes: bool = False,
+    ) -> None:
+        self.name = name
+        self.command = command  # how a user runs an orstrum command from the prompt
+        self.sources = sources  # of usage samples
+        self.agent_tools = agent_tools  # the tools that start a subagent
+        self.transcript_lags = transcript_lags  # a step can come before its response is on disk
+        self.requests_after_stop = requests_after_stop  # made before a stop takes hold
+        self.wakes = wakes  # a paused session can be woken
+
+
+class Report:
+    """The usage windows that one source shows, by name: "five_hour", "week" or "week:<model>".
+
+    A source repeats itself until the next response, so a report is news only when its `stamp`
+    differs from that source's last. `dated` is false where the readings' times are only a guess.
+    """
+
+    dated = True
+    refusal = False  # the provider turned a request down, so the window is full beyond doubt
+
+    def __init__(self, source: str, stamp: str, readings: dict[str, Reading]) -> None:
+        self.source = source
+        self.stamp = stamp
+        self.readings = readings
+
+
+class Meter:
+    """The host's own running cost figures, which can be ahead of its transcripts."""
+
+    __slots__ = ("nanos", "agent_nanos", "responses", "latest")
+
+    def __init__(self, nanos: int) -> None:
+        self.nanos = nanos
+        self.agent_nanos: dict[str, int] = {}
+        self.responses: dict[str, int] = {}  # how many each agent has received
+        self.latest: Request | None = None  # the last one of the event's agent
+
+
+class Event:
+    agent = ""  # empty for the main agent
+    account = ""  # the host's config directory: samples are shared within one, and no further
+    directory = ""  # where the session started
+    cwd = ""
+    model = ""
+    billing = ""  # "plan" or "api", where the host shows which
+    transcript = ""  # the file that holds this agent's requests
+    marker = ""  # text that a lagging transcript holds once it has caught up with this event
+    host_pid = 0
+    can_refresh = False  # the host's own program can be asked for this account's usage
+    origin = ""  # of a start: "startup", "resume", "clear", "fork" or "compact"
+    by_user = False  # a person sent this prompt
+    task = ""  # the background task whose notification this prompt is, and its output file
+    rate_limited = False  # the provider's refusal ended this turn
+    arguments = ""  # of a command
+    context_tokens = 0
+    calls: Sequence[Call] = ()
+    reports: Sequence[Report] = ()
+    requests: Sequence[Request] = ()  # spend that the event itself states
+    meter: Meter | None = None
+    running: Sequence[str] | None = None  # the subagents at work, where the host lists them
+
+    def __init__(self, host: Traits, name: str, kind: EventKind, session: str) -> None:
+        self.host = host
+        self.name = name  # the host's name for the event
+        self.kind = kind
+        self.session = session
+
+
+class Note:
+    """One audit event, before the store numbers, pins and chains it."""
+
+    session = ""
+    agent = ""
+    measured_at: float | None = None
+    cost: int | None = None
+    total: int | None = None
+    ceiling: int | None = None
+
+    def __init__(
+        self, type: str, decision: str, reason: str, inputs: Mapping[str, object] | None = None
+    ) -> None:
+        self.type = type
+        self.decision = decision
+        self.reason = reason
+        self.inputs = inputs or {}
+
+
+NOTE_TYPES = {"warn": "warning", "ask": "denial", "deny": "denial", "stop": "stop"}
+
+
+class Verdict:
+    """With no `action`, work goes on. A "stop" refuses a prompt, or ends a turn and its call."""
+
+    action = ""
+    reason = ""
+    exit_code = 0  # of a command
+    wait = False  # hold this hook until the five-hour window reopens
+
+    def __init__(self) -> None:
+        self.for_agent: list[str] = []
+        self.for_user: list[str] = []
+        self.findings: list[Finding] = []
+        self.notes: list[Note] = []
+
+    def add(self, finding: Finding) -> Note:
+        self.findings.append(finding)
+        text = finding.text if finding.text.startswith("Orstrum") else f"Orstrum: {finding.text}"
+        if finding.action == "warn":
+            self.for_agent.append(text)
+            self.for_user.append(text)
+        else:
+            self.action, self.reason = finding.action, text
+        inputs = {"kind": finding.kind, "key": finding.key, **finding.figures}
+        self.notes.append(Note(NOTE_TYPES[finding.action], finding.action, finding.reason, inputs))
+        return self.notes[-1]

@@ -1,0 +1,53 @@
+"""Holding an agent to a pause, and deciding who wakes it."""
+
+from __future__ import annotations
+
+from orstrum.core import line
+from orstrum.core.calls import Finding
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orstrum.core.events import Event
+    from orstrum.core.modes import Choice
+    from orstrum.core.policy import FiveHour
+    from orstrum.core.state import State
+
+ENFORCE = "five_hour.enforce"
+GRACE_STEPS = 5
+
+
+def overstayed(rules: FiveHour, state: State, event: Event, choice: Choice) -> bool:
+    """Count this step against the pause, and say whether the agent has had its grace."""
+    session, agent = state.session, state.agent
+    if choice.mode != "pause":
+        if agent.pause_steps or session.pause_waived:
+            agent.pause_steps, session.pause_waived = 0, False
+        return False
+    # The event that brings the news is step zero.
+    if event.kind == "step" or not agent.pause_steps:
+        agent.pause_steps += 1
+    held = rules["enforce"] and not session.pause_waived and choice.source != "estimated"
+    return held and event.kind == "step" and agent.pause_steps > GRACE_STEPS
+
+
+def hear_user(state: State) -> None:
+    """A user who speaks after the agent has worked in a pause outranks it."""
+    if state.agent.pause_steps > 1:
+        state.session.pause_waived = True
+
+
+def stop(choice: Choice, now: float) -> Finding:
+    reason = (
+        f"Orstrum ended this turn ({ENFORCE}): the 5-hour window is at"
+        f" {line.percent(choice.five_hour)}, and work went on for {GRACE_STEPS} steps after the"
+        f" pause. It reopens {line.reopening(choice, now)}."
+    )
+    text = f"{reason} Your next prompt goes through."
+    figures: dict[str, object] = {"steps": GRACE_STEPS, "five_hour": choice.five_hour}
+    return Finding("pause", "stop", text, reason=reason, key=ENFORCE, figures=figures)
+
+
+def wants_waking(rules: FiveHour, state: State, event: Event, choice: Choice) -> bool:
+    """Whether this turn ended because of the pause. One that never heard of it was finished."""
+    halted = state.agent.told == "pause" or event.rate_limited
+    return rules["resume"] and choice.mode == "pause" and halted and not state.session.off
