@@ -1,6 +1,6 @@
 """From the layers' bytes to one effective policy.
 
-Every session start imports this module, so the parsers load only when there is a layer to parse.
+The parsers are slow to import, so they load only when there is a layer to parse.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import re
 from orstrum.core.text import plain
 from orstrum.errors import OrstrumError
 from orstrum.policy.merge import overlay, restrain
+from orstrum.policy.places import MAX_BYTES
 from orstrum.policy.presets import over_defaults
 
 TYPE_CHECKING = False
@@ -19,21 +20,11 @@ if TYPE_CHECKING:
 
     from orstrum.core.policy import Policy
     from orstrum.policy.merge import Contents
-
-MAX_BYTES = 64 * 1024
+    from orstrum.policy.places import Layer
 
 _THRESHOLDS = ("conserve_at", "wrap_up_at")
 # A ceiling's own key counts too, in case the section's name is the very mistake.
 _HARD_LIMITS = r"(?i)\b(ceilings?|scopes?|(session|subagent|tool)_usd)\b"
-
-
-class Layer:
-    __slots__ = ("name", "data", "repository")
-
-    def __init__(self, name: str, data: bytes, repository: bool) -> None:
-        self.name = name  # the file's path, or ORSTRUM_POLICY
-        self.data = data
-        self.repository = repository
 
 
 class Resolution:
@@ -60,6 +51,8 @@ def parse(layer: Layer) -> Contents:
     from orstrum.policy.validate import validate
 
     try:
+        if layer.unreadable:
+            raise OrstrumError(f"it cannot be read: {layer.unreadable}. Fix it or remove it.")
         if len(layer.data) > MAX_BYTES:
             raise OrstrumError(f"it is larger than {MAX_BYTES // 1024} KB. Shorten it.")
         return validate(read(_text(layer)))

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from orstrum.policy.layers import Layer, resolve
+from orstrum.policy.layers import resolve
+from orstrum.policy.places import Layer
 from orstrum.policy.presets import preset
 
 

@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from orstrum.policy.layers import Layer, parse, resolve
+from orstrum.policy.layers import parse, resolve
+from orstrum.policy.places import Layer
 from orstrum.policy.presets import preset
 
 seeded = settings(

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from orstrum.errors import OrstrumError
-from orstrum.policy.layers import MAX_BYTES, Layer, parse
+from orstrum.policy.layers import parse
+from orstrum.policy.places import MAX_BYTES, Layer
 
 SAVED = '// Zoë\'s "limits" [[[\n{\n  "week": {"conserve_at": 60,}, /* { */\n}\n'
 

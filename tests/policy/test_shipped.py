@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from orstrum.errors import OrstrumError
-from orstrum.policy.layers import Layer, parse, resolve
+from orstrum.policy.layers import parse, resolve
 from orstrum.policy.model import json_schema
+from orstrum.policy.places import Layer
 from orstrum.policy.presets import NAMES, preset
 
 ROOT = Path(__file__).parents[2]

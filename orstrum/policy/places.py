@@ -1,0 +1,84 @@
+"""Finding the layers of a policy, and reading their bytes."""
+
+from __future__ import annotations
+
+import os
+
+from orstrum import __version__, paths
+from orstrum.core.digest import digest
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orstrum.policy.shapes import Places
+
+VARIABLE = "ORSTRUM_POLICY"
+PROJECT_FILE = os.path.join(".orstrum", "policy.json")
+MAX_BYTES = 64 * 1024
+
+
+class Layer:
+    """One source of policy: a file's path or the variable's name, and its bytes."""
+
+    unreadable = ""  # why the file could not be read
+
+    def __init__(self, name: str, data: bytes, repository: bool) -> None:
+        self.name = name
+        self.data = data
+        self.repository = repository
+
+
+def here(directory: str) -> Places:
+    """The places of a session that starts in `directory`, in this process's environment."""
+    return {
+        "user_file": user_file(),
+        "directory": directory,
+        "environment": os.environ.get(VARIABLE, "")[: MAX_BYTES + 1],
+    }
+
+
+def user_file() -> str:
+    return os.path.join(paths.config_dir(), "policy.json")
+
+
+def nearest(directory: str, name: str = PROJECT_FILE) -> str | None:
+    """The nearest folder at or above `directory` that holds `name`."""
+    while directory and not os.path.lexists(os.path.join(directory, name)):
+        parent = os.path.dirname(directory)
+        directory = "" if parent == directory else parent
+    return directory or None
+
+
+def project_root(directory: str) -> str:
+    """The nearest folder that has a policy or is a repository's root, or else `directory`."""
+    roots = [nearest(directory), nearest(directory, ".git")]
+    return max((root for root in roots if root), key=len, default=directory)
+
+
+def layers(places: Places) -> list[Layer]:
+    found = []
+    if os.path.lexists(places["user_file"]):
+        found.append(read(places["user_file"], repository=False))
+    if root := nearest(places["directory"]):
+        found.append(read(os.path.join(root, PROJECT_FILE), repository=True))
+    if places["environment"]:
+        found.append(Layer(VARIABLE, os.fsencode(places["environment"]), False))
+    return found
+
+
+def read(path: str, *, repository: bool) -> Layer:
+    layer = Layer(path, b"", repository)
+    if not os.path.isfile(path):  # opening a link to a pipe or a terminal would hang
+        layer.unreadable = "it is not a regular file"
+        return layer
+    try:
+        with open(path, "rb") as file:
+            layer.data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        layer.unreadable = str(error.strerror)
+    return layer
+
+
+def fingerprint(found: list[Layer]) -> str:
+    return digest(
+        repr([__version__, *((each.name, each.data, each.unreadable) for each in found)]), 8
+    )

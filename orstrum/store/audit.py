@@ -1,0 +1,59 @@
+"""Appending to the audit trail, in which each event's hash covers the one before."""
+
+from __future__ import annotations
+
+from orstrum import __version__
+from orstrum.core import prices
+from orstrum.core.digest import digest
+from orstrum.store.database import encode, storable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from orstrum.core.events import Note
+    from orstrum.store.database import Database
+
+HASH_BYTES = 16
+
+
+def append(
+    db: Database, notes: Iterable[Note], *, policy: str, now: float, duration: float
+) -> None:
+    """Add events within the caller's transaction, so that they commit with what they explain."""
+    head = db.execute("SELECT hash FROM audit ORDER BY seq DESC LIMIT 1").fetchone()
+    previous, seq = head[0] if head else b"", last_number(db)
+    rows = []
+    for note in notes:
+        seq += 1
+        fields = (
+            seq,
+            round(now * 1000),
+            note.session,
+            note.agent,
+            note.type,
+            note.decision,
+            storable(note.reason),
+            encode(note.inputs),
+            None if note.measured_at is None else round(note.measured_at * 1000),
+            policy,
+            prices.AS_OF,
+            __version__,
+            note.cost,
+            note.total,
+            note.ceiling,
+            round(duration * 1e6),
+        )
+        previous = link(previous, fields)
+        rows.append((*fields, previous))
+    db.executemany(f"INSERT INTO audit VALUES ({', '.join('?' * 17)})", rows)
+
+
+def link(previous: bytes, fields: Sequence[object]) -> bytes:
+    """The hash of an event: of the hash before it, and of its other columns in order."""
+    return bytes.fromhex(digest(previous.hex() + encode(fields), HASH_BYTES))
+
+
+def last_number(db: Database) -> int:
+    row = db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'audit'").fetchone()
+    return int(row[0]) if row else 0

@@ -1,0 +1,39 @@
+"""How far each transcript has been read. A cursor commits with the spend that it passed."""
+
+from __future__ import annotations
+
+import json
+
+from orstrum.store.database import encode, storable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from orstrum.store.database import Database
+
+
+def load(db: Database, path: str) -> tuple[int, dict[str, Any]]:
+    """The position, and what the host's reader asked to remember of the lines before it."""
+    query = "SELECT position, memo FROM cursors WHERE path = ?"
+    row = db.execute(query, (storable(path),)).fetchone()
+    return (row[0], json.loads(row[1])) if row else (0, {})
+
+
+def save(
+    db: Database, path: str, start: int, position: int, memo: dict[str, Any], skipped: int
+) -> None:
+    """Note a read from `start`, in which `skipped` lines could not be understood."""
+    db.execute(
+        "INSERT INTO cursors VALUES (:path, :position, :memo, :skipped)"
+        " ON CONFLICT (path) DO UPDATE"
+        " SET position = :position, memo = :memo, skipped = CASE :start"
+        " WHEN 0 THEN :skipped WHEN position THEN skipped + :skipped ELSE skipped END",
+        {
+            "path": storable(path),
+            "start": start,
+            "position": position,
+            "memo": encode(memo),
+            "skipped": skipped,
+        },
+    )

@@ -1,0 +1,91 @@
+"""The database's tables. Append to MIGRATIONS; never edit a step that has been released."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+
+from filelock import FileLock
+
+from orstrum.errors import OrstrumError
+
+MIGRATIONS = [
+    """
+    CREATE TABLE accounts (id TEXT PRIMARY KEY, state TEXT NOT NULL) WITHOUT ROWID;
+
+    -- A session that is known only from its transcripts has no pin.
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY, host TEXT NOT NULL, account TEXT NOT NULL, directory TEXT NOT NULL,
+        seen_at REAL NOT NULL DEFAULT 0, pin TEXT,
+        state TEXT NOT NULL DEFAULT '{}', followed TEXT NOT NULL DEFAULT '{}'
+    );
+    CREATE TABLE agents (
+        id INTEGER PRIMARY KEY, session TEXT NOT NULL, name TEXT NOT NULL,
+        state TEXT NOT NULL DEFAULT '{}', UNIQUE (session, name)
+    );
+
+    CREATE TABLE policies (hash TEXT PRIMARY KEY, policy TEXT NOT NULL);
+    CREATE TABLE resolutions (inputs TEXT PRIMARY KEY, result TEXT NOT NULL);
+    CREATE TABLE layers (name TEXT PRIMARY KEY, last_valid TEXT NOT NULL);
+
+    CREATE TABLE cursors (
+        path TEXT PRIMARY KEY, position INTEGER NOT NULL, memo TEXT NOT NULL,
+        skipped INTEGER NOT NULL
+    ) WITHOUT ROWID;
+    CREATE TABLE requests (
+        key TEXT NOT NULL UNIQUE, agent INTEGER NOT NULL, at REAL NOT NULL, model TEXT NOT NULL,
+        input INTEGER NOT NULL, output INTEGER NOT NULL, cache_read INTEGER NOT NULL,
+        cache_write INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL,
+        web_searches INTEGER NOT NULL, context INTEGER NOT NULL, fast INTEGER NOT NULL,
+        us_only INTEGER NOT NULL, side INTEGER NOT NULL, plan INTEGER NOT NULL,
+        nanos INTEGER NOT NULL, call_ids TEXT NOT NULL, tools TEXT NOT NULL,
+        assumed INTEGER NOT NULL
+    );
+    CREATE INDEX requests_by_agent ON requests (agent, at);
+    CREATE INDEX requests_by_time ON requests (at);
+    CREATE INDEX requests_assumed ON requests (model) WHERE assumed;
+
+    -- Running sums of `requests`, so that no step reads more as history grows.
+    CREATE TABLE tool_spend (
+        agent INTEGER NOT NULL, tool TEXT NOT NULL, nanos INTEGER NOT NULL,
+        requests INTEGER NOT NULL, PRIMARY KEY (agent, tool)
+    ) WITHOUT ROWID;
+    CREATE TABLE hourly_spend (
+        hour INTEGER NOT NULL, account TEXT NOT NULL, nanos INTEGER NOT NULL,
+        plan_nanos INTEGER NOT NULL, PRIMARY KEY (hour, account)
+    ) WITHOUT ROWID;
+
+    -- AUTOINCREMENT keeps the last number given out, which shows when the newest events are gone.
+    CREATE TABLE audit (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, at_ms INTEGER NOT NULL, session TEXT NOT NULL,
+        agent TEXT NOT NULL, type TEXT NOT NULL, decision TEXT NOT NULL, reason TEXT NOT NULL,
+        inputs TEXT NOT NULL, measured_ms INTEGER, policy TEXT NOT NULL, prices TEXT NOT NULL,
+        version TEXT NOT NULL, cost INTEGER, total INTEGER, ceiling INTEGER,
+        duration_us INTEGER NOT NULL, hash BLOB NOT NULL
+    );
+    CREATE INDEX audit_decisions ON audit (session) WHERE type != 'spend';
+    """,
+]
+
+
+def migrate(path: str) -> None:
+    """Create the database, or bring it up to date. Two first opens would race without the lock."""
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    with lock(path):
+        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+        db = sqlite3.connect(path, isolation_level=None)
+        try:
+            version = db.execute("PRAGMA user_version").fetchone()[0]
+            if version > len(MIGRATIONS):
+                raise OrstrumError(f"{path} was written by a newer Orstrum. Upgrade this one.")
+            db.execute("PRAGMA journal_mode = WAL")
+            for number, script in enumerate(MIGRATIONS[version:], version + 1):
+                db.executescript(
+                    f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {number}; COMMIT"
+                )
+        finally:
+            db.close()
+
+
+def lock(path: str) -> FileLock:
+    return FileLock(path + ".lock", timeout=8, mode=0o600)
