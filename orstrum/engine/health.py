@@ -1,0 +1,106 @@
+"""The checks behind `orstrum doctor`. None of them repairs anything."""
+
+from __future__ import annotations
+
+import glob
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+
+from orstrum import hosts, paths
+from orstrum.core import gaps, line
+from orstrum.engine import faults
+from orstrum.errors import OrstrumError
+from orstrum.hosts.checks import Check
+from orstrum.policy import layers, places
+from orstrum.store import database, policies, sessions
+
+SESSIONS_LOOKED_AT = 20
+
+
+def checks(directory: str) -> Iterator[tuple[str, Check]]:
+    """Each check, with the part of the set-up that it is about."""
+    found = places.layers(places.here(directory))
+    resolution = layers.resolve(found, {})
+    for error in resolution.errors:
+        yield "Policy", Check("file", error, "Edit the file as it says.")
+    if not resolution.errors:
+        names = ", then ".join(layer.name for layer in found)
+        yield "Policy", Check("valid", names or "no file, so the default preset")
+    for note in resolution.notes + gaps.of_policy(resolution.policy):
+        yield "Policy", Check("note", note)
+
+    state = _state()
+    yield from (("State", check) for check in state)
+
+    installed = [name for name in hosts.NAMES if _installed(name)]
+    present = [name for name in hosts.NAMES if hosts.setup(name).present()]
+    for name in installed or present:
+        setup = hosts.setup(name)
+        try:
+            yield from ((setup.TITLE, check) for check in setup.checks())
+        except OrstrumError as error:
+            yield setup.TITLE, Check("settings", str(error), "Edit the file as it says.")
+        for gap in gaps.of_host(resolution.policy, hosts.events(name).TRAITS):
+            yield setup.TITLE, Check("note", gap)
+        if name in installed and not any(check.fix for check in state):
+            yield from ((setup.TITLE, check) for check in _samples(name))
+    if not (installed or present):
+        yield "Hosts", Check("hooks", "no host was found", "Install one, then run orstrum install.")
+
+
+def _installed(host: str) -> bool:
+    try:
+        return hosts.setup(host).installed()
+    except OrstrumError:
+        return True  # its own checks will name the error
+
+
+def _state() -> list[Check]:
+    path = database.location()
+    try:
+        with database.connect() as db:
+            if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+                raise sqlite3.DatabaseError
+            if db.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
+                fix = "Point XDG_STATE_HOME at a local disk."
+                return [Check("database", f"{path} cannot use a write-ahead log", fix)]
+            with db.writing():
+                db.execute(f"PRAGMA user_version = {database.SCHEMA_VERSION}")
+    except (sqlite3.Error, OSError, OrstrumError) as error:
+        cause, remedy = faults.explain(error)
+        return [Check("database", cause, remedy[0].upper() + remedy[1:] + ".")]
+    found = [Check("database", f"{path}, {os.path.getsize(path) / 1e6:.1f} MB")]
+    if os.stat(paths.state_dir()).st_mode & 0o077:
+        found.append(Check("privacy", "others can read it", f"Run chmod 700 {paths.state_dir()}"))
+    for kept in sorted(glob.glob(glob.escape(path) + ".damaged-*[0-9]")):
+        found.append(Check("set aside", f"{kept} was damaged; delete it once it is not needed"))
+    return found
+
+
+def _samples(host: str) -> Iterator[Check]:
+    """Which sources of usage have spoken in the latest sessions."""
+    account_id, now = hosts.events(host).account(), time.time()
+    with database.connect() as db:
+        account = sessions.load_account(db, account_id)
+        latest = (sessions.load(db, id) for id, _ in sessions.latest(db)[:SESSIONS_LOOKED_AT])
+        ours = [stored for stored in latest if stored and stored.account == account_id]
+        minutes = policies.load(db, ours[0].pin["hash"])["usage"]["refresh_minutes"] if ours else 0
+    if not ours:
+        yield Check("sessions", "none has run yet")
+        return
+    yield Check("sessions", f"last active {line.clock(ours[0].seen_at, now)}")
+    for source in hosts.events(host).TRAITS.sources:
+        if source != "refresh":
+            heard = any(source in stored.state.stamps for stored in ours)
+            yield Check(source, "gives samples" if heard else "has given no sample lately")
+        elif not minutes:
+            yield Check(source, "off (usage.refresh_minutes is 0)")
+        elif account.refresh_error:
+            fix = "Sign in again, or set usage.refresh_minutes to 0."
+            yield Check(source, f"the last attempt failed: {account.refresh_error}", fix)
+        elif account.refreshed_at:
+            yield Check(source, f"last asked {line.clock(account.refreshed_at, now)}")
+        else:
+            yield Check(source, "not used: it needs a stored subscription sign-in")

@@ -1,0 +1,156 @@
+"""Bringing the ledger up to date from a live session's transcripts, with the work capped."""
+
+from __future__ import annotations
+
+import json
+import time
+
+from orstrum import hosts
+from orstrum.core import ceilings, limits, prices
+from orstrum.core.requests import Request
+from orstrum.core.text import plain
+from orstrum.hosts import jsonl
+from orstrum.hosts.extract import Extract
+from orstrum.store import cursors, ledger, sessions
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orstrum.core.events import Event, Note
+    from orstrum.core.policy import Policy
+    from orstrum.hosts.contract import Transcripts
+    from orstrum.store.database import Database
+    from orstrum.store.sessions import Stored
+
+MAX_BYTES = 4 * 2**20  # per event; a larger backlog is left to the history import
+TAIL_BYTES = 256 * 2**10
+WAIT_SECONDS = 0.25
+IMPORT_SECONDS = 20
+FOLLOW_SECONDS = 3600  # after a subagent was last heard from
+SETTLE_SECONDS = 5  # after it ended
+FOREVER = 1e11
+
+ASSUMED_PRICE = (
+    "Orstrum has no price for {model}, and assumes that of a similar or dear model. Set it under"
+    " prices.models in your own policy file."
+)
+
+
+def await_response(db: Database, policy: Policy, stored: Stored, event: Event) -> None:
+    """Give a lagging transcript a moment, where a decision hangs on what it has yet to show."""
+    if not (event.marker and event.transcript) or stored.state.unmetered:
+        return
+    if not event.rate_limited:
+        if not ceilings.any_set(policy) or (event.meter and event.meter.latest):
+            return
+        agent = sessions.load_agent(db, event.session, event.agent)
+        if agent.estimate_nanos and agent.floor != "wrap_up":
+            return
+    deadline = time.monotonic() + WAIT_SECONDS
+    marker = event.marker.encode(errors="replace")
+    while marker not in _tail(event.transcript) and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def catch_up(db: Database, policy: Policy, stored: Stored, event: Event, now: float) -> bool:
+    """Have the history import read what no hook should, and say whether it was started."""
+    from_all = event.kind == "start" and any(policy["budget"].values())
+    paths = _transcripts(event)
+    reader = hosts.transcripts(event.host.name)
+    behind = sum(reader.size(path) - cursors.load(db, path)[0] for path in paths) > MAX_BYTES
+    if not from_all and (not behind or abs(now - stored.state.imported_at) < IMPORT_SECONDS):
+        return False
+    from orstrum.engine import jobs
+
+    # Only a limit that hangs on the result is worth the user's wait.
+    if behind:
+        since = str(now if event.origin == "fork" else stored.state.forked_at)
+        wait = IMPORT_SECONDS if ceilings.any_set(policy) else 0
+        jobs.start("orstrum.engine.history", event.host.name, since, *paths, wait_seconds=wait)
+    if from_all:
+        wait = 0 if sessions.load_account(db, event.account).imported_at else IMPORT_SECONDS
+        jobs.start("orstrum.engine.history", wait_seconds=wait)
+    return True
+
+
+def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float) -> list[Note]:
+    """Record the session's new spend, and add what its transcripts say of usage to the event."""
+    session = stored.state
+    _follow(stored, event, now)
+    requests = [*event.requests, *_fees(policy, event, now)]
+    reader, budget = hosts.transcripts(stored.host), MAX_BYTES
+    for path, (seen, until) in list(stored.followed.items()):
+        if (size := reader.size(path)) == seen:
+            if now > until:
+                del stored.followed[path]
+        elif budget > 0:
+            extract = _read(db, reader, path, size)
+            budget -= extract.position - extract.start
+            requests += extract.requests
+            event.reports = [*event.reports, *extract.reports]
+            stored.followed[path][0] = size
+    # A fork's transcript begins with a copy of the original's, which keeps that cost.
+    requests = [request for request in requests if not 0 < request.at < session.forked_at]
+    if not requests:
+        return []
+    for request in requests:
+        request.session, request.at = request.session or event.session, request.at or now
+        request.plan = request.plan and (session.billing or event.billing) != "api"
+    for model in {request.model for request in requests} - {"", *session.assumed}:
+        basis = prices.basis(model, policy["prices"])
+        session.user_priced = session.user_priced or basis == "user"
+        if basis == "assumed":
+            session.assumed.append(model)
+            session.notices.append(ASSUMED_PRICE.format(model=plain(model)))
+    return ledger.record(db, requests, policy["prices"], stored.host, stored.account)
+
+
+def _transcripts(event: Event) -> list[str]:
+    if not event.transcript:
+        return []
+    if event.kind == "start":
+        return hosts.transcripts(event.host.name).of_session(event.transcript)
+    return [event.transcript]
+
+
+def _follow(stored: Stored, event: Event, now: float) -> None:
+    for path in _transcripts(event):
+        stored.followed.setdefault(path, [-1, 0])
+    if event.transcript:
+        seconds = SETTLE_SECONDS if event.kind == "agent_end" else FOLLOW_SECONDS
+        entry = stored.followed[event.transcript]
+        if entry[1] != FOREVER:
+            entry[1] = round(now + seconds) if event.agent else FOREVER
+
+
+def _read(db: Database, reader: Transcripts, path: str, size: int) -> Extract:
+    extract = Extract(path, *cursors.load(db, path))
+    behind = size - extract.start > MAX_BYTES
+    if behind:
+        # The newest lines matter now, and it does no harm that the import reads them again.
+        extract.start = extract.position = size - TAIL_BYTES
+    reader.read(extract, json.loads)
+    if not behind:
+        cursors.save(db, path, extract.start, extract.position, extract.memo, extract.skipped)
+    return extract
+
+
+def _fees(policy: Policy, event: Event, now: float) -> list[Request]:
+    """The fixed prices of the tools that have just run."""
+    fees = []
+    if event.kind == "step" and policy["prices"]["tools"]:
+        for call in event.calls:
+            if not call.refused and (amount := limits.fee(policy, call.tool)):
+                fee = Request("")
+                fee.id, fee.agent, fee.at = f"fee {call.id or now}", event.agent, now
+                fee.nanos, fee.side, fee.plan = amount, True, False
+                fee.calls = {f"fee {call.id}": call.tool}
+                fees.append(fee)
+    return fees
+
+
+def _tail(path: str) -> bytes:
+    if not (size := jsonl.size(path)):
+        return b""
+    with open(path, "rb") as file:
+        file.seek(max(0, size - TAIL_BYTES))
+        return file.read()

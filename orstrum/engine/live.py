@@ -1,0 +1,159 @@
+"""One event of a live session: read, decide, commit."""
+
+from __future__ import annotations
+
+import time
+
+from orstrum.core import ceilings, decide
+from orstrum.core.calls import Finding
+from orstrum.core.events import Note
+from orstrum.core.state import State
+from orstrum.engine import intake, pins
+from orstrum.engine.machine import LocalMachine
+from orstrum.policy import places
+from orstrum.store import audit, database, gates, ledger, policies, sessions
+from orstrum.store.spend import Spend
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from orstrum.core.events import Event, Traits, Verdict
+    from orstrum.policy.shapes import Pin
+    from orstrum.store.database import Database
+
+REFUSING = "Prompts are refused until this is fixed, since the file may be meant to set a limit."
+CARRYING_ON = "Until it is fixed, its last valid contents or the other layers apply."
+
+
+class Live:
+    """A session and one of its agents, loaded for one transaction."""
+
+    def __init__(self, db: Database, stored: sessions.Stored, agent: str) -> None:
+        self.db, self.stored, self.agent = db, stored, agent
+        self.policy = policies.load(db, stored.pin["hash"])
+        self.state = State(
+            sessions.load_account(db, stored.account),
+            stored.state,
+            sessions.load_agent(db, stored.id, agent),
+            Spend(db, stored.id, stored.account),
+            LocalMachine(stored),
+        )
+
+    def repin(self, pin: Pin, validated: bool) -> list[Note]:
+        note = pins.attach(self.stored, pin, validated)
+        self.policy = policies.load(self.db, pin["hash"])
+        return [note, *ledger.reprice(self.db, self.policy["prices"])]
+
+    def save(self, host: Traits, notes: Sequence[Note], now: float, duration: float = 0) -> None:
+        db, stored = self.db, self.stored
+        sessions.save(db, stored)
+        sessions.save_agent(db, stored.id, self.agent, self.state.agent)
+        sessions.save_account(db, stored.account, self.state.account)
+        for note in notes:
+            if not note.session:
+                note.session, note.agent = stored.id, self.agent
+        if notes:
+            audit.append(db, notes, policy=stored.pin["hash"], now=now, duration=duration)
+        gates.write(stored.id, [] if stored.state.ended else _gate_lines(self, host))
+
+
+def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
+    """Apply the rules to an event. `notes` are audit events that the user must also be told of."""
+    began = time.perf_counter()
+    with database.connect() as db:
+        # Whatever can be slow comes before the transaction, for which other hooks wait.
+        stored = sessions.load(db, event.session)
+        pinning = _pin_if_due(db, stored, event)
+        if stored is None:
+            assert pinning
+            stored = sessions.Stored(event.session, event.host.name, event.account, pinning[0])
+        policy = policies.load(db, (pinning[0] if pinning else stored.pin)["hash"])
+        intake.await_response(db, policy, stored, event)
+        importing = intake.catch_up(db, policy, stored, event, time.time())
+
+        with db.writing():
+            now = time.time()
+            live = Live(db, sessions.load(db, event.session) or stored, event.agent)
+            session = live.state.session
+            session.notices += [note.reason for note in notes]
+            notes = [*notes, *(_start(live, event, *pinning, now) if pinning else ())]
+            if importing:
+                session.imported_at = now
+                if any(policy["budget"].values()):
+                    live.state.account.imported_at = now
+            notes += intake.take(db, live.policy, live.stored, event, now)
+            verdict = _decide(live, event, now)
+            refreshing = _refresh_due(live, event, now, notes)
+            if event.kind != "sample":
+                live.stored.seen_at = now
+            live.save(event.host, notes + verdict.notes, now, time.perf_counter() - began)
+    if refreshing:
+        from orstrum.engine import jobs
+
+        jobs.start("orstrum.engine.refresh", event.host.name, event.account)
+    return verdict
+
+
+def _pin_if_due(
+    db: Database, stored: sessions.Stored | None, event: Event
+) -> tuple[Pin, bool] | None:
+    if stored is None or (event.kind == "start" and event.origin != "compact"):
+        return pins.resolve(db, places.here(event.directory))
+    if event.kind == "prompt" and stored.pin["refuse"]:
+        return pins.resolve(db, stored.pin["places"])
+    return None
+
+
+def _start(live: Live, event: Event, pin: Pin, validated: bool, now: float) -> list[Note]:
+    session = live.state.session
+    session.started_at = session.started_at or now
+    if event.origin == "fork":
+        session.forked_at, session.inherited_nanos = now, None
+    consequence = REFUSING if pin["refuse"] else CARRYING_ON
+    problems = [f"Orstrum: {error} {consequence}" for error in pin["errors"]]
+    problems += [f"Orstrum: {note}" for note in pin["notes"]]
+    if not (pin["refuse"] and event.kind == "prompt"):  # the refusal itself says it
+        session.notices += [problem for problem in problems if problem not in session.notices]
+    gates.sweep(now)
+    return live.repin(pin, validated)
+
+
+def _decide(live: Live, event: Event, now: float) -> Verdict:
+    pin = live.stored.pin
+    if event.kind == "prompt" and pin["refuse"]:
+        text = f"Orstrum: {' '.join(pin['errors'])} {REFUSING}"
+        reason = "A prompt was refused: a policy file that mentions ceilings or scope is broken."
+        finding = Finding("policy", "stop", text, reason=reason, key="policy")
+        return decide.refuse(live.state, event, finding)
+    if event.kind in ("prompt", "step") and not event.agent:
+        pins.notice_edit(live.stored, event.host.command)
+    return decide.decide(live.policy, live.state, event, now)
+
+
+def _refresh_due(live: Live, event: Event, now: float, notes: list[Note]) -> bool:
+    account, minutes = live.state.account, live.policy["usage"]["refresh_minutes"]
+    if not (minutes and event.can_refresh and event.kind in ("start", "prompt", "step")):
+        return False
+    if abs(now - account.refreshed_at) >= minutes * 60:
+        account.refreshed_at = now
+        return True
+    if event.kind == "start":
+        reason = "The host was asked for its usage recently enough."
+        notes.append(Note("skip", "refresh", reason, {"key": "usage.refresh_minutes"}))
+        notes[-1].measured_at = account.refreshed_at
+    return False
+
+
+def _gate_lines(live: Live, host: Traits) -> list[str]:
+    policy = live.policy
+    lines = [tool for tools in live.state.session.gates.values() for tool in tools]
+    if policy["ceilings"]["session_usd"] is not None:
+        lines += host.agent_tools
+    if policy["scope"]["tools"] is not None or policy["scope"]["paths"] is not None:
+        lines.append("*")
+    if ceilings.fails_closed(policy):
+        lines.append(gates.FAIL_CLOSED)
+    if policy["five_hour"]["resume"]:
+        lines.append(gates.RESUME)
+    return lines

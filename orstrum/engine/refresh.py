@@ -1,0 +1,28 @@
+"""The detached job that asks the host's own program for the account's usage."""
+
+from __future__ import annotations
+
+import time
+
+from filelock import FileLock
+
+from orstrum import hosts
+from orstrum.core import samples
+from orstrum.core.digest import digest
+from orstrum.errors import OrstrumError
+from orstrum.store import database, sessions
+
+
+def main(host: str, account_id: str) -> None:
+    with FileLock(f"{database.location()}.refresh-{digest(account_id)}", timeout=0, mode=0o600):
+        try:
+            readings, problem = hosts.usage(host).ask(), ""
+        except Exception as error:  # nobody reads a detached job's errors, so `doctor` shows them
+            readings = {}
+            problem = str(error) if isinstance(error, OrstrumError) else type(error).__name__
+        with database.connect() as db, db.writing():
+            account = sessions.load_account(db, account_id)
+            account.refresh_error = problem
+            for name, reading in readings.items():
+                samples.offer(account, name, reading, time.time())
+            sessions.save_account(db, account_id, account)

@@ -1,0 +1,82 @@
+"""Everything that `status` shows, for a session or for the next one in a directory."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+from orstrum import hosts
+from orstrum.core import gaps, limits, windows
+from orstrum.core.events import Event
+from orstrum.engine import live, overrides, pins, view
+from orstrum.policy import places
+from orstrum.store import policies, sessions
+
+if TYPE_CHECKING:
+    from orstrum.core.modes import Choice
+    from orstrum.core.policy import Policy
+    from orstrum.core.shapes import Allowance, Situation, Window
+    from orstrum.policy.shapes import Pin
+    from orstrum.store.database import Database
+
+
+class Standing(NamedTuple):
+    stored: sessions.Stored  # its id is empty where no session has run
+    pin: Pin
+    policy: Policy
+    situation: Situation
+    choice: Choice
+    other_models: list[Window]
+    tools: dict[str, Allowance]
+    notes: list[str]
+
+
+def of(db: Database, session: str | None, directory: str, *, pinned: bool) -> Standing:
+    """With `pinned`, under the session's own policy; otherwise under the files as they are now."""
+    where = places.here(directory)
+    if session:
+        stored = overrides.load(db, session)
+        # The last response of a turn reaches the transcript after the turn's last hook.
+        live.handle(Event(hosts.events(stored.host).TRAITS, "status", "sample", session))
+        stored = overrides.load(db, session)
+        environment = where["environment"] or stored.pin["places"]["environment"]
+        where = {**stored.pin["places"], "environment": environment}
+    current = pins.resolve(db, where)[0]
+    if not session:
+        host = next(
+            (name for name in hosts.NAMES if os.path.isdir(hosts.events(name).account())),
+            hosts.NAMES[0],
+        )
+        stored = sessions.Stored("", host, hosts.events(host).account(), current)
+
+    pin = stored.pin if pinned else current
+    loaded = live.Live(db, stored, "")
+    policy = loaded.policy = policies.load(db, pin["hash"])
+    if any(policy["budget"].values()):
+        from orstrum.engine import history
+
+        history.main()
+    situation, choice = view.assess(policy, loaded.state, stored.host, time.time())
+
+    notes = current["notes"] + gaps.of_policy(policy)
+    notes += gaps.of_host(policy, hosts.events(stored.host).TRAITS)
+    if current["hash"] != stored.pin["hash"] and not stored.state.ended:
+        notes.append("The session still runs under the policy from before an edit: orstrum reload.")
+    tools = {
+        tool: allowance
+        for tool in {**policy["ceilings"]["tool_usd"], **loaded.state.agent.tool_nanos}
+        if (allowance := limits.tool_allowance(policy, loaded.state, "", tool))
+    }
+    plan = windows.of_plan(policy, loaded.state, situation["now"]).values()
+    others = [window for window in plan if window["model"] and window not in situation["weeks"]]
+    return Standing(
+        stored,
+        {**pin, "errors": current["errors"]},
+        policy,
+        situation,
+        choice,
+        others,
+        tools,
+        notes,
+    )

@@ -1,0 +1,187 @@
+"""Claude Code's hook payloads as events, and verdicts as its replies."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from orstrum.core.events import Event, Meter, Traits
+from orstrum.core.text import nanos, plain
+from orstrum.errors import OrstrumError
+from orstrum.hosts import anthropic, jsonl
+from orstrum.hosts.claude import calls, limits
+from orstrum.hosts.fields import amount, epoch, name, table, tables, text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orstrum.core.calls import Call
+    from orstrum.core.events import EventKind, Verdict
+    from orstrum.hosts.contract import Json
+
+TRAITS = Traits(
+    "claude",
+    command="/orstrum:orstrum",
+    sources=("bridge", "statusline", "refresh"),
+    agent_tools=calls.AGENT_TOOLS,
+    transcript_lags=True,
+    wakes=True,
+)
+BRIDGE_COMMAND = "command.run"
+KINDS: dict[str, EventKind] = {
+    "SessionStart": "start",
+    "UserPromptSubmit": "prompt",
+    "UserPromptExpansion": "command",
+    BRIDGE_COMMAND: "command",
+    "PreToolUse": "gate",
+    "PostToolUseFailure": "failure",
+    "PostToolBatch": "step",
+    "SubagentStart": "agent_start",
+    "SubagentStop": "agent_end",
+    "Stop": "turn_end",
+    "StopFailure": "turn_end",
+    "SessionEnd": "end",
+}
+COMMANDS = ("orstrum", "orstrum:orstrum")
+# Only whether these are set is looked at, never what they hold.
+API_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+CLOUD_VARIABLES = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+PLAN_SIGN_INS = ("claude.ai", "oauth-token")
+
+
+def account() -> str:
+    return name(
+        os.path.abspath(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
+    )
+
+
+def parse(payload: Json, now: float) -> Event | None:
+    hook = text(payload.get("hook_event_name"))
+    if not hook:
+        raise OrstrumError("the hook's input names no event")
+    if hook not in KINDS:
+        return None
+    event = _event(payload, hook, KINDS[hook])
+    _read_bridge(event, now)
+    if event.kind == "start":
+        event.origin = text(payload.get("source"))
+    elif event.kind == "prompt":
+        return _prompt(event, payload)
+    elif event.kind == "command":
+        event.arguments = text(payload.get("command_args"))
+        return event if payload.get("command_name") in COMMANDS else None
+    elif event.kind in ("gate", "failure"):
+        event.calls = [_call(payload)]
+        if event.calls[0].kind == "agent":
+            event.marker = event.calls[0].id
+    elif event.kind == "step":
+        batch = tables(payload.get("tool_calls"))
+        event.calls = [calls.finish(_call(each), each.get("tool_response")) for each in batch]
+        event.marker = event.calls[-1].id if event.calls else ""
+    elif payload.get("error") == "rate_limit":
+        event.rate_limited, event.marker = True, '"isApiErrorMessage"'
+    if "background_tasks" in payload and event.kind == "turn_end":
+        event.running = [name(task.get("id")) for task in tables(payload["background_tasks"])]
+    return event
+
+
+def parse_status_line(payload: Json, now: float) -> Event:
+    event = _event(payload, "statusLine", "sample")
+    event.model = name(table(payload.get("model")).get("id"))
+    event.directory = text(table(payload.get("workspace")).get("project_dir")) or event.directory
+    event.reports = [limits.from_status_line(payload, now)]
+    event.meter = Meter(nanos(amount(table(payload.get("cost")).get("total_cost_usd"))))
+    return event
+
+
+def reply(event: Event, verdict: Verdict) -> Json:
+    if event.name == BRIDGE_COMMAND:
+        fence = "`" * 8  # the text is rendered as Markdown, and holds names that are not ours
+        body = verdict.reason.replace(fence, " ".join(fence))
+        return {"text": f"\n{fence}text\n{body}\n{fence}", "exitCode": verdict.exit_code}
+    answer: Json = {}
+    specific: Json = {}
+    if event.kind in ("prompt", "command") and verdict.action:
+        answer = {"decision": "block", "reason": verdict.reason}
+    elif verdict.action == "stop":
+        answer = {"continue": False, "stopReason": verdict.reason}
+    if event.kind == "gate" and verdict.action:
+        decision = "ask" if verdict.action == "ask" else "deny"
+        specific = {"permissionDecision": decision, "permissionDecisionReason": verdict.reason}
+    if verdict.for_agent:
+        specific["additionalContext"] = "\n".join(verdict.for_agent)
+    if specific:
+        answer["hookSpecificOutput"] = {"hookEventName": event.name, **specific}
+    if verdict.for_user:
+        answer["systemMessage"] = "\n".join(verdict.for_user)
+    return answer
+
+
+def _event(payload: Json, hook: str, kind: EventKind) -> Event:
+    event = Event(TRAITS, hook, kind, name(payload.get("session_id")))
+    event.agent = name(payload.get("agent_id"))
+    event.account = account()
+    event.cwd = text(payload.get("cwd")) or os.getcwd()
+    event.directory = os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd
+    event.model = name(payload.get("model"))
+    if os.environ.get("CLAUDE_PID", "").isdecimal():
+        event.host_pid = int(os.environ["CLAUDE_PID"])
+    event.transcript = text(payload.get("transcript_path"))
+    if event.agent and event.transcript:
+        from orstrum.hosts.claude import transcripts
+
+        own = text(payload.get("agent_transcript_path"))
+        event.transcript = own or transcripts.of_agent(event.transcript, event.agent)
+    return event
+
+
+def _call(fields: Json) -> Call:
+    return calls.call(fields.get("tool_use_id"), fields.get("tool_name"), fields.get("tool_input"))
+
+
+def _prompt(event: Event, payload: Json) -> Event | None:
+    prompt = text(payload.get("prompt")).lstrip()
+    if prompt.startswith("/") and "".join(prompt[1:100].split()[:1]) in COMMANDS:
+        return None  # our own command, which must get past a stop
+    if prompt.startswith("<task-notification>"):
+        task, output = (_tag(prompt, tag) for tag in ("task-id", "output-file"))
+        event.task = f"background task {task} (output in {output})" if output else ""
+    else:
+        event.by_user = payload.get("source") in (None, "user", "sdk")
+    return event
+
+
+def _tag(prompt: str, tag: str) -> str:
+    return plain(prompt[:2000].partition(f"<{tag}>")[2].partition("<")[0], 300)
+
+
+def _read_bridge(event: Event, now: float) -> None:
+    """Add what hooks/bridge.js has passed on, or failing that, what the environment shows."""
+    try:
+        bridge = table(json.loads(os.environ.get("ORSTRUM_HOST_USAGE", "{}")))
+    except jsonl.UNREADABLE:
+        bridge = {}
+    sign_in = text(bridge.get("signIn"))
+    if sign_in:
+        event.billing = "plan" if sign_in in PLAN_SIGN_INS else "api"
+    elif any(variable in os.environ for variable in API_VARIABLES) or any(
+        os.environ.get(variable, "").lower() in ("1", "true") for variable in CLOUD_VARIABLES
+    ):
+        event.billing = "api"
+    # Only a stored sign-in can be asked for its usage.
+    stored = event.billing != "api" and "CLAUDE_CODE_OAUTH_TOKEN" not in os.environ
+    event.can_refresh = bool(event.host_pid) and (sign_in == "claude.ai" if sign_in else stored)
+    # After /clear, and in a session that another one started, the figures are another session's.
+    if bridge.get("sessionId") != event.session:
+        return
+    if at := epoch(bridge.get("respondedAt")):
+        event.reports = [limits.from_bridge(bridge.get("rateLimits"), min(at, now))]
+    if not event.agent:
+        event.model = event.model or name(bridge.get("model"))
+        event.context_tokens = int(amount(table(bridge.get("context")).get("tokens")))
+    event.meter = meter = Meter(nanos(amount(table(bridge.get("cost")).get("usd"))))
+    for agent in tables(bridge.get("agents")):
+        id, usage = name(agent.get("id")), table(agent.get("usage"))
+        meter.agent_nanos[id] = nanos(amount(agent.get("usd")))
+        meter.responses[id] = int(amount(agent.get("responses")))
+        if id == event.agent and usage:
+            meter.latest = anthropic.requests(name(usage.get("model")), usage)[0]

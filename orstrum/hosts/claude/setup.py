@@ -1,0 +1,148 @@
+"""Installing into Claude Code, which loads a plugin from its skills folder unasked."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+from pathlib import Path
+
+from orstrum import paths
+from orstrum.errors import OrstrumError
+from orstrum.hosts import launcher, settings
+from orstrum.hosts.checks import Check
+from orstrum.hosts.claude.events import account
+from orstrum.hosts.fields import table, text
+
+TITLE = "Claude Code"
+FILES = (
+    ".claude-plugin/plugin.json",
+    "hooks/hooks.json",
+    "hooks/bridge.js",
+    "skills/orstrum/SKILL.md",
+)
+
+
+def present() -> bool:
+    return Path(account()).exists() or shutil.which("claude") is not None
+
+
+def installed() -> bool:
+    return _is_ours(_folder()) or any(_marketplace_copies().values())
+
+
+def install() -> list[str]:
+    if launcher.private_runtime():
+        return ["Orstrum already runs here, as a plugin from a marketplace."]
+    folder = _folder()
+    if folder.exists() and not _is_ours(folder):
+        raise OrstrumError(
+            f"{folder} exists and is not Orstrum's. Move it away and run this again."
+        )
+    shadows = [f"{check.found}. {check.fix}".strip() for check in _shadowing()]
+    launcher.install(folder / "hooks")
+    for name in FILES:
+        settings.replace(folder / name, Path(paths.data_path(name)).read_bytes(), 0o644)
+    if _wraps(settings.read(_settings_file())) is not None:
+        launcher.install(launcher.shared())
+    return [f"Installed in {folder}. It runs from the next session on.", *shadows]
+
+
+def install_status_line() -> list[str]:
+    with settings.editing(_settings_file()) as edited:
+        own = _wraps(edited)
+        if own is None:
+            own = text(table(edited.get("statusLine")).get("command"))
+        launcher.install(launcher.shared())
+        command = shlex.join([str(launcher.shared() / "statusline"), *([own] if own else [])])
+        edited["statusLine"] = {
+            **table(edited.get("statusLine")),
+            "type": "command",
+            "command": command,
+        }
+    return ["Your status line now has Orstrum's below it." if own else "The status line is set."]
+
+
+def uninstall() -> list[str]:
+    done = []
+    if _wraps(settings.read(_settings_file())) is not None:
+        with settings.editing(_settings_file()) as edited:
+            if own := _wraps(edited):
+                edited["statusLine"]["command"] = own
+            else:
+                del edited["statusLine"]
+        done.append("The status line is as it was.")
+    folder = _folder()
+    if _is_ours(folder):
+        shutil.rmtree(folder)
+        if not any(folder.parent.iterdir()) and not folder.parent.is_symlink():
+            folder.parent.rmdir()
+        done.append(f"Removed {folder}.")
+    for name in _marketplace_copies():
+        done.append(f"{name} came from a marketplace: remove it with /plugin uninstall {name}.")
+    return done
+
+
+def checks() -> list[Check]:
+    user = settings.read(_settings_file())
+    found = _shadowing() if _is_ours(_folder()) else []
+    if _is_ours(_folder()):
+        found.append(launcher.check(_folder() / "hooks", "hooks"))
+        for name in FILES:
+            file = _folder() / name
+            if not file.exists() or file.read_bytes() != Path(paths.data_path(name)).read_bytes():
+                found.append(
+                    Check("hooks", f"{file} is not this version's", "Run orstrum install.")
+                )
+    elif enabled := [name for name, on in _marketplace_copies().items() if on]:
+        found.append(Check("hooks", f"from the marketplace plugin {enabled[0]}"))
+    else:
+        found.append(Check("hooks", "not installed", "Run orstrum install claude."))
+    if user.get("disableAllHooks"):
+        fix = f"Remove it from {_settings_file()}."
+        found.append(Check("hooks", "disableAllHooks turns every hook off", fix))
+    if _wraps(user) is None:
+        found.append(Check("status line", "not set (optional: orstrum install --statusline)"))
+    else:
+        found.append(launcher.check(launcher.shared(), "status line"))
+    return found
+
+
+def _folder() -> Path:
+    return Path(account(), "skills", "orstrum")
+
+
+def _settings_file() -> Path:
+    return Path(account(), "settings.json")
+
+
+def _is_ours(folder: Path) -> bool:
+    return (folder / "hooks" / "launch").exists() and not (folder / "pyproject.toml").exists()
+
+
+def _wraps(user: settings.Settings) -> str | None:
+    """The user's own command inside our status line, or None if the status line is not ours."""
+    try:
+        words = shlex.split(text(table(user.get("statusLine")).get("command")))
+    except ValueError:
+        return None
+    ours = words and words[0].endswith("/orstrum/hooks/statusline")
+    return "".join(words[1:2]) if ours else None
+
+
+def _marketplace_copies() -> dict[str, bool]:
+    plugins = table(settings.read(_settings_file()).get("enabledPlugins"))
+    return {
+        name: bool(on)
+        for name, on in plugins.items()
+        if name.startswith("orstrum@") and name != "orstrum@skills-dir"
+    }
+
+
+def _shadowing() -> list[Check]:
+    """With a marketplace's copy present, Claude Code never loads the installed one."""
+    found = []
+    for name, enabled in _marketplace_copies().items():
+        result = "runs instead of this one" if enabled else "is disabled, so neither copy runs"
+        fix = f"Keep one: /plugin uninstall {name}, or orstrum uninstall."
+        found.append(Check("hooks", f"The marketplace plugin {name} {result}", fix))
+    return found

@@ -1,0 +1,64 @@
+"""What each module of a host provides. Only type checkers import this module.
+
+A host translates and decides nothing: its payloads become events, and verdicts its replies.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from orstrum.core.events import Event, Traits, Verdict
+from orstrum.core.shapes import Reading
+from orstrum.hosts.checks import Check
+from orstrum.hosts.extract import Extract
+
+Json = dict[str, Any]
+Loads = Callable[[bytes], Any]
+
+
+class Events(Protocol):
+    TRAITS: Traits
+
+    def account(self) -> str:
+        """The host's config directory, as this process's environment names it."""
+
+    def parse(self, payload: Json, now: float) -> Event | None:
+        """None for an event that Orstrum has no use for."""
+
+    def reply(self, event: Event, verdict: Verdict) -> Json: ...
+
+
+class Transcripts(Protocol):
+    def find(self) -> list[str]:
+        """Every transcript that is on disk for the account."""
+
+    def of_session(self, path: str) -> list[str]:
+        """A session's main transcript, then those of its subagents."""
+
+    def size(self, path: str) -> int:
+        """The position that a complete read would reach, or 0 if there is nothing to read."""
+
+    def read(self, extract: Extract, loads: Loads) -> None:
+        """Fill `extract` from its position on."""
+
+
+class Setup(Protocol):
+    TITLE: str
+
+    def present(self) -> bool: ...
+
+    def installed(self) -> bool: ...
+
+    def install(self) -> list[str]:
+        """Hook in, repeatably, and say what was done."""
+
+    def uninstall(self) -> list[str]: ...
+
+    def checks(self) -> list[Check]: ...
+
+
+class Usage(Protocol):
+    """Needed only by a host whose events set `can_refresh`."""
+
+    def ask(self) -> dict[str, Reading]: ...

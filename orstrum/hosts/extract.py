@@ -1,0 +1,22 @@
+"""One read of a transcript: where it starts, and what it finds."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from orstrum.core.events import Report
+    from orstrum.core.requests import Request
+
+
+class Extract:
+    def __init__(self, path: str, start: int = 0, memo: dict[str, Any] | None = None) -> None:
+        self.path = path
+        self.start = start
+        self.position = start  # after the last whole line that was read
+        self.memo = memo or {}  # what a reader must remember of earlier lines; never their text
+        self.requests: list[Request] = []
+        self.reports: list[Report] = []
+        self.skipped = 0  # whole lines that could not be understood
+        self.cut = False  # the last line is unfinished

@@ -1,0 +1,70 @@
+"""Reading values from a host's JSON, in which any field can be missing or of another type."""
+
+from __future__ import annotations
+
+import json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+    from typing import Any
+
+    from orstrum.hosts.contract import Json
+
+MAX_TOKENS = 10**9
+MAX_EPOCH = 4e9
+
+
+def table(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def tables(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def name(value: object) -> str:
+    """An id or a name, fit to be stored."""
+    return text(value)[:200].encode(errors="replace").decode()
+
+
+def amount(value: object) -> float:
+    """A number from 0 to a billion, and otherwise 0."""
+    return value if isinstance(value, int | float) and 0 <= value <= 1e9 else 0
+
+
+def tokens(value: Any) -> int:
+    """A count of tokens. An impossible one raises, so that its line is skipped and counted."""
+    count = int(value or 0)
+    if not 0 <= count <= MAX_TOKENS:
+        raise ValueError("not a count of tokens")
+    return count
+
+
+def epoch(value: object) -> float | None:
+    """A time in epoch seconds or ISO 8601, in epoch seconds."""
+    if isinstance(value, str):
+        from datetime import datetime
+
+        try:
+            value = datetime.fromisoformat(value.replace("Z", "+00:00")).timestamp()
+        except (ValueError, OverflowError):
+            return None
+    return value if isinstance(value, int | float) and 1 < value < MAX_EPOCH else None
+
+
+def content_text(content: object) -> str:
+    """The text of a message's content, which is a string or a list of blocks."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(text(block.get("text")) for block in tables(content))
+
+
+def arguments(given: Json, ignored: Collection[str] = ()) -> str:
+    """A call's input in one canonical form, less the keys that do not change what it does."""
+    kept = {key: value for key, value in given.items() if key not in ignored}
+    return json.dumps(kept, sort_keys=True)

@@ -1,0 +1,70 @@
+"""Installing the shell launcher, and the runtime file that tells it which Python to run."""
+
+from __future__ import annotations
+
+import compileall
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from orstrum import paths
+from orstrum.hosts import settings
+from orstrum.hosts.checks import Check
+
+SCRIPTS = ("launch", "statusline")
+
+
+def shared() -> Path:
+    """The folder of the copy that settings files name. No upgrade moves it."""
+    return Path(paths.install_dir(), "hooks")
+
+
+def install(folder: Path) -> None:
+    for name in SCRIPTS:
+        settings.replace(folder / name, Path(paths.data_path("hooks", name)).read_bytes(), 0o755)
+    if private := private_runtime():  # it is rewritten at each upgrade of the plugin
+        source = shlex.quote(str(private))
+        settings.replace(folder / "runtime", f"[ ! -r {source} ] || . {source}\n".encode())
+    else:
+        write_runtime(folder / "runtime")
+
+
+def remove_shared() -> None:
+    shutil.rmtree(shared(), ignore_errors=True)
+
+
+def private_runtime() -> Path | None:
+    """The runtime file of the marketplace plugin, if this process runs in its environment."""
+    environment = Path(sys.prefix)
+    return environment.parent / "runtime" if (environment / "plugin.json").exists() else None
+
+
+def write_runtime(file: Path) -> None:
+    # Hooks run without `site`, so they are told where the packages are.
+    sites = [each for each in sys.path if Path(each).name in ("site-packages", "dist-packages")]
+    folders = [str(Path(paths.PACKAGE).parent), *sites]
+    path = ":".join(dict.fromkeys(folders))
+    text = f"python={shlex.quote(sys.executable)}\npath={shlex.quote(path)}\n"
+    settings.replace(file, text.encode(errors="surrogateescape"))
+    compileall.compile_dir(paths.PACKAGE, quiet=2)  # uv installs no bytecode
+
+
+def check(folder: Path, subject: str) -> Check:
+    """Run the installed launcher on an event that Orstrum ignores."""
+    fix = "Run orstrum install."
+    if not all((folder / name).exists() for name in ("launch", "runtime")):
+        return Check(subject, f"{folder} lacks the launcher", fix)
+    if (folder / "launch").read_bytes() != Path(paths.data_path("hooks", "launch")).read_bytes():
+        return Check(subject, f"{folder} is from another version of Orstrum", fix)
+    probe = subprocess.run(
+        [folder / "launch", "claude", "statusline"], input=b"", capture_output=True, check=False
+    )
+    if not probe.stdout:
+        return Check(subject, f"the Python named in {folder / 'runtime'} does not run Orstrum", fix)
+    return Check(subject, f"{folder} runs")
+
+
+if __name__ == "__main__":
+    write_runtime(Path(sys.argv[1]))

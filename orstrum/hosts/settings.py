@@ -1,0 +1,89 @@
+"""Editing a host's JSON settings, which belong to the user."""
+
+from __future__ import annotations
+
+import copy
+import json
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from orstrum import paths
+from orstrum.core.digest import digest
+from orstrum.errors import OrstrumError
+
+Settings = dict[str, Any]
+LOCK_SECONDS = 10
+
+
+def read(file: Path) -> Settings:
+    return _parse(file, _bytes(file))
+
+
+@contextmanager
+def editing(file: Path) -> Iterator[Settings]:
+    """Yield the settings, and write back whatever the block changes.
+
+    The first edit keeps a backup. An edit that leads back to the backup's contents restores its
+    very bytes, or removes the file if there was none.
+    """
+    backups = Path(paths.install_dir(), "backups")
+    backups.mkdir(mode=0o700, parents=True, exist_ok=True)
+    target = file.resolve()  # a link stays a link
+    backup = backups / f"{digest(str(target))}-{file.name}"
+    absent = backup.with_suffix(".absent")
+    with FileLock(backups / "lock", timeout=LOCK_SECONDS):
+        data = _bytes(file)
+        before = _parse(file, data)
+        settings = copy.deepcopy(before)
+        yield settings
+        if settings == before:
+            return
+        if absent.exists() and not settings:
+            target.unlink()
+            absent.unlink()
+        elif backup.exists() and settings == read(backup):
+            replace(target, backup.read_bytes())
+            backup.unlink()
+        else:
+            if not (backup.exists() or absent.exists()):
+                replace(backup if target.exists() else absent, data)
+            text = json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
+            replace(target, text.encode(errors="backslashreplace"))
+
+
+def replace(file: Path, data: bytes, mode: int | None = None) -> None:
+    """Write a file whole or not at all. It keeps its mode, and a new one is private."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if mode is None:
+        mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o600
+    handle, spare = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
+    try:
+        with os.fdopen(handle, "wb") as stream:
+            stream.write(data)
+        os.chmod(spare, mode)
+        os.replace(spare, file)
+    except OSError:
+        os.unlink(spare)
+        raise
+
+
+def _bytes(file: Path) -> bytes:
+    return file.read_bytes() if file.exists() else b""
+
+
+def _parse(file: Path, data: bytes) -> Settings:
+    advice = "Fix it and run this again; it has not been changed."
+    try:
+        settings = json.loads(data) if data.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise OrstrumError(f"{file} is not valid JSON ({error}). {advice}") from None
+    if not isinstance(settings, dict):
+        raise OrstrumError(f"{file} does not hold a JSON object. {advice}")
+    return settings
