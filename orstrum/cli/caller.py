@@ -1,0 +1,88 @@
+"""Who runs a command, and so which session it is about."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from orstrum.core.line import clock
+from orstrum.core.text import plain
+from orstrum.errors import OrstrumError
+from orstrum.policy import places
+from orstrum.store import database, sessions
+
+if TYPE_CHECKING:
+    from orstrum.core.events import Event
+
+SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID",)
+OPEN_SECONDS = 24 * 3600  # a session that was killed never says that it has ended
+
+session_option = click.option(
+    "--session", metavar="ID", help="The session, by the start of its id. Default: the calling one."
+)
+
+
+def prompt_event() -> Event | None:
+    """The event of a command that was typed at an agent's prompt."""
+    event: Event | None = click.get_current_context().obj
+    return event
+
+
+def directory() -> str:
+    event = prompt_event()
+    return event.directory if event else os.getcwd()
+
+
+def named(db: database.Database, given: str | None) -> str | None:
+    """The session that `--session` names, or else the one that this command runs in."""
+    if given:
+        known = [id for id, _ in sessions.latest(db) if id.startswith(given)]
+        if given in known or len(known) == 1:
+            return given if given in known else known[0]
+        problem = "Several sessions start with" if known else "No session starts with"
+        raise OrstrumError(f"{problem} {plain(given)}. orstrum report --by session lists them.")
+    if event := prompt_event():
+        return event.session
+    calling = (os.environ.get(variable, "") for variable in SESSION_VARIABLES)
+    return next((id for id in calling if id and sessions.load(db, id)), None)
+
+
+def in_project(db: database.Database) -> list[str]:
+    """The sessions that started in this project, the most recent first."""
+    here = os.path.realpath(directory())
+    root = places.project_root(here)
+    known = sessions.latest(db)
+    folders = {folder: os.path.realpath(folder) for folder in {folder for _, folder in known}}
+    ours = {
+        folder
+        for folder, real in folders.items()
+        if real == here or ((real + "/").startswith(root) and places.project_root(real) == root)
+    }
+    return [id for id, folder in known if folder in ours]
+
+
+def target(given: str | None, wanted: Callable[[sessions.Stored], object] = lambda _: False) -> str:
+    """The one session that a command is to change. Those that are `wanted` come before the open."""
+    with database.connect() as db:
+        if session := named(db, given):
+            return session
+        known = [stored for id in in_project(db) if (stored := sessions.load(db, id))]
+    recent = [stored for stored in known if time.time() - stored.seen_at < OPEN_SECONDS]
+    candidates = (
+        [stored for stored in recent if wanted(stored)]
+        or [stored for stored in recent if not stored.state.ended]
+        or known[:1]
+    )
+    if not candidates:
+        raise OrstrumError("No session has run in this project. Name one with --session ID.")
+    if len(candidates) > 1:
+        listing = "".join(
+            f"\n  {plain(each.id)}  {each.host}, last active {clock(each.seen_at, time.time())}"
+            for each in candidates[:10]
+        )
+        raise OrstrumError(f"Several sessions could be meant. Choose with --session ID:{listing}")
+    return candidates[0].id

@@ -1,0 +1,35 @@
+"""`orstrum doctor`."""
+
+from __future__ import annotations
+
+import click
+
+from orstrum.cli import caller, output
+from orstrum.core.text import plain
+
+
+@click.command()
+def doctor() -> None:
+    """Check the install, the policy, the state and the samples."""
+    from rich.table import Table
+    from rich.text import Text
+
+    from orstrum.engine import health
+
+    console, faults = output.console(), 0
+    parts: dict[str, Table] = {}
+    for part, check in health.checks(caller.directory()):
+        if part not in parts:
+            parts[part] = Table.grid(padding=(0, 1))
+            parts[part].add_column(width=7, justify="right")
+            parts[part].add_column(width=12)
+            parts[part].add_column(overflow="fold")
+        mark = Text("FAULT", "bold red") if check.fix else Text("ok", "green")
+        parts[part].add_row(mark, check.subject, plain(check.found, 1000))
+        if check.fix:
+            parts[part].add_row("", "", Text(f"Fix: {plain(check.fix, 1000)}", "bold"))
+            faults += 1
+    for part, table in parts.items():
+        console.print(Text(part, "bold"), table, sep="\n")
+    console.print(f"\n{faults} to fix." if faults else "\nAll is well.")
+    raise SystemExit(1 if faults else 0)

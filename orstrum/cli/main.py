@@ -1,0 +1,75 @@
+"""The command group, and the one place where a failure becomes a message."""
+
+from __future__ import annotations
+
+import importlib
+import sqlite3
+import sys
+from typing import Any
+
+import click
+
+from orstrum import __version__
+from orstrum.errors import OrstrumError
+
+# Each command's module. One is imported only when its command is wanted.
+COMMANDS = {
+    "install": "install",
+    "uninstall": "install",
+    "start": "start",
+    "status": "status",
+    "allow": "overrides",
+    "off": "overrides",
+    "on": "overrides",
+    "reload": "overrides",
+    "why": "why",
+    "report": "report",
+    "replay": "replay",
+    "audit": "audit",
+    "doctor": "doctor",
+    "demo": "demo",
+    "schema": "schema",
+    "statusline": "entries",
+    "hook": "entries",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"orstrum.cli.{COMMANDS[name]}")
+        command: click.Command = getattr(module, name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except OrstrumError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except (sqlite3.Error, OSError) as error:
+            raise click.ClickException(_explain(error)) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def cli() -> None:
+    """Keep a coding agent inside its budget."""
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")  # a terminal that is not UTF-8 gets "?", not a crash
+
+
+def _explain(error: Exception) -> str:
+    from orstrum import paths
+    from orstrum.engine import faults
+
+    if isinstance(error, OSError) and not str(error.filename).startswith(paths.state_dir()):
+        return f"{error.filename or 'A file'}: {error.strerror or error}."
+    cause, remedy = faults.explain(error)
+    return f"Orstrum cannot work: {cause}. To restore it, {remedy}."

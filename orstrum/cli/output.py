@@ -1,0 +1,51 @@
+"""The look that the commands share."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from orstrum.core.text import plain
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+MODE_STYLES = {"normal": "green", "conserve": "yellow", "wrap_up": "magenta", "pause": "red"}
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Markup is off, since names from users and hosts are printed. Style with `rich.text.Text`."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def bar(share: float, width: int, *, track: bool = False) -> str:
+    """A bar that reads without colour, on a terminal of any encoding."""
+    full, empty = "█░" if console_is_unicode() else "#."
+    filled = min(width, max(round(share * width), share > 0))
+    return full * filled + (empty if track else " ") * (width - filled)
+
+
+def console_is_unicode() -> bool:
+    return (sys.stdout.encoding or "utf-8").lower().startswith("utf")
+
+
+def short_path(path: str) -> str:
+    home = os.path.expanduser("~")
+    return plain("~" + path[len(home) :] if path.startswith(home + os.sep) else path, 300)
+
+
+def span(seconds: float) -> str:
+    minutes = int(max(seconds, 0) // 60)
+    if minutes < 60:
+        return f"{minutes} min"
+    return f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))

@@ -1,0 +1,50 @@
+"""`orstrum allow`, `off`, `on` and `reload`."""
+
+from __future__ import annotations
+
+import re
+
+import click
+
+from orstrum.cli import caller
+from orstrum.core.text import nanos
+from orstrum.engine import overrides
+
+
+def usd(value: str) -> float:
+    """An amount as people type it: 5, 2.50 or $5."""
+    figure = value.strip().strip("$")
+    if not re.fullmatch(r"\d{0,6}(\.\d{0,6})?", figure) or not figure.strip("0."):
+        raise ValueError("give dollars above 0 and under a million, such as 5 or 2.50")
+    return float(figure)
+
+
+@click.command()
+@click.argument("amount", type=usd, required=False)
+@caller.session_option
+def allow(amount: float | None, session: str | None) -> None:
+    """Lift the latest stop or denial, or add dollars to a ceiling."""
+    session = caller.target(session, lambda stored: stored.state.stopped or stored.state.latest)
+    click.echo(overrides.allow(session, None if amount is None else nanos(amount)))
+
+
+@click.command()
+@caller.session_option
+def off(session: str | None) -> None:
+    """Suspend a session's modes and detectors. Ceilings stay."""
+    click.echo(overrides.switch(caller.target(session), off=True))
+
+
+@click.command()
+@caller.session_option
+def on(session: str | None) -> None:
+    """Restore a session's modes and detectors."""
+    session = caller.target(session, lambda stored: stored.state.off and not stored.state.ended)
+    click.echo(overrides.switch(session, off=False))
+
+
+@click.command()
+@caller.session_option
+def reload(session: str | None) -> None:
+    """Apply an edited policy to a running session."""
+    click.echo(overrides.reload(caller.target(session)))

@@ -1,0 +1,43 @@
+"""Running a command that was typed at an agent's prompt, at no model cost."""
+
+from __future__ import annotations
+
+import io
+import os
+import shlex
+from contextlib import redirect_stderr, redirect_stdout
+
+from orstrum.cli.main import cli
+from orstrum.core.events import Event, Verdict
+
+TERMINAL_ONLY = ("hook", "statusline")  # they read standard input
+MAX_CHARACTERS = 20_000
+
+
+def run(event: Event) -> Verdict:
+    """A verdict that keeps the prompt from the model, with the command's output as its reason."""
+    verdict, output = Verdict(), io.StringIO()
+    verdict.action = "stop"
+    os.environ.update(NO_COLOR="1", COLUMNS="80")
+    with redirect_stdout(output), redirect_stderr(output):
+        verdict.exit_code = _invoke(event)
+    text = output.getvalue().rstrip()
+    if len(text) > MAX_CHARACTERS:
+        text = f"{text[:MAX_CHARACTERS]}\n… Run this in a terminal to see the rest."
+    verdict.reason = text or "Done."
+    return verdict
+
+
+def _invoke(event: Event) -> int:
+    try:
+        words = shlex.split(event.arguments) or ["status"]
+    except ValueError as error:
+        print(f"Error: {error}.")
+        return 2
+    if words[0] in TERMINAL_ONLY:
+        print(f"Error: {words[0]} is for the host to call, not for the prompt.")
+        return 2
+    try:
+        cli.main(words, prog_name=event.host.command, obj=event)
+    except SystemExit as exit:
+        return exit.code if isinstance(exit.code, int) else 1

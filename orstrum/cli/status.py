@@ -1,0 +1,183 @@
+"""`orstrum status`."""
+
+from __future__ import annotations
+
+from datetime import datetime, timezone
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from orstrum.cli import caller, output
+from orstrum.core import line, spending
+from orstrum.core.ceilings import SESSION, SUBAGENT
+from orstrum.core.forecast import forecast
+from orstrum.core.samples import FIVE_HOURS, WEEK
+from orstrum.core.text import NANOS_PER_USD, dollars, nanos, plain
+from orstrum.engine import standing
+from orstrum.store import database
+
+if TYPE_CHECKING:
+    from orstrum.core.shapes import Allowance, Window
+
+STOPPED, WINDING_DOWN = 4, 3
+BAR_WIDTH = 20
+
+
+@click.command()
+@caller.session_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--check", is_flag=True, help="Exit 4 after a stop, 3 in wrap_up or pause, else 0.")
+def status(session: str | None, as_json: bool, check: bool) -> None:
+    """Show the mode, the usage windows, the ceilings and the policy."""
+    with database.connect() as db:
+        named = caller.named(db, session)
+        session = named or next(iter(caller.in_project(db)), None)
+        now = standing.of(db, session, caller.directory(), pinned=bool(named) or check)
+    if as_json:
+        output.print_json(_json(now))
+    else:
+        _show(now)
+    for error in now.pin["errors"]:
+        click.echo(f"Policy error: {error}", err=True)
+    if check:
+        winding_down = now.choice.mode in ("wrap_up", "pause")
+        raise SystemExit(STOPPED if now.stored.state.stopped else WINDING_DOWN * winding_down)
+
+
+def _line(now: standing.Standing) -> str:
+    unmetered = now.stored.state.unmetered
+    return line.budget_line(now.choice, now.situation["allowances"], unmetered=unmetered)
+
+
+def _show(now: standing.Standing) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    style, session = output.MODE_STYLES[now.choice.mode], now.stored.state
+    table = Table.grid(padding=(0, 2))
+    for justify in ("left", "left", "right", "left"):
+        table.add_column(justify=justify, overflow="fold")
+
+    def row(label: str, share: float | None, figure: str, detail: str) -> None:
+        bar = Text(output.bar(share or 0, BAR_WIDTH, track=True), style if share else "dim")
+        table.add_row(Text(label, "bold"), bar, figure, detail)
+
+    for label, length, windows in (
+        ("week", WEEK, now.situation["weeks"] + now.other_models),
+        ("5h", FIVE_HOURS, now.situation["five_hours"]),
+    ):
+        for window in windows:
+            whose = "budget" if window["source"] == "metered" else plain(window["model"], 12)
+            detail = _detail(window, length, now.situation["now"])
+            row(
+                f"{label} {whose}".strip(),
+                window["percent"] / 100,
+                f"{int(window['percent'])}%",
+                detail,
+            )
+        if not windows:
+            row(label, None, "?", "no figure yet")
+    ceilings = [("session", each) for each in now.situation["allowances"]]
+    for name, allowance in [*ceilings, *now.tools.items()]:
+        spent, ceiling = allowance["spent"], allowance["ceiling"]
+        share = spent / ceiling if ceiling else 1
+        detail = "not measured" if session.unmetered else f"{dollars(spent)} of {dollars(ceiling)}"
+        row(plain(name, 18), share, f"{int(100 * share)}%", detail)
+
+    console = output.console()
+    console.print(Text(_line(now), f"bold {style}"), soft_wrap=True)
+    console.print("", table, "", sep="\n")
+    facts = Table.grid(padding=(0, 2))
+    facts.add_column(style="bold")
+    facts.add_column(overflow="fold")
+    for label, fact in _facts(now):
+        facts.add_row(label, fact)
+    console.print(facts)
+
+
+def _detail(window: Window, length: float, now: float) -> str:
+    parts = [window["source"]]
+    if window["source"] != "metered":
+        age = None if window["at"] is None else output.span(now - window["at"])
+        parts = [f"{window['source']}, {f'{age} old' if age else 'age unknown'}"]
+    if window["resets_at"]:
+        parts.insert(0, f"resets {line.clock(window['resets_at'], now)}")
+    text = " · ".join(parts)
+    if heading := forecast(window, length, now):
+        at_reset, full_at = heading
+        outcome = f"full at {line.clock(full_at, now)}" if full_at else f"{at_reset:.0f}% by then"
+        text += f"\nat this pace, {outcome}"
+    return text
+
+
+def _facts(now: standing.Standing) -> list[tuple[str, str]]:
+    session, rules, facts = now.stored.state, now.policy["ceilings"], []
+    if session.stopped:
+        facts.append(("Stopped", session.stopped["reason"]))
+    if now.stored.id:
+        state = ", ended" if session.ended else ", modes and detectors off" if session.off else ""
+        facts.append(("Session", f"{plain(now.stored.id)} ({now.stored.host}{state})"))
+    if each := spending.ceiling(now.policy, session, SUBAGENT):
+        facts.append(("Ceiling", f"{dollars(each)} for each subagent"))
+    if rate := rules["alert_usd_per_minute"]:
+        facts.append(("Alert", f"above {dollars(nanos(rate))} a minute"))
+    for name, patterns in now.policy["scope"].items():
+        if isinstance(patterns, list):
+            facts.append(("Scope", f"{name}: {plain(', '.join(patterns), 300) or 'none'}"))
+    sources = ["the default preset", *map(output.short_path, now.pin["sources"])]
+    facts.append(("Policy", "\nthen ".join(sources)))
+    return facts + [("Note", note) for note in now.notes]
+
+
+def _json(now: standing.Standing) -> dict[str, Any]:
+    session, at = now.stored.state, now.situation["now"]
+    ceilings = [_ceiling_json(each) for each in now.situation["allowances"]]
+    if each := spending.ceiling(now.policy, session, SUBAGENT):
+        ceilings.append({"key": SUBAGENT, "ceiling_usd": each / NANOS_PER_USD, "spent_usd": None})
+    ceilings += [{**_ceiling_json(each), "tool": tool} for tool, each in now.tools.items()]
+    for ceiling in ceilings:
+        if session.unmetered and ceiling["key"] == SESSION:
+            ceiling["spent_usd"] = None
+    return {
+        "line": _line(now),
+        "mode": now.choice.mode,
+        "source": now.choice.source,
+        "week": _window_json(now.choice.week, WEEK, at),
+        "five_hour": _window_json(now.choice.five_hour, FIVE_HOURS, at),
+        "session": now.stored.id or None,
+        "stopped": bool(session.stopped),
+        "stop_reason": session.stopped["reason"] if session.stopped else None,
+        "off": session.off,
+        "ceilings": ceilings,
+        "policy": now.policy,
+        "policy_sources": now.pin["sources"],
+        "errors": now.pin["errors"],
+        "notes": now.notes,
+    }
+
+
+def _ceiling_json(allowance: Allowance) -> dict[str, Any]:
+    return {
+        "key": allowance["key"],
+        "ceiling_usd": allowance["ceiling"] / NANOS_PER_USD,
+        "spent_usd": allowance["spent"] / NANOS_PER_USD,
+    }
+
+
+def _window_json(window: Window | None, length: float, now: float) -> dict[str, Any] | None:
+    if window is None:
+        return None
+    heading = forecast(window, length, now)
+    return {
+        "percent": window["percent"],
+        "resets_at": _iso(window["resets_at"]),
+        "source": window["source"],
+        "measured_at": _iso(window["at"]),
+        "model": window["model"] or None,
+        "forecast_percent": round(heading[0]) if heading else None,
+        "forecast_full_at": _iso(heading[1]) if heading else None,
+    }
+
+
+def _iso(at: float | None) -> str | None:
+    return None if at is None else datetime.fromtimestamp(int(at), timezone.utc).isoformat()
