@@ -47,3 +47,22 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and OUTER_ENVIRONMENT.get("CI"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """A clock for this process that moves only when told to, and by 10 ms at each reading."""
+
+    class Clock:
+        now = 1_799_000_000.0  # Sunday 2027-01-03, 18:13 UTC
+
+        def read(self):
+            self.now += 0.01
+            return self.now
+
+        def advance(self, seconds):
+            self.now += seconds
+
+    fake = Clock()
+    monkeypatch.setattr(time, "time", fake.read)
+    return fake

@@ -1,0 +1,41 @@
+"""Running the `orstrum` program, in the calling test's scratch home."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+REPOSITORY = Path(__file__).parents[2]
+ORSTRUM = Path(sys.executable).with_name("orstrum")
+
+
+def orstrum(*words, code=0, program=ORSTRUM, **options):
+    """Run it as a process of its own, and check its exit code unless `code` is None."""
+    done = subprocess.run(
+        [program, *map(str, words)], capture_output=True, text=True, timeout=120, **options
+    )
+    assert code in (None, done.returncode), done.stdout + done.stderr
+    return done
+
+
+def status(*words, **options):
+    return json.loads(orstrum("status", "--json", *words, **options).stdout)
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+    return path
+
+
+def write_policy(project, **sections):
+    return write(project / ".orstrum/policy.json", sections)
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
