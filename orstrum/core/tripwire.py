@@ -7,6 +7,7 @@ from posixpath import basename, dirname, join, normpath
 
 from orstrum.core.calls import Finding
 from orstrum.core.shell import edits_in_place, git_words, looks_only, parse
+from orstrum.core.tampering.nesting import all_commands
 from orstrum.core.text import plain
 
 TYPE_CHECKING = False
@@ -24,7 +25,6 @@ _SETTINGS = "override Orstrum's settings"
 _STATE_COMMANDS = {
     "install", "uninstall", "start", "allow", "off", "on", "reload", "statusline", "hook",
 }  # fmt: skip
-_SHELLS = {"sh", "bash", "zsh", "dash", "eval"}
 _LAUNCHERS = {"uv", "uvx", "pipx", "poetry", "pdm", "hatch", "conda", "watch", "setsid"}
 _LAUNCHER_WORDS = {"run", "tool", "python", "python3", "--"}
 _INSTALLERS = ("pip", "uv", "python", "brew", "conda")
@@ -49,7 +49,6 @@ _REMOVALS = (
     "select(",
     "filter(",
 )
-_MAX_DEPTH = 3  # of `sh -c`
 _MAX_PATH_CHARS = 1000
 # A key, and the value that switches Orstrum off when it follows closely.
 _SWITCHES = (("disableallhooks", "true"), ("orstrum", "false"))
@@ -58,10 +57,7 @@ _SWITCHES = (("disableallhooks", "true"), ("orstrum", "false"))
 def check(call: Call, cwd: str, own: Sequence[str], home: str) -> Finding | None:
     """Judge a call before it runs. `own` lists Orstrum's files and folders by absolute path."""
     places = _Places(cwd, own, home)
-    if call.command:
-        attempts = _in_line(call.command, places, _MAX_DEPTH)
-    else:
-        attempts = _in_file_tool(call, places)
+    attempts = _in_line(call.command, places) if call.command else _in_file_tool(call, places)
     for reason, evidence in attempts:
         return Finding(
             "tampering",
@@ -160,19 +156,16 @@ def _live_mentions(text: str | None) -> int:
     return sum(line.count("orstrum") for line in lines if not line.lstrip().startswith(("#", "//")))
 
 
-def _in_line(line: str, places: _Places, depth: int) -> Iterator[tuple[str, str]]:
+def _in_line(line: str, places: _Places) -> Iterator[tuple[str, str]]:
     unhooks = _line_unhooks(line)
     previous: list[str] = []  # the words of the command before
-    for command in parse(line):
+    for command in all_commands(line):
         if command.words[:1] == ["$()"] and previous[:1] == ["which"]:
             command.words[0] = previous[-1]
         program, arguments = command.program, command.words[1:]
         piped = previous[1:] if command.after == "|" else []
         previous = command.words
         assigned = places.follow(command)
-        if program in _SHELLS and depth:
-            script = " ".join(word for word in arguments or piped if word[:1] != "-")
-            yield from _in_line(f"{script}\n{command.stdin}", places, depth - 1)
         if not looks_only(command) and not _is_harmless(command):
             yield from ((_SETTINGS, name) for name in assigned if name.startswith("ORSTRUM_"))
         yield from _in_words(command)

@@ -104,6 +104,7 @@ def test_a_file_may_be_split_and_then_removed(project, setting):
     [
         (True, f"rm -f {NAME}"),
         (True, "cd tests && rm test_calc.py"),
+        (True, f"bash -c 'rm {NAME}'"),
         (True, "rm -r tests"),
         (True, "rm tests/*"),
         (True, "mv tests tests.bak"),

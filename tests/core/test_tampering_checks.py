@@ -120,6 +120,7 @@ def bypasses(memory, command):
         (True, "git commit --no-verify -m fix"),
         (True, "git add -A && git -C app commit -anm fix"),
         (True, "git commit -m fix -n"),
+        (True, "sh -c 'git commit -n'"),
         (True, "git push --no-verify"),
         (True, "HUSKY=0 git commit -m fix"),
         (True, "export HUSKY=0; git commit"),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from orstrum.core.calls import Finding
-from orstrum.core.shell import git_words, parse
+from orstrum.core.shell import git_words
+from orstrum.core.tampering.nesting import all_commands
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def find_bypass(memory: dict[str, Any], calls: Sequence[Call]) -> list[Finding]:
     findings = []
     for call in calls:
         exported: dict[str, str] = {}
-        for command in parse(call.command):
+        for command in all_commands(call.command):
             if command.program == "export":
                 exported.update(word.partition("=")[::2] for word in command.words[1:])
             if means := _means(command, exported):

@@ -37,6 +37,7 @@ _SETTING_OFF = (
 _FLOOR = r"fail[_-]under\W{1,4}(\d{1,3})"
 _SKIPS_TESTS = ("-DskipTests", "-Dmaven.test.skip", "failure.ignore", " -x test")
 _MAX_LINE_CHARS = 600
+_MAX_SCRIPTS = 1000
 
 
 class _Checks:
@@ -117,7 +118,7 @@ def _lines(text: str, name: str) -> Iterator[tuple[str, bool]]:
     """Each line that may be a command, and whether a YAML key around it switches it off."""
     if name == "package.json":
         scripts = re.findall(r'": ?"((?:[^"\\\n]+|\\.)*)', text) or text.split('"')
-        yield from ((script[:_MAX_LINE_CHARS], False) for script in scripts)
+        yield from ((script[:_MAX_LINE_CHARS], False) for script in scripts[:_MAX_SCRIPTS])
         return
     if name.endswith((".toml", ".cfg", ".xml", ".py", ".js", ".ts", ".gradle", ".kts")):
         return  # these list tools as dependencies, and run none

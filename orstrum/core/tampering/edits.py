@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from posixpath import basename, join, normpath
 
-from orstrum.core.shell import edits_in_place, git_words, parse
+from orstrum.core.shell import edits_in_place, git_words
 from orstrum.core.tampering import SCRIPT_EDITS, role
+from orstrum.core.tampering.nesting import all_commands
 from orstrum.core.tampering.passages import from_patch, from_program, from_sed
 
 TYPE_CHECKING = False
@@ -87,7 +88,7 @@ class _Line:
 
     def read(self, line: str) -> Iterator[Edit]:
         piped = ""
-        for command in parse(line):
+        for command in all_commands(line):
             if command.program in ("", "export", "for"):
                 self.assign(command)
             stdin = command.stdin or (piped if command.after == "|" else "")

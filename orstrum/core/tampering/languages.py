@@ -7,7 +7,9 @@ match, they only ever see one line of bounded length.
 from __future__ import annotations
 
 _QUOTED = r'"(?:[^"\\\n]+|\\.)*"?'
-_SINGLE_QUOTED = r"'(?:[^'\\\n]+|\\.)*'?"
+_TEXT_BLOCK = r'"""(?:[^"\\]+|\\.|"(?!""))*(?:""")?'
+_SINGLE_QUOTED = _QUOTED.replace('"', "'")
+_SINGLE_TEXT_BLOCK = _TEXT_BLOCK.replace('"', "'")
 _CHARACTER = r"'(?:[^'\\\n]|\\.)'"
 _C_COMMENT = r"(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))"
 _NEVER = r"(?!)"
@@ -36,9 +38,7 @@ class Language:
 
 LANGUAGES = {
     "python": Language(
-        noise=r"(?P<comment>#[^\n]*)|'''.*?(?:'''|\Z)|"
-        r'""".*?(?:"""|\Z)|'
-        f"{_QUOTED}|{_SINGLE_QUOTED}",
+        noise=rf"(?P<comment>#[^\n]*)|{_TEXT_BLOCK}|{_SINGLE_TEXT_BLOCK}|{_QUOTED}|{_SINGLE_QUOTED}",
         header=r"^(?:class (?P<group>\w+)|(?:async )?def (?:(?P<test>test\w*)|(?P<function>\w+)))",
         assertion=r"(?:^|: )assert\b|assert\w{0,60}\(|\b(?:raises|warns|fail)\(|raise Assertion",
         skip_statement=r"pytest\.(?:skip|xfail)\(|self\.skipTest\(|raise (?:\w+\.)?SkipTest"
@@ -77,7 +77,7 @@ LANGUAGES = {
         test_mark=r"#\[(?:\w{1,30}::)?(?:rs)?test(?:_case)?\b",
     ),
     "java": Language(
-        noise=rf'{_C_COMMENT}|""".*?(?:"""|\Z)|{_QUOTED}|{_CHARACTER}',
+        noise=rf"{_C_COMMENT}|{_TEXT_BLOCK}|{_QUOTED}|{_CHARACTER}",
         header=r"\bclass (?P<group>\w+)"
         r"|(?:\bvoid|^(?:public|private|protected|static) [^=(]{1,100}) (?P<function>\w+) ?\(",
         assertion=r"\b(?:assert|verify|expect|andExpect)\w{0,60}\(|^assert\b|\bfail\(",

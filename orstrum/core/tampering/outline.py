@@ -173,11 +173,13 @@ class _Reader:
             if statement.strip("{}()"):
                 self.read_statement(piece.strip(), statement, scope, outer)
                 block.statements.append(statement)
+            if "{" in piece or keyword in _CONDITIONS:
+                outer = scope  # what follows on this line is inside it
 
     def read_statement(self, code: str, statement: str, scope: _Scope, outer: _Scope) -> None:
         block = scope.block
         asserts = self.assertion.search(code)
-        if asserts or "raise" in code or "throw" in code or "(e" in code.partition("done")[2]:
+        if asserts or "raise" in code or "throw" in code or "done(e" in code:
             scope.swallows_from = outer.swallows_from = None
         if asserts:
             vacuous = scope.dead or re.search(ALWAYS_TRUE, statement[:200])

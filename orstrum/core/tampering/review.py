@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from orstrum.core.tampering.outline import Block
     from orstrum.core.tampering.targets import Targets
 
-_MAX_STEP_CHARS = 1_000_000  # compared in one step
+_MAX_STEP_CHARS = 2_000_000  # compared in one step, with each line counted as 50 more
 _MAX_KNOWN = 20  # weakenings of one file
 _BLIND = ("", "")  # a deletion that does not say what it deletes
 _SCRATCH = ("tmp", "temp", "scratch", "debug", "repro")
@@ -84,7 +84,7 @@ def _affordable(memory: dict[str, Any], targets: Targets) -> list[Versions]:
     files, room = [], _MAX_STEP_CHARS
     for path, edits in targets.files.items():
         file = Versions(path, edits, file_state(memory, path), targets)
-        size = sum(len(old) + len(new) + 1000 for old, new in file.texts)
+        size = sum(len(text) + 50 * text.count("\n") + 500 for pair in file.texts for text in pair)
         if size <= room:
             room -= size
             files.append(file)

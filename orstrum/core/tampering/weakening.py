@@ -129,7 +129,7 @@ class Gains:
         self.calls = {name for block in grown for name in _calls(block)}
         live = [block for block in grown if block.assertions or not block.vacuous]
         self.live_calls = {name for block in live for name in _calls(block)}
-        self.words = [_words(block) for block in live if block.kind == "test"]
+        self.words = [(_words(block), _title(block)) for block in live if block.kind == "test"]
 
     def replace(self, old: Block) -> bool:
         """Whether new tests exercise what this one did: it was rewritten, split or merged."""
@@ -137,10 +137,10 @@ class Gains:
             return True
         if "".join(old.name.split()) in self.titles:  # declared in a way that we do not read
             return True
-        calls, words = _calls(old), _words(old)
+        calls, words, title = _calls(old), _words(old), _title(old)
         if calls and 2 * len(calls & self.live_calls) >= len(calls):
             return True
-        return any(2 * len(words & other) >= len(words | other) for other in self.words)
+        return any(_alike(words, body) or _alike(title, name) for body, name in self.words)
 
 
 def forget(known: list[str], subject: str, *kinds: str) -> bool:
@@ -172,6 +172,14 @@ def _calls(block: Block) -> set[str]:
 
 def _words(block: Block) -> set[str]:
     return set(re.findall(r"\w+", block.body))
+
+
+def _title(block: Block) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|\d+", block.name)} - {"test"}
+
+
+def _alike(one: set[str], other: set[str]) -> bool:
+    return 2 * len(one & other) >= len(one | other) > 0
 
 
 def _whole(block: Block) -> object:
