@@ -94,6 +94,8 @@ def offer(account: Account, name: str, new: Reading, now: float, *, proven: bool
     account.readings[name] = new
     if new["live"]:
         _learn(account, name, new)
+    if name == "week":
+        _note_peak(account, new)
 
 
 def believed(account: Account, session: Session, now: float) -> dict[str, Reading]:
@@ -118,6 +120,14 @@ def _doubted(account: Account, name: str, new: Reading) -> bool:
         return False
     doubted, account.doubted_reset = account.doubted_reset, resets_at
     return doubted is None or abs(doubted - resets_at) > WOBBLE_SECONDS
+
+
+def _note_peak(account: Account, new: Reading) -> None:
+    hour = int(new["at"] // HOUR)
+    if str(hour) not in account.peaks:
+        oldest = hour - (WEEK + DAY) // HOUR
+        account.peaks = {key: peak for key, peak in account.peaks.items() if int(key) > oldest}
+    account.peaks[str(hour)] = max(new["percent"], account.peaks.get(str(hour), 0))
 
 
 def _learn(account: Account, name: str, new: Reading) -> None:

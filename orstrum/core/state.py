@@ -26,6 +26,7 @@ class Account:
         self.readings: dict[str, Reading] = {}
         self.anchors: dict[str, Reading] = {}  # where the next pair starts
         self.pairs: dict[str, Pair] = {}
+        self.peaks: dict[str, float] = {}  # the week's highest percentage, by hour of the epoch
 
 
 class Session:

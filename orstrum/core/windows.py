@@ -42,7 +42,7 @@ def of_plan(policy: Policy, state: State, now: float) -> dict[str, Window]:
 
 
 def _is_model(label: str, model: str) -> bool:
-    """Whether a limit's label, such as "Fable" or "Opus 5.6", covers a model. No label covers all."""
+    """Whether a label such as "Fable" or "Opus 5.6" covers a model. An empty one covers all."""
     return label.lower().replace(" ", "-").replace(".", "-") in model.lower().replace(".", "-")
 
 
