@@ -1,0 +1,160 @@
+"""`orstrum audit export`, `verify` and `prune`."""
+
+from __future__ import annotations
+
+import re
+import time
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+import click
+
+from orstrum.cli import caller, timeline
+from orstrum.core.text import NANOS_PER_USD
+from orstrum.errors import OrstrumError
+from orstrum.store import database
+
+if TYPE_CHECKING:
+    from orstrum.store.trail import Row
+
+KEPT = "90d"
+UNIT_SECONDS = {"h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def _ago(text: str) -> float:
+    if not (age := re.fullmatch(r"(\d{1,4})([hdw])", text)):
+        raise ValueError("give a number of hours, days or weeks, such as 12h, 90d or 4w")
+    return time.time() - int(age[1]) * UNIT_SECONDS[age[2]]
+
+
+def _start(text: str, days_on: int = 0) -> float:
+    """A moment as people type it. A date is local, and stands for the start of its day."""
+    try:
+        if text.endswith(tuple(UNIT_SECONDS)):
+            return _ago(text)
+        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
+        return (moment + timedelta(days_on if len(text) <= len("2027-01-31") else 0)).timestamp()
+    except (ValueError, OverflowError):
+        raise ValueError(
+            "give a date, a time or an age: 2027-01-31, 2027-01-31T18:00, 7d"
+        ) from None
+
+
+def _end(text: str) -> float:
+    return _start(text, days_on=1)
+
+
+@click.group()
+def audit() -> None:
+    """Export, verify or prune the record of decisions and spend."""
+
+
+@audit.command()
+@click.option("--session", metavar="ID", help="Only this session, by the start of its id.")
+@click.option("--since", type=_start, metavar="WHEN", help="From a date, a time or an age (7d).")
+@click.option("--until", type=_end, metavar="WHEN", help="Up to a time, or to the end of a date.")
+def export(session: str | None, since: float | None, until: float | None) -> None:
+    """Print the events as JSON Lines, oldest first."""
+    from orstrum.store import trail
+
+    if since is not None and until is not None and since > until:
+        raise click.UsageError("--since is later than --until.")
+    with database.connect() as db:
+        session = None if session is None else _session(db, session)
+        for page in trail.pages(db, session=session, since=since, until=until):
+            lines = _lines(page)
+            click.echo(lines.decode() if caller.prompt_event() else lines)
+
+
+@audit.command()
+def verify() -> None:
+    """Check the chain, and re-derive modes and ceiling decisions."""
+    from orstrum.engine.verify import verify as verify_trail
+
+    with database.connect() as db:
+        sound = verify_trail(db)
+    if not sound.seq:
+        click.echo("The audit trail is empty.")
+        return
+    pruned = f", after {sound.pruned:,} that were pruned" if sound.pruned else ""
+    click.echo(
+        f"The audit trail is sound: {timeline.count(sound.seq - sound.pruned, 'event')}{pruned}.\n"
+        f"Re-derived {timeline.count(sound.modes, 'mode')} and"
+        f" {timeline.count(sound.ceilings, 'ceiling decision')}.\n"
+        f"The last event is {sound.seq}, with the hash {sound.hash.hex()}."
+    )
+
+
+@audit.command()
+@click.option("--before", type=_start, metavar="DATE", help="Drop the events before this day.")
+@click.option("--older-than", type=_ago, metavar="AGE", help=f"Or by their age. Default: {KEPT}.")
+def prune(before: float | None, older_than: float | None) -> None:
+    """Drop old events. Spend totals and ceilings are kept."""
+    from orstrum.engine.verify import verify as verify_trail
+    from orstrum.store import trail
+
+    given = [moment for moment in (before, older_than) if moment is not None]
+    if len(given) > 1:
+        raise click.UsageError("Give --before or --older-than, not both.")
+    cutoff = given[0] if given else _ago(KEPT)
+    with database.connect() as db:
+        try:
+            sound = verify_trail(db)
+        except OrstrumError as error:
+            raise OrstrumError(f"{error} Nothing was pruned, as that could hide it.") from None
+        dropped = trail.prune(db, cutoff, sound.seq)
+        freed = trail.compact(db) if dropped else 0
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(cutoff))
+    if not dropped:
+        click.echo(f"There is nothing to prune from before {when}.")
+        return
+    click.echo(f"Pruned {timeline.count(dropped, 'event')} from before {when}.")
+    shrunk = f"The database is {freed // 1024:,} KB smaller."
+    click.echo(shrunk if freed else "New events will reuse their space.")
+
+
+def _session(db: database.Database, given: str) -> str | None:
+    if not given:  # an unset shell variable must not widen the export to every session
+        raise click.UsageError("--session needs the start of a session's id.")
+    return caller.named(db, given)
+
+
+def _lines(page: list[Row]) -> bytes:
+    import orjson
+
+    try:
+        return b"\n".join(orjson.dumps(_event(row, orjson.Fragment(row.inputs))) for row in page)
+    except (TypeError, ValueError, AttributeError, OverflowError):
+        raise OrstrumError("An event is damaged. orstrum audit verify names it.") from None
+
+
+def _event(row: Row, inputs: object) -> dict[str, object]:
+    remaining = None if row.ceiling is None or row.total is None else row.ceiling - row.total
+    return {
+        "seq": row.seq,
+        "time": timeline.iso(row.at_ms / 1000),
+        "session": row.session or None,
+        "agent": row.agent or None,
+        "type": row.type,
+        "decision": row.decision,
+        "reason": row.reason,
+        "inputs": inputs,
+        "pin": {
+            "measured_at": timeline.iso(row.measured_ms and row.measured_ms / 1000),
+            "policy": row.policy or None,
+            "prices": row.prices,
+            "version": row.version,
+        },
+        "budget": {
+            "cost_usd": _usd(row.cost),
+            "total_usd": _usd(row.total),
+            "ceiling_usd": _usd(row.ceiling),
+            "remaining_usd": _usd(remaining),
+        },
+        "duration_ms": row.duration_us / 1000,
+        "hash": row.hash.hex(),
+    }
+
+
+def _usd(nanos: int | None) -> float | None:
+    return None if nanos is None else nanos / NANOS_PER_USD

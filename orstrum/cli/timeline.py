@@ -1,0 +1,53 @@
+"""A list of decisions in time, as `why` and `replay` show it."""
+
+from __future__ import annotations
+
+import time
+from datetime import datetime, timezone
+from typing import TYPE_CHECKING, NamedTuple
+
+from orstrum.cli.output import MODE_STYLES
+from orstrum.core.text import plain
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+STYLES = {"warn": "yellow", "ask": "magenta", "deny": "magenta", "stop": "red", **MODE_STYLES}
+TIME_WIDTH = len("Jan 02 18:13")
+
+
+class Entry(NamedTuple):
+    at: float
+    title: str
+    decision: str  # an action or a mode, which gives the colour
+    agent: str
+    times: int
+    facts: list[tuple[str, str]]  # each a label and its text, and left out where that is empty
+
+
+def show(console: Console, entry: Entry) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    title = Text(entry.title, f"bold {STYLES.get(entry.decision, 'cyan')}")
+    remarks = f", in subagent {plain(entry.agent, 20)}" if entry.agent else ""
+    remarks += f" ({entry.times:,} times)" if entry.times > 1 else ""
+    table = Table.grid(padding=(0, 2))
+    table.add_column(justify="right", min_width=TIME_WIDTH, no_wrap=True)
+    table.add_column(overflow="fold")
+    when = time.strftime("%b %d %H:%M", time.localtime(entry.at)) if entry.at else "?"
+    table.add_row(when, Text.assemble(title, remarks))
+    for label, fact in entry.facts:
+        if fact:
+            table.add_row(Text(label, "dim"), fact)
+    console.print(table, "", sep="\n")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def iso(at: float | None) -> str | None:
+    if at is None:
+        return None
+    return datetime.fromtimestamp(at, timezone.utc).isoformat(timespec="milliseconds")

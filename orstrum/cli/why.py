@@ -1,0 +1,92 @@
+"""`orstrum why`."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterator
+from itertools import groupby, islice
+from typing import TYPE_CHECKING
+
+import click
+
+from orstrum import hosts
+from orstrum.cli import caller, output, timeline
+from orstrum.core.ceilings import SESSION
+from orstrum.core.text import plain
+from orstrum.errors import OrstrumError
+from orstrum.store import database, policies, sessions
+
+if TYPE_CHECKING:
+    from orstrum.store.trail import Row
+
+ROUTINE = ("policy", "skip")  # noted at each start, and no decision
+
+
+@click.command()
+@caller.session_option
+@click.option(
+    "--last",
+    type=click.IntRange(1, 10_000),
+    default=8,
+    metavar="N",
+    show_default=True,
+    help="How many decisions to explain.",
+)
+def why(session: str | None, last: int) -> None:
+    """Explain the latest decisions, and what to do about them."""
+    from rich.text import Text
+
+    with database.connect() as db:
+        session = caller.named(db, session) or next(iter(caller.in_project(db)), None)
+        stored = sessions.load(db, session) if session else None
+        if stored is None:
+            click.echo("Orstrum has seen no session here yet. For another, give --session ID.")
+            return
+        entries = list(islice(_entries(db, stored), last + 1))
+
+    console = output.console()
+    console.print(Text(f"Session {plain(stored.id)} ({stored.host})", "bold"))
+    if len(entries) > last:
+        console.print(f"The last {timeline.count(last, 'decision')}. --last N shows more.")
+    console.print()
+    for entry in reversed(entries[:last]):
+        timeline.show(console, entry)
+    console.print(_standing(stored) if entries else "No decision is on record for it.")
+
+
+def _entries(db: database.Database, stored: sessions.Stored) -> Iterator[timeline.Entry]:
+    """The decisions, newest first. A run of repeats is explained once, by how it began."""
+    from orstrum.cli import explanations
+    from orstrum.store import trail
+
+    command = hosts.events(stored.host).TRAITS.command
+    rows = (row for row in trail.decisions(db, stored.id) if row.type not in ROUTINE)
+    try:
+        for _, repeats in groupby(rows, _sameness):
+            *later, row = repeats
+            policy = policies.load(db, row.policy) if row.policy else None
+            title, facts = explanations.explain(row, policy, command)
+            at, times = row.at_ms / 1000, len(later) + 1
+            yield timeline.Entry(at, title, row.decision, row.agent, times, facts)
+    except (ValueError, TypeError, KeyError):
+        raise OrstrumError("An event is damaged. orstrum audit verify names it.") from None
+
+
+def _sameness(row: Row) -> tuple[object, ...]:
+    inputs = json.loads(row.inputs)
+    if row.type == "stop" and inputs["kind"] == "ceiling":  # held, it repeats for every agent
+        return row.type, row.reason, inputs["key"] == SESSION or row.agent
+    reason = "" if row.type == "mode" or inputs.get("kind") == "ceiling" else row.reason
+    particulars = reason, inputs.get("key"), inputs.get("tool")
+    return row.type, row.decision, row.agent, row.policy, *particulars
+
+
+def _standing(stored: sessions.Stored) -> str:
+    """Whether the advice above still applies."""
+    state = stored.state
+    idle = f"It was last active {output.span(time.time() - stored.seen_at)} ago."
+    if state.stopped:
+        return f"The session is still stopped. {idle}"
+    off = ", and its modes and detectors are off" if state.off else ""
+    return f"The session is not stopped{off}. {idle}"

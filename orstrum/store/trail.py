@@ -1,0 +1,138 @@
+"""Reading the audit trail, and dropping its oldest events."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import NamedTuple
+
+from orstrum.core.events import Note
+from orstrum.store import audit
+from orstrum.store.database import Database
+
+PAGE_EVENTS = 2000
+YIELD_SECONDS = 0.01  # between deletions, so that a waiting hook gets its turn
+# Hooks wait while the file is rewritten, so that is done only where little is left to copy.
+MAX_COMPACT_BYTES = 32 * 2**20
+DECISIONS = "FROM audit INDEXED BY audit_decisions WHERE type != 'spend' AND session = ?"
+
+
+class Row(NamedTuple):
+    """An event as it is stored. Its hash covers the other fields in this order."""
+
+    seq: int
+    at_ms: int
+    session: str
+    agent: str
+    type: str
+    decision: str
+    reason: str
+    inputs: str
+    measured_ms: int | None
+    policy: str
+    prices: str
+    version: str
+    cost: int | None
+    total: int | None
+    ceiling: int | None
+    duration_us: int
+    hash: bytes
+
+
+class Anchor(NamedTuple):
+    """The last event that was pruned, from which the chain goes on."""
+
+    seq: int = 0
+    hash: bytes = b""
+
+
+@contextmanager
+def snapshot(db: Database) -> Iterator[None]:
+    """One unchanging view, which keeps no hook waiting. Damaged text reads as different text."""
+    db.text_factory = partial(str, encoding="utf-8", errors="replace")
+    db.execute("BEGIN")
+    try:
+        yield
+    finally:
+        db.rollback()
+        db.text_factory = str
+
+
+def anchor(db: Database) -> Anchor:
+    """That of the latest prune. A damaged one anchors nothing, and so the chain will not verify."""
+    query = f"SELECT seq, inputs {DECISIONS} AND type = 'prune' ORDER BY seq DESC LIMIT 1"
+    for seq, text in db.execute(query, ("",)):
+        with suppress(ValueError, KeyError, TypeError):
+            inputs = json.loads(text)
+            if inputs["through"] < seq:
+                return Anchor(inputs["through"], bytes.fromhex(inputs["hash"]))
+    return Anchor()
+
+
+def pages(
+    db: Database,
+    *,
+    session: str | None = None,
+    since: float | None = None,
+    until: float | None = None,
+) -> Iterator[list[Row]]:
+    """The events in order. No read stays open between pages, however slow the consumer is."""
+    query = (
+        "SELECT * FROM audit WHERE seq > :after AND (:session IS NULL OR session = :session)"
+        " AND (:since IS NULL OR at_ms >= :since * 1000)"
+        f" AND (:until IS NULL OR at_ms < :until * 1000) ORDER BY seq LIMIT {PAGE_EVENTS}"
+    )
+    values = {"after": anchor(db).seq, "session": session, "since": since, "until": until}
+    while page := [Row._make(row) for row in db.execute(query, values)]:
+        yield page
+        values["after"] = page[-1].seq
+
+
+def decisions(db: Database, session: str) -> Iterator[Row]:
+    """A session's events other than spend, the newest first."""
+    return map(Row._make, db.execute(f"SELECT * {DECISIONS} ORDER BY seq DESC", (session,)))
+
+
+def stored_policies(db: Database) -> dict[str, str]:
+    return dict(db.execute("SELECT hash, policy FROM policies"))
+
+
+def prune(db: Database, before: float, verified: int) -> int:
+    """Drop the events up to the first that is not older than `before`, and return their count.
+
+    The new anchor commits first, so the trail verifies however early the deletions are cut short.
+    """
+    query = "SELECT seq - 1 FROM audit WHERE seq > ? AND at_ms >= ? ORDER BY seq LIMIT 1"
+    young = db.execute(query, (anchor(db).seq, before * 1000)).fetchone()
+    through = min(young[0], verified) if young else verified
+    with db.writing():
+        dropped = max(0, through - anchor(db).seq)
+        if dropped:
+            hash = db.execute("SELECT hash FROM audit WHERE seq = ?", (through,)).fetchone()[0]
+            inputs = {"through": through, "hash": hash.hex(), "events": dropped}
+            note = Note("prune", "pruned", f"The events up to {through} were dropped.", inputs)
+            audit.append(db, [note], policy="", now=time.time(), duration=0)
+    delete = "DELETE FROM audit WHERE seq IN (SELECT seq FROM audit WHERE seq <= ? LIMIT ?)"
+    while db.execute(delete, (through, PAGE_EVENTS)).rowcount == PAGE_EVENTS:
+        time.sleep(YIELD_SECONDS)
+    return dropped
+
+
+def compact(db: Database) -> int:
+    """Give free space back where that is quick, and return the bytes. Otherwise it is reused."""
+    pages, free, page_bytes = (
+        db.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("page_count", "freelist_count", "page_size")
+    )
+    if not free or (pages - free) * page_bytes > MAX_COMPACT_BYTES:
+        return 0
+    try:
+        db.execute("VACUUM")
+    except sqlite3.OperationalError:  # it needs room for a copy, and the prune stands without it
+        return 0
+    db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+    return int(max(0, pages - db.execute("PRAGMA page_count").fetchone()[0]) * page_bytes)
