@@ -8,7 +8,8 @@ class Request:
 
     id = ""  # the provider's id for the response
     certain = True  # false where a gateway may give one id to several responses
-    amends = False  # has no id, and only corrects the output count of its agent's last request
+    amends = False  # has no id, and only corrects the output count of a request of its agent's
+    copied = False  # older than the transcript that it was found in, as a fork's history is
     session = ""
     agent = ""  # empty for the main agent
     project = ""

@@ -41,6 +41,8 @@ def _request(model: str, usage: Json) -> Request:
         )
     if server_tools := get("server_tool_use"):
         request.web_searches = tokens(server_tools.get("web_search_requests"))
-    request.fast = get("speed") == "fast"
-    request.us_only = get("inference_geo") == "us"
+    if get("speed") == "fast":
+        request.fast = True
+    if get("inference_geo") == "us":
+        request.us_only = True
     return request

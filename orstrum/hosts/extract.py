@@ -6,11 +6,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from orstrum.core.calls import Call
     from orstrum.core.events import Report
     from orstrum.core.requests import Request
 
 
 class Extract:
+    limit = float("inf")  # a reader may stop once it has passed this position
+    unfinished = False  # it did stop there
+
     def __init__(self, path: str, start: int = 0, memo: dict[str, Any] | None = None) -> None:
         self.path = path
         self.start = start
@@ -18,5 +22,6 @@ class Extract:
         self.memo = memo or {}  # what a reader must remember of earlier lines; never their text
         self.requests: list[Request] = []
         self.reports: list[Report] = []
+        self.missed: list[Call] = []  # failed calls that no hook is told of
         self.skipped = 0  # whole lines that could not be understood
         self.cut = False  # the last line is unfinished

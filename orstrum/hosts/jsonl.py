@@ -5,14 +5,21 @@ from __future__ import annotations
 import json
 import os
 
+from orstrum.hosts.fields import epoch
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable
+    from typing import Any, BinaryIO
 
     from orstrum.hosts.contract import Json, Loads
     from orstrum.hosts.extract import Extract
 
-BUFFER_BYTES = 2**20
+BUFFER_BYTES = 2**18
+MAX_LINE_BYTES = 2**26  # a longer line is skipped unread, which bounds memory
+SHORT_LINE_BYTES = 200
+HEAD_LINES = 32
+NEWLINE, BRACE = b"\n{"
 UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
 
@@ -21,6 +28,20 @@ def size(path: str) -> int:
         return os.stat(path).st_size
     except (OSError, ValueError):
         return 0
+
+
+def began(path: str) -> float:
+    """The time of the first record that has one, or 0."""
+    try:
+        with open(path, "rb") as file:
+            for _ in range(HEAD_LINES):
+                line = file.readline(BUFFER_BYTES)
+                record = _parse(line, json.loads) if b'"timestamp"' in line else {}
+                if at := epoch(record.get("timestamp")):
+                    return at
+    except (OSError, *UNREADABLE):
+        pass
+    return 0
 
 
 def read(extract: Extract, loads: Loads, needle: bytes, take: Callable[[Json], None]) -> None:
@@ -37,31 +58,44 @@ def read(extract: Extract, loads: Loads, needle: bytes, take: Callable[[Json], N
             file.seek(extract.start)
             _scan(extract, file, loads, needle, take)
         else:  # saved again by an editor or by PowerShell, so nothing appends to it any more
+            from io import BytesIO
+
             text = file.read().decode(encoding, errors="replace").encode()
-            _scan(extract, text.splitlines(keepends=True), loads, needle, take)
+            extract.start, extract.limit = 0, float("inf")
+            _scan(extract, BytesIO(text), loads, needle, take)
             extract.position = end
 
 
 def _scan(
-    extract: Extract,
-    lines: Iterable[bytes],
-    loads: Loads,
-    needle: bytes,
-    take: Callable[[Json], None],
+    extract: Extract, file: BinaryIO, loads: Loads, needle: bytes, take: Callable[[Json], None]
 ) -> None:
-    position = extract.position
-    for line in lines:
-        whole = line[-1] == 10
-        position += len(line) * whole
-        # A line without the needle is parsed only if it does not look like a record.
-        if needle in line or (not line.endswith(b"}\n") and line.strip()):
-            try:
-                try:
-                    record = loads(line)
-                except ValueError:  # orjson refuses lone surrogates, and both refuse stray bytes
-                    record = json.loads(line.decode("utf-8-sig", errors="replace"))
-                take(record)
-            except UNREADABLE:
-                extract.skipped += whole
-                extract.cut = not whole
-    extract.position = position
+    position, limit, readline = extract.position, extract.limit, file.readline
+    while position < limit and (line := readline(MAX_LINE_BYTES)):
+        length = len(line)
+        if length == MAX_LINE_BYTES:
+            while line and line[-1] != NEWLINE:
+                line = readline(BUFFER_BYTES)
+            line, length = b"?" + line[-1:], file.tell() - position
+        whole = line[-1] == NEWLINE
+        if whole:
+            position += length
+        try:
+            if line.rfind(needle) >= 0:
+                take(_parse(line, loads))
+            elif length > SHORT_LINE_BYTES and line[0] == BRACE and line[-2:] == b"}\n":
+                continue  # most bytes are in such lines, which need only look like records
+            elif line.strip():
+                _parse(line, loads).keys()
+        except UNREADABLE:
+            extract.skipped += whole
+            extract.cut = not whole
+        if not whole:  # its writer may be adding the rest just now
+            break
+    extract.position, extract.unfinished = position, position >= limit
+
+
+def _parse(line: bytes, loads: Loads) -> Any:
+    try:
+        return loads(line)
+    except ValueError:  # orjson refuses lone surrogates, and both refuse stray bytes
+        return json.loads(line.decode("utf-8-sig", errors="replace"))

@@ -20,6 +20,15 @@ def load(db: Database, path: str) -> tuple[int, dict[str, Any]]:
     return (row[0], json.loads(row[1])) if row else (0, {})
 
 
+def positions(db: Database) -> dict[str, int]:
+    """Every position, by its path as `storable` spells it."""
+    return dict(db.execute("SELECT path, position FROM cursors"))
+
+
+def skipped(db: Database) -> int:
+    return int(db.execute("SELECT total(skipped) FROM cursors").fetchone()[0])
+
+
 def save(
     db: Database, path: str, start: int, position: int, memo: dict[str, Any], skipped: int
 ) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 from orstrum.core import prices
 from orstrum.core.events import Note
 from orstrum.core.requests import Request
@@ -15,12 +17,14 @@ if TYPE_CHECKING:
     from orstrum.core.policy import Prices
     from orstrum.store.database import Database
 
+    Sums = dict[tuple[int, str], list[int]]
+
 HOUR = 3600
-SEPARATOR = "\t"  # between the ids, and between the tools, of a response's calls
+SEPARATOR = "\x1f"  # between the ids, and between the tools, of a response's calls
 KEYS_PER_QUERY = 500
 SELECT = (
     "SELECT key, at, model, input, output, cache_read, cache_write, cache_write_1h, web_searches,"
-    " context, fast, us_only, side, plan, nanos, call_ids, tools, session, name"
+    " context, fast, us_only, side, plan, nanos, call_ids, tools, copied, session, name"
     " FROM requests JOIN agents ON agents.id = agent"
 )
 
@@ -32,24 +36,33 @@ def record(
     writer = _Writer(db, rates, host, account)
     writer.load({request.id for request in requests if not request.amends})
     for request in requests:
-        if not request.amends:
+        if request.amends:
+            db.execute(
+                "INSERT OR IGNORE INTO amendments VALUES (?, ?, ?, ?, ?, ?, 0)",
+                (*_spender(request), *_prompt(request), request.output),
+            )
+        else:
             writer.merge(request)
     writer.flush()
-    for request in requests:
-        if request.amends:
-            writer.amend(request)
+    for session, agent in {(each.session, each.agent) for each in requests if each.agent}:
+        writer.amend(storable(session), storable(agent))
     return writer.notes("recorded")
 
 
 def reprice(db: Database, rates: Prices) -> list[Note]:
     """Correct the requests whose price was assumed, and is now listed or set by the user."""
     writer = _Writer(db, rates, "", "")
-    for (model,) in db.execute("SELECT DISTINCT model FROM requests WHERE assumed").fetchall():
-        if prices.basis(model, rates) != "assumed":
-            for row in db.execute(f"{SELECT} WHERE assumed AND model = ?", (model,)):
-                writer.change(row[0], from_row(row), from_row(row))
+    for model in newly_priced(db, rates):
+        for row in db.execute(f"{SELECT} WHERE assumed AND model = ?", (model,)):
+            writer.change(row[0], from_row(row), from_row(row))
     writer.flush()
     return writer.notes("repriced")
+
+
+def newly_priced(db: Database, rates: Prices) -> list[str]:
+    """The models that `reprice` would correct."""
+    rows = db.execute("SELECT DISTINCT model FROM requests WHERE assumed")
+    return [model for (model,) in rows if prices.basis(model, rates) != "assumed"]
 
 
 def recent(db: Database, session: str, agent: str, count: int) -> list[Request]:
@@ -62,9 +75,9 @@ def from_row(row: Sequence[Any]) -> Request:
     request.id, request.at = row[:2]
     request.cache_write_1h, request.web_searches, request.context = row[7:10]
     request.fast, request.us_only, request.side, request.plan, request.nanos = row[10:15]
-    if row[15]:
+    if row[15] or row[16]:
         request.calls = dict(zip(row[15].split(SEPARATOR), row[16].split(SEPARATOR), strict=False))
-    request.session, request.agent = row[17:]
+    request.copied, request.session, request.agent = row[17:]
     return request
 
 
@@ -83,8 +96,9 @@ class _Writer:
         self.db, self.rates, self.host, self.account = db, rates, host, account
         self.known: dict[str, Request] = {}
         self.changes: dict[str, tuple[Request | None, Request]] = {}  # as stored, and as it will be
-        self.agents: dict[tuple[str, str], tuple[int, str]] = {}
-        self.spent: dict[tuple[str, str], list[int]] = {}  # money, and requests touched
+        # For each spender: its row, its account, and the money and requests written for it.
+        self.agents: dict[tuple[str, str], tuple[int, str, list[int]]] = {}
+        self.assumed = {"": 0}
 
     def load(self, keys: Iterable[str]) -> None:
         wanted = [storable(key) for key in keys]
@@ -102,21 +116,41 @@ class _Writer:
                 self.load([key])
             old = self.known.get(key)
         if old:
-            if new.output <= old.output and new.calls.keys() <= old.calls.keys():
+            # A later line of the same response, or a copy of it, or the original of a copy.
+            owner = new if _remoteness(new) < _remoteness(old) else old
+            if owner is old and new.output <= old.output and new.calls.keys() <= old.calls.keys():
                 return
-            # A later line of the same response. A copy in another file stays with the original.
             calls = {**old.calls, **new.calls}
             new = (new if new.output > old.output else old).copy()
-            new.calls, new.at, new.plan = calls, old.at, old.plan
-            new.session, new.agent = old.session, old.agent
+            new.calls, new.at, new.plan, new.copied = calls, owner.at, owner.plan, owner.copied
+            new.session, new.agent, new.project = owner.session, owner.agent, owner.project
         self.change(key, old, new)
 
-    def amend(self, fuller: Request) -> None:
-        for last in recent(self.db, storable(fuller.session), storable(fuller.agent), 1):
-            if _prompt(last) == _prompt(fuller) and fuller.output > last.output:
-                new = last.copy()
-                new.output = fuller.output
-                self.change(last.id, last, new)
+    def amend(self, session: str, agent: str) -> None:
+        """Apply each of the parent's counts, once, as soon as its request has been recorded."""
+        same_prompt = "input = ? AND cache_read = ? AND cache_write = ?"
+        waiting = self.db.execute(
+            "SELECT input, cache_read, cache_write, output FROM amendments"
+            " WHERE session = ? AND agent = ? AND NOT applied",
+            (session, agent),
+        )
+        for *prompt, output in waiting.fetchall():
+            row = self.db.execute(
+                f"{SELECT} WHERE session = ? AND name = ? AND {same_prompt} AND NOT side"
+                " ORDER BY at DESC LIMIT 1",
+                (session, agent, *prompt),
+            ).fetchone()
+            if row is None:
+                continue
+            self.db.execute(
+                "UPDATE amendments SET applied = 1"
+                f" WHERE session = ? AND agent = ? AND {same_prompt} AND output = ?",
+                (session, agent, *prompt, output),
+            )
+            old, new = from_row(row), from_row(row)
+            if output > old.output:
+                new.output = output
+                self.change(old.id, old, new)
                 self.flush()
 
     def change(self, key: str, old: Request | None, new: Request) -> None:
@@ -125,26 +159,35 @@ class _Writer:
 
     def flush(self) -> None:
         rows = []
-        tools: dict[tuple[int, str], list[int]] = {}
-        hours: dict[tuple[int, str], list[int]] = {}
+        tools: Sums = defaultdict(lambda: [0, 0])
+        hours: Sums = defaultdict(lambda: [0, 0])
+
+        def count(request: Request, sign: int) -> int:
+            agent, account, spent = self._agent(request)
+            amount, turns = sign * request.nanos, 0 if request.side else sign
+            for tool, share in shares(request.nanos, [*request.calls.values()]):
+                sums = tools[agent, storable(tool)]
+                sums[0] += sign * share
+                sums[1] += turns
+                turns = 0
+            sums = hours[int(request.at // HOUR), account]
+            sums[0] += amount
+            sums[1] += amount * request.plan
+            spent[0] += amount
+            spent[1] += sign > 0
+            return agent
+
         for key, (old, new) in self.changes.items():
+            if old:
+                count(old, -1)
             if new.model:  # a tool's fee comes priced
                 new.nanos = prices.cost(new, self.rates)
             new.plan = new.plan and not new.fast  # fast mode is paid from credits
-            agent, account = self._agent(new)
-            rows.append(self._row(key, agent, new))
-            for request, sign in ((old, -1), (new, 1)) if old else ((new, 1),):
-                turn = not request.side
-                for tool, share in shares(request.nanos, [*request.calls.values()]):
-                    _add(tools, (agent, storable(tool)), sign * share, sign * turn)
-                    turn = False
-                amount = sign * request.nanos
-                _add(hours, (int(request.at // HOUR), account), amount, amount * request.plan)
-            _add(self.spent, (new.session, new.agent), new.nanos - (old.nanos if old else 0), 1)
+            rows.append(self._row(key, count(new, 1), new))
         self.changes = {}
         if not rows:
             return
-        self.db.executemany(f"INSERT OR REPLACE INTO requests VALUES ({','.join('?' * 19)})", rows)
+        self.db.executemany(f"INSERT OR REPLACE INTO requests VALUES ({','.join('?' * 20)})", rows)
         self.db.executemany(
             "INSERT INTO tool_spend VALUES (?, ?, ?, ?) ON CONFLICT (agent, tool) DO UPDATE SET"
             " nanos = nanos + excluded.nanos, requests = requests + excluded.requests",
@@ -157,9 +200,9 @@ class _Writer:
         )
 
     def notes(self, decision: str) -> list[Note]:
-        totals = {session: self._total(session) for session in {key[0] for key in self.spent}}
+        totals = {session: self._total(session) for session in {key[0] for key in self.agents}}
         notes = []
-        for (session, agent), (cost, count) in reversed(self.spent.items()):
+        for (session, agent), (_, _, (cost, count)) in reversed(self.agents.items()):
             note = Note("spend", decision, "", {"requests": count})
             note.session, note.agent = storable(session), storable(agent)
             note.cost, note.total = cost, totals[session]
@@ -171,41 +214,44 @@ class _Writer:
         query = "SELECT sum(nanos) FROM agents JOIN tool_spend ON agent = id WHERE session = ?"
         return int(self.db.execute(query, (storable(session),)).fetchone()[0])
 
-    def _agent(self, request: Request) -> tuple[int, str]:
-        """The row of the request's agent, made if need be, and its account."""
+    def _agent(self, request: Request) -> tuple[int, str, list[int]]:
         key = (request.session, request.agent)
         if key not in self.agents:
-            session, name = storable(request.session), storable(request.agent)
+            session, name = _spender(request)
             self.db.execute(
                 "INSERT OR IGNORE INTO sessions (id, host, account, directory) VALUES (?, ?, ?, ?)",
                 (session, self.host, self.account, storable(request.project)),
             )
             insert = "INSERT OR IGNORE INTO agents (session, name) VALUES (?, ?)"
             self.db.execute(insert, (session, name))
-            self.agents[key] = self.db.execute(
+            id, account = self.db.execute(
                 "SELECT agents.id, account FROM agents JOIN sessions ON sessions.id = session"
                 " WHERE session = ? AND name = ?",
                 (session, name),
             ).fetchone()
+            self.agents[key] = (id, account, [0, 0])
         return self.agents[key]
 
     def _row(self, key: str, agent: int, r: Request) -> tuple[object, ...]:
-        assumed = bool(r.model) and prices.basis(r.model, self.rates) == "assumed"
+        if r.model not in self.assumed:
+            self.assumed[r.model] = int(prices.basis(r.model, self.rates) == "assumed")
+        # sqlite3 binds an int several times faster than a bool, for which it seeks an adapter.
         return (
-            *(key, agent, r.at, storable(r.model), r.input, r.output, r.cache_read, r.cache_write),
-            *(r.cache_write_1h, r.web_searches, r.context, r.fast, r.us_only, r.side, r.plan),
-            r.nanos,
-            storable(SEPARATOR.join(r.calls)),
-            storable(SEPARATOR.join(r.calls.values())),
-            assumed,
-        )
+            key, agent, r.at, storable(r.model), r.input, r.output, r.cache_read, r.cache_write,
+            r.cache_write_1h, r.web_searches, r.context, +r.fast, +r.us_only, +r.side, +r.plan,
+            r.nanos, storable(SEPARATOR.join(r.calls)), storable(SEPARATOR.join(r.calls.values())),
+            +r.copied, self.assumed[r.model],
+        )  # fmt: skip
+
+
+def _remoteness(request: Request) -> tuple[bool, bool]:
+    """Forks and subagents copy history. Of two claims to one response, the lesser is the real."""
+    return request.copied, request.agent != ""
+
+
+def _spender(request: Request) -> tuple[str, str]:
+    return storable(request.session), storable(request.agent)
 
 
 def _prompt(request: Request) -> tuple[int, int, int]:
     return request.input, request.cache_read, request.cache_write
-
-
-def _add(sums: dict[Any, list[int]], key: object, first: int, second: int) -> None:
-    pair = sums.setdefault(key, [0, 0])
-    pair[0] += first
-    pair[1] += second

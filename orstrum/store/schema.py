@@ -39,11 +39,19 @@ MIGRATIONS = [
         web_searches INTEGER NOT NULL, context INTEGER NOT NULL, fast INTEGER NOT NULL,
         us_only INTEGER NOT NULL, side INTEGER NOT NULL, plan INTEGER NOT NULL,
         nanos INTEGER NOT NULL, call_ids TEXT NOT NULL, tools TEXT NOT NULL,
-        assumed INTEGER NOT NULL
+        copied INTEGER NOT NULL DEFAULT 0, assumed INTEGER NOT NULL DEFAULT 0
     );
     CREATE INDEX requests_by_agent ON requests (agent, at);
     CREATE INDEX requests_by_time ON requests (at);
     CREATE INDEX requests_assumed ON requests (model) WHERE assumed;
+
+    -- A parent's fuller count of a subagent's output, which can be read before the request itself.
+    CREATE TABLE amendments (
+        session TEXT NOT NULL, agent TEXT NOT NULL, input INTEGER NOT NULL,
+        cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL, output INTEGER NOT NULL,
+        applied INTEGER NOT NULL,
+        PRIMARY KEY (session, agent, input, cache_read, cache_write, output)
+    ) WITHOUT ROWID;
 
     -- Running sums of `requests`, so that no step reads more as history grows.
     CREATE TABLE tool_spend (

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from functools import lru_cache
 
+from orstrum.core.requests import Request
 from orstrum.hosts import anthropic, jsonl
 from orstrum.hosts.claude import events, limits
-from orstrum.hosts.fields import epoch, name, table, text
+from orstrum.hosts.fields import epoch, name, table, text, tokens
 from orstrum.hosts.jsonl import size
 
 TYPE_CHECKING = False
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
     from orstrum.hosts.extract import Extract
 
 __all__ = ["find", "of_agent", "of_session", "read", "size"]
+
+NEEDLE = b"put_tokens"  # in every usage object, and quicker to search for than its short name
+NAMES_KEPT = 256
 
 
 def find() -> list[str]:
@@ -35,47 +40,81 @@ def of_agent(main: str, agent: str) -> str:
 
 
 def read(extract: Extract, loads: Loads) -> None:
-    jsonl.read(extract, loads, b'"usage"', lambda record: _take(extract, record))
+    jsonl.read(extract, loads, NEEDLE, _Reader(extract).take)
+    if extract.start == 0 and extract.position:
+        extract.memo["began"] = jsonl.began(extract.path)
+    # A fork's first line is from the time of the fork, and the history after it keeps its times.
+    began = extract.memo.get("began", 0)
+    for request in extract.requests:
+        if 0 < request.at < began:
+            request.copied = True
 
 
-def _take(extract: Extract, record: Json) -> None:
-    # The usage in "progress" lines is a copy of a subagent's own.
-    if record.get("type") == "assistant":
-        _response(extract, record)
-    elif record.get("type") == "user":
-        _subagent_result(extract, record)
+class _Reader:
+    """A response has a line for each block of content. Those in a row make one request."""
+
+    def __init__(self, extract: Extract) -> None:
+        self.extract = extract
+        self.id: object = None
+        self.usage: Json = {}
+        self.request = Request("")
+        self.name = lru_cache(NAMES_KEPT)(name)  # for those that line after line repeats
+
+    def take(self, record: Json) -> None:
+        kind = record.get("type")
+        if kind == "user":
+            self.extract.requests += _subagent_result(record)
+        if kind != "assistant":  # the usage in "progress" lines is a copy of a subagent's own
+            return
+        message = record["message"]
+        if quota := record.get("quotaLimits"):
+            at = epoch(record.get("timestamp")) or 0.0
+            self.extract.reports.append(limits.from_refusal(quota, at))
+        usage = message.get("usage")
+        if not usage or message.get("model") == "<synthetic>":
+            return
+        id = message.get("id") or record["uuid"]
+        if id != self.id or (usage != self.usage and not self.grow(usage)):
+            self.begin(record, id, usage)
+        if isinstance(content := message.get("content"), list):
+            for block in content:
+                if isinstance(block, dict) and block.get("type") == "tool_use":
+                    self.request.calls[name(block.get("id"))] = self.name(block.get("name"))
+
+    def grow(self, usage: Json) -> bool:
+        """Take a later count of the output, if nothing else has changed."""
+        output = tokens(usage.get("output_tokens"))
+        if usage != {**self.usage, "output_tokens": output}:
+            return False
+        self.request.output = max(self.request.output, output)
+        return True
+
+    def begin(self, record: Json, id: object, usage: Json) -> None:
+        get = record.get
+        requests = anthropic.requests(self.name(record["message"].get("model")) or "unknown", usage)
+        key, at = name(str(id)), epoch(get("timestamp")) or 0.0
+        # In a fork's copy of a response, newer versions name the session that made it.
+        session = self.name(get("requestSessionId") or get("sessionId"))
+        agent = self.name(get("agentId") or ("sidechain" if get("isSidechain") else ""))
+        for index, request in enumerate(requests):
+            request.id = f"{key} {index}" if index else key
+            request.session, request.agent, request.at = session, agent, at
+            request.project = text(get("cwd"))
+            if not get("requestId"):
+                request.certain = False
+        self.extract.requests += requests
+        self.id, self.usage, self.request = id, usage, requests[0]
 
 
-def _response(extract: Extract, record: Json) -> None:
-    message, at = record["message"], epoch(record.get("timestamp")) or 0.0
-    if quota := record.get("quotaLimits"):
-        extract.reports.append(limits.from_refusal(quota, at))
-    model = name(message.get("model"))
-    if model == "<synthetic>" or not message.get("usage"):
-        return
-    id = name(message.get("id") or record["uuid"])
-    agent = name(record.get("agentId")) or ("sidechain" if record.get("isSidechain") else "")
-    requests = anthropic.requests(model or "unknown", message["usage"])
-    for index, request in enumerate(requests):
-        request.id = f"{id} {index}" if index else id
-        request.certain = "requestId" in record
-        request.session, request.agent, request.at = name(record.get("sessionId")), agent, at
-        request.project = text(record.get("cwd"))
-    if isinstance(content := message.get("content"), list):
-        for block in content:
-            if block.get("type") == "tool_use":
-                requests[0].calls[name(block.get("id"))] = name(block.get("name"))
-    extract.requests += requests
-
-
-def _subagent_result(extract: Extract, record: Json) -> None:
+def _subagent_result(record: Json) -> list[Request]:
     """Some versions leave a subagent's last output count at a placeholder; its parent has it."""
     result = table(record.get("toolUseResult"))
-    if result.get("agentId") and result.get("usage"):
-        request = anthropic.requests("", result["usage"])[0]
-        request.amends = True
-        request.session, request.agent = name(record.get("sessionId")), name(result["agentId"])
-        extract.requests.append(request)
+    if not (result.get("agentId") and result.get("usage")):
+        return []
+    request = anthropic.requests("", result["usage"])[0]
+    request.amends = True
+    request.session, request.agent = name(record.get("sessionId")), name(result["agentId"])
+    return [request]
 
 
 def _subagents(main: str) -> str:

@@ -1,0 +1,49 @@
+"""What a reader must know before trusting a report's figures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from orstrum.cli import output
+from orstrum.core.text import dollars, plain
+from orstrum.engine.summary import Summary
+
+MAX_NAMED = 3
+
+
+def sentences(summary: Summary) -> list[str]:
+    found, losses = [], summary.losses
+    if summary.assumed_models:
+        found.append(
+            f"* The price of {_listing([plain(each) for each in summary.assumed_models])} is"
+            " assumed. Set it under prices.models in your own policy file."
+        )
+    if summary.higher_figures:
+        figures = [
+            f"{dollars(host)} against {dollars(own)} for session {plain(session[:8])}"
+            for session, host, own in reversed(summary.higher_figures)
+        ]
+        found.append(f"The host counts more than its transcripts show: {_listing(figures)}.")
+    if summary.unmeasured:
+        names = _listing([f"session {plain(each[:8])}" for each in summary.unmeasured])
+        found.append(f"Spend was not measured in {names}, for lack of a transcript.")
+    skipped = {
+        "unreadable line": summary.bad_lines,
+        "unfinished last line": losses.cut_lines,
+        "unreadable file": len(losses.files),
+    }
+    if any(skipped.values()):
+        counts = [counted(count, noun) for noun, count in skipped.items() if count]
+        files = [f"{output.short_path(path)} ({plain(why)})" for path, why in losses.files.items()]
+        found.append(f"Skipped {_listing(counts)}{': ' + _listing(files) if files else ''}.")
+    return found
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _listing(items: Sequence[str]) -> str:
+    if len(items) > MAX_NAMED:
+        items = [*items[:MAX_NAMED], f"{len(items) - MAX_NAMED:,} more"]
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

@@ -1,0 +1,65 @@
+"""Columns and colour. Loading rich's console and tables would double a repeat report's time."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import textwrap
+from collections.abc import Iterable
+
+import click
+
+from orstrum.cli import output
+
+MIN_WIDTH, MAX_WIDTH = 60, 100
+TO_ASCII = str.maketrans("█▇▆▅▄▃▂▁─╌│┤└·×…", "####....--|++-x~")
+
+
+def width() -> int:
+    return max(MIN_WIDTH, min(shutil.get_terminal_size().columns, MAX_WIDTH))
+
+
+def echo(lines: Iterable[str]) -> None:
+    text = "\n".join(line.rstrip() for line in lines)
+    if not output.console_is_unicode():
+        text = text.translate(TO_ASCII)
+    colourless = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    click.echo(text, color=False if colourless else None)
+
+
+def bold(text: str) -> str:
+    return click.style(text, bold=True)
+
+
+def dim(text: str) -> str:
+    return click.style(text, dim=True)
+
+
+def cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def fit(text: str, room: int) -> str:
+    """Pad a name to `room` cells, or drop its middle: both ends of a path or an id matter."""
+    head, tail = text[: room // 3], text[room // 3 :]
+    if cells(text) > room:
+        while cells(text := f"{head}…{tail}") > room:
+            tail = tail[1:]
+    return text + " " * (room - cells(text))
+
+
+def wrap(text: str, room: int) -> list[str]:
+    return textwrap.wrap(text, room, break_on_hyphens=False)
+
+
+def compact(count: int) -> str:
+    """A count in at most five characters."""
+    figure, units = float(count), iter("KMBT")
+    unit = ""
+    while figure >= 999.5 and unit != "T":
+        figure, unit = figure / 1000, next(units)
+    return f"{figure:.{1 if unit and figure < 99.95 else 0}f}{unit}"
