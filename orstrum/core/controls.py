@@ -34,6 +34,7 @@ def allow(policy: Policy, state: State, amount: int | None) -> Note:
     else:
         raise OrstrumError("Nothing in this session is stopped or denied.")
     session.stopped = session.latest = None
+    session.halted = {}
     return Note("override", "allow", did, {"key": key})
 
 
@@ -58,6 +59,7 @@ def _raise_ceiling(policy: Policy, state: State, key: str, tool: str, amount: in
     name = f"{TOOL} {tool}" if key == TOOL else key
     session.extra_nanos[name] = session.extra_nanos.get(name, 0) + amount
     session.stopped = session.latest = None
+    session.halted = {}
 
     ceiling = None if key == TOOL else spending.ceiling(policy, session, key)
     result = f" for {plain(tool)}" if ceiling is None else f", which is now {dollars(ceiling)}"

@@ -24,6 +24,8 @@ def decide(policy: Policy, state: State, event: Event, now: float) -> Verdict:
     """Apply the rules to one event, and bring `state` up to date."""
     session, verdict = state.session, Verdict()
     _take_news(policy, state, event, now)
+    for warning in detectors.observe_missed(policy, state, event, now):
+        verdict.add(warning)
     if event.kind == "gate":
         _gate(policy, state, event, now, verdict)
     elif event.kind in ("start", "prompt", "step", "agent_start", "wake"):
@@ -32,6 +34,10 @@ def decide(policy: Policy, state: State, event: Event, now: float) -> Verdict:
         state.agent.failed += [call.id for call in event.calls]
     elif event.kind == "end":
         session.ended = True
+    if event.host.requests_after_stop:
+        from orstrum.core import halts
+
+        halts.track(state, event, verdict)
 
     if event.kind == "agent_end" or (event.agent and verdict.action == "stop"):
         session.gates.pop(event.agent, None)
@@ -79,11 +85,15 @@ def _take_news(policy: Policy, state: State, event: Event, now: float) -> None:
 
 
 def _gate(policy: Policy, state: State, event: Event, now: float, verdict: Verdict) -> None:
+    if not event.calls:
+        if stop := _held_stop(policy, state, event):
+            _object(state, event, stop, verdict)
+        return
     call = event.calls[0]
     if call.kind == "handback":
         return
     subject = call.tool
-    finding = limits.held_stop(policy, state, event)
+    finding = _held_stop(policy, state, event)
     if finding is None and any(each is not None for each in policy["scope"].values()):
         from orstrum.core import scope
 
@@ -101,6 +111,15 @@ def _gate(policy: Policy, state: State, event: Event, now: float, verdict: Verdi
         _object(state, event, finding, verdict, subject)
 
 
+def _held_stop(policy: Policy, state: State, event: Event) -> Finding | None:
+    stop = limits.held_stop(policy, state, event)
+    if stop is None and state.session.halted:
+        from orstrum.core import halts
+
+        return halts.held(state, event)
+    return stop
+
+
 def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verdict) -> None:
     """An agent is about to make a request, or to start: tell it what it needs, or stop it."""
     session, agent = state.session, state.agent
@@ -113,7 +132,7 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
 
     # Neither kind of start can be stopped, and a subagent's report ends its work anyway.
     handing_back = any(call.kind == "handback" and not call.failed for call in event.calls)
-    objection = limits.held_stop(policy, state, event)
+    objection = _held_stop(policy, state, event)
     if event.kind in ("start", "agent_start") or handing_back:
         objection = None
     elif objection is None:
@@ -130,12 +149,15 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
         warnings += [burn] if burn else []
     for warning in warnings:
         verdict.add(warning)
+        if event.deaf:  # its text may quote evidence, and cannot be kept
+            session.mail[warning.kind] = f"Orstrum ({warning.kind}): {warning.reason}"
 
     if not verdict.action and not verdict.wait and event.kind != "start":
-        _deliver_mail(state, event, verdict)
+        if not event.deaf:
+            _deliver_mail(state, event, verdict)
         if ceilings.any_set(policy) and not handing_back:
             spending.claim(session, event.agent)
-    if not event.agent and not verdict.wait:
+    if not (event.agent or verdict.wait or event.deaf):
         verdict.for_user += session.notices
         session.notices = []
 
@@ -147,8 +169,10 @@ def _account_for(
         return []
     session = state.session
     cost = spending.settle(policy, state, event, now)
-    if event.kind == "agent_start" and session.starting:
-        del session.starting[next(iter(session.starting))]
+    # Not every host says that a subagent starts.
+    if event.kind == "agent_start" or (event.agent and not state.agent.begun):
+        state.agent.begun = True
+        session.starting.pop(next(iter(session.starting), ""), None)
     if event.kind == "step":
         for call in event.calls:
             if call.failed or call.refused:
@@ -176,8 +200,9 @@ def _advise(
     if state.session.off:
         return
     choice = modes.choose(policy, situation)
-    announce.announce(policy, state, event, situation, choice, verdict)
-    if not event.agent:
+    if not event.deaf:
+        announce.announce(policy, state, event, situation, choice, verdict)
+    if not (event.agent or event.deaf):
         announce.suggest_a_limit(state, event, situation, verdict)
     if pause.overstayed(rules, state, event, choice):
         if rules["resume"] and event.host.wakes:

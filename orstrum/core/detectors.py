@@ -38,6 +38,11 @@ def observe(
     return [] if session.off else found, retries
 
 
+def observe_missed(policy: Policy, state: State, event: Event, now: float) -> list[Finding]:
+    found = [loops.observe(state.agent.loops, call, policy["loop"], now) for call in event.missed]
+    return [finding for finding in found if finding and not state.session.off]
+
+
 def check(policy: Policy, state: State, event: Event, call: Call, now: float) -> Finding | None:
     if not state.session.off and (
         denial := loops.check(state.agent.loops, call, policy["loop"], now)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     EventKind = Literal[
         "start",  # a session starts, resumes, is cleared, forked or compacted
         "prompt",  # a prompt or a notification is about to reach the model
-        "gate",  # one call is about to run
+        "gate",  # one call is about to run; with none, the host only asks whether a stop holds
         "failure",  # one call failed, on a host whose steps do not say so
         "step",  # calls have run, and the next request is about to be made
         "agent_start",
@@ -40,6 +40,9 @@ class Traits:
         transcript_lags: bool = False,
         requests_after_stop: int = 0,
         wakes: bool = False,
+        spend_per_turn: bool = False,
+        unmetered: str = "",
+        unstoppable: str = "",
     ) -> None:
         self.name = name
         self.command = command  # how a user runs an orstrum command from the prompt
@@ -48,6 +51,9 @@ class Traits:
         self.transcript_lags = transcript_lags  # a step can come before its response is on disk
         self.requests_after_stop = requests_after_stop  # made before a stop takes hold
         self.wakes = wakes  # a paused session can be woken
+        self.spend_per_turn = spend_per_turn  # one sum when a turn ends, whoever spent it on what
+        self.unmetered = unmetered  # the kind of its sessions, if any, that shows no spend at all
+        self.unstoppable = unstoppable  # the kind of its agents, if any, that no hook can halt
 
 
 class Report:
@@ -93,9 +99,12 @@ class Event:
     by_user = False  # a person sent this prompt
     task = ""  # the background task whose notification this prompt is, and its output file
     rate_limited = False  # the provider's refusal ended this turn
-    arguments = ""  # of a command
+    arguments = ""  # of a command, or of a prompt that may be one
+    deaf = False  # the reply can refuse, but can tell neither agent nor user anything
+    notice = ""  # for the user, about the set-up
     context_tokens = 0
     calls: Sequence[Call] = ()
+    missed: Sequence[Call] = ()  # earlier calls that failed, for which the host sent no event
     reports: Sequence[Report] = ()
     requests: Sequence[Request] = ()  # spend that the event itself states
     meter: Meter | None = None
@@ -136,6 +145,7 @@ class Verdict:
     action = ""
     reason = ""
     exit_code = 0  # of a command
+    defied = False  # a call has run in spite of this stop
     wait = False  # hold this hook until the five-hour window reopens
 
     def __init__(self) -> None:

@@ -7,8 +7,17 @@ from orstrum.core.text import plain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from orstrum.core.events import Traits
     from orstrum.core.policy import Policy
+
+PER_TURN = {
+    "session_usd": "is checked between turns, so the last turn can overshoot it.",
+    "subagent_usd": "has no effect: spend is not shown by agent.",
+    "tool_usd": "counts only prices.tools: spend is not shown by tool.",
+    "alert_usd_per_minute": "sees a turn's spend only once it has ended.",
+}
 
 
 def of_policy(policy: Policy) -> list[str]:
@@ -24,7 +33,23 @@ def of_policy(policy: Policy) -> list[str]:
 
 
 def of_host(policy: Policy, host: Traits) -> list[str]:
-    gaps = []
-    if policy["five_hour"]["resume"] and not host.wakes:
-        gaps.append("five_hour.resume has no effect: a session cannot be woken.")
+    gaps = [*_in_pauses(policy, host), *_in_ceilings(policy, host)]
+    if host.unmetered and (ceilings.any_set(policy) or any(policy["budget"].values())):
+        gaps.append(f"{host.unmetered} show no tokens, so no ceiling or budget counts their spend.")
     return [f"On {host.name}, {gap}" for gap in gaps]
+
+
+def _in_pauses(policy: Policy, host: Traits) -> Iterator[str]:
+    rules = policy["five_hour"]
+    if rules["resume"] and not host.wakes:
+        yield "five_hour.resume has no effect: a session cannot be woken."
+    if rules["enforce"] and not (host.sources or policy["budget"]["five_hour_usd"]):
+        yield "five_hour.enforce has no effect without budget.five_hour_usd: no window is shown."
+
+
+def _in_ceilings(policy: Policy, host: Traits) -> Iterator[str]:
+    rules = policy["ceilings"]
+    if host.spend_per_turn:
+        yield from (f"ceilings.{key} {gap}" for key, gap in PER_TURN.items() if rules.get(key))
+    elif host.unstoppable and (rules["session_usd"] or rules["subagent_usd"]):
+        yield f"{host.unstoppable} that keeps trying after a stop is denied, but still spends."

@@ -62,6 +62,7 @@ class Session:
         self.starting: dict[str, float] = {}  # when each call that starts a subagent was allowed
         self.extra_nanos: dict[str, int] = {}  # added to ceilings by `allow`
         self.in_scope: list[str] = []  # tools and digests of paths, added by `allow`
+        self.halted: dict[str, str] = {}  # the key behind each stopped agent that can still call
         self.gates: dict[str, list[str]] = {}  # the tools that each agent could be denied
         self.tampering: dict[str, Any] = {}
         self.bloat: dict[str, Any] = {}
@@ -77,6 +78,9 @@ class Agent:
     host_nanos = 0
     estimate_nanos = 0
     recalled = False  # told to report back
+    begun = False  # its first request no longer needs reserving
+    stopped_call = ""  # a digest of the last call that a stop turned down
+    defied = False  # such a call ran all the same
 
     def __init__(self) -> None:
         self.failed: list[str] = []  # calls of the coming step that the host said have failed

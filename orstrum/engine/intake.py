@@ -87,6 +87,8 @@ def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float)
             budget -= extract.position - extract.start
             requests += extract.requests
             event.reports = [*event.reports, *extract.reports]
+            if path == event.transcript and event.kind in ("gate", "step"):
+                event.missed = extract.missed
             stored.followed[path][0] = size
     # A fork's transcript begins with a copy of the original's, which keeps that cost.
     requests = [request for request in requests if not 0 < request.at < session.forked_at]

@@ -146,10 +146,12 @@ def _refresh_due(live: Live, event: Event, now: float, notes: list[Note]) -> boo
 
 
 def _gate_lines(live: Live, host: Traits) -> list[str]:
-    policy = live.policy
-    lines = [tool for tools in live.state.session.gates.values() for tool in tools]
+    policy, session = live.policy, live.state.session
+    lines = [tool for tools in session.gates.values() for tool in tools]
     if policy["ceilings"]["session_usd"] is not None:
         lines += host.agent_tools
+    if session.halted or (session.stopped and host.requests_after_stop):
+        lines.append("*")
     if policy["scope"]["tools"] is not None or policy["scope"]["paths"] is not None:
         lines.append("*")
     if ceilings.fails_closed(policy):
