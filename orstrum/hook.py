@@ -30,7 +30,8 @@ def main(host: str, role: str = "hook") -> NoReturn:
 
         statusline.main()
     elif reply := respond(host, sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)):
-        sys.stdout.buffer.write(json.dumps(reply).encode() + b"\n")
+        for line in (*reply.pop(hosts.LINES_BEFORE, ()), reply):
+            sys.stdout.buffer.write(json.dumps(line).encode() + b"\n")
     sys.stdout.flush()
     os._exit(code)  # tearing the interpreter down would add a tenth to every step
 
@@ -61,9 +62,20 @@ def read_payload(data: bytes) -> Json:
 def _parse(host: str, data: bytes) -> Event | None:
     if host not in hosts.NAMES:
         raise OrstrumError(f"the hook names a host that is not one of {', '.join(hosts.NAMES)}")
-    event = hosts.events(host).parse(read_payload(data), time.time())
+    payload = read_payload(data)
+    if host == "claude" and (caller := hosts.caller(payload)) != host:
+        from orstrum.hosts import borrowed
+
+        event = borrowed.parse(caller, payload, time.time())
+    else:
+        event = hosts.events(host).parse(payload, time.time())
     if event and not event.session:
         raise OrstrumError("the hook's input names no session")
+    if event and event.kind == "prompt" and event.arguments:
+        from orstrum.cli import prompt
+
+        if prompt.is_command(event.arguments):
+            event.kind = "command"
     return event
 
 
@@ -79,7 +91,7 @@ def _verdict(event: Event) -> Verdict:
             return prompt.run(event)
         identity = database.identity()
         verdict = live.handle(event)
-        if notice := os.environ.get("ORSTRUM_NOTICE"):  # from hooks/bootstrap
+        if notice := event.notice or os.environ.get("ORSTRUM_NOTICE"):  # from hooks/bootstrap
             verdict.for_user.insert(0, notice)
         if verdict.wait:
             from orstrum.engine import waiting

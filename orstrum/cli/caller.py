@@ -18,7 +18,8 @@ from orstrum.store import database, sessions
 if TYPE_CHECKING:
     from orstrum.core.events import Event
 
-SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID",)
+# A host that Claude Code starts inherits its variable, so that one comes last.
+SESSION_VARIABLES = ("CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "CLAUDE_CODE_SESSION_ID")
 OPEN_SECONDS = 24 * 3600  # a session that was killed never says that it has ended
 
 session_option = click.option(

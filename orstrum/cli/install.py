@@ -10,6 +10,7 @@ import click
 from orstrum import hosts, paths
 from orstrum.cli.output import short_path
 from orstrum.errors import OrstrumError
+from orstrum.hosts import launcher
 
 if TYPE_CHECKING:
     from orstrum.hosts.contract import Setup
@@ -40,6 +41,7 @@ def uninstall(names: Sequence[str]) -> None:
     """Unhook, restore the settings, and keep the history."""
     if not _each(names or hosts.NAMES, lambda setup: setup.uninstall()):
         click.echo("Orstrum was not installed.")
+    launcher.remove_shared()
     click.echo(f"Your policy and the history in {short_path(paths.state_dir())} are kept.")
 
 
@@ -54,6 +56,8 @@ def _each(names: Sequence[str], act: Callable[[Setup], list[str]]) -> bool:
                 did = True
         except OrstrumError as error:
             failures.append(f"{setup.TITLE}: {error}")
+        except OSError as error:
+            failures.append(f"{setup.TITLE}: {error.filename}: {error.strerror}.")
     if failures:
         raise OrstrumError("\n".join(failures))
     return did

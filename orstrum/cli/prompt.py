@@ -7,11 +7,31 @@ import os
 import shlex
 from contextlib import redirect_stderr, redirect_stdout
 
+import click
+
 from orstrum.cli.main import cli
 from orstrum.core.events import Event, Verdict
 
 TERMINAL_ONLY = ("hook", "statusline")  # they read standard input
 MAX_CHARACTERS = 20_000
+
+
+def is_command(arguments: str) -> bool:
+    """Whether the words after `orstrum` are a command, and not a sentence about it."""
+    command: click.Command | None = cli
+    try:
+        words = shlex.split(arguments)
+        while isinstance(command, click.Group) and words and not words[0].startswith("-"):
+            command = command.get_command(click.Context(command), words.pop(0))
+        if command is None:
+            return False
+        with redirect_stdout(io.StringIO()):
+            command.make_context("orstrum", words)
+    except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError):  # it asks for help
+        pass
+    except (ValueError, click.ClickException):
+        return False
+    return True
 
 
 def run(event: Event) -> Verdict:

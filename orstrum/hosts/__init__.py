@@ -6,9 +6,46 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from orstrum.hosts.contract import Events, Setup, Transcripts, Usage
+    from orstrum.hosts.contract import Events, Json, Setup, Transcripts, Usage
 
-NAMES = ("claude",)
+NAMES = ("claude", "codex", "gemini", "copilot", "cursor")
+# Where each host lists its hooks, within its config directory. Claude Code has a plugin instead.
+HOOKS_FILES = {
+    "codex": "hooks.json",
+    "gemini": "settings.json",
+    "copilot": "hooks/orstrum.json",
+    "cursor": "hooks.json",
+}
+LAUNCHER = "/orstrum/hooks/launch"  # how an installed hook is recognised
+LINES_BEFORE = "+lines_before"  # in a reply: objects that go out ahead of it, one to a line
+
+
+def caller(payload: Json) -> str:
+    """The host that runs a hook written for Claude Code. Inherited variables prove nothing."""
+    if "cursor_version" in payload:
+        return "cursor"
+    file = str(payload.get("transcript_path") or "")
+    name = file.rpartition("/")[2]
+    if name.startswith("rollout-"):
+        return "codex"
+    if "timestamp" in payload and name.startswith("session-"):
+        return "gemini"
+    if "timestamp" in payload and (name in ("", "events.jsonl") or "copilot-chat" in file):
+        return "copilot"
+    return "claude"
+
+
+def hooks_file(host: str) -> str:
+    return f"{events(host).account()}/{HOOKS_FILES[host]}"
+
+
+def hooked(host: str) -> bool:
+    """Whether a host other than Claude Code has hooks of its own that call Orstrum."""
+    try:
+        with open(hooks_file(host), "rb") as file:
+            return LAUNCHER.encode() in file.read()
+    except OSError:
+        return False
 
 
 def events(host: str) -> Events:

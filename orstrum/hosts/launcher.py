@@ -32,7 +32,9 @@ def install(folder: Path) -> None:
 
 
 def remove_shared() -> None:
-    shutil.rmtree(shared(), ignore_errors=True)
+    """Remove the shared copy, unless a hook or a status line still calls it."""
+    if not settings.any_mentions("/orstrum/hooks/"):
+        shutil.rmtree(shared(), ignore_errors=True)
 
 
 def private_runtime() -> Path | None:

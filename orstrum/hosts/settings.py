@@ -33,18 +33,18 @@ def editing(file: Path) -> Iterator[Settings]:
     The first edit keeps a backup. An edit that leads back to the backup's contents restores its
     very bytes, or removes the file if there was none.
     """
-    backups = Path(paths.install_dir(), "backups")
-    backups.mkdir(mode=0o700, parents=True, exist_ok=True)
     target = file.resolve()  # a link stays a link
-    backup = backups / f"{digest(str(target))}-{file.name}"
+    backup = _backup(file)
     absent = backup.with_suffix(".absent")
-    with FileLock(backups / "lock", timeout=LOCK_SECONDS):
+    backup.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(backup.parent / "lock", timeout=LOCK_SECONDS):
         data = _bytes(file)
         before = _parse(file, data)
         settings = copy.deepcopy(before)
         yield settings
         if settings == before:
             return
+        replace(backup.with_suffix(".path"), bytes(target))
         if absent.exists() and not settings:
             target.unlink()
             absent.unlink()
@@ -56,6 +56,17 @@ def editing(file: Path) -> Iterator[Settings]:
                 replace(backup if target.exists() else absent, data)
             text = json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
             replace(target, text.encode(errors="backslashreplace"))
+
+
+def original(file: Path) -> Settings:
+    """The settings from before Orstrum's first edit."""
+    return read(_backup(file))
+
+
+def any_mentions(text: str) -> bool:
+    """Whether a file that Orstrum has edited, in whichever config directory, holds this text."""
+    notes = Path(paths.install_dir()).glob("backups/*.path")
+    return any(text.encode() in _bytes(Path(os.fsdecode(note.read_bytes()))) for note in notes)
 
 
 def replace(file: Path, data: bytes, mode: int | None = None) -> None:
@@ -72,6 +83,10 @@ def replace(file: Path, data: bytes, mode: int | None = None) -> None:
     except OSError:
         os.unlink(spare)
         raise
+
+
+def _backup(file: Path) -> Path:
+    return Path(paths.install_dir(), "backups", f"{digest(str(file.resolve()))}-{file.name}")
 
 
 def _bytes(file: Path) -> bytes:

@@ -1,0 +1,24 @@
+"""Cursor's transcripts hold no tokens, so nothing is read. Its payloads state the spend."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orstrum.hosts.contract import Loads
+    from orstrum.hosts.extract import Extract
+
+
+def find() -> list[str]:
+    return []
+
+
+def of_session(path: str) -> list[str]:
+    return []
+
+
+def size(path: str) -> int:
+    return 0
+
+
+def read(extract: Extract, loads: Loads) -> None:
+    pass
