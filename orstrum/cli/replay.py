@@ -84,7 +84,7 @@ def _transcripts(files: tuple[str, ...]) -> list[str]:
     # Each is read twice, which a pipe does not allow.
     paths = engine.in_order(filter(os.path.isfile, files))
     others = [output.short_path(file) for file in sorted({*files} - {*paths})]
-    problems = [f"{file} is not a Claude Code transcript, or holds no prompt." for file in others]
+    problems = [f"{file} is not a Claude Code transcript with a prompt in it." for file in others]
     if not paths:
         hint = "Transcripts are the .jsonl files under ~/.claude/projects."
         raise OrstrumError("\n".join([*problems, hint]))
@@ -123,10 +123,9 @@ def _show(outcomes: list[Outcome], scope: str, caveats: list[str]) -> None:
     flagged = [outcome for outcome in outcomes if outcome.fired]
     for outcome in flagged:
         console.print(Text(f"Session {plain(outcome.session or outcome.file, 70)}", "bold"))
-        console.print(
-            f"{_spent(outcome.spent)} in all, {_spent(outcome.after_first)} after the first"
-            f" {NOUNS[outcome.fired[0].finding.action]}\n"
-        )
+        first = NOUNS[outcome.fired[0].finding.action]
+        console.print(f"Spent {_spent(outcome.spent)} in all,")
+        console.print(f"of which {_spent(outcome.after_first)} came after the first {first}.\n")
         for _, repeats in groupby(outcome.fired, _sameness):
             timeline.show(console, _entry(list(repeats)))
 

@@ -31,16 +31,19 @@ def show(console: Console, entry: Entry) -> None:
 
     title = Text(entry.title, f"bold {STYLES.get(entry.decision, 'cyan')}")
     remarks = f", in subagent {plain(entry.agent, 20)}" if entry.agent else ""
-    remarks += f" ({entry.times:,} times)" if entry.times > 1 else ""
+    remarks += f", {entry.times:,} times" if entry.times > 1 else ""
     table = Table.grid(padding=(0, 2))
     table.add_column(justify="right", min_width=TIME_WIDTH, no_wrap=True)
     table.add_column(overflow="fold")
-    when = time.strftime("%b %d %H:%M", time.localtime(entry.at)) if entry.at else "?"
-    table.add_row(when, Text.assemble(title, remarks))
+    table.add_row(moment(entry.at), Text.assemble(title, remarks))
     for label, fact in entry.facts:
         if fact:
             table.add_row(Text(label, "dim"), fact)
     console.print(table, "", sep="\n")
+
+
+def moment(at: float) -> str:
+    return time.strftime("%b %d %H:%M", time.localtime(at)) if at else "?"
 
 
 def count(number: int, noun: str) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import TYPE_CHECKING
@@ -15,12 +14,11 @@ from orstrum.cli import caller, output, timeline
 from orstrum.core.ceilings import SESSION
 from orstrum.core.text import plain
 from orstrum.errors import OrstrumError
+from orstrum.hosts.jsonl import UNREADABLE
 from orstrum.store import database, policies, sessions
 
 if TYPE_CHECKING:
     from orstrum.store.trail import Row
-
-ROUTINE = ("policy", "skip")  # noted at each start, and no decision
 
 
 @click.command()
@@ -61,7 +59,7 @@ def _entries(db: database.Database, stored: sessions.Stored) -> Iterator[timelin
     from orstrum.store import trail
 
     command = hosts.events(stored.host).TRAITS.command
-    rows = (row for row in trail.decisions(db, stored.id) if row.type not in ROUTINE)
+    rows = (row for row in trail.decisions(db, stored.id) if _is_decision(row))
     try:
         for _, repeats in groupby(rows, _sameness):
             *later, row = repeats
@@ -69,8 +67,13 @@ def _entries(db: database.Database, stored: sessions.Stored) -> Iterator[timelin
             title, facts = explanations.explain(row, policy, command)
             at, times = row.at_ms / 1000, len(later) + 1
             yield timeline.Entry(at, title, row.decision, row.agent, times, facts)
-    except (ValueError, TypeError, KeyError):
+    except UNREADABLE:
         raise OrstrumError("An event is damaged. orstrum audit verify names it.") from None
+
+
+def _is_decision(row: Row) -> bool:
+    """Not what each start notes, nor a call that is turned down only as its turn has ended."""
+    return row.type not in ("policy", "skip") and json.loads(row.inputs).get("kind") != "halt"
 
 
 def _sameness(row: Row) -> tuple[object, ...]:
@@ -78,14 +81,14 @@ def _sameness(row: Row) -> tuple[object, ...]:
     if row.type == "stop" and inputs["kind"] == "ceiling":  # held, it repeats for every agent
         return row.type, row.reason, inputs["key"] == SESSION or row.agent
     reason = "" if row.type == "mode" or inputs.get("kind") == "ceiling" else row.reason
-    particulars = reason, inputs.get("key"), inputs.get("tool")
+    particulars = reason, inputs.get("key"), inputs.get("tool"), bool(inputs.get("weeks"))
     return row.type, row.decision, row.agent, row.policy, *particulars
 
 
 def _standing(stored: sessions.Stored) -> str:
     """Whether the advice above still applies."""
     state = stored.state
-    idle = f"It was last active {output.span(time.time() - stored.seen_at)} ago."
+    idle = f"It was last active on {timeline.moment(stored.seen_at)}."
     if state.stopped:
         return f"The session is still stopped. {idle}"
     off = ", and its modes and detectors are off" if state.off else ""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
@@ -67,15 +68,12 @@ class Reader:
 
 def opening(path: str) -> Opening | None:
     """When and where a transcript began, or None if the file holds no prompt or response."""
-    at = None
     for line in _lines(path):
-        try:
+        with suppress(*jsonl.UNREADABLE):
             record = _parse(line)
-            at = at or epoch(record.get("timestamp"))
-        except jsonl.UNREADABLE:
-            continue
-        if record.get("type") in ("user", "assistant") and table(record.get("message")):
-            return Opening(at or 0, text(record.get("cwd")))
+            if record["type"] in ("user", "assistant") and table(record["message"]):
+                at = jsonl.began(path) or epoch(record.get("timestamp")) or 0
+                return Opening(at, text(record.get("cwd")))
     return None
 
 
