@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import gc
 import itertools
 import os
 import sqlite3
@@ -26,6 +27,7 @@ LARGE_BYTES = 16 * 2**20  # less is read before a lock and workers could be set 
 PIECE_BYTES = 4 * 2**20
 ROWS_PER_FILE = 5  # its cursor, session, agent and audit event weigh about as much
 CACHE_KB = 8 * 2**10
+COLLECT_AFTER_OBJECTS = 100_000  # nothing here makes cycles, and the search for them is costly
 
 Progress = Callable[[float], None]
 
@@ -114,6 +116,7 @@ def update(
 
     from orstrum.engine import workers
 
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
     db.execute(f"PRAGMA cache_size = -{CACHE_KB}")
     # Two imports at once would count nothing twice, but would do all the work twice.
     with FileLock(database.location() + ".import", mode=0o600):
@@ -142,7 +145,7 @@ def _seniority(source: Source) -> tuple[object, ...]:
     Where a fork begins at the same time as its original, it is likely to be longer or newer.
     """
     began = 0 if source.start else jsonl.began(source.path)
-    return source.host, source.path.count(os.sep), began, source.unread, _changed(source.path)
+    return source.host, began, source.path.count(os.sep), source.unread, _changed(source.path)
 
 
 def _read(source: Source) -> Iterator[Piece]:

@@ -17,6 +17,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 4  # more would only wait for the one process that writes
+NICENESS = 2  # the parent is the slowest stage, and should have a core to itself
 PIPE_BYTES = 2**20  # how far a worker can run ahead
 
 
@@ -60,6 +61,7 @@ def _serve(
     work: Callable[[Job], Iterator[Result]], jobs: list[Job], writing: int, others: list[BinaryIO]
 ) -> NoReturn:
     try:
+        os.nice(NICENESS)
         for other in others:
             other.close()
         with open(writing, "wb") as pipe:

@@ -15,9 +15,12 @@ if TYPE_CHECKING:
     from orstrum.hosts.contract import Json, Loads
     from orstrum.hosts.extract import Extract
 
+    Take = Callable[[Json], None]
+
 BUFFER_BYTES = 2**18
 MAX_LINE_BYTES = 2**26  # a longer line is skipped unread, which bounds memory
 SHORT_LINE_BYTES = 200
+NEAR_BYTES = 2**11
 HEAD_LINES = 32
 NEWLINE, BRACE = b"\n{"
 UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
@@ -44,8 +47,11 @@ def began(path: str) -> float:
     return 0
 
 
-def read(extract: Extract, loads: Loads, needle: bytes, take: Callable[[Json], None]) -> None:
-    """Pass `take` each record whose line holds `needle`, and count the lines that are broken."""
+def read(extract: Extract, loads: Loads, needle: bytes, take: Take, bulky: bytes = b"") -> None:
+    """Pass `take` each record whose line holds `needle`, and count the lines that are broken.
+
+    A line with `bulky` near its start is searched only near its end.
+    """
     end = size(extract.path)
     if end < extract.start:  # it was rewritten; what is read again will not count again
         extract.start, extract.memo = 0, {}
@@ -56,18 +62,18 @@ def read(extract: Extract, loads: Loads, needle: bytes, take: Callable[[Json], N
         encoding = json.detect_encoding(os.pread(file.fileno(), 4, 0))
         if encoding.startswith("utf-8"):
             file.seek(extract.start)
-            _scan(extract, file, loads, needle, take)
+            _scan(extract, file, loads, needle, take, bulky)
         else:  # saved again by an editor or by PowerShell, so nothing appends to it any more
             from io import BytesIO
 
             text = file.read().decode(encoding, errors="replace").encode()
             extract.start, extract.limit = 0, float("inf")
-            _scan(extract, BytesIO(text), loads, needle, take)
+            _scan(extract, BytesIO(text), loads, needle, take, bulky)
             extract.position = end
 
 
 def _scan(
-    extract: Extract, file: BinaryIO, loads: Loads, needle: bytes, take: Callable[[Json], None]
+    extract: Extract, file: BinaryIO, loads: Loads, needle: bytes, take: Take, bulky: bytes
 ) -> None:
     position, limit, readline = extract.position, extract.limit, file.readline
     while position < limit and (line := readline(MAX_LINE_BYTES)):
@@ -79,8 +85,9 @@ def _scan(
         whole = line[-1] == NEWLINE
         if whole:
             position += length
+        passable = bulky and length > NEAR_BYTES and line.find(bulky, 0, NEAR_BYTES) >= 0
         try:
-            if line.rfind(needle) >= 0:
+            if line.rfind(needle, -NEAR_BYTES if passable else 0) >= 0:
                 take(_parse(line, loads))
             elif length > SHORT_LINE_BYTES and line[0] == BRACE and line[-2:] == b"}\n":
                 continue  # most bytes are in such lines, which need only look like records

@@ -6,7 +6,7 @@ import os
 from functools import lru_cache
 
 from orstrum.core.requests import Request
-from orstrum.hosts import anthropic, jsonl
+from orstrum.hosts import anthropic, folders, jsonl
 from orstrum.hosts.claude import events, limits
 from orstrum.hosts.fields import epoch, name, table, text, tokens
 from orstrum.hosts.jsonl import size
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 __all__ = ["find", "of_agent", "of_session", "read", "size"]
 
 NEEDLE = b"put_tokens"  # in every usage object, and quicker to search for than its short name
+# Tools' results are most of the bytes. Where one has a subagent's usage, that follows its text.
+RESULT = b'"type":"user","message":{"role":"user"'
 NAMES_KEPT = 256
 
 
@@ -40,7 +42,7 @@ def of_agent(main: str, agent: str) -> str:
 
 
 def read(extract: Extract, loads: Loads) -> None:
-    jsonl.read(extract, loads, NEEDLE, _Reader(extract).take)
+    jsonl.read(extract, loads, NEEDLE, _Reader(extract).take, RESULT)
     if extract.start == 0 and extract.position:
         extract.memo["began"] = jsonl.began(extract.path)
     # A fork's first line is from the time of the fork, and the history after it keeps its times.
@@ -122,9 +124,5 @@ def _subagents(main: str) -> str:
 
 
 def _below(folder: str) -> list[str]:
-    return [
-        os.path.join(parent, file)
-        for parent, _, files in os.walk(folder)
-        for file in files
-        if file.endswith(".jsonl") and file != "journal.jsonl"
-    ]
+    found = folders.transcripts_below(folder)
+    return [path for path in found if not path.endswith("/journal.jsonl")]

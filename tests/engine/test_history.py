@@ -1,0 +1,219 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from benchmarks.history import History
+from orstrum.engine import history, workers
+from orstrum.errors import OrstrumError
+from orstrum.hosts.claude import transcripts
+from orstrum.store import database
+from tests.support.cli import ORSTRUM
+from tests.support.session import DAY, Session
+from tests.support.spend import MILLION, append, response, rows, usd
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Treat any history as one that needs workers, and read each file in many pieces."""
+    monkeypatch.setattr(history, "LARGE_BYTES", 1)
+    monkeypatch.setattr(history, "PIECE_BYTES", 50_000)
+
+
+def assert_exact(made):
+    found = {session: [*sums[:4], sums.nanos / 1e9] for session, sums in rows().items()}
+    assert found == {session: [*made.total(session).values()] for session in made.sessions}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_session_of_a_history_gets_its_true_totals(seed, home):
+    assert_exact(History(home / ".claude", seed).many(4))
+
+
+@pytest.mark.parametrize("seed", range(3, 6))
+def test_workers_give_the_same_totals(seed, home, large):
+    assert_exact(History(home / ".claude", seed).many(4))
+
+
+def test_what_live_hooks_have_seen_is_not_counted_again(home):
+    made = History(home / ".claude", seed=6).many(3)
+    for path in made.transcripts[::2]:
+        whole = path.read_bytes()
+        path.write_bytes(whole[: len(whole) // 2])
+        session = Session(path.stem)
+        session.transcript = path
+        session.start("resume")
+        path.write_bytes(whole)
+    assert 0 < sum(usd(update=False).values()) < made.total()["usd"]
+    assert_exact(made)
+
+
+def test_only_what_is_new_is_read(monkeypatch):
+    append("s1", response("m1", MILLION))
+    size = append("s2", response("m2", MILLION, sessionId="s2")).stat().st_size
+    rows()
+    path, read, starts = append("s2", response("m3", MILLION, sessionId="s2")), transcripts.read, []
+    monkeypatch.setattr(
+        transcripts, "read", lambda e, loads: (starts.append((e.path, e.start)), read(e, loads))
+    )
+    assert usd() == {"s1": 1, "s2": 2}
+    assert starts == [(str(path), size)]
+
+
+def test_with_nothing_new_an_import_needs_no_lock():
+    append("s1", response("m1", MILLION), b'{"cut')
+    history.main()
+    with database.connect() as other, other.writing():
+        began = time.monotonic()
+        history.main()
+        assert time.monotonic() - began < database.BUSY_SECONDS / 2
+
+
+def test_totals_outlive_their_transcript():
+    path = append("s1", response("m1", 4 * MILLION))
+    rows()
+    path.unlink()
+    assert usd() == {"s1": 4}
+
+
+@pytest.mark.parametrize(("original", "fork"), ["ab", "ba"])
+def test_a_fork_that_does_not_say_when_it_began_is_known_as_the_longer(original, fork):
+    at = time.time() - 600
+    append(fork, response("m1", 2 * MILLION, at=at, sessionId=fork))
+    append(fork, response("m2", MILLION, sessionId=fork))
+    append(original, response("m1", 2 * MILLION, at=at, sessionId=original))
+    assert usd() == {original: 2, fork: 1}
+
+
+def test_a_sessions_project_is_where_it_started():
+    at = time.time() - 600
+    append("s1/subagents/agent-a", response("m3", MILLION, at=at, cwd="/worktree", agentId="a"))
+    append(
+        "s1", response("m1", MILLION, at=at, cwd="/app"), response("m2", MILLION, cwd="/app/src")
+    )
+    assert usd("project") == {"/app": 3}
+
+
+def test_a_line_without_session_or_time_takes_those_of_its_file():
+    path = append("named", response("m1", MILLION, sessionId=None, at="never"))
+    os.utime(path, (1_790_000_000, 1_790_000_000))
+    assert (usd(), usd("day")) == ({"named": 1}, {"2026-09-21": 1})
+
+
+def test_the_job_for_a_budget_reads_only_the_last_week():
+    at = time.time() - 8 * DAY
+    os.utime(append("old", response("m1", MILLION, at=at, sessionId="old")), (at, at))
+    append("s1", response("m2", MILLION))
+    history.main()
+    assert usd(update=False) == {"s1": 1}
+    assert usd() == {"s1": 1, "old": 1}
+
+
+def test_the_job_for_a_fork_leaves_out_what_came_before_it():
+    forked = time.time() - 300
+    path = append("s1", response("m1", 2 * MILLION, at=forked - 1), response("m2", MILLION))
+    append("other", response("m3", MILLION, sessionId="other"))
+    history.main("claude", str(forked), str(path))
+    assert usd(update=False) == {"s1": 1}
+
+
+def test_an_unreadable_file_is_named_and_tried_again(monkeypatch, large):
+    append("s1", response("m1", MILLION))
+    locked, read = str(append("s2", response("m2", MILLION, sessionId="s2"))), transcripts.read
+
+    def refusing(extract, loads):  # permissions would not stop a test that runs as root
+        if extract.path == locked:
+            raise PermissionError(13, "Permission denied")
+        read(extract, loads)
+
+    with monkeypatch.context() as patch, database.connect() as db:
+        patch.setattr(transcripts, "read", refusing)
+        assert history.update(db, history.on_disk(["claude"])).files == {
+            locked: "Permission denied"
+        }
+    assert usd(update=False) == {"s1": 1}
+    assert usd() == {"s1": 1, "s2": 1}
+
+
+def test_an_interrupted_import_leaves_sound_books_and_carries_on(home, large, monkeypatch):
+    made = History(home / ".claude", seed=7)
+    made.single(1)
+    monkeypatch.setattr(history, "ROWS_PER_FILE", 1000)  # two pieces to a transaction
+
+    def interrupt(share):
+        if share > 0.5:
+            raise KeyboardInterrupt
+
+    with database.connect() as db, pytest.raises(KeyboardInterrupt):
+        history.update(db, history.on_disk(["claude"]), progress=interrupt)
+    assert 0 < sum(usd(update=False).values()) < made.total()["usd"]
+    assert_exact(made)
+
+
+def test_an_import_gives_way_once_a_hook_has_written():
+    with database.connect() as db:
+        pace = history.Pace(db)
+        alone = pace.rows
+        with pace.writing():
+            db.execute("INSERT INTO policies VALUES ('its own', '')")
+        assert pace.rows == alone
+        Session().start()
+        with pace.writing():
+            time.sleep(0.05)
+        ended = time.perf_counter()
+        with pace.writing() as began:
+            assert began - ended > 0.05
+        assert pace.rows < alone / 5
+
+
+def test_workers_keep_the_order_of_their_jobs():
+    with workers.results(lambda job: iter(range(job)), [3, 0, 1, 2], [9, 1, 1, 9]) as results:
+        assert list(results) == [0, 1, 2, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("work", "error"),
+    [
+        (lambda job: 1 / 0, ZeroDivisionError),
+        (lambda job: os.kill(os.getpid(), signal.SIGKILL), OrstrumError),
+    ],
+)
+def test_a_workers_failure_is_never_taken_for_the_end(work, error):
+    with pytest.raises(error), workers.results(work, [1], [1]) as results:
+        list(results)
+
+
+def test_twenty_racing_hooks_count_one_new_line_once():
+    session = Session()
+    session.start()
+    append("s1", response("m1", MILLION))
+    event = {"hook_event_name": "PostToolBatch", "session_id": "s1", "tool_calls": []}
+    event |= {"transcript_path": str(session.transcript), "cwd": os.getcwd()}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+    hooks = [subprocess.Popen([ORSTRUM, "hook", "claude"], **pipes) for _ in range(20)]
+    for hook in hooks:
+        hook.stdin.write(json.dumps(event).encode())
+    for hook in hooks:
+        hook.stdin.close()
+    assert [hook.wait(60) for hook in hooks] == [0] * 20
+    assert usd(update=False) == {"s1": 1}
+    with database.connect() as db:
+        query = "SELECT type, count(*) FROM audit WHERE type IN ('spend', 'fault') GROUP BY 1"
+        assert db.execute(query).fetchall() == [("spend", 1)]
+
+
+def test_a_repeat_report_loads_nothing_heavy(home):
+    append("s1", response("m1", MILLION))
+    rows()
+    append("s1", response("m2", MILLION))
+    program = (
+        "import sys; from orstrum.cli.main import cli; cli(['report'], standalone_mode=False);"
+        " print(*sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "$2.00" in done.stdout
+    assert not {"pydantic", "rich", "filelock", "multiprocessing"} & set(done.stdout.split())
