@@ -8,10 +8,11 @@ import sys
 def main() -> None:
     # These two run at every step or redraw, and so never load the command-line libraries.
     match sys.argv[1:]:
-        case ["hook", host] if not host.startswith("-"):
+        # A usage error would exit 2, which a host takes as a veto.
+        case ["hook", *words] if not {"-h", "--help"} & set(words):
             from orstrum import hook
 
-            hook.main(host)
+            hook.main(" ".join(words))
         case ["statusline"]:
             from orstrum import hook
 

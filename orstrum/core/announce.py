@@ -53,6 +53,8 @@ def announce(
     text = line.budget_line(choice, situation["allowances"], unmetered=session.unmetered)
     note = Note("mode", choice.mode, text, {"key": choice.key, "was": agent.told, **situation})
     note.measured_at = choice.window["at"] if choice.window else None
+    for allowance in situation["allowances"]:
+        note.total, note.ceiling = allowance["spent"], allowance["ceiling"]
     verdict.notes.append(note)
     agent.told = choice.mode
 

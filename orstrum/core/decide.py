@@ -32,6 +32,8 @@ def decide(policy: Policy, state: State, event: Event, now: float) -> Verdict:
         _go_on(policy, state, event, now, verdict)
     elif event.kind == "failure":
         state.agent.failed += [call.id for call in event.calls]
+    elif event.kind == "turn_end":
+        session.rested = state.agent.told == "pause"
     elif event.kind == "end":
         session.ended = True
     if event.host.requests_after_stop:
@@ -74,6 +76,7 @@ def _take_news(policy: Policy, state: State, event: Event, now: float) -> None:
         session.ended = False
         if event.origin != "compact":
             session.runners, session.starting, session.waiter = {}, {}, 0
+            session.rested = False
     if session.runners or session.starting:
         spending.release(state, event, now)
     if event.by_user and not event.agent:

@@ -60,7 +60,7 @@ def pause_notice(choice: Choice, rules: FiveHour, host: Traits, now: float) -> s
     if not host.wakes:
         restart = "Work will not restart by itself on this host: send a prompt then."
     elif rules["resume"]:
-        restart = "Work will restart by itself then, if this session stays open."
+        restart = "Work will restart by itself then, unless you close the session or step in."
     else:
         restart = (
             "Work will not restart by itself; to have it do so, set five_hour.resume to true in"

@@ -20,8 +20,7 @@ def overstayed(rules: FiveHour, state: State, event: Event, choice: Choice) -> b
     """Count this step against the pause, and say whether the agent has had its grace."""
     session, agent = state.session, state.agent
     if choice.mode != "pause":
-        if agent.pause_steps or session.pause_waived:
-            agent.pause_steps, session.pause_waived = 0, False
+        agent.pause_steps, session.pause_waived, session.rested = 0, False, False
         return False
     # The event that brings the news is step zero.
     if event.kind == "step" or not agent.pause_steps:
@@ -31,8 +30,8 @@ def overstayed(rules: FiveHour, state: State, event: Event, choice: Choice) -> b
 
 
 def hear_user(state: State) -> None:
-    """A user who speaks after the agent has worked in a pause outranks it."""
-    if state.agent.pause_steps > 1:
+    """A user who speaks after the agent has worked or stopped in a pause outranks it."""
+    if state.agent.pause_steps > 1 or state.session.rested:
         state.session.pause_waived = True
 
 
@@ -49,5 +48,5 @@ def stop(choice: Choice, now: float) -> Finding:
 
 def wants_waking(rules: FiveHour, state: State, event: Event, choice: Choice) -> bool:
     """Whether this turn ended because of the pause. One that never heard of it was finished."""
-    halted = state.agent.told == "pause" or event.rate_limited
+    halted = event.rate_limited or (state.agent.told == "pause" and not state.session.pause_waived)
     return rules["resume"] and choice.mode == "pause" and halted and not state.session.off

@@ -40,6 +40,7 @@ class Session:
     ended = False
     prompts = 0  # how often the user has spoken
     awaits_reading = False  # its last line said "unmeasured"
+    rested = False  # a turn has ended in this pause
     pause_waived = False
     waiter = 0.0  # when the one hook that may wake this session began to wait
     stopped: Objection | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from orstrum.core import ceilings, decide
+from orstrum.core import ceilings, decide, spending
 from orstrum.core.calls import Finding
 from orstrum.core.events import Note
 from orstrum.core.state import State
@@ -53,6 +53,8 @@ class Live:
         for note in notes:
             if not note.session:
                 note.session, note.agent = stored.id, self.agent
+            if note.type == "spend" and note.session == stored.id:
+                note.ceiling = spending.ceiling(self.policy, stored.state, ceilings.SESSION)
         if notes:
             audit.append(db, notes, policy=stored.pin["hash"], now=now, duration=duration)
         gates.write(stored.id, [] if stored.state.ended else _gate_lines(self, host))
