@@ -12,7 +12,7 @@ from orstrum import hook, statusline
 from tests.support.messages_api import MODEL, SMALL
 
 HOUR, DAY = 3600, 86400
-_numbers = itertools.count()
+_numbers = itertools.count(os.getpid() * 10**6)  # two processes may share a transcript
 
 
 class Reply(dict):

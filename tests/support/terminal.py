@@ -29,6 +29,7 @@ class Terminal:
         return self._tmux("capture-pane", "-p", "-J", "-S", "-500")
 
     def send(self, text):
+        self.press("C-u")  # a refused prompt is put back into the input box
         self._tmux("send-keys", "-l", text)
         time.sleep(0.7)  # sooner, Enter would count as part of a paste
         self.press("Enter")

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+PYTEST := $(BIN)/pytest -n auto
+
+.PHONY: demo test test-hosts lint bench
+
+demo: $(READY)
+	@$(BIN)/orstrum demo
+
+test: $(READY) tests/programs/claude/node_modules
+	$(PYTEST) --ignore=tests/other_hosts
+
+test-hosts: $(READY) tests/programs/others/node_modules
+	$(PYTEST) tests/other_hosts
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(READY) tests/programs/claude/node_modules tests/programs/ccusage/node_modules
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@
+
+# Without npm, the tests that need these programs skip and say why.
+tests/programs/%/node_modules: tests/programs/%/package.json
+	@if command -v npm >/dev/null; then \
+		cd $(@D) && npm install --ignore-scripts --no-package-lock --no-audit --no-fund && \
+		touch node_modules; \
+	else echo "npm is missing, so $(@D) is not installed."; fi

@@ -1,0 +1,56 @@
+import json
+
+import pytest
+
+from tests.support.cli import orstrum, status, write
+
+
+@pytest.fixture
+def file(project):
+    return project / ".orstrum/policy.json"
+
+
+def test_it_writes_the_preset_at_the_projects_root_and_shows_it(project, file, monkeypatch):
+    (project / ".git").mkdir()
+    (project / "src").mkdir()
+    monkeypatch.chdir(project / "src")
+    shown = orstrum("start", "strict").stdout
+    assert file.read_text() in shown
+    assert json.loads(file.read_text()) == {
+        "version": 1,
+        "week": {"conserve_at": 35, "wrap_up_at": 65, "wrap_up_min_hours_to_reset": 24},
+        "five_hour": {"pause_at": 80},
+        "loop": {"failing_edits": 2, "repeated_errors": 3, "block_ignored": True},
+        "tampering": {"enabled": True},
+        "bloat": {"context_tokens": 200000, "tool_output_kb": 512},
+    }
+
+
+def test_a_new_preset_keeps_the_ceiling_and_a_new_ceiling_keeps_the_preset():
+    orstrum("start", "--session-usd", "$2.50")
+    orstrum("start", "relaxed")
+    assert status()["policy"]["ceilings"]["session_usd"] == 2.5
+    orstrum("start", "--session-usd", "7")
+    assert status()["policy"]["week"]["conserve_at"] == 70
+
+
+@pytest.mark.parametrize("edited", ['{"week": {"conserve_at": 44}}', "{ // broken"])
+def test_an_edited_file_is_replaced_only_by_force_and_no_backup_is_lost(file, edited):
+    for backups in (1, 2):
+        write(file, edited)
+        assert "--force" in orstrum("start", code=1).stderr
+        assert file.read_text() == edited
+        orstrum("start", "--force")
+        assert [each.read_text() for each in file.parent.glob("*.bak*")] == [edited] * backups
+
+
+def test_user_writes_the_users_own_file(home, file):
+    orstrum("start", "strict", "--user")
+    assert status()["policy_sources"] == [str(home / ".config/orstrum/policy.json")]
+    assert not file.exists()
+
+
+@pytest.mark.parametrize("amount", ["0", "-1", "nan", "1,5", "1e99", "."])
+def test_a_ceiling_that_is_no_amount_is_refused(file, amount):
+    assert "such as 5 or 2.50" in orstrum("start", f"--session-usd={amount}", code=2).stderr
+    assert not file.exists()

@@ -1,0 +1,106 @@
+from datetime import datetime
+
+import pytest
+
+from tests.support.cli import orstrum, status, write_policy
+from tests.support.session import Session
+
+
+def test_with_nothing_known_each_window_is_null():
+    shown = status()
+    assert (
+        shown["line"] == "Orstrum budget: week ? · 5h ? · unmeasured · mode normal (orstrum skill)."
+    )
+    assert [shown[key] for key in ("week", "five_hour", "stopped", "ceilings")] == [
+        None,
+        None,
+        False,
+        [],
+    ]
+
+
+def test_it_shows_windows_forecast_ceilings_and_sources_within_80_columns(project):
+    write_policy(project, ceilings={"session_usd": 5, "tool_usd": {"[red]": 1}})
+    session = Session()
+    session.step(usd=0.2, week=63, five_hour=41)
+    session.respond(usd=0.1)
+
+    line, *rest = orstrum("status").stdout.splitlines()
+
+    assert line.endswith("measured · session $0.30 of $5.00 · mode conserve (orstrum skill).")
+    text = "\n".join(rest)
+    for fact in (
+        "█",
+        "63%",
+        "0 min old",
+        "at this pace, full at",
+        "68% by then",
+        "policy.json",
+        "[red]",
+    ):
+        assert fact in text
+    assert max(map(len, rest)) <= 80
+    reset = datetime.fromisoformat(status()["week"]["resets_at"])
+    assert reset.timestamp() == int(session.resets["seven_day"])
+
+
+@pytest.mark.parametrize(
+    ("step", "code"),
+    [({"week": 79}, 0), ({"week": 80}, 3), ({"five_hour": 90}, 3), ({"usd": 9}, 4)],
+)
+def test_check_tells_a_script(project, step, code):
+    write_policy(project, ceilings={"session_usd": 10})
+    Session().step(**step)
+    orstrum("status", "--check", code=code)
+
+
+def test_check_looks_at_this_projects_latest_session(project, tmp_path, monkeypatch):
+    write_policy(project, ceilings={"session_usd": 1})
+    Session("stopped").step(usd=0.9)
+    Session("later").start()
+    orstrum("status", "--check", code=0)
+    orstrum("status", "--check", "--session", "stop", code=4)
+    Session("stopped").prompt()
+    monkeypatch.chdir(tmp_path / "tmp")
+    orstrum("status", "--check", code=0)
+
+
+def test_a_terminal_must_choose_among_several_sessions(monkeypatch):
+    assert "No session has run" in orstrum("off", code=1).stderr
+    for id in ("one", "two"):
+        Session(id).start()
+    assert "--session" in orstrum("off", code=1).stderr
+    orstrum("off", "--session", "tw")
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "one")
+    assert [status()["off"], status("--session", "two")["off"]] == [False, True]
+
+
+def test_a_broken_policy_and_a_limit_without_effect_are_said(project):
+    write_policy(project, ceilings={"tool_usd": {"Bash": "25%"}})
+    assert "limits nothing" in status()["notes"][0]
+    write_policy(project, week={"conserve": 1})
+    assert "conserve_at" in orstrum("status").stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("", "Orstrum budget"),
+        ("it's", "closing quotation"),
+        ("hook claude", "not for the prompt"),
+        ("status; touch x", "No such command"),
+    ],
+)
+def test_a_prompts_arguments_are_data(project, arguments, said):
+    session = Session()
+    session.start()
+    assert said in session.command(arguments)
+    assert not list(project.iterdir())
+
+
+def test_the_demo_goes_through_every_mode_and_leaves_the_home_alone(home):
+    text = " ".join(orstrum("demo").stdout.split())
+    assert "week 63% · 5h 41% · measured · mode conserve (orstrum skill)." in text
+    for words in ("mode wrap_up", "mode pause", "call denied", "user is asked", "$4.80 of $5.00"):
+        assert words in text
+    assert not list(home.iterdir())

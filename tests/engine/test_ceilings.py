@@ -1,0 +1,190 @@
+import pytest
+
+from tests.support.cli import write, write_policy
+from tests.support.session import HOUR, Session
+
+pytestmark = pytest.mark.usefixtures("clock")
+
+
+def steps_until_stopped(session, **step):
+    return next(count for count in range(1, 500) if session.step(**step).stop)
+
+
+def limited(project, **ceilings):
+    write_policy(project, ceilings=ceilings)
+    session = Session(bridge=False)
+    session.start()
+    return session
+
+
+def test_a_ceiling_can_be_used_to_the_last_cent_without_drift(project):
+    assert steps_until_stopped(limited(project, session_usd=3), usd=0.1) == 30
+
+
+def test_a_stop_holds_through_off_and_resume_until_the_ceiling_rises(project):
+    session = limited(project, session_usd=1)
+    steps_until_stopped(session, usd=0.3)
+    session.command("off")
+    session.start("resume")
+    assert "allow 5" in session.prompt().stop
+    assert "how many dollars" in session.command("allow")
+
+    write_policy(project, ceilings={"session_usd": 2})
+    session.command("reload")
+    assert session.prompt().stop is None
+
+
+def test_a_stop_tells_a_subscriber_that_the_prices_are_the_apis(project):
+    write_policy(project, ceilings={"session_usd": 1})
+    assert "API prices" in Session().step(usd=0.9, week=1).stop
+
+
+def test_the_hosts_higher_figure_counts_and_is_never_added(project):
+    write_policy(project, ceilings={"session_usd": 20})
+    session = Session()
+    session.figures["cost"] = {"usd": 10}
+    assert "session $10.00 of $20.00" in session.step(usd=9).line
+
+
+def test_the_users_own_price_outranks_the_hosts_figure(project, home):
+    rates = {"claude-opus-5-6": {"input": 1, "output": 2}}
+    write(home / ".config/orstrum/policy.json", {"prices": {"models": rates}})
+    write_policy(project, ceilings={"session_usd": 20})
+    session = Session()
+    session.figures["cost"] = {"usd": 10}
+    assert "session $0.90 of $20.00" in session.step(usd=9).line
+
+
+def test_an_unknown_model_is_not_free_and_is_announced_once(project, home):
+    session = limited(project, session_usd=10)
+    session.model = "claude-opus-9"
+    assert ["no price for claude-opus-9" in session.step(usd=1).user for _ in range(2)] == [
+        True,
+        False,
+    ]
+    assert "$2.00 of" in session.start("compact").line
+
+    rates = {"claude-opus-9": {"input": 1, "output": 10}}
+    write(home / ".config/orstrum/policy.json", {"prices": {"models": rates}})
+    assert "$1.00 of" in session.start("resume").line
+
+
+def test_an_expired_cache_reprices_the_next_request(project, clock):
+    session = limited(project, session_usd=1)
+    session.respond(cache_read_input_tokens=300_000)  # $0.06 to read, $1.50 to write again
+    session.send("Stop")
+    assert session.prompt().stop is None
+    clock.advance(6 * 60)
+    assert "about $1.50" in session.prompt().stop
+
+
+def test_a_cold_first_request_is_not_taken_for_the_usual_one(project):
+    session = limited(project, session_usd=0.9)
+    session.respond(cache_creation_input_tokens=100_000)  # $0.50
+    assert session.prompt().stop is None
+
+
+def test_spend_outlives_its_transcript(project):
+    session = limited(project, session_usd=10)
+    session.step(usd=4)
+    session.transcript.unlink()
+    assert "session $4.00 of $10.00" in session.start("resume").line
+
+
+def test_a_session_with_no_transcript_is_not_measured_rather_than_free(project):
+    session = limited(project, session_usd=10)
+    call = {"tool_name": "Bash", "tool_use_id": "t", "tool_input": {"command": "true"}}
+    replies = [session.send("PostToolBatch", tool_calls=[call]) for _ in range(2)]
+    assert "cannot see what this session spends" in replies[1].user
+    assert "session not measured" in session.start("compact").line
+
+
+def test_a_subagents_handback_is_never_denied(project):
+    write_policy(project, ceilings={"subagent_usd": 1, "tool_usd": {"*": 0}}, scope={"tools": []})
+    session = Session()
+    assert session.attempt("Read", agent="a").decision == "deny"
+    assert session.attempt("SubagentHandback", agent="a") == {}
+    assert session.step("SubagentHandback", {}, agent="a", usd=0.9).stop is None
+
+
+def test_a_vanished_subagents_claim_lapses(project, clock):
+    session = limited(project, session_usd=10)
+    session.step(agent="a", usd=4)
+    clock.advance(HOUR)
+    assert steps_until_stopped(session, usd=1) == 6
+
+
+def test_each_agent_has_its_own_tool_ceiling_and_allow_raises_it(project):
+    session = limited(project, tool_usd={"mcp__*": 1})
+    for _ in range(3):
+        session.step("mcp__db__query", {}, usd=0.3)
+    assert session.attempt("mcp__db__query").decision == "deny"
+    assert session.attempt("mcp__db__other") == {}
+    assert session.attempt("mcp__db__query", agent="a") == {}
+    session.command("allow 1")
+    assert session.attempt("mcp__db__query") == {}
+
+
+def test_a_fixed_price_counts_for_the_session_and_for_each_parallel_call(project, home):
+    write(home / ".config/orstrum/policy.json", {"prices": {"tools": {"WebSearch": 1}}})
+    session = limited(project, session_usd=10, tool_usd={"WebSearch": 3})
+    session.step("WebSearch", {}, usd=0)
+    assert "session $1.00 of" in session.start("compact").line
+    assert [session.attempt("WebSearch").decision for _ in range(3)] == [None, None, "deny"]
+
+
+def test_the_surcharge_weighs_retries_and_leaves_the_dollars_real(project):
+    session = limited(project, session_usd=10, tool_usd={"Bash": 1})
+    for _ in range(2):
+        session.step("Bash", {"command": "make"}, "Exit code 1", usd=0.3)
+    assert "$0.75 of $1.00" in str(session.attempt(command="ls"))
+    assert "session $0.60 of" in session.start("compact").line
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "allowed"),
+    [
+        ("src", "src/a/b.py", True),
+        ("src", "srcs/b.py", False),
+        ("src/**", "src/../secret", False),
+        ("src/**/*.py", "src/b.py", True),
+        ("*.md", "docs/a.md", True),
+        ("*.md", "/elsewhere/a.md", False),
+        ("~/notes/", "~/notes/a", True),
+        ("café", "cafe\u0301/a", True),
+    ],
+)
+def test_scope_paths(project, pattern, path, allowed):
+    write_policy(project, scope={"paths": [pattern]})
+    assert (Session().attempt("Read", file_path=path) == {}) == allowed
+
+
+def test_allow_lets_in_only_what_scope_denied(project):
+    write_policy(project, scope={"paths": ["src"]})
+    session = Session()
+    session.attempt("Read", file_path="/a")
+    session.command("allow")
+    assert [session.attempt("Read", file_path=path).decision for path in ("/a", "/b")] == [
+        None,
+        "deny",
+    ]
+
+
+def test_a_metered_pause_ends_when_spend_falls_back(project, clock, monkeypatch):
+    monkeypatch.setattr("orstrum.engine.jobs.start", lambda *arguments, **options: None)
+    write_policy(project, budget={"five_hour_usd": 10})
+    session = Session(bridge=False)
+    session.step(usd=5)
+    clock.advance(HOUR)
+    paused = session.step(usd=4)
+    assert "5h 90% · metered · mode pause" in paused.line
+    assert "reopens at 23:13" in paused.user
+    clock.advance(4 * HOUR + 1)
+    assert "5h 40% · metered · mode normal" in session.prompt().line
+
+
+def test_of_a_plan_and_a_budget_the_stricter_mode_wins(project):
+    write_policy(project, budget={"week_usd": 10})
+    session = Session()
+    assert "week 63% · 5h ? · measured" in session.step(usd=1, week=63).line
+    assert "week 80% · 5h ? · metered · mode wrap_up" in session.step(usd=7, week=64).line
