@@ -1,0 +1,74 @@
+"""The manual names every key and command, and none that does not exist."""
+
+import json
+import re
+
+import click
+import pytest
+
+from orstrum.cli.main import COMMANDS, cli
+from orstrum.policy.presets import preset
+from tests.support.cli import REPOSITORY, orstrum
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES.append(REPOSITORY / "skills/orstrum/SKILL.md")
+DEFAULTS = {
+    f"{section}.{key}": value
+    for section, keys in preset("default").items()
+    if isinstance(keys, dict)
+    for key, value in keys.items()
+}
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def options(command):
+    own = {name for parameter in command.params for name in parameter.opts}
+    return own.union(*map(options, getattr(command, "commands", {}).values()))
+
+
+def test_the_policy_page_gives_every_key_with_its_default():
+    rows = re.findall(
+        r"(?m)^\| `(\w+\.\w+)` \| `([^`]+)` \| [^`]", (REPOSITORY / "docs/policy.md").read_text()
+    )
+    assert {key: json.loads(value) for key, value in rows} == DEFAULTS
+
+
+def test_every_key_is_read_by_a_rule():
+    source = "".join(
+        file.read_text()
+        for part in ("core", "engine")
+        for file in (REPOSITORY / "orstrum" / part).rglob("*.py")
+    )
+    assert [key for key in DEFAULTS if f'["{key.split(".")[1]}"]' not in source] == []
+
+
+def test_the_readme_and_the_help_list_every_command():
+    readme, help = PAGES[0].read_text(), orstrum("--help").stdout
+    for name in COMMANDS:
+        assert f"`orstrum {name}`" in readme
+        assert re.search(rf"(?m)^  {name} .*[^.]\.$", help), f"{name} has no whole line of help"
+
+
+@each_page
+def test_each_key_command_and_option_that_a_page_names_exists(page):
+    text = page.read_text()
+    sections = "|".join({key.split(".")[0] for key in DEFAULTS})
+    assert set(re.findall(rf"`((?:{sections})\.(?!py`)\w+)`", text)) <= DEFAULTS.keys()
+    for name, rest in re.findall(
+        r"(?m)(?:`|^(?:\$ )?)(?:/orstrum:)?orstrum ([a-z]+)([^`#\n]*)", text
+    ):
+        command = cli.get_command(click.Context(cli), name)
+        assert command, f"orstrum {name}"
+        assert set(re.findall(r"--[a-z-]+", rest)) <= options(command), f"orstrum {name}{rest}"
+
+
+@each_page
+def test_each_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
+            ]
