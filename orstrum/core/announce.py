@@ -80,4 +80,6 @@ def _due(state: State, event: Event, choice: Choice) -> bool:
     if event.agent:
         return choice.mode != (state.agent.told or "normal")
     first_reading = state.session.awaits_reading and choice.window is not None
-    return event.kind == "start" or choice.mode != state.agent.told or first_reading
+    # A new session has heard nothing, unless its first prompt has overtaken its start.
+    again = event.kind == "start" and event.origin != "new"
+    return again or choice.mode != state.agent.told or first_reading

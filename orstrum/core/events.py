@@ -95,7 +95,7 @@ class Event:
     marker = ""  # text that a lagging transcript holds once it has caught up with this event
     host_pid = 0
     can_refresh = False  # the host's own program can be asked for this account's usage
-    origin = ""  # of a start: "startup", "resume", "clear", "fork" or "compact"
+    origin = ""  # of a start: "startup" or "new", "resume", "clear", "fork" or "compact"
     by_user = False  # a person sent this prompt
     task = ""  # the background task whose notification this prompt is, and its output file
     rate_limited = False  # the provider's refusal ended this turn
