@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from orstrum import paths
+from orstrum import hosts, paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ class LocalMachine:
     def own_files(self) -> list[str]:
         user_folder = os.path.dirname(self.stored.pin["places"]["user_file"])
         own = [paths.state_dir(), user_folder, paths.install_dir()]
+        own.append(hosts.hooks_file("copilot"))  # the other hosts' files are the user's too
         # A checkout that runs in place is the user's project, and theirs to have edited.
         if os.path.isdir(os.path.join(paths.PACKAGE, "_data")):
             own.append(paths.PACKAGE)
