@@ -123,7 +123,8 @@ def _complain(error: Exception) -> Json:
     from orstrum.engine import faults
 
     cause, remedy = faults.explain(error)
-    caller = os.environ.get("CLAUDE_CODE_SESSION_ID") or str(os.getppid())
+    # No other host names its session outside the input, so there the user is told once an hour.
+    caller = os.environ.get("CLAUDE_CODE_SESSION_ID") or time.strftime("%F %H")
     if not faults.first_time(caller, cause, False):
         return {}
     return {"systemMessage": f"Orstrum skipped an event: {cause}. If this goes on, {remedy}."}

@@ -23,6 +23,7 @@ class HookTable:
     roles: Mapping[str, str]  # the launcher's role for each event
     grouped: bool  # hooks stand in groups, as in Claude Code; if not, the file has a version
     endings: Mapping[str, str] = field(default_factory=dict)  # where `|| true` will not do
+    extras: Mapping[str, str] = field(default_factory=dict)  # further keys of each hook
 
     @property
     def file(self) -> Path:
@@ -59,7 +60,7 @@ class HookTable:
             # A hook that is right stays in its place, by which Codex remembers its approval.
             for event in self._outdated(edited):
                 _remove(hooks[event])
-                hook = {"type": "command", "command": self.command(event)}
+                hook = {"type": "command", "command": self.command(event), **self.extras}
                 hooks[event].append({"hooks": [hook]} if self.grouped else hook)
         return [f"Installed in {self.file}. It runs from the next session on."]
 

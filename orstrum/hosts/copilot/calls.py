@@ -40,6 +40,8 @@ def finish(call: Call, payload: Json) -> None:
     output, failed = from_cli or content_text(payload.get("tool_response")), False
     if call.kind == "shell":
         output, failed = _without_exit_code(output)
+    elif call.kind == "edit":  # VS Code reports this as a success
+        failed = output.startswith("String replacement failed: ")
     tools.finish(call, output, failed=failed)
     call.created = output.startswith("Created file ")
     if output.startswith(CUT):

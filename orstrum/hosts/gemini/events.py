@@ -75,7 +75,7 @@ def parse(payload: Json, now: float) -> Event | None:
 def reply(event: Event, verdict: Verdict) -> Json:
     answer = replies.nested(event, verdict)
     if replies.refuses_prompt(event, verdict):
-        return {"decision": "deny", "reason": verdict.reason}
+        return {"decision": "deny", "reason": "\n".join(map(_no_math, verdict.reason.split("\n")))}
     if verdict.action == "stop" and not event.agent:
         return answer | replies.ended(verdict)
     if event.kind == "gate" and verdict.action:
@@ -87,6 +87,11 @@ def reply(event: Event, verdict: Verdict) -> Json:
         context = answer.pop("hookSpecificOutput")["additionalContext"]
         answer |= {"decision": "deny", "reason": f"{errors[0]}\n\n{context}"}
     return answer
+
+
+def _no_math(line: str) -> str:
+    """Between two dollar signs, a policy key's underscore would be rendered as LaTeX."""
+    return f"`{line}`" if "_" in "".join(line.split("$")[1:-1]) else line
 
 
 def _finish(call: Call, response: Json) -> None:

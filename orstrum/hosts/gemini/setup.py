@@ -9,16 +9,19 @@ from orstrum.hosts.gemini.events import KINDS
 from orstrum.hosts.hooktable import HookTable
 
 TITLE = "Gemini CLI"
+NAME = "orstrum"
 
 _ROLES = dict.fromkeys(KINDS, "hook") | {"BeforeTool": "gate"}
-_TABLE = HookTable("gemini", ("gemini",), _ROLES, grouped=True)
+# Each message is signed with the hook's name, or else with its whole command.
+_TABLE = HookTable("gemini", ("gemini",), _ROLES, grouped=True, extras={"name": NAME})
 present, installed = _TABLE.present, _TABLE.installed
 install, uninstall = _TABLE.install, _TABLE.uninstall
 
 
 def checks() -> list[Check]:
-    found = _TABLE.checks()
-    if table(settings.read(_TABLE.file).get("hooksConfig")).get("enabled") is False:
-        fix = f"Remove it from {_TABLE.file}."
-        found.append(Check("hooks", "hooksConfig.enabled turns every hook off", fix))
+    found, switches = _TABLE.checks(), table(settings.read(_TABLE.file).get("hooksConfig"))
+    disabled = switches.get("disabled")
+    if switches.get("enabled") is False or (isinstance(disabled, list) and NAME in disabled):
+        fix = f"Remove that from {_TABLE.file}."
+        found.append(Check("hooks", "hooksConfig turns Orstrum's hooks off", fix))
     return found
