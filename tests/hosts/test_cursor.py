@@ -1,0 +1,59 @@
+"""Cursor, by its documented payloads."""
+
+import json
+
+from tests.support.cli import orstrum, write, write_policy
+from tests.support.hosts import Cursor, Heard
+
+LONG_TURN = {"input_tokens": 5_000_000, "cache_read_tokens": 4_900_000, "output_tokens": 10_000}
+
+
+def fail(cursor, failure_type="error"):
+    call = {"tool_name": "Shell", "tool_input": {"command": "deploy hunter2"}}
+    fields = {"error_message": "Error: no such host", "failure_type": failure_type}
+    return cursor.raw("postToolUseFailure", **call, **fields)
+
+
+def test_a_warning_that_a_failure_cannot_carry_comes_with_the_next_result(home):
+    cursor = Cursor()
+    cursor.start()
+    assert [fail(cursor) for _ in range(3)] == [{}] * 3
+    assert not any(b"hunter2" in file.read_bytes() for file in home.glob(".local/state/*/*.db*"))
+    assert "has failed 3 times" in cursor.run("ls").agent
+    assert cursor.run("pwd") == Heard()
+
+
+def test_calls_that_the_user_denied_are_no_loop():
+    cursor = Cursor()
+    cursor.start()
+    for _ in range(5):
+        fail(cursor, "permission_denied")
+    assert cursor.run("ls") == Heard()
+
+
+def test_a_turns_sum_is_neither_a_large_context_nor_the_next_requests_cost(project, clock):
+    write_policy(project, ceilings={"session_usd": 20})
+    cursor = Cursor()
+    cursor.start()
+    cursor.send("stop", model="gpt-5.5", **LONG_TURN)
+    clock.advance(3600)
+    assert cursor.prompt() == cursor.run("ls") == Heard()
+    total = json.loads(orstrum("report", "--all", "--json").stdout)["total"]
+    assert (total["input_tokens"], total["usd"]) == (100_000, 3.25)  # at the short prompt's price
+
+
+def test_a_turn_that_is_reported_twice_counts_once():
+    for _ in range(2):
+        Cursor().send("stop", generation_id="g", output_tokens=1000)
+    assert json.loads(orstrum("report", "--json").stdout)["total"]["output_tokens"] == 1000
+
+
+def test_the_policy_is_the_workspaces_though_the_hook_runs_elsewhere(home):
+    write_policy(home / "shop", ceilings={"session_usd": 5})
+    heard = Cursor().send("sessionStart", workspace_roots=[str(home / "shop")])
+    assert "session $0.00 of $5.00" in heard.agent
+
+
+def test_the_agent_passes_on_what_the_user_cannot_be_shown(project):
+    write(project / ".orstrum/policy.json", {"week": {"conserve": 5}})
+    assert "Tell the user: Orstrum: " in Cursor().start().agent

@@ -1,0 +1,72 @@
+import json
+import os
+import shutil
+
+import pytest
+
+from orstrum.hosts.gemini import events, setup
+from tests.support.cli import orstrum, write
+from tests.support.hosts import SAMPLES, Gemini, sample
+
+
+@pytest.fixture
+def chats(home):
+    write(home / ".gemini/tmp/project/.project_root", "/work/shop")
+    return shutil.copytree(SAMPLES / "gemini/subagent", home / ".gemini/tmp/project/chats")
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("basic-13", {"kind": "shell", "failed": True, "output": "out\nboom"}),
+        ("basic-33", {"kind": "shell", "failed": False, "output": "fine"}),
+        ("basic-18", {"kind": "edit", "failed": False, "paths": ["/home/dev/project/app.py"]}),
+        ("basic-23", {"kind": "edit", "failed": True}),
+        ("basic-28", {"kind": "edit", "created": True}),
+        ("subagent-11", {"kind": "agent", "failed": False}),
+    ],
+)
+def test_real_results_read_as_calls(name, expected):
+    call = events.parse(sample("gemini", name), 0).calls[0]
+    assert {key: getattr(call, key) for key in expected} == expected
+
+
+def test_a_warning_after_a_tools_error_takes_the_errors_place_and_keeps_it():
+    payload = sample("gemini", "basic-23")
+    call = {key: payload[key] for key in ("tool_name", "tool_input", "tool_response")}
+    Gemini().start()
+    replies = [Gemini().raw("AfterTool", **call) for _ in range(3)]
+    assert ["decision" in reply for reply in replies] == [False, False, True]
+    assert replies[2]["reason"].startswith(call["tool_response"]["error"]["message"])
+    assert "Orstrum: " in replies[2]["reason"]
+
+
+def test_a_response_written_three_times_counts_once_and_subagents_join_their_session(chats):
+    records = [json.loads(line) for file in chats.rglob("*.jsonl") for line in file.open()]
+    tokens = {record["id"]: record["tokens"] for record in records if record.get("tokens")}
+    report = json.loads(orstrum("report", "--all", "--json", "--by=project").stdout)
+    assert [row["key"] for row in report["rows"]] == ["/work/shop"]
+    assert report["total"]["output_tokens"] == 50 * len(tokens)
+    assert report["total"]["cache_read_tokens"] == sum(each["cached"] for each in tokens.values())
+
+
+@pytest.mark.parametrize(
+    ("lines", "age", "is_subagents"),
+    [(6, 0, True), (7, 0, False), (6, 60, False)],
+    ids=["scheduled", "finished", "abandoned"],
+)
+def test_a_call_is_the_subagents_while_its_record_awaits_it(chats, lines, age, is_subagents):
+    main, child = next(chats.glob("*.jsonl")), next(chats.glob("*/*.jsonl"))
+    child.write_text("".join(child.read_text().splitlines(keepends=True)[:lines]))
+    os.utime(child, (0, main.stat().st_mtime - age))
+    event = events.parse(sample("gemini", "subagent-06") | {"transcript_path": str(main)}, 0)
+    assert event.agent == (child.stem if is_subagents else "")
+
+
+@pytest.mark.parametrize("switches", [{"enabled": False}, {"disabled": ["orstrum"]}])
+def test_doctor_sees_hooks_that_are_turned_off(home, switches):
+    write(home / ".gemini/settings.json", {"hooksConfig": switches})
+    setup.install()
+    assert [check.found for check in setup.checks() if check.fix] == [
+        "hooksConfig turns Orstrum's hooks off"
+    ]

@@ -1,0 +1,148 @@
+"""Installing into the hosts that list their hooks in a file."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from orstrum import hosts
+from orstrum.errors import OrstrumError
+from orstrum.hosts import launcher
+from tests.support.cli import orstrum, write
+from tests.support.hosts import Cursor
+
+THEIRS = {"type": "command", "command": "./audit.sh"}
+EXISTING = {
+    "codex": {"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [THEIRS]}], "Stop": []}},
+    "gemini": {"ui": {"theme": "Ayu"}, "hooks": {"AfterTool": [{"hooks": [THEIRS]}]}},
+    "copilot": {"version": 1, "hooks": {}},
+    "cursor": {"version": 1, "hooks": {"stop": [THEIRS], "afterFileEdit": [THEIRS]}},
+}
+each_host = pytest.mark.parametrize("name", hosts.HOOKS_FILES)
+
+
+@pytest.fixture
+def file(name):
+    return Path(hosts.hooks_file(name))
+
+
+@pytest.fixture
+def setup(name):
+    return hosts.setup(name)
+
+
+def commands(file):
+    entries = [entry for each in json.loads(file.read_text())["hooks"].values() for entry in each]
+    return [hook["command"] for entry in entries for hook in entry.get("hooks", [entry])]
+
+
+@each_host
+def test_install_keeps_what_is_there_and_uninstall_restores_its_very_bytes(name, setup, file):
+    before = write(file, json.dumps(EXISTING[name], indent=3)).read_text()
+    setup.install()
+    once = file.read_text()
+    setup.install()
+
+    assert file.read_text() == once
+    after = json.loads(once)
+    assert all(after[key] == value for key, value in EXISTING[name].items() if key != "hooks")
+    for event, entries in EXISTING[name]["hooks"].items():
+        assert after["hooks"][event][: len(entries)] == entries
+    setup.uninstall()
+    assert file.read_text() == before
+
+
+@each_host
+def test_uninstall_removes_a_file_that_install_made(setup, file):
+    setup.install()
+    assert setup.installed()
+    setup.uninstall()
+    assert not file.exists()
+    assert setup.uninstall() == []
+
+
+@pytest.mark.parametrize("name", ["gemini"])
+def test_uninstall_keeps_what_the_user_added_since(setup, file):
+    setup.install()
+    edited = json.loads(file.read_text())
+    edited["hooks"]["AfterTool"][0]["hooks"].append(THEIRS)
+    write(file, edited | {"ui": {}})
+    setup.uninstall()
+    assert json.loads(file.read_text()) == {"hooks": {"AfterTool": [{"hooks": [THEIRS]}]}, "ui": {}}
+
+
+@each_host
+@pytest.mark.parametrize("text", ['{"hooks": {', "[]", '{"hooks": []}', '// mine\n{"a": 1}'])
+def test_a_file_that_cannot_be_edited_gets_a_clear_error_and_stays(setup, file, text):
+    write(file, text)
+    with pytest.raises(OrstrumError, match=f"{file}.*has not been changed"):
+        setup.install()
+    assert file.read_text() == text
+
+
+def test_one_broken_file_does_not_keep_the_other_hosts_from_being_served(home):
+    write(home / ".codex/hooks.json", "{")
+    (home / ".cursor").mkdir()
+    assert "hooks.json is not valid JSON" in orstrum("install", code=1).stderr
+    assert hosts.hooked("cursor")
+
+
+@pytest.mark.parametrize("name", ["cursor"])
+def test_doctor_finds_a_missing_hook_and_install_mends_it(setup, file):
+    setup.install()
+    edited = json.loads(file.read_text())
+    del edited["hooks"]["stop"]
+    write(file, edited)
+    assert "lacks Orstrum's for stop" in setup.checks()[0].found
+    setup.install()
+    assert not any(check.fix for check in setup.checks())
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_without_the_program_doctor_reads_approvals_from_the_config(setup, file):
+    setup.install()
+    assert "await approval" in setup.checks()[-1].found
+    events = "session_start user_prompt_submit pre_tool_use post_tool_use subagent_start"
+    keys = [f"{file}:{event}:0:0" for event in f"{events} subagent_stop stop session_end".split()]
+    write(file.with_name("config.toml"), "".join(f'[hooks.state."{key}"]\n' for key in keys))
+    assert not setup.checks()[-1].fix
+
+
+@each_host
+def test_hooks_succeed_with_the_launcher_gone(setup, file):
+    setup.install()
+    (launcher.shared() / "launch").unlink()
+    for command in commands(file):
+        done = subprocess.run(command, shell=True, input=b"{}", capture_output=True, check=True)
+        assert done.stdout in (b"", b'{"permission": "allow"}\n')
+
+
+@pytest.mark.parametrize("name", ["cursor"])
+def test_cursor_is_always_told_a_permission_whatever_the_path(setup, file, home, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(home / "it's $my data"))
+    setup.install()
+    hook = json.loads(file.read_text())["hooks"]["preToolUse"][0]["command"]
+
+    def permission(command):
+        payload = {"hook_event_name": "preToolUse", **Cursor().common(), "tool_name": "Shell"}
+        text = json.dumps(payload | {"tool_input": {"command": command}})
+        return json.loads(subprocess.check_output(hook, shell=True, input=text, text=True))
+
+    assert permission("ls") == {"permission": "allow"}
+    assert permission("orstrum off")["permission"] == "deny"
+    (launcher.shared() / "runtime").unlink()
+    assert permission("orstrum off") == {"permission": "allow"}
+
+
+def test_the_shared_launcher_goes_with_its_last_user(home, monkeypatch):
+    orstrum("install", "cursor", "claude", "--statusline")
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("CODEX_HOME", str(home / "work"))
+        orstrum("install", "codex")
+    for names in (["cursor"], []):
+        orstrum("uninstall", *names)
+        assert launcher.shared().exists()
+    monkeypatch.setenv("CODEX_HOME", str(home / "work"))
+    orstrum("uninstall")
+    assert not launcher.shared().exists()

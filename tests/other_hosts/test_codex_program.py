@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+from tests.support.cli import eventually, write, write_policy
+from tests.support.messages_api import Turn
+
+pytestmark = pytest.mark.parametrize("name", ["codex"])
+
+
+def script(tool, given):
+    return Turn([("exec", f"text(await tools.{tool}({json.dumps(given)}))")])
+
+
+def test_the_windows_set_the_mode_one_step_after_their_response(host):
+    usage = [(30, 48), (41, 63), (92, 64), (93, 64)]
+    host.run([host.shell(f"echo {f}", five_hour=f, week=w) for f, w in usage])
+    assert host.heard() == [
+        ["Orstrum budget: week ? · 5h ? · unmeasured · mode normal (orstrum skill)."],
+        [],
+        ["Orstrum budget: week 48% · 5h 30% · measured · mode normal (orstrum skill)."],
+        ["Orstrum budget: week 63% · 5h 41% · measured · mode conserve (orstrum skill)."],
+        ["Orstrum budget: week 64% · 5h 92% · measured · mode pause (orstrum skill)."],
+    ]
+
+
+def test_a_week_in_the_first_slot_is_still_the_week(host):
+    host.run([Turn(week=92)])
+    host.run()
+    line = "Orstrum budget: week 92% · 5h ? · measured · mode wrap_up (orstrum skill)."
+    assert line in host.api.seen()[-1]
+
+
+def test_an_enforced_pause_denies_the_rest_of_the_turn(host):
+    write_policy(host.project, five_hour={"enforce": True})
+    host.run(host.steps(10, five_hour=95, week=10))
+    assert host.steps_run() == 7
+    host.run([host.shell("touch after")], resume=True)
+    assert (host.project / "after").exists()
+
+
+def test_doctor_says_when_the_hooks_await_approval(client):
+    assert "need your approval" in client.orstrum("install", "codex")
+    assert "8 of 8 hooks await approval" in client.orstrum("doctor", code=1)
+    with client.interactive() as terminal:
+        terminal.wait("Trust all")
+        terminal.press("Down")
+        terminal.press("Enter")
+        eventually(lambda: "trusted_hash" in (client.config / "config.toml").read_text())
+    assert "need your approval" not in client.orstrum("install", "codex")
+    assert "Codex trusts the hooks" in client.orstrum("doctor")
+
+
+def test_calls_from_a_script_are_judged_and_counted_like_any_other(host):
+    host.use_scripts()
+    write(host.project / "app.py", "x = 1\n")
+    patches = [host.edit("app.py", f"missing_{n}()", "x = 2").calls[0] for n in range(4)]
+    failing = script("exec_command", {"cmd": "echo 'Error: no table'; exit 3", "login": False})
+    host.run([failing] * 3 + [script(*patch) for patch in patches])
+
+    assert "has failed 3 times" in host.api.seen()[3]
+    assert "3 edits in a row" in host.api.seen()[-1]
+    assert "Bash" in [row["key"] for row in host.report("tool")["rows"]]
+
+
+def test_a_subagent_stops_at_its_own_ceiling(host):
+    host.use_scripts()
+    write_policy(host.project, ceilings={"subagent_usd": 0.32})  # a response costs $0.09
+    commands = [{"cmd": f"touch step{number}", "login": False} for number in range(4)]
+    host.api.scripts["child"] = [script("exec_command", command) for command in commands]
+    task = {"task_name": "child", "message": "SCRIPT:child", "fork_turns": "none"}
+    wait = Turn([("collaboration.wait_agent", {"timeout_ms": 60_000})])
+    host.run([Turn([("collaboration.spawn_agent", task)]), wait])
+
+    assert host.steps_run() == 2
+    assert len(host.report("session")["rows"]) == 1
+    assert len(host.report("agent")["rows"]) == 2
+
+
+def test_a_command_run_by_the_agent_is_about_its_own_session(host):
+    host.run([host.shell("echo $CODEX_THREAD_ID > thread")])
+    sessions = [row["key"] for row in host.report("session")["rows"]]
+    assert sessions == (host.project / "thread").read_text().split()
