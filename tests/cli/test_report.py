@@ -136,8 +136,22 @@ def test_the_overview_shows_who_spent_and_what_was_stopped_and_why(project):
     assert "$0.85  █" in line_with(shown, "night-ru project")
     assert "$0.25  █" in line_with(shown, "scout project")
     assert "$0.60  █" in line_with(shown, "Bash")
-    assert f"{stop['reason']} (ceilings.session_usd)" in flowed(shown)
+    assert stop["reason"] in flowed(shown)
     assert "session night-ru" in line_with(shown, "stop  ")
+
+
+def test_repeats_of_one_warning_are_one_entry_that_names_its_key():
+    for number in range(10):
+        session = Session(f"s{number}")
+        session.start()
+        for command in ["pytest"] * 3 + ["make"] * 3:
+            session.step(given={"command": command}, result=f"Exit code 1\nError: {command} broke")
+    warnings = [each for each in data()["actions"] if each["type"] == "warning"]
+    assert [each["times"] for each in warnings] == [2] * 10
+    shown = flowed(report())
+    assert "20 warnings" in shown
+    assert (shown.count("2 times"), shown.count("(loop.repeated_errors)")) == (8, 8)
+    assert "2 more" in shown
 
 
 def test_the_week_is_charted_against_the_projects_thresholds(project, clock):

@@ -21,44 +21,39 @@ AXIS_WIDTH, LABEL_WIDTH = 6, 10
 
 
 def lines(gauge: Gauge, policy: Policy, width: int) -> list[str]:
-    thresholds = {
-        "conserve": policy["week"]["conserve_at"],
-        "wrap_up": policy["week"]["wrap_up_at"],
-    }
+    """Lines run through the middle of a row, so the middle of row n is at n tenths of the limit."""
+    week = policy["week"]
+    thresholds = {"conserve": week["conserve_at"], "wrap_up": week["wrap_up_at"]}
+    marks = {max(1, min(round(at / ROW_PERCENT), ROWS)): mode for mode, at in thresholds.items()}
     column = (width - AXIS_WIDTH - LABEL_WIDTH) // len(gauge.percents)
-    # A threshold is drawn in the row that a column enters on passing it.
-    marks = {min(int(at // ROW_PERCENT), ROWS - 1): mode for mode, at in thresholds.items()}
     drawn = []
-    for row in reversed(range(ROWS)):
-        mode = marks.get(row)
-        empty = "╌" if mode else " "
-        body = "".join(
-            _cell(percent or 0, row, thresholds, column, empty)
-            for percent in gauge.percents.values()
-        )
-        if mode:
-            label = click.style(mode, fg=output.MODE_STYLES[mode])
-            drawn.append(f"{thresholds[mode]:3.0f}% {dim('┤')}{body} {label}")
+    for row in range(ROWS, -1, -1):
+        if mode := marks.get(row):
+            tick, axis, fill = f"{thresholds[mode]:.0f}%", "┤", "╌"
         else:
-            drawn.append(f"     {dim('│')}{body}")
+            tick, axis, fill = {ROWS: ("100%", "┤", " "), 0: ("", "└", "─")}.get(
+                row, ("", "│", " ")
+            )
+        line = f"{tick:>4} {dim(axis)}"
+        for percent in gauge.percents.values():
+            block = _block(percent or 0, row).strip() * (column - 2)
+            passed = ["normal", *(name for name, at in thresholds.items() if (percent or 0) >= at)]
+            painted = click.style(block, output.MODE_STYLES[passed[-1]])
+            line += dim(fill) + painted + dim(fill) if block else dim(fill * column)
+        drawn.append(f"{line} {click.style(mode, output.MODE_STYLES[mode])}" if mode else line)
     figures = [_figure(gauge, percent) for percent in gauge.percents.values()]
     days = [f"{day:%a} {day.day}" if column > 6 else f"{day:%a}" for day in gauge.percents]
     return [
         *drawn,
-        dim(f"     └{'─' * column * len(days)}"),
         " " * AXIS_WIDTH + dim("".join(f"{day:^{column}}" for day in days)),
         " " * AXIS_WIDTH + "".join(f"{figure:^{column}}" for figure in figures),
     ]
 
 
-def _cell(percent: float, row: int, thresholds: dict[str, float], width: int, empty: str) -> str:
-    eighths = round(min(percent / ROW_PERCENT - row, 1) * 8)
-    eighths = max(eighths, 1 if percent > row * ROW_PERCENT else 0)
-    if not eighths:
-        return dim(empty * width) if empty.strip() else empty * width
-    reached = ["normal", *(mode for mode, at in thresholds.items() if percent >= at)]
-    block = click.style(EIGHTHS[eighths] * (width - 2), fg=output.MODE_STYLES[reached[-1]])
-    return f"{dim(empty)}{block}{dim(empty)}"
+def _block(percent: float, row: int) -> str:
+    if row == 0:
+        return "▀" if percent else " "
+    return EIGHTHS[max(0, min(round((percent / ROW_PERCENT - row + 0.5) * 8), 8))]
 
 
 def _figure(gauge: Gauge, percent: float | None) -> str:

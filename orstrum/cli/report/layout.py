@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 import textwrap
 from collections.abc import Iterable
 
@@ -12,7 +13,7 @@ import click
 from orstrum.cli import output
 
 MIN_WIDTH, MAX_WIDTH = 60, 100
-TO_ASCII = str.maketrans("█▇▆▅▄▃▂▁─╌│┤└·×…", "####....--|++-x~")
+TO_ASCII = str.maketrans("▀█▇▆▅▄▃▂▁─╌│┤└·×…", "#####....--|++-x~")
 
 
 def width() -> int:
@@ -20,11 +21,12 @@ def width() -> int:
 
 
 def echo(lines: Iterable[str]) -> None:
-    text = "\n".join(line.rstrip() for line in lines)
+    text = "\n".join(lines)
     if not output.console_is_unicode():
         text = text.translate(TO_ASCII)
-    colourless = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    click.echo(text, color=False if colourless else None)
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not sys.stdout.isatty():
+        text = click.unstyle(text)
+    click.echo("\n".join(line.rstrip() for line in text.split("\n")))
 
 
 def bold(text: str) -> str:

@@ -142,7 +142,9 @@ def _actions(summary: Summary, width: int) -> list[str]:
         facts = [_moment(action.at), f"session {action.session[:ID_CHARACTERS]}"]
         facts += [f"subagent {action.agent[:ID_CHARACTERS]}"] * bool(action.agent)
         facts += [f"{action.times:,} times"] * (action.times > 1)
-        reason = plain(action.reason, 400) + (f" ({plain(action.key)})" if action.key else "")
+        reason = plain(action.reason, 400)
+        if action.key and action.key not in reason:
+            reason += f" ({plain(action.key)})"
         label = f"{action.type:9}"
         margins = [click.style(label, ACTION_COLOURS[action.type], bold=True)]
         room = width - len(label)
