@@ -144,8 +144,9 @@ def _seniority(source: Source) -> tuple[object, ...]:
 
     Where a fork begins at the same time as its original, it is likely to be longer or newer.
     """
-    began = 0 if source.start else jsonl.began(source.path)
-    return source.host, began, source.path.count(os.sep), source.unread, _changed(source.path)
+    began = 0 if source.start else jsonl.began(source.path, orjson.loads)
+    changed = os.path.getctime(source.path) if os.path.isfile(source.path) else 0
+    return source.host, began, source.path.count(os.sep), source.unread, changed
 
 
 def _read(source: Source) -> Iterator[Piece]:
@@ -218,8 +219,7 @@ def _batches(
 
 def _modified(path: str) -> float:
     """A source that is no file counts as new."""
-    return os.path.getmtime(path) if os.path.isfile(path) else time.time()
-
-
-def _changed(path: str) -> float:
-    return os.path.getctime(path) if os.path.isfile(path) else 0
+    try:
+        return os.path.getmtime(path)
+    except OSError:
+        return time.time()

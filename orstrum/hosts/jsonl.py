@@ -33,13 +33,13 @@ def size(path: str) -> int:
         return 0
 
 
-def began(path: str) -> float:
+def began(path: str, loads: Loads = json.loads) -> float:
     """The time of the first record that has one, or 0."""
     try:
         with open(path, "rb") as file:
             for _ in range(HEAD_LINES):
                 line = file.readline(BUFFER_BYTES)
-                record = _parse(line, json.loads) if b'"timestamp"' in line else {}
+                record = _parse(line, loads) if b'"timestamp"' in line else {}
                 if at := epoch(record.get("timestamp")):
                     return at
     except (OSError, *UNREADABLE):

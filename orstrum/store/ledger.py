@@ -101,7 +101,7 @@ class _Writer:
         self.assumed = {"": 0}
 
     def load(self, keys: Iterable[str]) -> None:
-        wanted = [storable(key) for key in keys]
+        wanted = sorted(map(storable, keys))  # neighbours share the pages of the index
         for start in range(0, len(wanted), KEYS_PER_QUERY):
             some = wanted[start : start + KEYS_PER_QUERY]
             rows = self.db.execute(f"{SELECT} WHERE key IN ({','.join('?' * len(some))})", some)
@@ -166,7 +166,7 @@ class _Writer:
             agent, account, spent = self._agent(request)
             amount, turns = sign * request.nanos, 0 if request.side else sign
             for tool, share in shares(request.nanos, [*request.calls.values()]):
-                sums = tools[agent, storable(tool)]
+                sums = tools[agent, tool]
                 sums[0] += sign * share
                 sums[1] += turns
                 turns = 0
@@ -182,7 +182,8 @@ class _Writer:
                 count(old, -1)
             if new.model:  # a tool's fee comes priced
                 new.nanos = prices.cost(new, self.rates)
-            new.plan = new.plan and not new.fast  # fast mode is paid from credits
+            if new.fast:  # fast mode is paid from credits
+                new.plan = False
             rows.append(self._row(key, count(new, 1), new))
         self.changes = {}
         if not rows:
@@ -191,7 +192,7 @@ class _Writer:
         self.db.executemany(
             "INSERT INTO tool_spend VALUES (?, ?, ?, ?) ON CONFLICT (agent, tool) DO UPDATE SET"
             " nanos = nanos + excluded.nanos, requests = requests + excluded.requests",
-            [(*key, *sums) for key, sums in tools.items()],
+            [(agent, storable(tool), *sums) for (agent, tool), sums in tools.items()],
         )
         self.db.executemany(
             "INSERT INTO hourly_spend VALUES (?, ?, ?, ?) ON CONFLICT (hour, account) DO UPDATE SET"

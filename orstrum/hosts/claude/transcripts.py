@@ -44,7 +44,7 @@ def of_agent(main: str, agent: str) -> str:
 def read(extract: Extract, loads: Loads) -> None:
     jsonl.read(extract, loads, NEEDLE, _Reader(extract).take, RESULT)
     if extract.start == 0 and extract.position:
-        extract.memo["began"] = jsonl.began(extract.path)
+        extract.memo["began"] = jsonl.began(extract.path, loads)
     # A fork's first line is from the time of the fork, and the history after it keeps its times.
     began = extract.memo.get("began", 0)
     for request in extract.requests:
