@@ -9,7 +9,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import orjson
@@ -25,7 +25,10 @@ from orstrum.store.database import Database, storable
 
 LARGE_BYTES = 16 * 2**20  # less is read before a lock and workers could be set up
 PIECE_BYTES = 4 * 2**20
+# The rows in a transaction, and the rest after it as a share of its time.
+ALONE, BESIDE_HOOKS = (2000, 0.15), (300, 1.5)
 ROWS_PER_FILE = 5  # its cursor, session, agent and audit event weigh about as much
+TURN_SECONDS = 20
 CACHE_KB = 8 * 2**10
 COLLECT_AFTER_OBJECTS = 100_000  # nothing here makes cycles, and the search for them is costly
 
@@ -61,7 +64,8 @@ class Pace:
 
     def __init__(self, db: Database) -> None:
         self.db = db
-        self.rows, self.rest_share, self.rested_at = 2000, 0.15, 0.0
+        self.rows, self.rest_share = ALONE
+        self.rested_at = 0.0
         self.version = self._version()
 
     @contextmanager
@@ -72,7 +76,7 @@ class Pace:
             yield began
         ended = time.perf_counter()
         if self._version() != self.version:  # someone else has written, so a session is at work
-            self.rows, self.rest_share = 300, 1.5
+            self.rows, self.rest_share = BESIDE_HOOKS
         self.rested_at = ended + (ended - began) * self.rest_share
 
     def _version(self) -> int:
@@ -112,18 +116,31 @@ def update(
         pieces = (piece for source in sorted(sources, key=_seniority) for piece in _read(source))
         return _record(db, pieces, since)
 
-    from filelock import FileLock
-
     from orstrum.engine import workers
 
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
     db.execute(f"PRAGMA cache_size = -{CACHE_KB}")
-    # Two imports at once would count nothing twice, but would do all the work twice.
-    with FileLock(database.location() + ".import", mode=0o600):
+    if progress:
+        progress(0)
+    with _turn():
         sources = sorted(_sources(db, found), key=_seniority)
         weights = [source.unread for source in sources]
         with workers.results(_read, sources, weights) as read:
             return _record(db, _watched(read, sum(weights), progress) if progress else read, since)
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    """Wait for another import, though not for ever: two at once only do the work twice."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(database.location() + ".import", mode=0o600)
+    with suppress(Timeout):
+        lock.acquire(timeout=TURN_SECONDS)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _sources(db: Database, found: Mapping[str, Sequence[str]]) -> list[Source]:

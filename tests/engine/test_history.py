@@ -6,6 +6,7 @@ import sys
 import time
 
 import pytest
+from filelock import FileLock
 
 from benchmarks.history import History
 from orstrum.engine import history, workers
@@ -152,6 +153,14 @@ def test_an_interrupted_import_leaves_sound_books_and_carries_on(home, large, mo
         history.update(db, history.on_disk(["claude"]), progress=interrupt)
     assert 0 < sum(usd(update=False).values()) < made.total()["usd"]
     assert_exact(made)
+
+
+def test_an_import_that_hangs_holds_another_up_only_for_a_while(large, monkeypatch):
+    monkeypatch.setattr(history, "TURN_SECONDS", 0.1)
+    database.connect().close()
+    append("s1", response("m1", MILLION))
+    with FileLock(database.location() + ".import"):
+        assert usd() == {"s1": 1}
 
 
 def test_an_import_gives_way_once_a_hook_has_written():
