@@ -25,8 +25,9 @@ from orstrum.store.database import Database, storable
 
 LARGE_BYTES = 16 * 2**20  # less is read before a lock and workers could be set up
 PIECE_BYTES = 4 * 2**20
-# The rows in a transaction, and the rest after it as a share of its time.
-ALONE, BESIDE_HOOKS = (2000, 0.15), (300, 1.5)
+# The rows in a transaction, the rest after it as a share of its time, and the log's pages between
+# checkpoints. A hook would do the checkpoint itself at 1,000.
+ALONE, BESIDE_HOOKS = (2000, 0.15, 6000), (300, 1.5, 500)
 ROWS_PER_FILE = 5  # its cursor, session, agent and audit event weigh about as much
 TURN_SECONDS = 20
 CACHE_KB = 8 * 2**10
@@ -64,7 +65,7 @@ class Pace:
 
     def __init__(self, db: Database) -> None:
         self.db = db
-        self.rows, self.rest_share = ALONE
+        self._set(*ALONE)
         self.rested_at = 0.0
         self.version = self._version()
 
@@ -76,8 +77,12 @@ class Pace:
             yield began
         ended = time.perf_counter()
         if self._version() != self.version:  # someone else has written, so a session is at work
-            self.rows, self.rest_share = BESIDE_HOOKS
+            self._set(*BESIDE_HOOKS)
         self.rested_at = ended + (ended - began) * self.rest_share
+
+    def _set(self, rows: int, rest_share: float, log_pages: int) -> None:
+        self.rows, self.rest_share = rows, rest_share
+        self.db.execute(f"PRAGMA wal_autocheckpoint = {log_pages}")
 
     def _version(self) -> int:
         return int(self.db.execute("PRAGMA data_version").fetchone()[0])
