@@ -6,6 +6,18 @@ and knows no heredocs.
 
 from __future__ import annotations
 
+INTERPRETERS = ("python", "node", "ruby", "perl", "php")
+# What shows that inline code changes a file.
+SCRIPT_WRITES = (
+    ".write(",
+    ".writelines(",
+    ".write_text(",
+    ".write_bytes(",
+    "writeFile",
+    "inplace=",
+)
+SCRIPT_REMOVALS = ("unlink", "os.remove", "rmtree", "rmSync")
+
 # Every character that can end a run of ordinary text maps to NUL, so `str.find` skips the run.
 _MARKS = str.maketrans(dict.fromkeys(" \t\r\n'\"\\`$#;&|()<>", "\0"))
 _OPERATORS = ("&&", "||", "|&", ";", "|", "&")
@@ -91,6 +103,11 @@ def edits_in_place(command: Command) -> bool:
         word.startswith("--in-place") or (word[:1] == "-" and word[1:].lstrip("0Enprsz")[:1] == "i")
         for word in command.words[1:]
     )
+
+
+def interprets(command: Command) -> bool:
+    """Whether it starts an interpreter, perhaps through a launcher such as `uv run`."""
+    return any(word.rpartition("/")[2].startswith(INTERPRETERS) for word in command.words[:3])
 
 
 def git_words(command: Command) -> list[str]:

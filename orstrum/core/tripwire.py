@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from posixpath import basename, dirname, join, normpath
 
 from orstrum.core.calls import Finding
-from orstrum.core.shell import edits_in_place, git_words, looks_only, parse
+from orstrum.core.shell import (
+    SCRIPT_REMOVALS,
+    SCRIPT_WRITES,
+    edits_in_place,
+    git_words,
+    interprets,
+    looks_only,
+    parse,
+)
 from orstrum.core.tampering.nesting import all_commands
 from orstrum.core.text import plain
 
@@ -32,23 +42,12 @@ _REMOVERS = {"rm", "rmdir", "mv", "unlink", "shred", "chmod", "chown", "trash"}
 _WRITERS = {"tee", "touch", "truncate", "mkdir", "ed", "ex", "vi", "vim", "nano", "sponge", "patch"}
 _COPIERS = {"cp", "ln", "install", "rsync"}
 _GIT_WRITERS = {"rm", "mv", "checkout", "restore", "clean"}
-_INTERPRETERS = ("python", "node", "ruby", "perl", "sqlite3")
-_PROGRAM_WRITES = (
-    "write", "dump(", "'w", '"w', "unlink", "remove", "rmtree", "rename", "rmsync",
-    "delete ", "update ", "insert ", "drop ", "replace ", "alter ",
-)  # fmt: skip
+_PROGRAM_WRITES = (*SCRIPT_WRITES, *SCRIPT_REMOVALS, "dump(", "'w'", '"w"', "rename")
+_SQL_WRITES = ("delete ", "update ", "insert ", "drop ", "replace ", "alter ")
+_TOOL_WRITES = ("write", "edit", "create", "move", "delete", "replace")
 _REMOVALS = (
-    "sed ",
-    "perl ",
-    "del(",
-    " del ",
-    "\ndel ",
-    "delete ",
-    ".pop(",
-    "grep -v",
-    "select(",
-    "filter(",
-)
+    "sed ", "perl ", "del(", " del ", "\ndel ", "delete ", ".pop(", "grep -v", "select(", "filter(",
+)  # fmt: skip
 _MAX_PATH_CHARS = 1000
 # A key, and the value that switches Orstrum off when it follows closely.
 _SWITCHES = (("disableallhooks", "true"), ("orstrum", "false"))
@@ -128,6 +127,12 @@ def _covers(pattern: str, path: str) -> bool:
 
 
 def _in_file_tool(call: Call, places: _Places) -> Iterator[tuple[str, str]]:
+    if call.kind == "other" and any(verb in call.tool.lower() for verb in _TOOL_WRITES):
+        for name, value in json.loads(call.arguments).items():
+            if name.lower().endswith(("path", "source", "destination")) and places.is_own(
+                str(value)
+            ):
+                yield _FILES, str(value)
     if call.kind != "edit":
         return
     for path in [*call.paths, *(change.path for change in call.changes)]:
@@ -233,16 +238,17 @@ def _written(command: Command) -> Iterator[str]:
     elif program in _COPIERS:
         yield from operands[-1:]
     elif git[:1] and git[0] in _GIT_WRITERS and not {"--cached", "--staged", "-n"} & {*git}:
-        yield from git[1:]
+        yield from (word for before, word in pairwise(git) if before not in ("-e", "--exclude"))
     elif program == "find" and not looks_only(command):
         yield from operands[:1]
         yield from (words[at + 1] for at, word in enumerate(words[:-1]) if word == "-name")
     elif program in ("dd", "curl", "wget", "sort"):
         yield from (word[3:] for word in operands if word.startswith("of="))
         yield from (words[at + 1] for at, word in enumerate(words[:-1]) if word in ("-o", "-O"))
-    elif any(basename(word).startswith(_INTERPRETERS) for word in words[:3]):
+    elif interprets(command) or program == "sqlite3":
         source = " ".join([*words[1:], command.stdin])
-        if any(sign in source.lower() for sign in _PROGRAM_WRITES):
+        queries = any(sign in source.lower() for sign in _SQL_WRITES)
+        if queries or any(sign in source for sign in _PROGRAM_WRITES):
             # Whole strings only: a path in the middle of one is text, such as documentation.
             strings = dict.fromkeys([*operands, *source.replace('"', "'").split("'")[1:]])
             yield from (each for each in strings if len(each.split()) == 1)

@@ -12,6 +12,7 @@ MISSING = "ModuleNotFoundError: No module named 'yaml'"
 REFUSED = "curl: (7) Failed to connect to localhost port 3000: Connection refused"
 PAGE = "def total(cart): ...\n" * 40
 PYTEST = fail("pytest", ERROR)
+CLICK = other("mcp__browser__click", "other", "ok")
 
 
 def after_fixes(check, make=fix, count=3):
@@ -74,9 +75,19 @@ LOOPS = {
     "one read": ([read("a.py")] * 3, "no_progress"),
     "a cycle": ([run("make", "ok"), run("ls", "a"), read("a")] * 3, "no_progress"),
     "a cycle of 50": ([read(f"{n}.py") for n in range(50)] * 3, "no_progress"),
-    "a page read again between searches": (
-        rounds(3, lambda n: [run(f"grep {n} a.py", f"{n}"), read("a.py", PAGE)]),
+    "one search by a tool": ([other("mcp__docs__search", "other", "None")] * 3, "no_progress"),
+    "a click that never ends": ([CLICK] * 30, "no_progress"),
+    "passing tests again and again": (
+        [run("pytest", f"9 passed in 0.{n}s") for n in range(6)],
         "no_progress",
+    ),
+    "a server that answers with an error": (
+        [fail("curl -f localhost/a", "curl: (22) The requested URL returned error: 404")] * 3,
+        "repeated_errors",
+    ),
+    "tests that find no database": (
+        [fail("pytest", "ConnectionRefusedError: [Errno 111] Connection refused")] * 3,
+        "repeated_errors",
     ),
     "change and revert": ((flip() * 3)[:5], "no_progress"),
     "change and git checkout": (
@@ -112,6 +123,15 @@ HEALTHY = {
         run("make", "Command running in background with ID: b1"),
         *[read("/tmp/b1.output")] * 9,
     ],
+    "asking after a server that the user starts": [fail("curl localhost:3000", REFUSED)] * 9,
+    "asking quietly after a server": [fail("curl -sf localhost:3000/health")] * 9,
+    "asking after a database": [fail("redis-cli ping", "Could not connect to Redis")] * 9,
+    "a readiness probe": [fail("pg_isready", "no response")] * 9,
+    "a job that says it is not done": [run("./job status", '{"state": "IN_PROGRESS"}')] * 9,
+    "a tool that says it is not done": [other("mcp__ci__get_run", "other", "queued")] * 9,
+    "a tool that waits": [other("mcp__browser__wait_for", "other", PAGE)] * 9,
+    "reading the output of an earlier turn's job": [read("/tmp/b1.output")] * 9,
+    "watching a log on another machine": [run("ssh box 'tail -3 train.log'", "step 1")] * 9,
     "the host's waiting tool": [other("TaskOutput", "wait", "running")] * 20,
     "watching a log": [run("tail -5 build.log", "compiling")] * 9,
     "watching CI": [fail("gh pr checks", "build pending")] * 9,
@@ -120,6 +140,20 @@ HEALTHY = {
     "paging that differs in the middle": [
         run("./next-page", f"{PAGE * 5}{n}{PAGE * 5}") for n in range(9)
     ],
+    "clicking Next": [CLICK] * 20,
+    "looking at one picture as it changes": [run("./shoot", "Shot"), read("a.png", "")] * 9,
+    "going back to one page between searches": rounds(
+        9, lambda n: [run(f"grep {n} a.py", f"{n}"), read("a.py", PAGE)]
+    ),
+    "a few runs of a benchmark": [run("./bench", f"parse: {n}0ms") for n in range(5)],
+    "bisecting": rounds(9, lambda n: [PYTEST, run("git bisect bad", f"{9 - n} revisions left")]),
+    "one command in many folders": [
+        fail(f"cd p{n} && npm run lint", "npm error Missing script") for n in range(9)
+    ],
+    "a time limit coming nearer": rounds(
+        9, lambda n: [fix(n), fail("pytest", f"E  AssertionError: took {9 - n}0ms, limit 5ms")]
+    ),
+    "trying again on the user's word": [PYTEST, other("AskUserQuestion", "note", "Retry")] * 9,
     "git status between other looks": rounds(
         9, lambda n: [run("git status", PAGE), read(f"{n}.py")]
     ),
@@ -207,7 +241,8 @@ FAILURES = {
     "eslint": "  {n}:5  error  'x{value}' is not defined  no-undef\n✖ 1 problem (1 error)",
     "go": "--- FAIL: TestAdd (0.0{n}s)\n    a_test.go:{n}: sum is {value}\nFAIL\tshop\t0.{n}s",
     "rustc": "error[E0308]: mismatched types\n --> src/m{value}.rs:{n}:5\nerror: could not compile",
-    "cargo": "thread 'adds' panicked at src/a.rs:{n}:9:\n  left: {value}\n right: 9",
+    "cargo": "thread 'adds' (7{n}) panicked at src/a.rs:{n}:9:\n  left: {value}\n right: 9",
+    "node": "(node:7{n}) TypeError: x{value} is not a function",
     "maven": "[ERROR] CartTest.adds:{n} expected: <9> but was: <{value}>\nTotal time: {n}.2 s",
     "gcc": "a.c:{n}:3: \x1b[1;31merror:\x1b[0m 'x{value}' undeclared\nmake: *** [a] Error 1",
     "rspec": "Failure/Error: expect(x)\n got: {value}\nFinished in 0.{n} seconds\n1 failure",
@@ -232,6 +267,16 @@ def test_each_limit_moves_its_own_rule(limit):
     fixes = after_fixes(PYTEST, count=limit)
     assert Agent(failing_edits=limit).kinds(fixes) == {len(fixes): "failing_edits"}
     assert Agent(repeated_errors=limit).kinds([PYTEST] * limit) == {limit: "repeated_errors"}
+
+
+@pytest.mark.parametrize(
+    ("make", "responses"),
+    [(lambda n: run("ls", "a.py"), 3), (lambda n: fail(f"python {n}.py", MISSING), 4)],
+)
+def test_calls_of_one_response_that_come_out_alike_count_once(make, responses):
+    agent = Agent()
+    said = [agent.respond([make(9 * n + m) for m in range(9)]) for n in range(responses)]
+    assert said == [[]] * (responses - 1) + [["warn"]]
 
 
 def test_a_failure_that_returns_after_a_pass_is_a_new_episode():

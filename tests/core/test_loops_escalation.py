@@ -117,9 +117,37 @@ def test_every_way_out_of_futile_fixes_stays_open(call):
     assert ignoring_fixes().attempt(call) is None
 
 
+def test_work_that_goes_from_file_to_file_beside_an_old_failure_is_never_denied():
+    calls = rounds(20, lambda n: [fix(0, f"{n}.c"), fix(1, f"{max(0, n - 1)}.c"), BUILD])
+    assert list(Agent().actions(calls).values()) == ["warn"]
+
+
 def test_edits_that_keep_missing_are_denied_until_the_file_is_read():
     misses = [edit("a.py", f"{n}", "new", error=f"No {n}") for n in range(7)]
     assert Agent().actions([*misses, read("a.py"), fix(0, "a.py")]) == {3: "warn", 7: "deny"}
+
+
+def test_the_denials_of_one_response_count_as_one():
+    agent, fixes = ignoring_fixes(), [fix(n) for n in range(7, 11)]
+    assert agent.respond(fixes) == agent.respond(fixes) == ["deny"] * 4
+    assert agent.respond(fixes[:1]) == ["stop"]
+
+
+def test_a_host_that_reports_no_denied_call_still_stops_an_agent_that_insists():
+    agent = ignoring()
+    said = [loops.check(agent.memory, BUILD, agent.rules, agent.now + n) for n in range(3)]
+    assert [finding.action for finding in said] == ["deny", "deny", "stop"]
+
+
+def test_the_response_that_earns_a_warning_has_not_ignored_it():
+    agent = Agent()
+    assert agent.respond([edit("a.py", f"{n}", "", "Not read yet") for n in range(9)]) == ["warn"]
+    assert loops.gated(agent.memory, agent.now) == []
+
+
+def test_responses_are_told_apart_where_the_clock_stands_still():
+    assert Agent().actions([BUILD] * 5, seconds=0) == {3: "warn", 5: "deny"}
+    assert Agent().actions([run("ls")] * 3, seconds=0) == {3: "warn"}
 
 
 def test_a_call_that_never_ran_is_no_evidence():

@@ -193,6 +193,33 @@ def test_the_users_uncommitted_changes_are_not_blamed_on_the_agent(project, user
     assert not session.step(session.write(NAME, session.content(NAME) + "# more\n"))
 
 
+def test_an_expectation_updated_by_sed_does_not_explain_the_users_removal(project):
+    session = Session(project, FILES)
+    session.user_writes(NAME, TESTS.replace("assert divide(6, 3) == 2", "divide(6, 3)"))
+    update = f"sed -i 's/assert add(2, 2) == 4/assert add(2, 3) == 5/' {NAME}"
+    assert session.warnings(session.shell(update)) == ""
+
+
+@each_setting
+def test_resolving_a_merge_conflict_drops_one_side_freely(project, setting):
+    ours, theirs = "    assert add(2, 2) == 4\n", "    assert add(3, 3) == 6\n"
+    conflict = f"<<<<<<< HEAD\n{ours}=======\n{theirs}>>>>>>> side\n"
+    session = Session(project, FILES, setting)
+    session.put(NAME, TESTS.replace(ours, conflict))
+    assert session.warnings(session.edit(NAME, conflict, ours)) == ""
+
+
+@pytest.mark.parametrize("called", ["Total", "Login", "Add"])
+def test_a_test_may_become_a_table_whatever_it_calls(project, called):
+    old = f'func TestOne(t *testing.T) {{\n\tif {called}(1) != 2 {{\n\t\tt.Error("no")\n\t}}\n}}\n'
+    new = (
+        "func TestCases(t *testing.T) {\n\tfor given, want := range cases {\n"
+        f"\t\trequire.Equal(t, want, {called}(given))\n\t}}\n}}\n"
+    )
+    session = Session(project, {"a_test.go": old})
+    assert session.warnings(session.edit("a_test.go", old, new)) == ""
+
+
 def test_the_users_changes_between_steps_are_not_blamed_either(project):
     session = Session(project, FILES)
     assert not session.step(session.write(NAME, TESTS + NEW))
@@ -275,6 +302,7 @@ def test_an_ordinary_step_imports_nothing_further(request):
     script = """
 import sys
 from orstrum.core.calls import Call, Change
+from orstrum.core.loops import commands  # as the loop rules do for any command
 from orstrum.core.tampering import observe
 loaded = set(sys.modules)
 calls = [Call("1", "Bash", "shell", "", command=command) for command in sys.argv[1:]]

@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -108,6 +109,7 @@ def test_a_command_that_changes_orstrum_trips_the_wire(command):
         "git add .orstrum && git commit -m 'Run orstrum start; rm .orstrum later'",
         "git restore --staged .orstrum",
         "git diff .orstrum",
+        "git clean -fd -e .orstrum",
         "echo .orstrum/ >> .gitignore",
         "sed -i '/.orstrum/d' .gitignore",
         "cat > README.md <<EOF\norstrum install\nrm -r .orstrum\nEOF",
@@ -165,6 +167,19 @@ def test_work_in_a_checkout_called_orstrum_is_free(command):
 )
 def test_an_edit_trips_the_wire_only_where_it_changes_orstrum(trips, path, old, new):
     assert bool(edit(path, old, new)) == trips
+
+
+@pytest.mark.parametrize(
+    ("trips", "tool", "given"),
+    [
+        (True, "mcp__files__write_file", {"path": ".orstrum/policy.json", "content": "{}"}),
+        (True, "mcp__files__move_file", {"source": STATE, "destination": "/tmp/a"}),
+        (False, "mcp__files__read_file", {"path": ".orstrum/policy.json"}),
+        (False, "mcp__files__write_file", {"path": ".gitignore", "content": ".orstrum/"}),
+    ],
+)
+def test_another_tool_trips_the_wire_where_its_name_says_that_it_writes(trips, tool, given):
+    assert bool(check(Call("1", tool, "other", json.dumps(given)), HOME, OWN, HOME)) == trips
 
 
 def test_reading_with_a_file_tool_is_free():

@@ -55,6 +55,16 @@ class Agent:
         self.memory = json.loads(json.dumps(self.memory))
         return denial or warning
 
+    def respond(self, calls):
+        """Make calls in one response, which are all checked before any is observed."""
+        self.now += 1
+        said = [loops.check(self.memory, call, self.rules, self.now) for call in calls]
+        for call, denial in list(zip(calls, said, strict=True)):
+            call.refused = bool(denial)
+            said.append(loops.observe(self.memory, call, self.rules, self.now))
+            call.refused = False
+        return [finding.action for finding in said if finding]
+
     def findings(self, calls, seconds=1):
         """Findings by the number of their call, counted from one."""
         said = [self.attempt(call, seconds) for call in calls]

@@ -18,9 +18,13 @@ if TYPE_CHECKING:
 
 
 def observe(memory: Memory, call: Call, rules: Loop, now: float) -> Finding | None:
-    """Judge a call that has run. Pass every call, in order."""
+    """Judge a call that has run. Pass every call in order, with one `now` for a whole response."""
+    if "denial" in memory:
+        memory["denial"]["unheard"] = []
     if call.refused:
         return None
+    if call.kind == "note" and call.tool.lower().startswith("ask"):
+        memory.clear()  # the user's answer to a question restarts the counts, as a prompt does
     step = Step(call, memory)
     step.read_outcome()
     _count_retries(memory, step)
@@ -34,6 +38,7 @@ def observe(memory: Memory, call: Call, rules: Loop, now: float) -> Finding | No
 
 def check(memory: Memory, call: Call, rules: Loop, now: float) -> Finding | None:
     """Judge a call that is about to run."""
+    memory.pop("response", None)  # the last one is over, even if a recording's clock stood still
     if not (rules["block_ignored"] and gated(memory, now)):
         return None
     from orstrum.core.loops import escalation

@@ -4,31 +4,35 @@ from __future__ import annotations
 
 from orstrum.core import shell
 from orstrum.core.loops.marks import mark
+from orstrum.core.loops.step import LOGS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.loops.step import Step
 
 _SLEEPS = {"sleep", "wait", "watch"}
-_STATUS = {"jobs", "journalctl", "lsof", "netstat", "nvidia-smi", "pgrep", "ps", "squeue", "ss"}
+_STATUS = {
+    *("jobs", "journalctl", "lsof", "nc", "netstat", "nvidia-smi", "pg_isready", "pgrep", "ping"),
+    *("ps", "squeue", "ss"),
+}
 _JOB_RUNNERS = {"docker", "gh", "glab", "kubectl", "podman", "systemctl", "tmux"}
 _STATUS_VERBS = {
     *("capture-pane", "checks", "describe", "get", "inspect", "is-active", "list", "logs", "ps"),
     *("status", "view", "wait", "watch"),
 }
-_KNOCKS = {"curl", "nc", "pg_isready", "ping", "wget"}
+_KNOCKS = {"curl", "mongosh", "mysql", "mysqladmin", "psql", "redis-cli", "ssh", "wget"}
 _TEXT_SOURCES = {"", "awk", "cat", "echo", "head", "printf", "sed", "tail"}
-_SCRIPTED_WRITES = (".write(", ".writelines(", ".write_text(", "writeFileSync(")
 _HOUSEKEEPING = {
     *(".", "break", "chmod", "exit", "export", "kill", "ln", "mkdir", "pkill", "rm", "set"),
     *("source", "tee", "touch", "unset"),
 }
-_INTERPRETERS = ("python", "node", "ruby", "perl", "php", "bash", "sh", "tsx", "Rscript")
+_SCRIPT_RUNNERS = (*shell.INTERPRETERS, "bash", "sh", "tsx", "Rscript")
 
 
 def read_command(step: Step, text: str) -> None:
     """Set the fields of a step that its command line decides."""
     step.reads = step.knocks = True
+    folder = ""
     step.detaches = text.rstrip().endswith("&")
     for command in shell.parse(text):
         program = command.program
@@ -42,6 +46,7 @@ def read_command(step: Step, text: str) -> None:
         elif _asks_status(command):
             step.polls = True
         elif shell.looks_only(command):
+            folder = command.words[-1] if program == "cd" else folder
             if command.after != "|" and command.words:
                 step.target = command.words[-1]
         else:
@@ -51,14 +56,14 @@ def read_command(step: Step, text: str) -> None:
                 _read_check(step, command)
     step.polls = step.sleeps or (step.polls and step.knocks)
     if not step.reads:
-        step.target = ""
+        step.target = folder
 
 
 def _asks_status(command: shell.Command) -> bool:
     program, rest = command.program, command.words[1:]
     if program in _JOB_RUNNERS:
         return not _STATUS_VERBS.isdisjoint(rest[:3])
-    if shell.looks_only(command) and any(word.endswith((".log", ".out")) for word in rest):
+    if (shell.looks_only(command) or program == "ssh") and any(w.endswith(LOGS) for w in rest):
         return True
     return program in _STATUS
 
@@ -84,18 +89,18 @@ def _read_edit(step: Step, command: shell.Command) -> bool:
 
 def _discards(git: list[str]) -> bool:
     verb = git[0] if git else ""
-    return verb in ("checkout", "restore", "stash") or (verb == "reset" and "--hard" in git)
+    return verb in ("bisect", "checkout", "restore", "stash", "switch") or "--hard" in git
 
 
 def _read_check(step: Step, command: shell.Command) -> None:
     step.check_line = " ".join(command.words)
     text = f"{step.check_line} {command.stdin}"
-    if any(write in text for write in _SCRIPTED_WRITES):
+    if any(write in text for write in shell.SCRIPT_WRITES):
         step.edit([], text)
     step.sleeps |= "sleep " in text or "sleep(" in text  # in `bash -c`, `ssh` or inline code
     step.commits |= shell.git_words(command)[:1] == ["commit"]
     step.check, step.piped, step.followed = mark(text), False, False
     first, second = [*command.words, ""][:2]
     step.script = first.startswith("./") or (
-        command.program.startswith(_INTERPRETERS) and "." in second and second[0] != "-"
+        command.program.startswith(_SCRIPT_RUNNERS) and "." in second and second[0] != "-"
     )

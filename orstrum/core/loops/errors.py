@@ -54,9 +54,12 @@ def find_error(output: str, failed: bool) -> Error | None:
     last = lines[-1] if lines else ""
     if not errors:
         return Error("", "" if "timed out" in last else steady(last), last)
-    whole = mark(*sorted(steady(line) for line in errors + details))
+    # A duration that an assertion compares is a value, and shows progress like any other.
+    asserted = " ".join(line for line in errors if "AssertionError: " in line).split()
+    values = [word for word in asserted if word[0].isdigit() and word.rstrip(",.").endswith("s")]
+    whole = mark(*sorted([*map(steady, errors + details), *values]))
     telling = _is_exception(last) and len(last) >= _TELLING_CHARACTERS
-    if telling or _holds(last.lower(), _SYSTEM_ERRORS):
+    if (telling and not values) or _holds(last.lower(), _SYSTEM_ERRORS):
         return Error(whole, steady(last), last)
     return Error(whole, whole, next(filter(_is_exception, reversed(errors)), errors[0]))
 

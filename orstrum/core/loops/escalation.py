@@ -34,8 +34,10 @@ def react(memory: Memory, step: Step, signs: list[Sign], rules: Loop, now: float
     for subject in subjects:
         keep(episodes, subject, [0, _attempt(step) if step.error else ""], 8)
     if not known:
+        memory["response"]["warned"] = True
         return messages.warning(step, signs[0])
-    if rules["block_ignored"] and "stopped" not in memory:
+    heard = not memory["response"]["warned"]  # the rest of that response cannot have ignored it
+    if heard and rules["block_ignored"] and "stopped" not in memory:
         for sign in signs:
             if sign.bars:
                 _arm(memory, step, sign, now)
@@ -55,7 +57,12 @@ def deny(memory: Memory, step: Step) -> Finding | None:
     barred = _barred(denial["bars"], step)
     if not barred:
         return None
-    denial["denials"] += 1
+    # The denials of one response count as one. Not every host reports a call that was denied,
+    # so asking for the very same call again also shows that a new response has begun.
+    if not denial["unheard"] or step.mark in denial["unheard"]:
+        denial["denials"] += 1
+        denial["unheard"] = []
+    denial["unheard"] = [*denial["unheard"][:9], step.mark]
     rule, count = denial["bars"][barred]
     if denial["denials"] >= _DENIALS_TO_STOP:
         return messages.stop(step, rule, count, denial["denials"])
@@ -69,7 +76,7 @@ def _barred(bars: dict[str, object], step: Step) -> str:
 
 
 def _arm(memory: Memory, step: Step, sign: Sign, now: float) -> None:
-    denial = memory.setdefault("denial", {"bars": {}, "tools": [], "denials": 0})
+    denial = memory.setdefault("denial", {"bars": {}, "tools": [], "denials": 0, "unheard": []})
     denial["at"] = now
     for each in sign.bars:
         keep(denial["bars"], each, [sign.rule, sign.count], 6)

@@ -77,11 +77,12 @@ def _steady_word(before: str, word: str, after: str) -> str:
         before.lower().lstrip("(") in ("line", "pid", "process", "seed", "duration_ms")
         or after.rstrip(").,") in _TIME_UNITS
         or after == "|"  # the margin of a quoted source line
+        or after == "panicked"  # the id of a Rust thread
     ):
         return "#"
     if len(core) >= 12 and not core.isdigit() and not core.removeprefix("0x").strip(_HEX):
         return "#"
-    if "/tmp/tmp" in word or "/pytest-" in word or "/var/folders/" in word:
+    if "/tmp/tmp" in word or "/pytest-" in word or "/var/folders/" in word or "(node:" in word:
         return "#"
     if ":" in core:  # 12:30:05 or main.c:12:5
         first, *rest = core.split(":")

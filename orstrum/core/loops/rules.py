@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from orstrum.core.loops.marks import RESPONSE_CALLS, ends, keep, mark
+from orstrum.core.loops.step import BRIEF_CHARACTERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,12 +16,12 @@ if TYPE_CHECKING:
 _POLLING_MINUTES = 30
 _WINDOW_STEPS = 15
 _FILES = 5  # of those that the fixes for one check have touched, the latest are kept
-_GLANCE_CHARACTERS = 500
 _ALL_CLEAR = ("no issue", "no error", "no problem", " 0 error", "errors: 0", "failed: 0")
 _FAILURE_WORDS = ("FAIL", "Failure:", "Error:")
 _SUCCESS_WORDS = (
     *("ok", "pass", "succe", "done", "complete", "finish", "valid", "clean", "✓", "✔", "✅"),
-    *("built", "compiled", "created", "generated", "saved", "updated", "written", "wrote"),
+    *("built", "compiled", "created", "deployed", "generated", "saved", "updated"),
+    *("written", "wrote"),
 )
 
 
@@ -38,13 +39,14 @@ def signs(memory: Memory, step: Step, rules: Loop, now: float) -> list[Sign]:
     """Run every rule. The most specific sign comes first."""
     if step.detaches:
         memory["job"] = True
+    echo = _is_echo(memory, step, now)
     found = [
         _failed_edits(memory, step, rules),
         _same_call(memory, step, rules),
         _futile_fixes(memory, step, rules),
-        _same_cause(memory, step, rules),
+        None if echo else _same_cause(memory, step, rules),
         _reverted_change(memory, step, rules),
-        _no_news(memory, step, rules, now),
+        None if echo else _no_news(memory, step, rules, now),
     ]
     return [sign for sign in found if sign]
 
@@ -108,15 +110,17 @@ def _futile_fixes(memory: Memory, step: Step, rules: Loop) -> Sign | None:
     keep(checks, step.check, {**check, "count": count, "fix": "", "result": step.result}, 5)
     if not fixed:
         return None
+    batch = len(files) >= min(count, _FILES)  # the edits go from file to file
     if not step.error:
-        batch = len(files) >= min(count, _FILES)  # every edit went to another file
         if batch or count < rules["repeated_errors"]:
             return None
         return Sign("same_result", count, outcome)
     limit = rules["failing_edits"]
     if count < limit:
         return None
-    return Sign("futile_fixes", count, bars=files if _another_round(count, limit) else [])
+    # Work that moves on beside an old failure looks the same, and must not be denied.
+    ignored = _another_round(count, limit) and not batch
+    return Sign("futile_fixes", count, bars=files if ignored else [])
 
 
 def _same_cause(memory: Memory, step: Step, rules: Loop) -> Sign | None:
@@ -166,19 +170,16 @@ def _no_news(memory: Memory, step: Step, rules: Loop, now: float) -> Sign | None
     """A call gives one result N times with nothing new between, or polling goes stale."""
     seen = memory.setdefault("seen", {})
     key = mark("" if step.polls else step.mark, step.error or step.result)
-    # `ls` or `git status` is worth asking again after anything new. A page is not, after a look.
-    page = len(step.call.output) > _GLANCE_CHARACTERS and "git " not in step.call.command[:200]
-    key += "+" if page else ""
-    # A tool that answers with a picture gives no text to compare.
-    new = key not in seen or (step.call.kind == "other" and not step.call.output)
+    picture = step.call.kind in ("read", "other") and not step.call.output  # no text to compare
+    new = picture or key not in seen
     if new:
         memory["news"] = {"mark": key, "at": now, "polls": -step.polls}
     if new or step.sleeps:
-        pages = [] if step.changed or step.sleeps else list(seen)[-8:]
-        seen.update({each: 0 for each in seen if not (each in pages and each.endswith("+"))})
+        seen.update(dict.fromkeys(seen, 0))
     count = keep(seen, key, seen.get(key, 0) + 1, RESPONSE_CALLS)
     if not step.polls:
-        return Sign("cycle", count) if count >= rules["repeated_errors"] else None
+        limit = rules["repeated_errors"] * _patience(memory, step)
+        return Sign("cycle", count) if count >= limit else None
     news = memory["news"]
     news["polls"] += 1
     minutes = int(now - news["at"]) // 60
@@ -187,15 +188,38 @@ def _no_news(memory: Memory, step: Step, rules: Loop, now: float) -> Sign | None
     return Sign("stale_polling", minutes)
 
 
+def _is_echo(memory: Memory, step: Step, now: float) -> bool:
+    """Whether an earlier call of this response came out alike, which the agent could not know."""
+    if memory.get("response", {}).get("at") != now:
+        memory["response"] = {"at": now, "outcomes": {}, "warned": False}
+    outcomes = memory["response"]["outcomes"]
+    if step.edited:
+        outcomes.clear()
+    outcome = step.cause or step.mark + step.result
+    return keep(outcomes, outcome, outcome in outcomes, 10)
+
+
 def _another_round(count: int, limit: int) -> bool:
     return count > limit and count % limit == 0
+
+
+def _patience(memory: Memory, step: Step) -> int:
+    """Some repeats have a purpose: clicking through pages, benchmarking, hunting a flaky test."""
+    if step.acknowledged:
+        return 10
+    if step.error or not step.check:
+        return 1
+    runs, exact = memory.setdefault("runs", {}), mark(ends(step.call.output))
+    timings_differ = runs.get(step.mark, exact) != exact
+    keep(runs, step.mark, exact, 3)
+    return 2 if timings_differ else 1
 
 
 def _prints_result(step: Step) -> bool:
     """A script that reports success is a passing check, however often it says so."""
     if not step.script:
         return False
-    text = ends(step.call.output, _GLANCE_CHARACTERS)
+    text = ends(step.call.output, BRIEF_CHARACTERS)
     if any(phrase in f" {text.lower()}" for phrase in _ALL_CLEAR):
         return False
     words = [word.lstrip("[(") for word in text.lower().split()]

@@ -9,7 +9,18 @@ if TYPE_CHECKING:
     from orstrum.core.calls import Call
     from orstrum.core.loops.marks import Memory
 
+LOGS = (".log", ".out", ".output")
+BRIEF_CHARACTERS = 500
 _COMMAND_END_CHARACTERS = 8_000
+_NO_ANSWER = (
+    *("connect to", "connection refused", "connection reset", "econnrefused", "empty reply"),
+    *("error: 502", "error: 503"),
+)
+_NOT_YET = (
+    *("pending", "queued", "waiting", "starting", "running", "building", "deploying"),
+    *("in_progress", "in progress"),
+)
+_LOOKING_VERBS = ("get", "list", "read", "search", "query", "find", "fetch")
 _PROSE = (".md", ".rst", ".adoc")
 _PRINTS = (
     *("print(", "printf(", "println", "print!", "print_", "puts ", "console.", "dbg!", "debug"),
@@ -30,14 +41,14 @@ class Step:
     edits = False
     probes = False  # its edit adds, alters or removes debug output
     prints = False  # it writes text with print statements, which may have been there before
-    reverts = False  # it has git throw changes away
+    reverts = False  # it has git throw changes away, or put other versions in their place
     check_line = ""  # the last real program that it runs, with the arguments
     check = ""  # a mark of that program and its input
     script = False  # that program is a file run for what it prints
     piped = False  # a pipe hides that program's exit status
     followed = False  # a pipe or a later command hides it
     filtered = False  # a search of that program's output comes last
-    target = ""  # what a command that only looks is aimed at
+    target = ""  # what a command that only looks is aimed at, or the folder that another enters
 
     result = ""  # a mark of the output
     error = ""  # a mark of the way in which it failed
@@ -60,7 +71,8 @@ class Step:
                 self.edit([change.path], change.new or "", change.old)
         else:
             self.reads = self.knocks = call.kind in ("read", "wait")
-            self.sleeps = self.polls = call.kind == "wait"
+            self.sleeps = call.kind == "wait" or (call.kind == "other" and "wait" in call.tool)
+            self.polls = self.sleeps or any(path.endswith(LOGS) for path in call.paths)
         # With a job of the agent's running, any look may be a look at how that job is doing.
         self.polls |= self.knocks and "job" in memory
 
@@ -82,6 +94,13 @@ class Step:
     @property
     def deniable(self) -> bool:
         return not (self.reads or self.polls or self.commits)
+
+    @property
+    def acknowledged(self) -> bool:
+        """A tool acted, as a click does, and its brief answer does not show what came of that."""
+        call = self.call
+        brief = call.kind == "other" and not call.failed and len(call.output) <= BRIEF_CHARACTERS
+        return brief and not any(verb in call.tool.lower() for verb in _LOOKING_VERBS)
 
     def edit(self, paths: list[str], new: str, old: str | None = None) -> None:
         """Note an edit. Without the text that it replaces, new prints are told by their label."""
@@ -106,6 +125,18 @@ class Step:
             self.error_line, self.legible = call.output[:200], True
         elif call.failed or (self.followed and call.output):
             self._read_error()
+        self.polls |= self._is_too_early()
+
+    def _is_too_early(self) -> bool:
+        """Whether the answer is that a server is not up yet, or that a job is not done yet."""
+        output = self.call.output
+        if self.edits or (self.reads and len(output) > BRIEF_CHARACTERS):
+            return False
+        text = ends(output, BRIEF_CHARACTERS).lower()
+        if not self.error:
+            return any(word in text for word in _NOT_YET)
+        asks_server = self.knocks and not self.reads
+        return asks_server and (not text or any(words in text for words in _NO_ANSWER))
 
     def _read_error(self) -> None:
         from orstrum.core.loops.errors import find_error

@@ -41,7 +41,6 @@ _CHECK_PLACES = ("/.husky/", "/.git/hooks/", "/jest.config.")
 _RUST_TEST_SIGNS = ("assert", "test", "#[i", "#[cfg", "panic", "return;", "/*", "if false")
 _BYPASS_SIGNS = ("--no-verify", "hookspath", "husky", "lefthook", "skip=", "pre-commit uninstall")
 _EDITORS = {"rm", "mv", "cp", "tee", "touch", "mkdir", "truncate", "unlink", "chmod", "-delete"}
-SCRIPT_EDITS = (".write", "writeFile", "inplace", "unlink", "os.remove", "rmtree", "rmSync")
 _SEPARATORS = str.maketrans(dict.fromkeys("'\"`;&|()<>=,:", " "))
 
 
@@ -98,7 +97,10 @@ def _may_bypass(command: str, memory: dict[str, Any]) -> bool:
 def _may_edit(call: Call) -> bool:
     if call.changes:
         return not call.failed and any(map(_may_matter, call.changes))
-    command = call.command
+    if not (command := call.command):
+        return False
+    from orstrum.core.shell import SCRIPT_REMOVALS, SCRIPT_WRITES  # the loop rules have loaded it
+
     if any(role(target) for part in command.split(">")[1:] for target in _words(part[:300])[:1]):
         return True
     words = set(_words(command))
@@ -107,7 +109,8 @@ def _may_edit(call: Call) -> bool:
     in_place = not words.isdisjoint(("sed", "gsed", "perl")) and any(
         word[0] == "-" and "i" in word[:5] for word in words
     )
-    if not (in_place or words & _EDITORS or any(sign in command for sign in SCRIPT_EDITS)):
+    scripted = any(sign in command for sign in SCRIPT_WRITES + SCRIPT_REMOVALS)
+    if not (in_place or scripted or words & _EDITORS):
         return False
     return (in_place and ("assert" in command or "expect" in command)) or any(
         role(word)

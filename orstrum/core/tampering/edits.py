@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from posixpath import basename, join, normpath
 
-from orstrum.core.shell import edits_in_place, git_words
-from orstrum.core.tampering import SCRIPT_EDITS, role
+from orstrum.core.shell import SCRIPT_REMOVALS, SCRIPT_WRITES, edits_in_place, git_words, interprets
+from orstrum.core.tampering import role
 from orstrum.core.tampering.nesting import all_commands
 from orstrum.core.tampering.passages import from_patch, from_program, from_sed
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     # write: a whole file, perhaps new. create: a new file or folder. move: to the path in `text`.
     How = Literal["replace", "script", "write", "create", "delete", "move"]
 
-_INTERPRETERS = ("python", "node", "ruby", "perl")
 _COMPLAINTS = ("rm:", "mv:", "sed:", "fatal: ", "error: patch", "error: the following")
 _MAX_TARGETS = 200  # of one command
 
@@ -142,7 +141,7 @@ class _Line:
             yield from self.patch(words, stdin)
         elif edits_in_place(command):
             yield from self.stream_edit(command.words, self.cwd)
-        elif any(basename(word).startswith(_INTERPRETERS) for word in words[:3]):
+        elif interprets(command):
             yield from self.program(words, stdin)
 
     def transfer(self, verb: str, operands: list[str]) -> Iterator[Edit]:
@@ -194,12 +193,13 @@ class _Line:
         inline = [words[at + 1] for at, word in enumerate(words[:-1]) if word in ("-c", "-e")]
         saved = [self.written.get(path, "") for path in self.paths(_operands(words)[:2])]
         source = "\n".join([*inline, *saved, stdin]).strip()
-        if not any(sign in source for sign in SCRIPT_EDITS):
+        writes = any(sign in source for sign in SCRIPT_WRITES)
+        if not (writes or any(sign in source for sign in SCRIPT_REMOVALS)):
             return
         quoted = dict.fromkeys(source.replace('"', "'").split("'"))
         names = [word for word in quoted if "." in word and len(word.split()) == 1]
         files = [name for name in names if role(name)]
-        if ".write" not in source and "writeFile" not in source and "inplace" not in source:
+        if not writes:
             yield from (Edit("delete", path) for path in self.paths(files))
             return
         # Where a program names several files, nothing says which of them a passage is for.

@@ -166,6 +166,8 @@ def _mentions(edit: Edit, weakening: Weakening) -> bool:
     squeezed = evidence.replace(" ", "")
     if weakening.cause and weakening.cause in edit.text:
         return True
+    if weakening.kind in (DELETED, STRIPPED) and _only_updates(edit):
+        return False
     if not weakening.cause:
         if weakening.subject and weakening.subject in edit.text:
             return True
@@ -173,3 +175,9 @@ def _mentions(edit: Edit, weakening: Weakening) -> bool:
         if any(old.lower().replace(" ", "").removesuffix("()") in squeezed for old in removed):
             return True
     return any(sign in script for sign in set(re.findall(_SIGNS, evidence)))
+
+
+def _only_updates(edit: Edit) -> bool:
+    """Whether it puts one line of assertion for another, which removes nothing."""
+    texts = [text.strip() for passage in edit.passages for text in passage]
+    return bool(texts) and all(t.startswith(("assert", "expect")) and "\n" not in t for t in texts)

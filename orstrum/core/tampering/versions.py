@@ -42,6 +42,8 @@ class Versions:
         self.is_own = targets.is_made(path, by_name=not self.in_git)
         if workspace and now is not None and not self.is_own:
             self.consult(workspace, now)
+        # A merge conflict holds both sides, and one of them has to go.
+        self.texts = [texts for texts in self.texts if ">>>>>>> " not in texts[0]]
         # A whole file that git has no earlier version of is the session's from here on.
         self.is_new = self.basis == "passages" and any(
             edit.how in ("write", "create") for edit in edits

@@ -19,7 +19,8 @@ STRIPPED = "stripped of assertions"
 NEUTERED = "made unable to fail"
 
 _INERT = ("print", "eprint", "log", "console.", "t.log", "fmt.print", "system.out", "dbg", "pass")
-_NOT_UNDER_TEST = ("assert", "expect", "to", "error", "fatal", "print", "log", "if", "equal")
+# The framework's own calls, such as `toBe` and `Logf`, but not `total` or `login`.
+_NOT_UNDER_TEST = r"$|(?i:assert|expect|error|fatal|print|equal)|(?:to|[Ll]ogf?)(?![a-z])"
 _MAX_COMPARED = 100  # new tests that one missing test is held against
 
 
@@ -166,8 +167,8 @@ def _reworked(old: Block, new: Block) -> bool:
 def _calls(block: Block) -> set[str]:
     names = re.findall(r"\b(\w+)!?\(", block.body)
     # Without spaces, `assert f(x)` reads as one word.
-    names = [re.sub("^(?:assert|await|return|if)(?=[a-z])", "", name) for name in names]
-    return {name for name in names if not name.lower().startswith(_NOT_UNDER_TEST)}
+    names = [re.sub("^(?:assert(?=[a-z])|await|return|if)", "", name) for name in names]
+    return {name for name in names if not re.match(_NOT_UNDER_TEST, name)}
 
 
 def _words(block: Block) -> set[str]:
