@@ -1,0 +1,10 @@
+"""python -m benchmarks [step] [interfaces] [report]. Exits 1 if a target is missed."""
+
+import importlib
+import sys
+
+missed = False
+for name in sys.argv[1:] or ("step", "interfaces", "report"):
+    print(f"\n== {name}", flush=True)
+    missed |= not importlib.import_module(f"benchmarks.{name}").main()
+sys.exit(missed)

@@ -1,0 +1,222 @@
+"""Every hook event, command and `Guard` call, on a small home and on ten times a heavy user's."""
+
+from __future__ import annotations
+
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from collections import defaultdict
+from pathlib import Path
+from unittest import mock
+
+from benchmarks.history import History
+from orstrum import hook, hosts
+from orstrum.core.requests import Request
+from orstrum.guard import Guard
+from orstrum.store import audit, database, ledger
+from tests.support import hosts as stand_ins
+from tests.support.cli import ORSTRUM, write_policy
+from tests.support.session import Session
+
+ROUNDS = 25
+FLOOR = "python -c pass"
+GATES = ("PreToolUse", "BeforeTool", "preToolUse", "permissionRequest")
+STEP = "claude PostToolBatch"
+TIMES_FLOOR = {"statusline, new sample": 3, "statusline, redraw": 3, "claude SessionStart": 6}
+TIMES_FLOOR |= {"--help": 20, "status": 20}
+FLAT, HOOK_MEGABYTES = 1.1, 30
+QUICK_COMMANDS = ("--help", "status", "why", "report", "off", "on", "reload", "allow 1")
+SLOW_COMMANDS = (
+    *(
+        "install claude",
+        "uninstall codex",
+        "start --user",
+        "doctor",
+        "schema",
+        "demo",
+        "replay",
+        "report --all",
+    ),
+    *("report --all --by tool", "audit export", "audit verify", "audit prune"),
+)
+# A child's peak memory starts from its parent's, so a small parent stands in between.
+PEAK = """import os, sys
+pid = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
+os.write(2, b"%d" % os.wait4(pid, 0)[2].ru_maxrss)"""
+
+
+class Home:
+    """A scratch home with every host installed, ceilings set, and a session of each under way."""
+
+    def __init__(self, root: Path, *, megabytes: float, rows: int, subagents: int) -> None:
+        self.root = root
+        self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.peak_megabytes = 0.0
+        self.weighing = False
+        write_policy(root / "project", ceilings={"session_usd": 900_000, "subagent_usd": 1000})
+        self.enter()
+        self.run("", [ORSTRUM, "install", *hosts.NAMES, "--statusline"])
+        thread = History(root / ".claude", random.randrange(10**6)).single(megabytes)
+        self.session = Session(thread.session)
+        self.session.transcript = root / ".claude/projects" / "project" / thread.path.name
+        os.renames(thread.path, self.session.transcript)
+        fill_ledger(rows)
+        self.session.start()
+        for number in range(subagents):
+            self.session.step(agent=f"a{number}")
+        self.others = [host() for host in stand_ins.HOSTS[1:] if host is not stand_ins.VsCode]
+        for other in self.others:
+            other.id = other.name
+
+    def enter(self) -> None:
+        os.environ.clear()
+        os.environ.update(HOME=str(self.root), PATH="/usr/bin:/bin", LANG="C.UTF-8")
+        os.chdir(self.root / "project")
+
+    def run(self, name: str, command: list, data: bytes = b"") -> bytes:
+        if self.weighing:
+            command = [sys.executable, "-IS", "-c", PEAK, *command]
+        began = time.perf_counter()
+        done = subprocess.run(command, input=data, capture_output=True, check=True)
+        if self.weighing:
+            self.peak_megabytes = max(self.peak_megabytes, int(done.stderr) / 1024)
+        elif name:
+            self.seconds[name].append(time.perf_counter() - began)
+        return done.stdout
+
+    def launch(self, host: str, data: bytes) -> dict:
+        """Stands in for `hook.respond`, so that each event goes through the installed launcher."""
+        payload = json.loads(data)
+        event = payload.get("hook_event_name", "permissionRequest")
+        name = f"{host} {event}" + (", 50 calls" if len(payload.get("tool_calls", ())) > 1 else "")
+        role = "gate" if event in GATES else "hook"
+        launcher = self.root / ".local/share/orstrum/hooks/launch"
+        with mock.patch.dict(
+            os.environ, CLAUDE_CODE_SESSION_ID=self.session.id * (host == "claude")
+        ):
+            output = self.run(name, [launcher, host, role], data)
+        assert b"cannot" not in output, output
+        silence = {"permission": "allow"} if host == "cursor" else {}  # as its hook command adds
+        return json.loads(output.splitlines()[-1]) if output else silence
+
+    def hooks(self, turn: int) -> None:
+        session, command = self.session, f"seq {turn} 40 | tail -n 30"
+        self.run(FLOOR, [sys.executable, "-c", "pass"])
+        with mock.patch.object(hook, "respond", self.launch):
+            session.prompt()
+            session.attempt(command=command)
+            session.step("Bash", {"command": command}, "line\n" * 30, week=20, five_hour=10)
+            calls = [
+                {"tool_name": "Bash", "tool_input": {"command": f"{command} # {n}"}}
+                for n in range(50)
+            ]
+            session.respond()
+            session.send(
+                "PostToolBatch", tool_calls=[{**call, "tool_response": "ok"} for call in calls]
+            )
+            session.send("PostToolUseFailure", tool_name="Read", tool_use_id="t")
+            for event in ("SubagentStart", "SubagentStop"):
+                session.send(event, agent_id=f"b{turn}")
+            session.send("Stop")
+            Session(f"new{turn - 1}").send("SessionEnd")
+            Session(f"new{turn}").start()
+            for other in self.others:
+                other.start(), other.prompt(), other.spend(0.01), other.attempt(command)
+                other.run(command, "line\n" * 30), other.end_turn()
+
+    def status_line(self, turn: int) -> None:
+        limits = {"seven_day": {"used_percentage": 20}}
+        payload = {
+            "session_id": self.session.id,
+            "rate_limits": limits,
+            "cost": {"total_api_duration_ms": turn},
+        }
+        script = self.root / ".local/share/orstrum/hooks/statusline"
+        for name in ("statusline, new sample", "statusline, redraw"):
+            self.run(name, [script], json.dumps(payload).encode())
+        self.run(
+            "statusline, called by name", [ORSTRUM, "statusline"], json.dumps(payload).encode()
+        )
+
+    def commands(self, commands: tuple[str, ...]) -> None:
+        with mock.patch.dict(os.environ, CLAUDE_CODE_SESSION_ID=self.session.id):
+            for command in commands:
+                self.run(command, [ORSTRUM, *command.split()])
+
+
+def fill_ledger(rows: int) -> None:
+    """A year of other sessions, with an audit event for each request as live hooks leave it."""
+    now, per_session = time.time(), 1000
+    with database.connect() as db:
+        for first in range(0, rows, per_session):
+            requests = []
+            for number in range(first, first + per_session):
+                request = Request("claude-opus-5-6", 5, 300, 80_000, 2000)
+                request.id, request.session = f"msg_{number:024}", f"{first:036}"
+                request.at = now - 365 * 86400 * (1 - number / rows)
+                request.calls = {f"toolu_{number:024}": random.choice(("Bash", "Read", "Edit"))}
+                requests.append(request)
+            with db.writing():
+                notes = ledger.record(db, requests, {"models": {}, "tools": {}}, "claude", "")
+                audit.append(db, notes * per_session, policy="", now=requests[-1].at, duration=0)
+
+
+def guard_microseconds(agents: int) -> float:
+    guard = Guard(tool_usd=None, agent_usd=1e6)
+
+    def call(agent: str = "0") -> None:
+        guard.can_call(agent, "search", 0.01)
+        guard.record(agent, "search", "claude-opus-5-6", {"input_tokens": 9, "output_tokens": 9})
+
+    for number in range(agents * 100):
+        call(str(number % agents))
+    return min(timeit.repeat(call, number=1000, repeat=5)) * 1000
+
+
+def main() -> bool:
+    with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ):
+        small = Home(Path(scratch, "small"), megabytes=0.2, rows=0, subagents=0)
+        large = Home(Path(scratch, "large"), megabytes=500, rows=10**6, subagents=100)
+        for turn in range(ROUNDS + 1):
+            for home in random.sample([small, large], 2):
+                home.enter()
+                home.weighing = turn == ROUNDS
+                home.hooks(turn)
+                home.status_line(turn)
+                home.weighing = False
+                if turn % 3 == 0:
+                    home.commands(QUICK_COMMANDS)
+        for home in (small, large):
+            home.enter()
+            home.commands(SLOW_COMMANDS)
+        os.chdir("/")
+    return show(small, large)
+
+
+def show(small: Home, large: Home) -> bool:
+    floor = statistics.median(small.seconds[FLOOR] + large.seconds[FLOOR])
+    missed = []
+    print(f"{'':30}{'small ms':>9}{'large ms':>10}{'x floor':>9}{'large/small':>13}")
+    for name in small.seconds:
+        one, other = (statistics.median(home.seconds[name]) for home in (small, large))
+        times_floor = max(one, other) / floor
+        print(f"{name:30}{one * 1e3:9.1f}{other * 1e3:10.1f}{times_floor:9.1f}{other / one:13.2f}")
+        if times_floor > TIMES_FLOOR.get(name, times_floor) or (
+            name == STEP and other > FLAT * one
+        ):
+            missed.append(name)
+    print(
+        f"A hook's peak memory: {small.peak_megabytes:.1f} MB, and {large.peak_megabytes:.1f} MB."
+    )
+    if large.peak_megabytes > HOOK_MEGABYTES:
+        missed.append("memory")
+    few, many = guard_microseconds(1), guard_microseconds(1000)
+    print(f"Guard.can_call with record: {few:.0f} µs for one agent, {many:.0f} µs among 1,000.")
+    print(f"Missed: {', '.join(missed)}." if missed else "Every target holds.")
+    return not missed
