@@ -13,7 +13,7 @@ async function current($) {
 
 async function publish($) {
   try {
-    const [{ id, respondedAt, responses }, usage, model, subagents] = await Promise.all([
+    const [{ id, respondedAt, promptOrigin, responses }, usage, model, subagents] = await Promise.all([
       current($),
       $.session.usage(),
       $.session.model(),
@@ -22,11 +22,12 @@ async function publish($) {
     session.signIn ??= await signIn($);
     const agents = [{ id: MAIN }, ...subagents].map((agent) => ({
       id: agent.id,
+      status: agent.status,
       usd: agent.cost?.usd,
       ...responses.get(agent.id),
     }));
     const { rateLimits, cost, context } = usage;
-    const figures = { sessionId: id, signIn: session.signIn, model, respondedAt };
+    const figures = { sessionId: id, signIn: session.signIn, model, respondedAt, promptOrigin };
     await $.env.set(
       "ORSTRUM_HOST_USAGE",
       JSON.stringify({ ...figures, rateLimits, cost, context, agents }),
@@ -68,6 +69,7 @@ export function register(on) {
     return next(e);
   });
   on("prompt.submit", async ($, e, next) => {
+    (await current($)).promptOrigin = e.origin?.kind;
     await publish($);
     return next(e);
   });

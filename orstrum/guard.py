@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from orstrum.core import ceilings, limits
 from orstrum.core import prices as price_list
-from orstrum.core.spending import CLAIM_SECONDS
+from orstrum.core.claims import ASKING_SECONDS
 from orstrum.core.text import NANOS_PER_USD, nanos
 from orstrum.errors import OrstrumError
 from orstrum.hosts import anthropic, openai
@@ -157,7 +157,7 @@ class Guard:
         use, extra = uses[tool], ceilings.surcharge(estimate, retry, rules["retry_surcharge"])
         use.claims.pop(caller, None)
         for each in uses.values():
-            each.claims = {who: c for who, c in each.claims.items() if now - c.at < CLAIM_SECONDS}
+            each.claims = {who: c for who, c in each.claims.items() if now - c.at < ASKING_SECONDS}
         tool_ceiling = ceilings.tool_ceiling(rules["tool_usd"], tool, self._agent_ceiling)
         for key, ceiling, covered in (
             ("tool_usd", tool_ceiling, [use]),

@@ -96,7 +96,7 @@ def _mode(policy: Policy, inputs: Any) -> Words:
     keys: tuple[str, ...]
     if choice.key in (SESSION, SUBAGENT):
         allowance = next(each for each in inputs["allowances"] if each["key"] == choice.key)
-        why, keys = _ceiling_mode(policy, allowance, choice.mode)
+        why, keys = _ceiling_mode(policy, allowance, choice.mode, inputs["usual"])
         advice += " {command} allow 5 adds $5 to the session." if choice.key == SESSION else ""
     elif choice.mode == "normal":
         why, keys = _normal(policy, choice, inputs)
@@ -147,17 +147,17 @@ def _week_mode(policy: Policy, choice: modes.Choice, now: float) -> tuple[str, t
     return f"{figure}, which {met}. {spared}", (choice.key, *near)
 
 
-def _ceiling_mode(policy: Policy, allowance: Allowance, mode: str) -> tuple[str, tuple[str, ...]]:
-    key, share, rules = allowance["key"], _share(allowance), policy["week"]
-    if modes.ceiling_mode(rules, allowance) != mode:
-        return f"{share}. An earlier step reached this mode, which holds until it is raised.", (
-            key,
-        )
-    if modes.ceiling_mode(rules, allowance | {"estimate": 0, "reserved": 0}) == mode:
+def _ceiling_mode(
+    policy: Policy, allowance: Allowance, mode: str, usual: int
+) -> tuple[str, tuple[str, ...]]:
+    key, share = allowance["key"], _share(allowance)
+    if modes.share_mode(policy["week"], allowance) == mode:
         return f"{share}, which reaches {mode}_at.", (key, f"week.{mode}_at")
+    left = allowance["ceiling"] - allowance["spent"] - allowance["reserved"] - allowance["estimate"]
+    requests = 0 if left < 0 else 1 + left // max(usual, 1)
     return (
-        f"{share}. At about {dollars(allowance['estimate'])} each, at most"
-        f" {modes.CHECKPOINT_REQUESTS} more requests fit: just enough to checkpoint."
+        f"{share}. At about {dollars(usual)} each, at most {requests} more"
+        f" {'request fits' if requests == 1 else 'requests fit'}: it is time to checkpoint."
     ), (key,)
 
 

@@ -88,11 +88,16 @@ def _show(now: standing.Standing) -> None:
     console.print(Text(_line(now), f"bold {style}"), soft_wrap=True)
     console.print("", table, "", sep="\n")
     facts = Table.grid(padding=(0, 2))
-    facts.add_column(style="bold")
+    facts.add_column(style="bold", width=7)
     facts.add_column(overflow="fold")
     for label, fact in _facts(now):
         facts.add_row(label, fact)
-    console.print(facts)
+    if facts.rows:
+        console.print(facts)
+    sources = ["the default preset", *map(output.short_path, now.pin["sources"])]
+    console.print(
+        Text.assemble(("Policy   ", "bold"), "\n         then ".join(sources)), soft_wrap=True
+    )
 
 
 def _detail(window: Window, length: float, now: float) -> str:
@@ -124,8 +129,6 @@ def _facts(now: standing.Standing) -> list[tuple[str, str]]:
     for name, patterns in now.policy["scope"].items():
         if isinstance(patterns, list):
             facts.append(("Scope", f"{name}: {plain(', '.join(patterns), 300) or 'none'}"))
-    sources = ["the default preset", *map(output.short_path, now.pin["sources"])]
-    facts.append(("Policy", "\nthen ".join(sources)))
     return facts + [("Note", note) for note in now.notes]
 
 

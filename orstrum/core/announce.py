@@ -21,21 +21,19 @@ HOW_TO_SET_A_LIMIT = (
 
 def assess(policy: Policy, state: State, allowances: list[Allowance], now: float) -> Situation:
     agent = state.agent
-    # An estimate moves from step to step, so a ceiling's mode holds until the ceiling changes.
-    total = sum(allowance["ceiling"] for allowance in allowances)
-    if total != agent.floor_ceilings:
-        agent.floor, agent.floor_ceilings = "normal", total
-    if allowances:
-        called_for = (modes.ceiling_mode(policy["week"], allowance) for allowance in allowances)
-        agent.floor = modes.strictest([agent.floor, *called_for])
+    ceilings = sum(allowance["ceiling"] for allowance in allowances)
     weeks, five_hours = windows.current(policy, state, now)
-    return {
+    situation: Situation = {
         "now": now,
         "weeks": weeks,
         "five_hours": five_hours,
         "allowances": allowances,
-        "floor": agent.floor,
+        "usual": agent.usual_nanos,
+        "closing": 0 < ceilings == agent.closing_under,
     }
+    called_for = (modes.ceiling_mode(policy["week"], each, situation) for each in allowances)
+    agent.closing_under = ceilings if "wrap_up" in called_for else 0
+    return situation
 
 
 def announce(

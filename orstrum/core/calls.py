@@ -32,6 +32,8 @@ class Change:
 class Call:
     """One tool call. The fields from `output` on are set once it has run."""
 
+    subagent = ""  # the one that it sends back to work, or once it has run, that it started
+    model = ""  # that it asks a new subagent to use
     output = ""  # as the model sees it, less the host's own wrapping
     failed = False
     refused = False  # a hook or the user kept it from running

@@ -22,24 +22,30 @@ def fits(allowance: Allowance, requests: int = 1) -> bool:
     return left > 0 and requests * allowance["estimate"] <= left
 
 
-def any_set(policy: Policy) -> bool:
+def agents_limited(policy: Policy) -> bool:
     rules = policy["ceilings"]
-    return bool(rules["tool_usd"]) or (rules["session_usd"], rules["subagent_usd"]) != (None, None)
+    return (rules["session_usd"], rules["subagent_usd"]) != (None, None)
+
+
+def any_set(policy: Policy) -> bool:
+    return agents_limited(policy) or bool(policy["ceilings"]["tool_usd"])
+
+
+def scoped(policy: Policy) -> bool:
+    return any(patterns is not None for patterns in policy["scope"].values())
 
 
 def fails_closed(policy: Policy) -> bool:
     """Whether a fault in Orstrum must end the turn, because a limit would otherwise lapse."""
-    scoped = any(patterns is not None for patterns in policy["scope"].values())
-    return policy["ceilings"]["fail_closed"] and (scoped or any_set(policy))
+    return policy["ceilings"]["fail_closed"] and (scoped(policy) or any_set(policy))
 
 
 def tool_ceiling(
     limits: Mapping[str, float | str], tool: str, agent_ceiling: int | None
 ) -> int | None:
-    """The tightest of the limits whose patterns match the tool."""
-    amounts = [
-        amount(limit, agent_ceiling) for name, limit in limits.items() if matches(tool, name)
-    ]
+    """The tightest of the limits whose patterns match the tool, or are the pattern given."""
+    names = (name for name in limits if name == tool or matches(tool, name))
+    amounts = [amount(limits[name], agent_ceiling) for name in names]
     return min((each for each in amounts if each is not None), default=None)
 
 

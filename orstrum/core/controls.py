@@ -1,4 +1,4 @@
-"""The user's overrides: `allow`, `off` and `on`."""
+"""The user's overrides: `allow`, `off`, `on` and `reload`."""
 
 from __future__ import annotations
 
@@ -28,9 +28,11 @@ def allow(policy: Policy, state: State, amount: int | None) -> Note:
     elif key.startswith("scope."):
         session.in_scope.append(subject)
         did = f"The call that {key} denied is allowed for the rest of this session."
-    elif key:
+    elif key.startswith("loop."):
         loops.lift(state.agent.loops)
         did = "The loop denial is lifted."
+    elif key == "policy":
+        raise OrstrumError("Prompts are refused until the policy is fixed. See orstrum doctor.")
     else:
         raise OrstrumError("Nothing in this session is stopped or denied.")
     session.stopped = session.latest = None
@@ -46,6 +48,17 @@ def switch(state: State, *, off: bool) -> Note:
         state.agent.told, state.agent.loops = None, {}
         did = "Modes and detectors are on for this session."
     return Note("override", "off" if off else "on", did)
+
+
+def reload(before: Policy, after: Policy, state: State) -> Note:
+    did = "The policy is unchanged." if before == after else "The edited policy now applies."
+    newly_resuming = after["five_hour"]["resume"] and not before["five_hour"]["resume"]
+    if newly_resuming and state.agent.told == "pause":
+        # Only the end of a turn can start the wait, and that prompt must not count as stepping in.
+        state.session.rested = state.session.pause_waived = False
+        state.agent.pause_steps = 0
+        did += " If the agent has stopped already, send it one prompt to be woken from this pause."
+    return Note("override", "reload", did)
 
 
 def _raise_ceiling(policy: Policy, state: State, key: str, tool: str, amount: int | None) -> Note:

@@ -2,8 +2,18 @@
 
 from __future__ import annotations
 
-from orstrum.core import announce, ceilings, detectors, limits, modes, pause, samples, spending
-from orstrum.core.ceilings import SESSION
+from orstrum.core import (
+    announce,
+    ceilings,
+    claims,
+    detectors,
+    limits,
+    modes,
+    objections,
+    pause,
+    samples,
+    spending,
+)
 from orstrum.core.events import Verdict
 
 TYPE_CHECKING = False
@@ -11,13 +21,10 @@ if TYPE_CHECKING:
     from orstrum.core.calls import Finding
     from orstrum.core.events import Event
     from orstrum.core.policy import Policy
-    from orstrum.core.shapes import Allowance, Objection
-    from orstrum.core.state import State
+    from orstrum.core.shapes import Allowance
+    from orstrum.core.state import Session, State
 
-UNMETERED = (
-    "Orstrum cannot see what this session spends, since it writes no transcript, so its ceilings"
-    " are not enforced. Run it with session history on."
-)
+MAX_PROCESSES = 3  # one that was killed never says that it has ended
 
 
 def decide(policy: Policy, state: State, event: Event, now: float) -> Verdict:
@@ -34,8 +41,7 @@ def decide(policy: Policy, state: State, event: Event, now: float) -> Verdict:
         state.agent.failed += [call.id for call in event.calls]
     elif event.kind == "turn_end":
         session.rested = state.agent.told == "pause"
-    elif event.kind == "end":
-        session.ended = True
+        _check_prolonged(policy, state, event, now, verdict)
     if event.host.requests_after_stop:
         from orstrum.core import halts
 
@@ -51,7 +57,7 @@ def decide(policy: Policy, state: State, event: Event, now: float) -> Verdict:
 def refuse(state: State, event: Event, finding: Finding) -> Verdict:
     """Turn a prompt down for a reason that lies outside the rules."""
     verdict = Verdict()
-    _object(state, event, finding, verdict)
+    objections.make(state, event, finding, verdict)
     return verdict
 
 
@@ -66,38 +72,47 @@ def arm_gates(policy: Policy, state: State, agent: str, now: float) -> None:
 
 def _take_news(policy: Policy, state: State, event: Event, now: float) -> None:
     session, agent = state.session, state.agent
-    agent.model = event.model or agent.model
+    if event.model and event.model != agent.model:
+        agent.model, agent.switched_at = event.model, now if agent.model else 0
     if session.billing != "plan" or event.origin == "resume":
         session.billing = event.billing or session.billing
     for report in event.reports:
         samples.take(state.account, session, report, now)
     spending.read_meter(policy, state, event)
-    if event.kind == "start":
-        session.ended = False
-        if event.origin != "compact":
-            session.runners, session.starting, session.waiter = {}, {}, 0
-            session.rested = False
+    _track_processes(session, event)
+    if event.origin == "compact":
+        agent.compacted_at = now
+    elif event.kind == "start":
+        session.runners, session.starting, session.waiter, session.rested = {}, {}, 0, False
     if session.runners or session.starting:
-        spending.release(state, event, now)
+        claims.release(state, event, now)
+    objections.note_family(session, event)
     if event.by_user and not event.agent:
         session.prompts += 1
         agent.loops = {}
         pause.hear_user(state)
-        if session.stopped and session.stopped["key"] != SESSION:
-            session.stopped = None
+        objections.hear_user(session)
+
+
+def _track_processes(session: Session, event: Event) -> None:
+    """A session can be open in two terminals, and has not ended until it has in both."""
+    if event.kind in ("start", "prompt", "end"):
+        others = [pid for pid in session.processes[-MAX_PROCESSES:] if pid != event.host_pid]
+        session.processes = others if event.kind == "end" else [*others, event.host_pid]
+        session.ended = not session.processes
 
 
 def _gate(policy: Policy, state: State, event: Event, now: float, verdict: Verdict) -> None:
     if not event.calls:
-        if stop := _held_stop(policy, state, event):
-            _object(state, event, stop, verdict)
+        if stop := objections.held(policy, state, event):
+            objections.make(state, event, stop, verdict)
         return
     call = event.calls[0]
     if call.kind == "handback":
         return
     subject = call.tool
-    finding = _held_stop(policy, state, event)
-    if finding is None and any(each is not None for each in policy["scope"].values()):
+    finding = objections.held(policy, state, event)
+    if finding is None and ceilings.scoped(policy):
         from orstrum.core import scope
 
         finding, subject = scope.check(policy["scope"], state, event, call) or (None, subject)
@@ -106,21 +121,16 @@ def _gate(policy: Policy, state: State, event: Event, now: float, verdict: Verdi
         or detectors.check(policy, state, event, call, now)
         or limits.check_tool(policy, state, event, call)
     )
-    if finding is None and call.kind == "agent" and policy["ceilings"]["session_usd"] is not None:
-        spending.settle(policy, state, event, now)
+    if (
+        finding is None
+        and (call.kind == "agent" or call.subagent)
+        and ceilings.agents_limited(policy)
+    ):
+        claims.settle(policy, state, event, now)
         finding = limits.check_subagent(policy, state, event, call, now)
     if finding:
         finding.call_id = call.id
-        _object(state, event, finding, verdict, subject)
-
-
-def _held_stop(policy: Policy, state: State, event: Event) -> Finding | None:
-    stop = limits.held_stop(policy, state, event)
-    if stop is None and state.session.halted:
-        from orstrum.core import halts
-
-        return halts.held(state, event)
-    return stop
+        objections.make(state, event, finding, verdict, subject)
 
 
 def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verdict) -> None:
@@ -131,19 +141,23 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
     if event.kind == "step":
         agent.steps += 1
         warnings, retries = detectors.observe(policy, state, event, now)
+        spending.notice_blindness(policy, state, event)
     allowances = _account_for(policy, state, event, now, retries)
 
     # Neither kind of start can be stopped, and a subagent's report ends its work anyway.
     handing_back = any(call.kind == "handback" and not call.failed for call in event.calls)
-    objection = _held_stop(policy, state, event)
+    objection = objections.held(policy, state, event)
     if event.kind in ("start", "agent_start") or handing_back:
         objection = None
     elif objection is None:
         objection = limits.check_request(state, event, allowances)
     if objection and objection.action == "stop":
-        _object(state, event, objection, verdict)
-        if event.task:  # the host discards a notification that is refused
-            session.mail[event.task] = f"While the session was stopped, {event.task} ended."
+        objections.make(state, event, objection, verdict)
+        if event.task_output:  # the host discards a notification that is refused
+            session.mail[f"task {event.task}"] = (
+                f"While the session was stopped, background task {event.task} ended."
+                f" Its output is in {event.task_output}"
+            )
     else:
         _advise(policy, state, event, allowances, now, verdict)
         warnings += [objection] if objection else []
@@ -157,12 +171,24 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
 
     if not verdict.action and not verdict.wait and event.kind != "start":
         if not event.deaf:
-            _deliver_mail(state, event, verdict)
+            objections.deliver_mail(session, event, verdict)
         if ceilings.any_set(policy) and not handing_back:
-            spending.claim(session, event.agent)
-    if not (event.agent or verdict.wait or event.deaf):
+            claims.claim(session, event.agent)
+    if event.unseen:
+        session.notices += verdict.for_user
+    elif not (event.agent or verdict.wait or event.deaf):
         verdict.for_user += session.notices
         session.notices = []
+
+
+def _check_prolonged(
+    policy: Policy, state: State, event: Event, now: float, verdict: Verdict
+) -> None:
+    """Another hook that keeps a turn from ending causes requests that no step comes before."""
+    if event.prolonged and not state.session.stopped:
+        allowances = _account_for(policy, state, event, now, [])
+        if stop := limits.check_request(state, event, allowances):
+            objections.make(state, event, stop, verdict)
 
 
 def _account_for(
@@ -170,23 +196,9 @@ def _account_for(
 ) -> list[Allowance]:
     if not ceilings.any_set(policy):
         return []
-    session = state.session
-    cost = spending.settle(policy, state, event, now)
-    # Not every host says that a subagent starts.
-    if event.kind == "agent_start" or (event.agent and not state.agent.begun):
-        state.agent.begun = True
-        session.starting.pop(next(iter(session.starting), ""), None)
-    if event.kind == "step":
-        for call in event.calls:
-            if call.failed or call.refused:
-                session.starting.pop(call.id, None)
-        if policy["ceilings"]["tool_usd"]:
-            limits.weigh_tools(policy, state, event, cost, retries)
-        blind = not (session.host_nanos or state.ledger.agents())
-        unmetered = blind and bool(event.transcript) and state.agent.steps > 1
-        if unmetered and not session.unmetered:
-            session.notices.append(UNMETERED)
-        session.unmetered = unmetered
+    cost = claims.settle(policy, state, event, now)
+    if event.kind == "step" and policy["ceilings"]["tool_usd"]:
+        limits.weigh_tools(policy, state, event, cost, retries)
     return spending.allowances(policy, state, event)
 
 
@@ -211,40 +223,4 @@ def _advise(
         if rules["resume"] and event.host.wakes:
             verdict.wait = True
         else:
-            _object(state, event, pause.stop(choice, now), verdict)
-
-
-def _object(
-    state: State, event: Event, finding: Finding, verdict: Verdict, subject: str = ""
-) -> None:
-    """Deny or stop, and remember it for `allow`, for `status` and for a subagent's parent."""
-    session, note = state.session, verdict.add(finding)
-    ceiling, spent = finding.figures.get("ceiling"), finding.figures.get("spent")
-    if isinstance(ceiling, int) and isinstance(spent, int):
-        note.ceiling, note.total = ceiling, spent
-    if finding.action == "ask" or finding.figures.get("held"):
-        return
-    objection: Objection = {
-        "key": finding.key,
-        "reason": finding.reason,
-        "agent": event.agent,
-        "subject": subject,
-        "ceiling": note.ceiling or 0,
-    }
-    session.latest = objection
-    if finding.action != "stop":
-        return
-    if finding.key == SESSION or not event.agent:
-        session.stopped = objection
-    if event.agent:  # the host tells the parent only that it has completed
-        session.mail[event.agent] = (
-            f"Subagent {event.agent} did not finish, so its work may be partial. {finding.reason}"
-        )
-
-
-def _deliver_mail(state: State, event: Event, verdict: Verdict) -> None:
-    mail = state.session.mail
-    for name in list(mail):
-        started_it = any(call.kind == "agent" and name in call.output for call in event.calls)
-        if started_it or not event.agent:
-            verdict.for_agent.append(mail.pop(name))
+            objections.make(state, event, pause.stop(choice, now), verdict)

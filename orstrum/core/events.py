@@ -47,7 +47,7 @@ class Traits:
         self.name = name
         self.command = command  # how a user runs an orstrum command from the prompt
         self.sources = sources  # of usage samples
-        self.agent_tools = agent_tools  # the tools that start a subagent
+        self.agent_tools = agent_tools  # the tools that start a subagent or continue one
         self.transcript_lags = transcript_lags  # a step can come before its response is on disk
         self.requests_after_stop = requests_after_stop  # made before a stop takes hold
         self.wakes = wakes  # a paused session can be woken
@@ -97,7 +97,10 @@ class Event:
     can_refresh = False  # the host's own program can be asked for this account's usage
     origin = ""  # of a start: "startup" or "new", "resume", "clear", "fork" or "compact"
     by_user = False  # a person sent this prompt
-    task = ""  # the background task whose notification this prompt is, and its output file
+    task = ""  # the background task whose end this prompt announces
+    task_output = ""  # the file that holds that task's output
+    unseen = False  # its reply reaches the agent, but not the user
+    prolonged = False  # another hook has kept this turn from ending
     rate_limited = False  # the provider's refusal ended this turn
     arguments = ""  # of a command, or of a prompt that may be one
     deaf = False  # the reply can refuse, but can tell neither agent nor user anything

@@ -22,7 +22,7 @@ PER_TURN = {
 
 def of_policy(policy: Policy) -> list[str]:
     rules = policy["ceilings"]
-    if (rules["session_usd"], rules["subagent_usd"]) != (None, None):
+    if ceilings.agents_limited(policy):
         return []
     return [
         f"ceilings.tool_usd gives {plain(tool)} a share, which limits nothing until"

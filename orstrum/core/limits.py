@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from orstrum.core import ceilings, spending
+from orstrum.core import ceilings, claims, estimates, spending
 from orstrum.core.calls import Finding
 from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
+from orstrum.core.state import Agent
 from orstrum.core.text import dollars, nanos, plain
 
 TYPE_CHECKING = False
@@ -33,13 +34,19 @@ def check_request(state: State, event: Event, allowances: list[Allowance]) -> Fi
 
 
 def held_stop(policy: Policy, state: State, event: Event) -> Finding | None:
-    """The session's stop, for as long as its ceiling has not been raised."""
+    """The session's stop, until there is room again for the request that it prevented."""
     session = state.session
     stopped = session.stopped
     if stopped is None or stopped["key"] != SESSION:
         return None
     limit = spending.ceiling(policy, session, SESSION)
-    if limit is None or limit > stopped["ceiling"]:
+    lifted = limit is None or limit > stopped["ceiling"]
+    if event.by_user and not lifted:
+        # What was reserved for other agents is free again if they were killed.
+        allowance = spending.allowances(policy, state, event)[0]
+        allowance["estimate"] = max(allowance["estimate"], stopped["estimate"])
+        lifted = ceilings.fits(allowance)
+    if lifted:
         session.stopped = None
         return None
     text = f"{stopped['reason']} {_way_on(event, SESSION)}"
@@ -50,15 +57,27 @@ def held_stop(policy: Policy, state: State, event: Event) -> Finding | None:
 def check_subagent(
     policy: Policy, state: State, event: Event, call: Call, now: float
 ) -> Finding | None:
-    """Let a subagent start only if its first request fits, and the parent's next one too."""
+    """Let a subagent start or go on only if its request fits, and the parent's next one too."""
     session = state.session
+    estimate = estimates.first_request(session, call.model, policy["prices"])
+    if call.subagent:
+        recent = state.ledger.recent(call.subagent)
+        runner = session.runners.get(call.subagent)
+        if not recent or (runner and runner["asking"]):
+            return None  # not one of this session's, or at work already
+        idle = Agent()
+        estimates.update(idle, recent, policy["prices"], now)
+        estimate = idle.estimate_nanos
+        own = spending.subagent_allowance(policy, state, event, call.subagent, idle)
+        if own and not ceilings.fits(own):
+            return _finding(state, event, "deny", own, "did not continue that subagent")
     for allowance in spending.allowances(policy, state, event):
         if allowance["key"] == SESSION:
             allowance["reserved"] += allowance["estimate"] or session.seed_nanos
-            allowance["estimate"] = session.seed_nanos
+            allowance["estimate"] = estimate
             if not ceilings.fits(allowance):
                 return _finding(state, event, "deny", allowance, "did not start this subagent")
-            session.starting[call.id] = now
+            session.starting[call.id] = {"nanos": estimate, "model": call.model, "at": now}
     return None
 
 
@@ -66,7 +85,7 @@ def weigh_tools(policy: Policy, state: State, event: Event, cost: int, retries: 
     """Bring each tool's weight up to date after a step whose response cost `cost`."""
     agent, rules = state.agent, policy["ceilings"]
     weights = dict(state.ledger.tools(event.agent))
-    unrecorded = event.host.transcript_lags and not spending.on_record(state, event)
+    unrecorded = claims.unrecorded(state, event)
     share = cost // max(len(event.calls), 1)
     for call, retry in zip(event.calls, retries, strict=True):
         weights[call.tool] = weights.get(call.tool, 0) + share * unrecorded
@@ -103,7 +122,7 @@ def tool_allowance(policy: Policy, state: State, agent: str, tool: str) -> Allow
         "ceiling": limit + state.session.extra_nanos.get(f"{TOOL} {tool}", 0),
         "spent": state.agent.tool_nanos.get(tool, 0),
         "reserved": 0,
-        "estimate": state.agent.estimate_nanos + fee(policy, tool),
+        "estimate": state.agent.usual_nanos + fee(policy, tool),
     }
 
 

@@ -6,14 +6,13 @@ from orstrum.core.samples import HOUR, WEEK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from orstrum.core.policy import Policy, Week
     from orstrum.core.shapes import Allowance, Mode, Situation, Window
 
 MODES = ("normal", "conserve", "wrap_up", "pause")
 PACE_POINTS = 5
 CHECKPOINT_REQUESTS = 3
+REOPENING_REQUESTS = 7
 
 
 class Choice:
@@ -52,21 +51,22 @@ def choose(policy: Policy, situation: Situation) -> Choice:
     if week:
         calls.append(_week_mode(rules, week, now))
     for allowance in situation["allowances"]:
-        calls.append((ceiling_mode(rules, allowance), allowance["key"]))
-    calls += [(situation["floor"], allowance["key"]) for allowance in situation["allowances"]]
+        calls.append((ceiling_mode(rules, allowance, situation), allowance["key"]))
     mode, key = max(calls, key=lambda call: MODES.index(call[0]))
     return Choice(mode, key, week, five_hour)
 
 
-def strictest(modes: Iterable[Mode]) -> Mode:
-    return max(modes, key=MODES.index)
-
-
-def ceiling_mode(rules: Week, allowance: Allowance) -> Mode:
-    ceiling, spent = allowance["ceiling"], allowance["spent"]
-    left = ceiling - spent - allowance["reserved"]
-    if left < (CHECKPOINT_REQUESTS + 1) * allowance["estimate"]:
+def ceiling_mode(rules: Week, allowance: Allowance, situation: Situation) -> Mode:
+    left = allowance["ceiling"] - allowance["spent"] - allowance["reserved"] - allowance["estimate"]
+    # Estimates move from step to step, so wrap_up ends only with plenty of room.
+    requests = REOPENING_REQUESTS if situation["closing"] else CHECKPOINT_REQUESTS
+    if left < requests * situation["usual"]:
         return "wrap_up"
+    return share_mode(rules, allowance)
+
+
+def share_mode(rules: Week, allowance: Allowance) -> Mode:
+    ceiling, spent = allowance["ceiling"], allowance["spent"]
     if 100 * spent >= ceiling * rules["wrap_up_at"]:
         return "wrap_up"
     return "conserve" if 100 * spent >= ceiling * rules["conserve_at"] else "normal"

@@ -56,7 +56,8 @@ class Situation(TypedDict):
     weeks: list[Window]
     five_hours: list[Window]
     allowances: list[Allowance]
-    floor: Mode  # the strictest mode that these ceilings have called for so far
+    usual: int  # what one of the agent's requests costs while its cache is warm
+    closing: bool  # a ceiling has already called for wrap_up
 
 
 class Runner(TypedDict):
@@ -70,6 +71,14 @@ class Runner(TypedDict):
     at: float
 
 
+class Start(TypedDict):
+    """What is reserved for a subagent between the call that starts it and its start."""
+
+    nanos: int
+    model: str  # if the call names one
+    at: float
+
+
 class Objection(TypedDict):
     """A stop or denial, as `allow` and `status` need it."""
 
@@ -78,6 +87,8 @@ class Objection(TypedDict):
     agent: str
     subject: str  # the tool, or the digests of the paths
     ceiling: int
+    estimate: int
+    prompts: int  # how often the user had spoken
 
 
 class Ledger(Protocol):

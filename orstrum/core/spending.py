@@ -1,26 +1,23 @@
-"""What a session and its agents have spent and are about to spend.
-
-The ledger trails the truth: a response is not on disk when its step arrives, and other agents
-have requests under way. So each agent is a runner that expects its count of requests in the
-ledger to reach a certain number, and each request that is still missing is held at its estimate.
-"""
+"""What a session and its agents have spent and reserved, set against their ceilings."""
 
 from __future__ import annotations
 
-from orstrum.core import estimates, prices
-from orstrum.core.ceilings import SESSION, SUBAGENT
+from orstrum.core import claims, prices
+from orstrum.core.ceilings import SESSION, SUBAGENT, agents_limited
 from orstrum.core.text import nanos
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.events import Event
     from orstrum.core.policy import Policy
-    from orstrum.core.shapes import Allowance, Runner
-    from orstrum.core.state import Session, State
+    from orstrum.core.shapes import Allowance
+    from orstrum.core.state import Agent, Session, State
 
-# An agent that is interrupted or killed never says so, and its claim must not stand for ever.
-CLAIM_SECONDS = 15 * 60
-START_SECONDS = 60
+NO_TRANSCRIPT = (
+    "Orstrum cannot see what this session spends on what, since it writes no transcript, so {}"
+    " cannot be enforced. Run it with session history on."
+)
+PATIENT_STEPS = 5  # by which a transcript has been written, if one is
 
 
 def ceiling(policy: Policy, session: Session, key: str) -> int | None:
@@ -49,68 +46,18 @@ def read_meter(policy: Policy, state: State, event: Event) -> None:
     agent.host_nanos = max(agent.host_nanos, meter.agent_nanos.get(event.agent, 0))
 
 
-def settle(policy: Policy, state: State, event: Event, now: float) -> int:
-    """Replace this agent's claim by what is known now, and return its last response's cost."""
-    session, agent = state.session, state.agent
-    recent = state.ledger.recent(event.agent)
-    count = state.ledger.agents().get(event.agent, (0, 0))[1]
-    previous = session.runners.get(event.agent)
-    landed = 0
-    if event.calls:
-        missing = event.host.transcript_lags and not on_record(state, event)
-        if missing and event.meter and (latest := event.meter.latest):
-            latest.at = now
-            latest.nanos = landed = prices.cost(latest, policy["prices"])
-            recent = [*recent, latest]
-    else:
-        # An ended turn's last response may still be on its way to the disk. An interrupted one
-        # never gets there, so only one is waited for, and only for a moment.
-        missing = bool(previous and previous["expected"] > count and now - previous["at"] < 2)
-        missing = missing and event.host.transcript_lags
-    if recent:
-        agent.estimate_nanos = estimates.next_request(recent, policy["prices"], now)
-        if agent.steps <= 1 and event.agent:
-            session.seed_nanos = recent[0].nanos  # the next subagent will start as this one did
-        session.seed_nanos = session.seed_nanos or recent[-1].nanos
-    session.runners[event.agent] = {
-        "expected": count + missing,
-        "estimate": agent.estimate_nanos,
-        "landed": landed,
-        "asking": False,
-        "responses": event.meter.responses.get(event.agent, 0) if event.meter else 0,
-        "at": now,
-    }
-    return recent[-1].nanos if recent and (landed or not missing) else agent.estimate_nanos
-
-
-def on_record(state: State, event: Event) -> bool:
-    """Whether the ledger holds the response that made this event's calls."""
-    recorded = {call for request in state.ledger.recent(event.agent) for call in request.calls}
-    return any(call.id in recorded for call in event.calls)
-
-
-def claim(session: Session, agent: str) -> None:
-    """Reserve the request that this agent has just been allowed."""
-    runner = session.runners[agent]
-    runner["expected"] += 1
-    runner["asking"] = True
-
-
-def release(state: State, event: Event, now: float) -> None:
-    """Drop the claims of agents that have finished and are on record, or have vanished."""
-    session, counts = state.session, state.ledger.agents()
-    if event.kind in ("agent_end", "turn_end") and event.agent in session.runners:
-        session.runners[event.agent].update({"asking": False, "at": now})
-    for name, runner in list(session.runners.items()):
-        listed = not name or event.running is None or name in event.running
-        age = abs(now - runner["at"])
-        settled = runner["expected"] <= counts.get(name, (0, 0))[1]
-        gone = age > CLAIM_SECONDS or (age > START_SECONDS and not (listed and runner["asking"]))
-        if settled or gone:
-            del session.runners[name]
-    session.starting = {
-        call: at for call, at in session.starting.items() if abs(now - at) < START_SECONDS
-    }
+def notice_blindness(policy: Policy, state: State, event: Event) -> None:
+    """Tell the user, once, of limits that have no spend to go by."""
+    session, rules = state.session, policy["ceilings"]
+    by_transcript = [key for key in ("tool_usd", "alert_usd_per_minute") if rules[key]]
+    if not (event.transcript and (by_transcript or agents_limited(policy))):
+        return
+    blind = state.agent.steps > 1 and not state.ledger.agents()
+    told, session.unmetered = session.unmetered, blind and not session.host_nanos
+    if session.unmetered and not told:
+        session.notices.append(NO_TRANSCRIPT.format("its ceilings"))
+    elif blind and by_transcript and not told and state.agent.steps == PATIENT_STEPS:
+        session.notices.append(NO_TRANSCRIPT.format(" and ".join(by_transcript)))
 
 
 def allowances(policy: Policy, state: State, event: Event) -> list[Allowance]:
@@ -121,12 +68,21 @@ def allowances(policy: Policy, state: State, event: Event) -> list[Allowance]:
         spent, reserved = _session_spend(state, event)
         estimate = agent.estimate_nanos or (session.seed_nanos if event.agent else 0)
         found.append(_allowance(event, SESSION, limit, spent, reserved, estimate))
-    if event.agent and (limit := ceiling(policy, session, SUBAGENT)) is not None:
-        spent, reserved = _agent_spend(state, event.agent)
-        total = max(spent + reserved, 0 if session.user_priced else agent.host_nanos)
-        spent = max(spent, 0 if session.user_priced else agent.host_nanos)
-        found.append(_allowance(event, SUBAGENT, limit, spent, total - spent, agent.estimate_nanos))
+    if event.agent and (own := subagent_allowance(policy, state, event, event.agent, agent)):
+        found.append(own)
     return found
+
+
+def subagent_allowance(
+    policy: Policy, state: State, event: Event, name: str, agent: Agent
+) -> Allowance | None:
+    limit = ceiling(policy, state.session, SUBAGENT)
+    if limit is None:
+        return None
+    spent, reserved = _agent_spend(state, name)
+    host = 0 if state.session.user_priced else agent.host_nanos
+    total, spent = max(spent + reserved, host), max(spent, host)
+    return _allowance(event, SUBAGENT, limit, spent, total - spent, agent.estimate_nanos)
 
 
 def _allowance(
@@ -152,13 +108,14 @@ def _session_spend(state: State, event: Event) -> tuple[int, int]:
         reserved += agent_reserved
     if event.meter and event.meter.responses:
         under_way = sum(
-            _estimate(session, runner)
+            claims.estimate(session, runner)
             for name, runner in session.runners.items()
             if runner["asking"] and event.meter.responses.get(name, 0) <= runner["responses"]
         )
     # The two counts overlap, so the higher one stands and they are never added.
     host = 0 if session.user_priced else session.host_nanos
-    total = max(spent + reserved, host + under_way) + len(session.starting) * session.seed_nanos
+    total = max(spent + reserved, host + under_way)
+    total += sum(start["nanos"] for start in session.starting.values())
     spent = max(spent, host)
     return spent, total - spent
 
@@ -171,8 +128,4 @@ def _agent_spend(state: State, name: str) -> tuple[int, int]:
         return spent, 0
     if runner["landed"] and missing > runner["asking"]:
         spent, missing = spent + runner["landed"], missing - 1
-    return spent, missing * _estimate(state.session, runner)
-
-
-def _estimate(session: Session, runner: Runner) -> int:
-    return runner["estimate"] or session.seed_nanos
+    return spent, missing * claims.estimate(state.session, runner)

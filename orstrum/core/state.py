@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from orstrum.core.shapes import Ledger, Machine, Mode, Objection, Pair, Reading, Runner
+    from orstrum.core.shapes import Ledger, Machine, Mode, Objection, Pair, Reading, Runner, Start
 
 
 class Account:
@@ -51,6 +51,7 @@ class Session:
     user_priced = False
     unmetered = False  # neither a transcript nor the host shows its spend
     seed_nanos = 0  # the estimate for an agent that has made no request yet
+    seed_model = ""
     burning = False
 
     def __init__(self) -> None:
@@ -60,7 +61,9 @@ class Session:
         self.mail: dict[str, str] = {}  # for the parent of each agent or task named
         self.assumed: list[str] = []  # models whose assumed price has been announced
         self.runners: dict[str, Runner] = {}
-        self.starting: dict[str, float] = {}  # when each call that starts a subagent was allowed
+        self.starting: dict[str, Start] = {}  # by call
+        self.parents: dict[str, str] = {}  # of the subagents that another one started
+        self.processes: list[int] = []  # of the host, that have this session open
         self.extra_nanos: dict[str, int] = {}  # added to ceilings by `allow`
         self.in_scope: list[str] = []  # tools and digests of paths, added by `allow`
         self.halted: dict[str, str] = {}  # the key behind each stopped agent that can still call
@@ -72,12 +75,14 @@ class Session:
 class Agent:
     model = ""
     told: Mode | None = None
-    floor: Mode = "normal"
-    floor_ceilings = 0  # the sum of the ceilings that `floor` was reached under
+    closing_under = 0  # the sum of its ceilings, while they call for wrap_up
+    compacted_at = 0.0
+    switched_at = 0.0  # to another model
     steps = 0
     pause_steps = 0
     host_nanos = 0
     estimate_nanos = 0
+    usual_nanos = 0
     recalled = False  # told to report back
     begun = False  # its first request no longer needs reserving
     stopped_call = ""  # a digest of the last call that a stop turned down

@@ -43,7 +43,7 @@ def await_response(db: Database, policy: Policy, stored: Stored, event: Event) -
         if not ceilings.any_set(policy) or (event.meter and event.meter.latest):
             return
         agent = sessions.load_agent(db, event.session, event.agent)
-        if agent.estimate_nanos and agent.floor != "wrap_up":
+        if agent.estimate_nanos and not agent.closing_under:
             return
     deadline = time.monotonic() + WAIT_SECONDS
     marker = event.marker.encode(errors="replace")

@@ -42,7 +42,9 @@ class Live:
 
     def repin(self, pin: Pin, validated: bool) -> list[Note]:
         note = pins.attach(self.stored, pin, validated)
-        self.policy = policies.load(self.db, pin["hash"])
+        before, self.policy = self.policy, policies.load(self.db, pin["hash"])
+        if before["prices"] != self.policy["prices"]:
+            self.state.session.user_priced = False
         return [note, *ledger.reprice(self.db, self.policy["prices"])]
 
     def save(self, host: Traits, notes: Sequence[Note], now: float, duration: float = 0) -> None:
@@ -111,7 +113,7 @@ def _start(live: Live, event: Event, pin: Pin, validated: bool, now: float) -> l
     session = live.state.session
     session.started_at = session.started_at or now
     if event.origin == "fork":
-        session.forked_at, session.inherited_nanos = now, None
+        session.forked_at, session.inherited_nanos, session.host_nanos = now, None, 0
     consequence = REFUSING if pin["refuse"] else CARRYING_ON
     problems = [f"Orstrum: {error} {consequence}" for error in pin["errors"]]
     problems += [f"Orstrum: {note}" for note in pin["notes"]]
@@ -150,11 +152,11 @@ def _refresh_due(live: Live, event: Event, now: float, notes: list[Note]) -> boo
 def _gate_lines(live: Live, host: Traits) -> list[str]:
     policy, session = live.policy, live.state.session
     lines = [tool for tools in session.gates.values() for tool in tools]
-    if policy["ceilings"]["session_usd"] is not None:
+    if ceilings.agents_limited(policy):
         lines += host.agent_tools
     if session.halted or (session.stopped and host.requests_after_stop):
         lines.append("*")
-    if policy["scope"]["tools"] is not None or policy["scope"]["paths"] is not None:
+    if ceilings.scoped(policy):
         lines.append("*")
     if ceilings.fails_closed(policy):
         lines.append(gates.FAIL_CLOSED)

@@ -38,9 +38,8 @@ def reload(session: str) -> str:
             )
 
         def repin(live: Live) -> list[Note]:
-            same = pin["hash"] == live.stored.pin["hash"]
-            did = "The policy is unchanged." if same else "The edited policy now applies."
-            return [*live.repin(pin, validated), Note("override", "reload", did)]
+            before = live.policy
+            return [*live.repin(pin, validated), controls.reload(before, live.policy, live.state)]
 
         return " ".join([_change(db, session, "", repin), *pin["notes"]])
 

@@ -57,7 +57,6 @@ def attach(stored: Stored, pin: Pin, validated: bool) -> Note:
     stored.pin = pin
     session, directory = stored.state, pin["places"]["directory"]
     session.root = places.nearest(directory) or directory
-    session.user_priced = False
     reason = "The policy was read and validated." if validated else "The policy is unchanged."
     inputs = {"sources": pin["sources"], "errors": len(pin["errors"])}
     return Note("policy", "pinned" if validated else "reused", reason, inputs)

@@ -48,7 +48,9 @@ def after_turn(event: Event) -> str | None:
     if not _sleep(event, lambda session: (session.waiter, session.prompts) == (now, prompts)):
         return None
     note = Note("wake", "woken", "The pause is over, so work goes on.", {"key": "five_hour.resume"})
-    verdict = live.handle(_wake_event(event), [note])
+    wake = _wake_event(event)
+    wake.unseen = True
+    verdict = live.handle(wake, [note])
     return None if verdict.action else "\n".join([*verdict.for_agent, REOPENED])
 
 
@@ -61,6 +63,8 @@ def _sleep(event: Event, wanted: Callable[[Session], bool]) -> bool:
             if stored is None or stored.state.ended or stored.state.off or not wanted(stored.state):
                 return False
             loaded = live.Live(db, stored, "")
+            if not loaded.policy["five_hour"]["resume"]:
+                return False
             if (
                 view.assess(loaded.policy, loaded.state, stored.host, time.time())[1].mode
                 != "pause"

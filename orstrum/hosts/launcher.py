@@ -39,7 +39,7 @@ def remove_shared() -> None:
 
 def private_runtime() -> Path | None:
     """The runtime file of the marketplace plugin, if this process runs in its environment."""
-    environment = Path(sys.prefix)
+    environment = Path(sys.executable).parents[1]  # without `site`, sys.prefix is the base's
     return environment.parent / "runtime" if (environment / "plugin.json").exists() else None
 
 

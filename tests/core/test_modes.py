@@ -27,7 +27,9 @@ def choose(*weeks, five_hour=None, allowances=(), name="default", now=NOW, **rul
     policy = preset(name)
     policy["week"] = {**policy["week"], **rules}
     limits = {"weeks": weeks, "five_hours": [five_hour] if five_hour else []}
-    return modes.choose(policy, {"now": now, **limits, "allowances": allowances, "floor": "normal"})
+    usual = max((each["estimate"] for each in allowances), default=0)
+    ceilings = {"allowances": allowances, "usual": usual, "closing": False}
+    return modes.choose(policy, {"now": now, **limits, **ceilings})
 
 
 @pytest.mark.parametrize("name", THRESHOLDS)

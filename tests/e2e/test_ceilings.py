@@ -186,3 +186,29 @@ def test_a_refused_notification_reaches_the_parent_after_allow(claude):
         terminal.send("go on")
         terminal.wait("All done here.", count=2)
     assert "While the session was stopped, background task" in claude.api.seen()[-1].text
+
+
+def test_another_plugins_stop_hook_cannot_keep_a_session_spending(claude):
+    write_policy(claude.project, ceilings={"session_usd": 1})
+    again = {
+        "type": "command",
+        "command": """sleep 0.2; echo '{"decision": "block", "reason": "more"}'""",
+    }
+    write(claude.config / "settings.json", {"hooks": {"Stop": [{"hooks": [again]}]}})
+    claude.run()
+    assert cents(claude) == 90
+
+
+def test_killed_subagents_leave_no_reservation_behind(claude):
+    write_policy(claude.project, ceilings={"session_usd": 2})
+    claude.api.scripts = {f"w{n}": steps(1, delay=60) for n in range(4)}
+    starts = Turn([spawn(f"w{n}", background=True) for n in range(4)])
+    with claude.interactive([starts]) as terminal:
+        terminal.send("go")
+        terminal.wait("All done here.")
+        for key in ("C-x", "C-k") * 2:
+            time.sleep(0.5)
+            terminal.press(key)
+        time.sleep(3)
+        terminal.send("do it yourself")
+        eventually(lambda: "do it yourself" in claude.api.seen()[-1].text)

@@ -1,5 +1,6 @@
 import pytest
 
+from orstrum.store import gates
 from tests.support.cli import write, write_policy
 from tests.support.session import HOUR, Session
 
@@ -95,7 +96,7 @@ def test_a_session_with_no_transcript_is_not_measured_rather_than_free(project):
     session = limited(project, session_usd=10)
     call = {"tool_name": "Bash", "tool_use_id": "t", "tool_input": {"command": "true"}}
     replies = [session.send("PostToolBatch", tool_calls=[call]) for _ in range(2)]
-    assert "cannot see what this session spends" in replies[1].user
+    assert "its ceilings cannot be enforced" in replies[1].user
     assert "session not measured" in session.start("compact").line
 
 
@@ -188,3 +189,134 @@ def test_of_a_plan_and_a_budget_the_stricter_mode_wins(project):
     session = Session()
     assert "week 63% · 5h ? · measured" in session.step(usd=1, week=63).line
     assert "week 80% · 5h ? · metered · mode wrap_up" in session.step(usd=7, week=64).line
+
+
+def cached(session, read=0, written=0, output=100):
+    usage = {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}
+    session.respond(output_tokens=output, **usage)
+    session.send("Stop")
+
+
+def test_two_breaks_in_a_row_do_not_make_warm_requests_look_cold(project, clock):
+    session = limited(project, session_usd=2.5)
+    for _ in range(2):
+        clock.advance(6 * 60)
+        cached(session, written=180_000)  # $0.90
+    assert session.prompt().stop is None
+
+
+def test_a_compacted_context_is_not_priced_at_its_old_size(project, clock):
+    session = limited(project, session_usd=1)
+    cached(session, read=400_000)
+    session.start("compact")
+    clock.advance(6 * 60)
+    assert session.prompt().stop is None
+
+
+def test_another_model_starts_with_a_cold_cache_at_its_own_prices(project):
+    session = limited(project, session_usd=1)
+    cached(session, read=150_000)
+    session.model = "claude-fable-5-2"
+    session.start("resume")
+    assert "about $1.50" in session.prompt().stop
+
+
+def test_one_cold_request_neither_wraps_up_nor_denies_an_unused_tool(project, clock):
+    session = limited(project, session_usd=5, tool_usd={"WebSearch": 2})
+    cached(session, read=400_000)
+    clock.advance(6 * 60)
+    assert session.prompt() == {}
+    assert session.attempt("WebSearch") == {}
+
+
+def test_wrap_up_does_not_flap_with_the_estimate_but_ends_with_plenty_of_room(project):
+    session = limited(project, session_usd=10)
+    modes = [session.step(usd=usd).mode for usd in (2.1, 1.3, *[0.01] * 3)]
+    assert modes == ["wrap_up", None, None, "normal", None]
+
+
+def test_a_killed_subagents_reservation_is_free_again(project):
+    session = limited(project, session_usd=1)
+    session.step(agent="a", usd=0.3)
+    assert session.step(usd=0.3).stop
+    assert session.prompt().stop
+    session.prompt("<task-notification><task-id>a</task-id>")
+    assert session.prompt().stop is None
+
+
+def test_a_subagent_on_a_dearer_model_is_estimated_at_its_prices(project):
+    session = limited(project, session_usd=1.3)
+    session.step(usd=0.25)
+    assert session.attempt("Agent", model="fable").decision is None
+    assert session.attempt("Agent", model="fable").decision == "deny"
+
+
+def test_a_message_does_not_send_a_stopped_subagent_back_to_work(project):
+    session = limited(project, subagent_usd=1)
+    steps_until_stopped(session, agent="a", usd=0.3)
+    assert [session.attempt("SendMessage", to=to).decision for to in "ab"] == ["deny", None]
+    session.command("allow 1")
+    assert session.attempt("SendMessage", to="a") == {}
+
+
+def test_a_nested_subagents_stop_goes_to_its_own_parent(project):
+    session = limited(project, subagent_usd=1)
+    session.step("Agent", {}, "Async agent launched.\nagentId: leaf (internal)", agent="middle")
+    steps_until_stopped(session, agent="leaf", usd=0.3)
+    assert ["leaf" in session.step(agent=each).agent for each in (None, "middle")] == [False, True]
+
+
+def test_a_fork_does_not_take_over_a_total_that_came_before_its_start(project):
+    write_policy(project, ceilings={"session_usd": 1})
+    session = Session()
+    session.figures["cost"] = {"usd": 0.9}
+    session.send("Stop")
+    assert "session $0.00 of" in session.start("fork").line
+
+
+def test_a_reload_does_not_let_the_hosts_figure_override_the_users_price(project, home):
+    write(
+        home / ".config/orstrum/policy.json",
+        {"prices": {"models": {"own": {"input": 0, "output": 0}}}},
+    )
+    write_policy(project, ceilings={"session_usd": 5})
+    session = Session(model="own")
+    session.figures["cost"] = {"usd": 6}
+    session.step(agent="a")
+    session.model = "claude-opus-5-6"
+    session.command("reload")
+    assert session.step().stop is None
+
+
+def test_allow_forgets_a_denial_once_the_user_has_moved_on(project):
+    session = limited(project, session_usd=20, subagent_usd=1)
+    steps_until_stopped(session, agent="a", usd=0.3)
+    for _ in range(3):
+        session.prompt()
+    assert "ceilings.session_usd" in session.command("allow 10")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "allowed"),
+    [("src/**/*.py", True), ("**/*.py", False), ("/etc/*", False), ("../*", False)],
+)
+def test_a_glob_aims_at_the_folder_before_its_first_wildcard(project, pattern, allowed):
+    write_policy(project, scope={"paths": ["src/**"]})
+    assert (Session().attempt("Glob", pattern=pattern) == {}) == allowed
+
+
+def test_closing_a_second_terminal_leaves_the_first_its_gates(project):
+    write_policy(project, scope={"tools": []})
+    first, second = (Session(CLAUDE_PID=pid, CLAUDE_CODE_OAUTH_TOKEN="") for pid in "12")
+    first.start(), second.start("resume"), second.send("SessionEnd")
+    assert "*" in gates.read(first.id)
+    first.send("SessionEnd")
+    assert gates.read(first.id) == []
+
+
+def test_limits_that_need_a_transcript_say_so_even_with_the_hosts_total(project):
+    write_policy(project, ceilings={"tool_usd": {"Bash": 1}})
+    session = Session()
+    session.figures["cost"] = {"usd": 0.1}
+    told = [session.send("PostToolBatch").user for _ in range(8)]
+    assert sum("tool_usd cannot be enforced" in each for each in told) == 1

@@ -62,3 +62,24 @@ def test_a_turn_that_never_heard_of_the_pause_was_finished(wait, session):
     session.step(five_hour=10)
     session.sample(five_hour=95)
     assert wait() is None
+
+
+def test_the_user_sees_the_line_with_the_prompt_that_wakes_the_session(wait, session, clock):
+    wait(lambda: clock.advance(3 * HOUR))
+    assert "mode normal" in session.prompt("<task-notification>").user
+
+
+def test_a_scheduled_prompt_is_not_the_user_speaking(wait, session, clock):
+    session.figures["promptOrigin"] = "scheduled-trigger"
+    assert wait(session.prompt, lambda: clock.advance(3 * HOUR))
+
+
+def test_resume_can_be_turned_off_and_on_within_a_pause(wait, session, project, clock):
+    def reload(resume):
+        write_policy(project, five_hour={"resume": resume})
+        return session.command("reload")
+
+    assert wait(lambda: reload(False)) is None
+    assert "send it one prompt" in reload(True)
+    session.prompt()
+    assert wait(lambda: clock.advance(3 * HOUR))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from orstrum.core.calls import Call, Change
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from orstrum.hosts.contract import Json
 
 AGENT_TOOLS = ("Agent", "Task")
+MESSAGE_TOOL = "SendMessage"
 TOOLS: dict[CallKind, tuple[str, ...]] = {
     "shell": ("Bash", "PowerShell"),
     "edit": ("Edit", "MultiEdit", "Write", "NotebookEdit"),
@@ -50,10 +52,10 @@ def call(id: object, tool: object, tool_input: object) -> Call:
     kind = KINDS.get(name, "other")
     path = text(given.get("file_path") or given.get("notebook_path") or given.get("filePath"))
     if name in SEARCH_TOOLS:
-        pattern = text(given.get("pattern")) if name == "Glob" else ""
-        leaves = pattern.startswith(("/", "..", "~"))
-        path = pattern if leaves else text(given.get("path")) or "."
-    return Call(
+        path = text(given.get("path")) or "."
+        if name == "Glob":
+            path = _searched(path, text(given.get("pattern")))
+    made = Call(
         fields.name(id),
         name,
         kind,
@@ -62,6 +64,11 @@ def call(id: object, tool: object, tool_input: object) -> Call:
         paths=[path] if path and kind in ("read", "edit") else (),
         changes=_changes(name, path, given) if kind == "edit" and path else (),
     )
+    if name == MESSAGE_TOOL:
+        made.subagent = fields.name(given.get("to"))
+    elif kind == "agent" and (model := fields.name(given.get("model"))) not in ("", "inherit"):
+        made.model = f"claude-{model}" if model.isalpha() else model
+    return made
 
 
 def finish(call: Call, response: object, *, is_error: bool = False) -> Call:
@@ -78,9 +85,17 @@ def finish(call: Call, response: object, *, is_error: bool = False) -> Call:
         output, call.failed = output.partition("\n")[2], True
     elif output == "(Bash completed with no output)":
         output = ""
+    if call.kind == "agent" and "\nagentId: " in output:
+        call.subagent = fields.name(output.rpartition("\nagentId: ")[2].partition(" ")[0])
     call.created = output.startswith("File created successfully")
     call.output = _uncut(call, output)
     return call
+
+
+def _searched(folder: str, pattern: str) -> str:
+    """The folder that a glob cannot leave: the pattern up to its first wildcard."""
+    wild = min((pattern.index(mark) for mark in "*?[{" if mark in pattern), default=None)
+    return os.path.join(folder, pattern if wild is None else os.path.dirname(pattern[:wild]))
 
 
 def _changes(tool: str, path: str, given: Json) -> list[Change]:

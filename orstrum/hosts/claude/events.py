@@ -22,7 +22,7 @@ TRAITS = Traits(
     "claude",
     command="/orstrum:orstrum",
     sources=("bridge", "statusline", "refresh"),
-    agent_tools=calls.AGENT_TOOLS,
+    agent_tools=(*calls.AGENT_TOOLS, calls.MESSAGE_TOOL),
     transcript_lags=True,
     wakes=True,
 )
@@ -45,6 +45,8 @@ COMMANDS = ("orstrum", "orstrum:orstrum")
 # Only whether these are set is looked at, never what they hold.
 API_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 CLOUD_VARIABLES = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+MACHINE_ORIGINS = ("scheduled-trigger", "peer", "peer-send-message", "auto-continuation", "plugin")
+AT_WORK = ("pending", "running", "waiting")
 PLAN_SIGN_INS = ("claude.ai", "oauth-token")
 
 
@@ -61,11 +63,11 @@ def parse(payload: Json, now: float) -> Event | None:
     if hook not in KINDS:
         return None
     event = _event(payload, hook, KINDS[hook])
-    _read_bridge(event, now)
+    bridge = _read_bridge(event, now)
     if event.kind == "start":
         event.origin = text(payload.get("source"))
     elif event.kind == "prompt":
-        return _prompt(event, payload)
+        return _prompt(event, payload, bridge)
     elif event.kind == "command":
         event.arguments = text(payload.get("command_args"))
         return event if payload.get("command_name") in COMMANDS else None
@@ -80,6 +82,7 @@ def parse(payload: Json, now: float) -> Event | None:
     elif payload.get("error") == "rate_limit":
         event.rate_limited, event.marker = True, '"isApiErrorMessage"'
     if "background_tasks" in payload and event.kind == "turn_end":
+        event.prolonged = payload.get("stop_hook_active") is True
         event.running = [name(task.get("id")) for task in tables(payload["background_tasks"])]
     return event
 
@@ -138,15 +141,19 @@ def _call(fields: Json) -> Call:
     return calls.call(fields.get("tool_use_id"), fields.get("tool_name"), fields.get("tool_input"))
 
 
-def _prompt(event: Event, payload: Json) -> Event | None:
+def _prompt(event: Event, payload: Json, bridge: Json) -> Event | None:
     prompt = text(payload.get("prompt")).lstrip()
     if prompt.startswith("/") and "".join(prompt[1:100].split()[:1]) in COMMANDS:
         return None  # our own command, which must get past a stop
     if prompt.startswith("<task-notification>"):
-        task, output = (_tag(prompt, tag) for tag in ("task-id", "output-file"))
-        event.task = f"background task {task} (output in {output})" if output else ""
+        event.task, event.task_output = _tag(prompt, "task-id"), _tag(prompt, "output-file")
     else:
-        event.by_user = payload.get("source") in (None, "user", "sdk")
+        from_machine = bridge.get("promptOrigin") in MACHINE_ORIGINS
+        event.by_user = payload.get("source") in (None, "user", "sdk") and not from_machine
+    if "agents" in bridge:  # only at a prompt is this list newer than every subagent
+        event.running = [
+            name(a.get("id")) for a in tables(bridge["agents"]) if a.get("status") in AT_WORK
+        ]
     return event
 
 
@@ -154,7 +161,7 @@ def _tag(prompt: str, tag: str) -> str:
     return plain(prompt[:2000].partition(f"<{tag}>")[2].partition("<")[0], 300)
 
 
-def _read_bridge(event: Event, now: float) -> None:
+def _read_bridge(event: Event, now: float) -> Json:
     """Add what hooks/bridge.js has passed on, or failing that, what the environment shows."""
     try:
         bridge = table(json.loads(os.environ.get("ORSTRUM_HOST_USAGE", "{}")))
@@ -172,7 +179,7 @@ def _read_bridge(event: Event, now: float) -> None:
     event.can_refresh = bool(event.host_pid) and (sign_in == "claude.ai" if sign_in else stored)
     # After /clear, and in a session that another one started, the figures are another session's.
     if bridge.get("sessionId") != event.session:
-        return
+        return {}
     if at := epoch(bridge.get("respondedAt")):
         event.reports = [limits.from_bridge(bridge.get("rateLimits"), min(at, now))]
     if not event.agent:
@@ -185,3 +192,4 @@ def _read_bridge(event: Event, now: float) -> None:
         meter.responses[id] = int(amount(agent.get("responses")))
         if id == event.agent and usage:
             meter.latest = anthropic.requests(name(usage.get("model")), usage)[0]
+    return bridge

@@ -1,0 +1,78 @@
+"""Denials and stops: remembering them, holding them, and telling a subagent's parent."""
+
+from __future__ import annotations
+
+from orstrum.core import limits
+from orstrum.core.ceilings import SESSION
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orstrum.core.calls import Finding
+    from orstrum.core.events import Event, Verdict
+    from orstrum.core.policy import Policy
+    from orstrum.core.shapes import Objection
+    from orstrum.core.state import Session, State
+
+# The user may ask what happened before they `allow` it. After that, they have moved on.
+PROMPTS_REMEMBERED = 2
+
+
+def make(state: State, event: Event, finding: Finding, verdict: Verdict, subject: str = "") -> None:
+    """Deny or stop, and remember it for `allow`, for `status` and for a subagent's parent."""
+    session, note = state.session, verdict.add(finding)
+    figures = {name: each for name, each in finding.figures.items() if isinstance(each, int)}
+    note.ceiling, note.total = figures.get("ceiling"), figures.get("spent")
+    if finding.action == "ask" or figures.get("held"):
+        return
+    objection: Objection = {
+        "key": finding.key,
+        "reason": finding.reason,
+        "agent": event.agent,
+        "subject": subject,
+        "ceiling": figures.get("ceiling", 0),
+        "estimate": figures.get("estimate", 0),
+        "prompts": session.prompts,
+    }
+    session.latest = objection
+    if finding.action != "stop":
+        return
+    if finding.key == SESSION or not event.agent:
+        session.stopped = objection
+    if event.agent:  # the host tells the parent only that it has completed
+        session.mail[event.agent] = (
+            f"Subagent {event.agent} did not finish, so its work may be partial. {finding.reason}"
+        )
+
+
+def held(policy: Policy, state: State, event: Event) -> Finding | None:
+    """A stop that still stands."""
+    stop = limits.held_stop(policy, state, event)
+    if stop is None and state.session.halted:
+        from orstrum.core import halts
+
+        return halts.held(state, event)
+    return stop
+
+
+def hear_user(session: Session) -> None:
+    """A prompt ends every stop but a ceiling's."""
+    if session.stopped and session.stopped["key"] != SESSION:
+        session.stopped = None
+    if session.latest and session.prompts - session.latest["prompts"] > PROMPTS_REMEMBERED:
+        session.latest = None
+
+
+def note_family(session: Session, event: Event) -> None:
+    """Remember which subagents were started by another, for as long as that one runs."""
+    if event.kind == "agent_end":
+        session.parents = {k: v for k, v in session.parents.items() if v != event.agent}
+    elif event.agent:
+        for call in event.calls:
+            if call.kind == "agent" and call.subagent:
+                session.parents[call.subagent] = event.agent
+
+
+def deliver_mail(session: Session, event: Event, verdict: Verdict) -> None:
+    for name in list(session.mail):
+        if session.parents.get(name, "") == event.agent or event.by_user:
+            verdict.for_agent.append(session.mail.pop(name))
