@@ -48,6 +48,10 @@ class Machine:
         self.environment = {"HOME": str(self.home), "CLAUDE_CONFIG_DIR": str(config)}
         self.environment |= {"PATH": f"{node}:/usr/bin:/bin", "LANG": "C.UTF-8"}
 
+    def connect(self) -> database.Database:
+        with mock.patch.dict(os.environ, self.environment, clear=True):
+            return database.connect()
+
     def start(self, command: Sequence[object]) -> subprocess.Popen[bytes]:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         return subprocess.Popen([*map(str, command)], env=self.environment, cwd=self.home, **pipes)
@@ -147,7 +151,7 @@ def one_large_file(scratch: Path) -> bool:
 
 
 def under_hooks(scratch: Path, history: History) -> bool:
-    """Steps during an import into their own database, and into another: the gap is the waiting."""
+    """Whole steps before and during an import, and between them a wait for the write lock."""
     session = History(scratch / "live", seed=4).single(0.05)
     event = {"hook_event_name": "PostToolBatch", "tool_calls": [], "cwd": str(scratch)}
     event |= {"session_id": session.session, "transcript_path": str(session.path)}
@@ -157,30 +161,27 @@ def under_hooks(scratch: Path, history: History) -> bool:
         return 1000 * machine.run((ORSTRUM, "hook", "claude"), json.dumps(event).encode()).wall
 
     times = defaultdict(list)
-    for label in ("another database", "the same database") * 3:
+    for _ in range(2):
         machine = Machine(scratch, history.directory)
-        importer = machine if label == "the same database" else Machine(scratch, history.directory)
-        step(machine)
-        with importer.start(REPORT) as process:
+        times["a step before"] += [step(machine) for _ in range(10)][1:]
+        with machine.connect() as db, machine.start(REPORT) as process:
             threading.Thread(target=process.stdout.read).start()
             while process.poll() is None:
-                times[label].append(step(machine))
-    slow = {}
+                times["a step during"].append(step(machine))
+                began = time.perf_counter()
+                with db.writing():
+                    times["a wait for the lock"].append(1000 * (time.perf_counter() - began))
     for label, each in times.items():
-        slow[label] = statistics.quantiles(each, n=20)[-1]
-        figures = (
-            f"median {statistics.median(each):.0f}, 95% {slow[label]:.0f}, worst {max(each):.0f}"
-        )
-        print(f"  {len(each)} steps, importing into {label}: {figures} ms")
-    waited = slow["the same database"] - slow["another database"]
-    return _check("ms added to the 95th percentile", waited, 50)
+        print(f"  {label:24}median {statistics.median(each):4.0f} ms, worst {max(each):4.0f} ms")
+    waits = statistics.quantiles(times["a wait for the lock"], n=20)
+    return _check("ms of waiting at the 95th percentile", waits[-1], 25)
 
 
 def large_ledger(scratch: Path) -> bool:
     """A year of requests, 200 to an agent."""
     machine, now = Machine(scratch, scratch / "nothing"), time.time()
     history, rates = History(scratch, seed=5), {"models": {}, "tools": {}}
-    with mock.patch.dict(os.environ, machine.environment, clear=True), database.connect() as db:
+    with machine.connect() as db:
         db.execute("PRAGMA cache_size = -200000")
         with db.writing():
             for first in range(0, LEDGER_ROWS, 200):
