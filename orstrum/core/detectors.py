@@ -44,9 +44,11 @@ def observe_missed(policy: Policy, state: State, event: Event, now: float) -> li
 
 
 def check(policy: Policy, state: State, event: Event, call: Call, now: float) -> Finding | None:
-    if not state.session.off and (
-        denial := loops.check(state.agent.loops, call, policy["loop"], now)
-    ):
+    memory, rules = state.agent.loops, policy["loop"]
+    if not state.session.off and (denial := loops.check(memory, call, rules, now)):
+        if not event.host.reports_refusals:  # no step will tell that the agent has heard it
+            call.refused = True
+            loops.observe(memory, call, rules, now)
         return denial
     # Not suspended by `off`: it is what keeps an agent from raising its own ceiling.
     text = call.arguments.lower()

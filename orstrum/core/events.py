@@ -37,6 +37,7 @@ class Traits:
         command: str = "orstrum",
         sources: Sequence[str] = (),
         agent_tools: Sequence[str] = (),
+        reports_refusals: bool = False,
         transcript_lags: bool = False,
         requests_after_stop: int = 0,
         wakes: bool = False,
@@ -48,6 +49,7 @@ class Traits:
         self.command = command  # how a user runs an orstrum command from the prompt
         self.sources = sources  # of usage samples
         self.agent_tools = agent_tools  # the tools that start a subagent or continue one
+        self.reports_refusals = reports_refusals  # a denied call is in its response's step
         self.transcript_lags = transcript_lags  # a step can come before its response is on disk
         self.requests_after_stop = requests_after_stop  # made before a stop takes hold
         self.wakes = wakes  # a paused session can be woken

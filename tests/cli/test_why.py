@@ -31,7 +31,7 @@ def started(project, id="s1", **policy):
         ({"week": {"pace": True}}, {"week": 70}, ["ahead of the calendar", "week.pace = true"]),
         ({"budget": {"week_usd": 10}}, {"usd": 6}, ["60% of your own", "budget.week_usd = 10"]),
         ({"budget": {"five_hour_usd": 1}}, {"usd": 1}, ["pause", "budget.five_hour_usd = 1"]),
-        ({"ceilings": {"session_usd": 1}}, {"usd": 0.3}, ["at most 3 more requests fit"]),
+        ({"ceilings": {"session_usd": 1}}, {"usd": 0.3}, ["at most 2 more requests fit"]),
     ],
 )
 def test_a_mode_is_put_down_to_its_figure_and_key(project, policy, usage, expected):

@@ -176,3 +176,8 @@ def test_retries_are_kept_for_a_whole_response():
     agent, calls = Agent(), [fail(f"fetch {n}") for n in range(50)]
     agent.findings(calls)
     assert {loops.retries(agent.memory, call) for call in calls} == {1}
+
+
+def test_one_mistake_that_is_mended_on_line_after_line_is_never_denied():
+    calls = rounds(10, lambda n: [fail("make", f"a.c:{10 * n + 3}: error: no such type"), fix(n)])
+    assert list(Agent().actions(calls).values()) == ["warn"]

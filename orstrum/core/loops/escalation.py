@@ -57,8 +57,7 @@ def deny(memory: Memory, step: Step) -> Finding | None:
     barred = _barred(denial["bars"], step)
     if not barred:
         return None
-    # The denials of one response count as one. Not every host reports a call that was denied,
-    # so asking for the very same call again also shows that a new response has begun.
+    # Different calls of one response count as one denial, since the agent has heard none yet.
     if not denial["unheard"] or step.mark in denial["unheard"]:
         denial["denials"] += 1
         denial["unheard"] = []

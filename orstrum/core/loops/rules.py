@@ -103,10 +103,12 @@ def _futile_fixes(memory: Memory, step: Step, rules: Loop) -> Sign | None:
         return None
     outcome = step.error or step.result
     if not check or check["outcome"] != outcome:
-        check = {"outcome": outcome, "count": 0, "fix": "", "files": []}
+        check = {"outcome": outcome, "count": 0, "fix": "", "files": [], "line": "", "stuck": False}
     # An edit with prints in it that makes the check say something new was print debugging.
     fixed = check["fix"] == "plain" or (check["fix"] == "prints" and check["result"] == step.result)
     count, files = check["count"] + fixed, check["files"]
+    line = mark(step.error_line)
+    check |= {"stuck": check["stuck"] or (fixed and line == check["line"]), "line": line}
     keep(checks, step.check, {**check, "count": count, "fix": "", "result": step.result}, 5)
     if not fixed:
         return None
@@ -118,8 +120,9 @@ def _futile_fixes(memory: Memory, step: Step, rules: Loop) -> Sign | None:
     limit = rules["failing_edits"]
     if count < limit:
         return None
-    # Work that moves on beside an old failure looks the same, and must not be denied.
-    ignored = _another_round(count, limit) and not batch
+    # Work that moves on beside an old failure looks the same, and so does one mistake that is
+    # mended on line after line. Neither must be denied.
+    ignored = _another_round(count, limit) and check["stuck"] and not batch
     return Sign("futile_fixes", count, bars=files if ignored else [])
 
 

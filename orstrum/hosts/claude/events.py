@@ -23,6 +23,7 @@ TRAITS = Traits(
     command="/orstrum:orstrum",
     sources=("bridge", "statusline", "refresh"),
     agent_tools=(*calls.AGENT_TOOLS, calls.MESSAGE_TOOL),
+    reports_refusals=True,
     transcript_lags=True,
     wakes=True,
 )
