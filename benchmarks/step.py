@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
 import random
 import statistics
 import sys
 import tempfile
+import threading
+import time
 from pathlib import Path
 
 from tests.support.claude import Claude
 from tests.support.cli import write, write_policy
-from tests.support.messages_api import bash
+from tests.support.messages_api import Turn, bash
 
-STEPS, ROUNDS = 60, 8
+STEPS, ROUNDS = 80, 3
+SETTLE_SECONDS = 0.03  # for what a client does after its request is sent
 CEILINGS = {"session_usd": 500, "subagent_usd": 50, "tool_usd": {"WebSearch": 2, "mcp__*": "25%"}}
 POLICIES = {
     "Orstrum": ({}, 0.9),
@@ -29,14 +31,37 @@ def idle_pair(claude: Claude) -> None:
     write(claude.config / "settings.json", {"hooks": {"PreToolUse": hook, "PostToolUse": hook}})
 
 
-def step_ms(claude: Claude) -> float:
-    """The median time from one request to the next, in one session."""
-    claude.api.requests.clear()
-    commands = (f"wc -l notes.txt && seq {n} {n + 40} | tail -n 30" for n in range(STEPS))
-    claude.run([bash(command, week=20, five_hour=10) for command in commands])
-    times = [request.at for request in claude.api.requests]
-    assert len(times) == STEPS + 1, "the run was cut short"
-    return 1000 * statistics.median(b - a for a, b in itertools.pairwise(times))
+class Way:
+    """A running session that takes one step when it is told to."""
+
+    def __init__(self, claude: Claude) -> None:
+        self.asked, self.answer = threading.Semaphore(0), threading.Semaphore(0)
+        commands = (f"wc -l notes.txt && seq {n} {n + 40} | tail -n 30" for n in range(STEPS))
+        turns = [bash(command, week=20, five_hour=10) for command in commands]
+        claude.api.before_answer = self._hold
+        self.session = threading.Thread(target=claude.run, args=([*turns, Turn()],))
+        self.session.start()
+        self._await_request()
+
+    def step_ms(self) -> float:
+        """The time from a response to the next request."""
+        began = time.perf_counter()
+        self.answer.release()
+        self._await_request()
+        ended = time.perf_counter()
+        time.sleep(SETTLE_SECONDS)
+        return 1000 * (ended - began)
+
+    def finish(self) -> None:
+        self.answer.release()
+        self.session.join()
+
+    def _hold(self) -> None:
+        self.asked.release()
+        self.answer.acquire()
+
+    def _await_request(self) -> None:
+        assert self.asked.acquire(timeout=60), "the session was cut short"
 
 
 def main() -> bool:
@@ -50,10 +75,15 @@ def main() -> bool:
             ways[name].orstrum("install", "claude")
             write_policy(ways[name].project, **policy)
 
+        # The sessions take turns step by step, so that the machine's ups and downs reach all alike.
         times: dict[str, list[float]] = {name: [] for name in names}
         for _ in range(ROUNDS):
-            for name in random.sample(names, len(names)):
-                times[name].append(step_ms(ways[name]))
+            running = {name: Way(claude) for name, claude in ways.items()}
+            for _ in range(STEPS):
+                for name in random.sample(names, len(names)):
+                    times[name].append(running[name].step_ms())
+            for way in running.values():
+                way.finish()
 
     bare = statistics.median(times.pop("no plugin"))
     added = {name: statistics.median(each) - bare for name, each in times.items()}

@@ -2,39 +2,43 @@
 // passes /orstrum:orstrum to the launcher. Every decision is made in Python.
 
 const MAIN = "";
-let session = {};
+let session = { responses: new Map() };
 
-// Starts again after /clear or a fork, which keep the process but not the session.
-async function current($) {
-  const id = await $.session.id();
-  if (session.id !== id) session = { id, responses: new Map() };
-  return session;
-}
-
-async function publish($) {
+// Each call on `$` is time added to a step, so what changes only between turns is asked for here.
+async function beginTurn($, promptOrigin) {
   try {
-    const [{ id, respondedAt, promptOrigin, responses }, usage, model, subagents] = await Promise.all([
-      current($),
-      $.session.usage(),
-      $.session.model(),
-      $.agent.list(),
-    ]);
-    session.signIn ??= await signIn($);
-    const agents = [{ id: MAIN }, ...subagents].map((agent) => ({
-      id: agent.id,
-      status: agent.status,
-      usd: agent.cost?.usd,
-      ...responses.get(agent.id),
-    }));
-    const { rateLimits, cost, context } = usage;
-    const figures = { sessionId: id, signIn: session.signIn, model, respondedAt, promptOrigin };
-    await $.env.set(
-      "ORSTRUM_HOST_USAGE",
-      JSON.stringify({ ...figures, rateLimits, cost, context, agents }),
-    );
+    const [id, model] = await Promise.all([$.session.id(), $.session.model()]);
+    // /clear and a fork keep the process, but not the session.
+    if (session.id !== id) session = { id, responses: new Map(), signIn: await signIn($) };
+    Object.assign(session, { model, promptOrigin });
+    await publish($, await $.agent.list());
   } catch {
     // The hooks have other sources.
   }
+}
+
+async function endStep($, agent, usage) {
+  try {
+    const count = session.responses.get(agent)?.responses ?? 0;
+    session.responses.set(agent, { responses: count + 1, usage });
+    session.respondedAt = Date.now() / 1000;
+    await publish($, session.responses.size > 1 ? await $.agent.list() : []);
+  } catch {
+    // As above.
+  }
+}
+
+async function publish($, subagents) {
+  const { rateLimits, cost, context } = await $.session.usage();
+  const { id: sessionId, responses, ...facts } = session;
+  const agents = [{ id: MAIN }, ...subagents].map(({ id, status, cost }) => ({
+    id,
+    status,
+    usd: cost?.usd,
+    ...responses.get(id),
+  }));
+  const figures = { sessionId, ...facts, rateLimits, cost, context, agents };
+  await $.env.set("ORSTRUM_HOST_USAGE", JSON.stringify(figures));
 }
 
 // How the session is billed. Nothing else of the identity is passed on.
@@ -65,24 +69,16 @@ async function runCommand($, e) {
 
 export function register(on) {
   on("session.start", async ($, e, next) => {
-    await publish($);
+    await beginTurn($);
     return next(e);
   });
   on("prompt.submit", async ($, e, next) => {
-    (await current($)).promptOrigin = e.origin?.kind;
-    await publish($);
+    await beginTurn($, e.origin?.kind);
     return next(e);
   });
   on("turn.step", async function* ($, e, next) {
     const result = yield* next(e);
-    if (result.usage) {
-      const { responses } = await current($);
-      const agent = e.agentId ?? MAIN;
-      const count = responses.get(agent)?.responses ?? 0;
-      responses.set(agent, { responses: count + 1, usage: result.usage });
-      session.respondedAt = Date.now() / 1000;
-    }
-    await publish($);
+    if (result.usage) await endStep($, e.agentId ?? MAIN, result.usage);
     return result;
   });
   on("command.run", { command: "orstrum:orstrum" }, ($, e) => runCommand($, e));

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 
 class Request:
-    """`input` leaves out cached tokens, and `output` includes thinking, whatever the provider."""
+    """`input` leaves out cached tokens, and `output` includes thinking, whatever the provider.
+
+    Its ids and names are stored as they are, so a host passes them through `fields.name`.
+    """
 
     id = ""  # the provider's id for the response
     certain = True  # false where a gateway may give one id to several responses

@@ -17,7 +17,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 4  # more would only wait for the one process that writes
-NICENESS = 2  # the parent is the slowest stage, and should have a core to itself
+NICENESS = 10  # the parent is the slowest stage, and should have a core to itself
 PIPE_BYTES = 2**20  # how far a worker can run ahead
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from datetime import datetime
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,12 +30,14 @@ def text(value: object) -> str:
 
 def name(value: object) -> str:
     """An id or a name, fit to be stored."""
-    return text(value)[:200].encode(errors="replace").decode()
+    if not isinstance(value, str):
+        return ""
+    return value[:200] if value.isascii() else value[:200].encode(errors="replace").decode()
 
 
 def amount(value: object) -> float:
     """A number from 0 to a billion, and otherwise 0."""
-    return value if isinstance(value, int | float) and 0 <= value <= 1e9 else 0
+    return value if isinstance(value, (int, float)) and 0 <= value <= 1e9 else 0
 
 
 def tokens(value: Any) -> int:
@@ -48,13 +51,11 @@ def tokens(value: Any) -> int:
 def epoch(value: object) -> float | None:
     """A time in epoch seconds or ISO 8601, in epoch seconds."""
     if isinstance(value, str):
-        from datetime import datetime
-
         try:
             value = datetime.fromisoformat(value.replace("Z", "+00:00")).timestamp()
         except (ValueError, OverflowError):
             return None
-    return value if isinstance(value, int | float) and 1 < value < MAX_EPOCH else None
+    return value if isinstance(value, (int, float)) and 1 < value < MAX_EPOCH else None
 
 
 def content_text(content: object) -> str:

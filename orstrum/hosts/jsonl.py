@@ -39,7 +39,7 @@ def began(path: str, loads: Loads = json.loads) -> float:
         with open(path, "rb") as file:
             for _ in range(HEAD_LINES):
                 line = file.readline(BUFFER_BYTES)
-                record = _parse(line, loads) if b'"timestamp"' in line else {}
+                record = parse(line, loads) if b'"timestamp"' in line else {}
                 if at := epoch(record.get("timestamp")):
                     return at
     except (OSError, *UNREADABLE):
@@ -88,11 +88,11 @@ def _scan(
         passable = bulky and length > NEAR_BYTES and line.find(bulky, 0, NEAR_BYTES) >= 0
         try:
             if line.rfind(needle, -NEAR_BYTES if passable else 0) >= 0:
-                take(_parse(line, loads))
+                take(parse(line, loads))
             elif length > SHORT_LINE_BYTES and line[0] == BRACE and line[-2:] == b"}\n":
                 continue  # most bytes are in such lines, which need only look like records
             elif line.strip():
-                _parse(line, loads).keys()
+                parse(line, loads).keys()
         except UNREADABLE:
             extract.skipped += whole
             extract.cut = not whole
@@ -101,7 +101,7 @@ def _scan(
     extract.position, extract.unfinished = position, position >= limit
 
 
-def _parse(line: bytes, loads: Loads) -> Any:
+def parse(line: bytes, loads: Loads) -> Any:
     try:
         return loads(line)
     except ValueError:  # orjson refuses lone surrogates, and both refuse stray bytes

@@ -101,14 +101,14 @@ class _Writer:
         self.assumed = {"": 0}
 
     def load(self, keys: Iterable[str]) -> None:
-        wanted = sorted(map(storable, keys))  # neighbours share the pages of the index
+        wanted = sorted(keys)  # neighbours share the pages of the index
         for start in range(0, len(wanted), KEYS_PER_QUERY):
             some = wanted[start : start + KEYS_PER_QUERY]
             rows = self.db.execute(f"{SELECT} WHERE key IN ({','.join('?' * len(some))})", some)
             self.known.update((row[0], from_row(row)) for row in rows)
 
     def merge(self, new: Request) -> None:
-        key = storable(new.id)
+        key = new.id
         old = self.known.get(key)
         if old and not new.certain and _prompt(old) != _prompt(new):
             key = f"{key} {_prompt(new)}"  # a gateway gave one id to two responses
@@ -192,7 +192,7 @@ class _Writer:
         self.db.executemany(
             "INSERT INTO tool_spend VALUES (?, ?, ?, ?) ON CONFLICT (agent, tool) DO UPDATE SET"
             " nanos = nanos + excluded.nanos, requests = requests + excluded.requests",
-            [(agent, storable(tool), *sums) for (agent, tool), sums in tools.items()],
+            [(agent, tool, *sums) for (agent, tool), sums in tools.items()],
         )
         self.db.executemany(
             "INSERT INTO hourly_spend VALUES (?, ?, ?, ?) ON CONFLICT (hour, account) DO UPDATE SET"
@@ -238,9 +238,9 @@ class _Writer:
             self.assumed[r.model] = int(prices.basis(r.model, self.rates) == "assumed")
         # sqlite3 binds an int several times faster than a bool, for which it seeks an adapter.
         return (
-            key, agent, r.at, storable(r.model), r.input, r.output, r.cache_read, r.cache_write,
+            key, agent, r.at, r.model, r.input, r.output, r.cache_read, r.cache_write,
             r.cache_write_1h, r.web_searches, r.context, +r.fast, +r.us_only, +r.side, +r.plan,
-            r.nanos, storable(SEPARATOR.join(r.calls)), storable(SEPARATOR.join(r.calls.values())),
+            r.nanos, SEPARATOR.join(r.calls), SEPARATOR.join(r.calls.values()),
             +r.copied, self.assumed[r.model],
         )  # fmt: skip
 

@@ -73,6 +73,9 @@ class Api(ThreadingHTTPServer):
     def handle_error(self, request, client_address):
         """The client drops its connection when it is stopped."""
 
+    def before_answer(self):
+        """A benchmark holds responses back here."""
+
     def seen(self, script="main"):
         return [request for request in self.requests if request.script == script]
 
@@ -114,6 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self.send_error(404)
         turn = self.server.next_turn(body)
         time.sleep(turn.delay)
+        self.server.before_answer()
         if turn.refuse:
             error = {"type": "error", "error": {"type": "rate_limit_error", "message": "limit"}}
             return self._send(429, "application/json", json.dumps(error), turn)
