@@ -92,6 +92,7 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
             if event.kind != "sample":
                 live.stored.seen_at = now
             live.save(event.host, notes + verdict.notes, now, time.perf_counter() - began)
+        db.lingers = event.kind == "step" and bool(event.host_pid)  # its turn's end will close
     if refreshing:
         from orstrum.engine import jobs
 

@@ -11,6 +11,9 @@ from orstrum import paths
 
 SCHEMA_VERSION = 1
 BUSY_SECONDS = 8
+LOG_BYTES = 256 * 2**10
+
+_left_open: list[Database] = []
 
 # The default encoder pads with spaces, and json.dumps would build a new one for every call.
 encode = json.JSONEncoder(separators=(",", ":")).encode
@@ -19,11 +22,18 @@ encode = json.JSONEncoder(separators=(",", ":")).encode
 class Database(sqlite3.Connection):
     """`with db.writing():` is one transaction, and `with database.connect() as db:` closes."""
 
+    lingers = False  # the process is about to exit, and another will open the database soon
+
     def __enter__(self) -> Database:
         return self
 
     def __exit__(self, *exception: object) -> None:  # type: ignore[override]
-        self.close()
+        # Closing folds the log into the file, which takes four disk syncs. A commit is safe in the
+        # log, so steps share that cost. A long log, though, would slow the next open.
+        if self.lingers and os.path.getsize(location() + "-wal") < LOG_BYTES:
+            _left_open[:] = [self]
+        else:
+            self.close()
 
     def writing(self) -> Transaction:
         return Transaction(self)
