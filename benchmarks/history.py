@@ -17,6 +17,11 @@ from typing import Any, BinaryIO
 
 import orjson
 
+from orstrum.core.requests import Request
+from orstrum.policy.presets import preset
+from orstrum.store import audit, ledger, policies
+from orstrum.store.database import Database
+
 DAY = 86400
 # Nanodollars per token of input, output, cache reads, and five-minute and one-hour cache writes.
 RATES = {
@@ -70,6 +75,23 @@ class History:
         thread = self._thread(self.now - 6 * DAY)
         thread.write(megabytes * 1e6, seconds=6 * DAY)
         return thread
+
+    def fill_ledger(self, db: Database, rows: int) -> None:
+        """A year of requests with no transcripts, 200 to an agent and each with its audit event."""
+        db.execute("PRAGMA cache_size = -200000")
+        with db.writing():
+            policy = policies.save(db, preset("default"))
+            for first in range(0, rows, 200):
+                model, requests = self.random.choice(list(RATES)), []
+                for number in range(first, first + 200):
+                    request = Request(model, 5, 300, 80_000, 1500)
+                    request.id, request.session = self.id("msg_"), f"session{first // 1000}"
+                    request.agent = f"agent{first}" if first % 1000 else ""
+                    request.at = self.now - 365 * DAY * (1 - number / rows)
+                    request.calls = {self.id("toolu_"): self.random.choice(list(TOOLS))}
+                    requests.append(request)
+                notes = ledger.record(db, requests, preset("default")["prices"], "claude", "")
+                audit.append(db, notes * 200, policy=policy, now=requests[-1].at, duration=0)
 
     def id(self, prefix: str = "", digits: int = 24) -> str:
         return f"{prefix}{self.random.getrandbits(4 * digits):0{digits}x}"

@@ -17,9 +17,8 @@ from unittest import mock
 
 from benchmarks.history import History
 from orstrum import hook, hosts
-from orstrum.core.requests import Request
 from orstrum.guard import Guard
-from orstrum.store import audit, database, ledger
+from orstrum.store import database
 from tests.support import hosts as stand_ins
 from tests.support.cli import ORSTRUM, write_policy
 from tests.support.session import Session
@@ -62,11 +61,13 @@ class Home:
         write_policy(root / "project", ceilings={"session_usd": 900_000, "subagent_usd": 1000})
         self.enter()
         self.run("", [ORSTRUM, "install", *hosts.NAMES, "--statusline"])
-        thread = History(root / ".claude", random.randrange(10**6)).single(megabytes)
+        history = History(root / ".claude", random.randrange(10**6))
+        thread = history.single(megabytes)
         self.session = Session(thread.session)
         self.session.transcript = root / ".claude/projects" / "project" / thread.path.name
         os.renames(thread.path, self.session.transcript)
-        fill_ledger(rows)
+        with database.connect() as db:
+            history.fill_ledger(db, rows)
         self.session.start()
         for number in range(subagents):
             self.session.step(agent=f"a{number}")
@@ -148,23 +149,6 @@ class Home:
         with mock.patch.dict(os.environ, CLAUDE_CODE_SESSION_ID=self.session.id):
             for command in commands:
                 self.run(command, [ORSTRUM, *command.split()])
-
-
-def fill_ledger(rows: int) -> None:
-    """A year of other sessions, with an audit event for each request as live hooks leave it."""
-    now, per_session = time.time(), 1000
-    with database.connect() as db:
-        for first in range(0, rows, per_session):
-            requests = []
-            for number in range(first, first + per_session):
-                request = Request("claude-opus-5-6", 5, 300, 80_000, 2000)
-                request.id, request.session = f"msg_{number:024}", f"{first:036}"
-                request.at = now - 365 * 86400 * (1 - number / rows)
-                request.calls = {f"toolu_{number:024}": random.choice(("Bash", "Read", "Edit"))}
-                requests.append(request)
-            with db.writing():
-                notes = ledger.record(db, requests, {"models": {}, "tools": {}}, "claude", "")
-                audit.append(db, notes * per_session, policy="", now=requests[-1].at, duration=0)
 
 
 def guard_microseconds(agents: int) -> float:

@@ -21,9 +21,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-from benchmarks.history import DAY, RATES, TOOLS, History
-from orstrum.core.requests import Request
-from orstrum.store import database, ledger
+from benchmarks.history import History
+from orstrum.store import database
 from tests.support.cli import ORSTRUM, REPOSITORY
 
 ROUNDS = 5
@@ -178,22 +177,9 @@ def under_hooks(scratch: Path, history: History) -> bool:
 
 
 def large_ledger(scratch: Path) -> bool:
-    """A year of requests, 200 to an agent."""
-    machine, now = Machine(scratch, scratch / "nothing"), time.time()
-    history, rates = History(scratch, seed=5), {"models": {}, "tools": {}}
+    machine = Machine(scratch, scratch / "nothing")
     with machine.connect() as db:
-        db.execute("PRAGMA cache_size = -200000")
-        with db.writing():
-            for first in range(0, LEDGER_ROWS, 200):
-                model, requests = history.random.choice(list(RATES)), []
-                for number in range(first, first + 200):
-                    request = Request(model, 5, 300, 80_000, 1500)
-                    request.id, request.session = history.id("msg_"), f"session{first // 1000}"
-                    request.agent = f"agent{first}" if first % 1000 else ""
-                    request.at = now - 365 * DAY * (1 - number / LEDGER_ROWS)
-                    request.calls = {history.id("toolu_"): history.random.choice(list(TOOLS))}
-                    requests.append(request)
-                ledger.record(db, requests, rates, "claude", "")
+        History(scratch, seed=5).fill_ledger(db, LEDGER_ROWS)
     wall = {}
     for words in ("", "--all --json", "--all --by session", "--all --by tool", "--all"):
         runs = [machine.run((ORSTRUM, "report", *words.split())) for _ in range(3)]

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import time
-from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 import click
 
-from orstrum.cli import caller, timeline
+from orstrum.cli import caller, moments, timeline
 from orstrum.core.text import NANOS_PER_USD
 from orstrum.errors import OrstrumError
 from orstrum.store import database
@@ -18,30 +16,6 @@ if TYPE_CHECKING:
     from orstrum.store.trail import Row
 
 KEPT = "90d"
-UNIT_SECONDS = {"h": 3600, "d": 86400, "w": 7 * 86400}
-
-
-def _ago(text: str) -> float:
-    if not (age := re.fullmatch(r"(\d{1,4})([hdw])", text)):
-        raise ValueError("give a number of hours, days or weeks, such as 12h, 90d or 4w")
-    return time.time() - int(age[1]) * UNIT_SECONDS[age[2]]
-
-
-def _start(text: str, days_on: int = 0) -> float:
-    """A moment as people type it. A date is local, and stands for the start of its day."""
-    try:
-        if text.endswith(tuple(UNIT_SECONDS)):
-            return _ago(text)
-        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
-        return (moment + timedelta(days_on if len(text) <= len("2027-01-31") else 0)).timestamp()
-    except (ValueError, OverflowError):
-        raise ValueError(
-            "give a date, a time or an age: 2027-01-31, 2027-01-31T18:00, 7d"
-        ) from None
-
-
-def _end(text: str) -> float:
-    return _start(text, days_on=1)
 
 
 @click.group()
@@ -51,8 +25,12 @@ def audit() -> None:
 
 @audit.command()
 @click.option("--session", metavar="ID", help="Only this session, by the start of its id.")
-@click.option("--since", type=_start, metavar="WHEN", help="From a date, a time or an age (7d).")
-@click.option("--until", type=_end, metavar="WHEN", help="Up to a time, or to the end of a date.")
+@click.option(
+    "--since", type=moments.start, metavar="WHEN", help="From a date, a time or an age (7d)."
+)
+@click.option(
+    "--until", type=moments.end, metavar="WHEN", help="Up to a time, or to the end of a date."
+)
 def export(session: str | None, since: float | None, until: float | None) -> None:
     """Print the events as JSON Lines, oldest first."""
     from orstrum.store import trail
@@ -86,8 +64,12 @@ def verify() -> None:
 
 
 @audit.command()
-@click.option("--before", type=_start, metavar="DATE", help="Drop the events before this day.")
-@click.option("--older-than", type=_ago, metavar="AGE", help=f"Or by their age. Default: {KEPT}.")
+@click.option(
+    "--before", type=moments.start, metavar="DATE", help="Drop the events before this day."
+)
+@click.option(
+    "--older-than", type=moments.ago, metavar="AGE", help=f"Or by their age. Default: {KEPT}."
+)
 def prune(before: float | None, older_than: float | None) -> None:
     """Drop old events. Spend totals and ceilings are kept."""
     from orstrum.engine.verify import verify as verify_trail
@@ -96,7 +78,7 @@ def prune(before: float | None, older_than: float | None) -> None:
     given = [moment for moment in (before, older_than) if moment is not None]
     if len(given) > 1:
         raise click.UsageError("Give --before or --older-than, not both.")
-    cutoff = given[0] if given else _ago(KEPT)
+    cutoff = given[0] if given else moments.ago(KEPT)
     with database.connect() as db:
         try:
             sound = verify_trail(db)
@@ -132,7 +114,7 @@ def _event(row: Row, inputs: object) -> dict[str, object]:
     remaining = None if row.ceiling is None or row.total is None else row.ceiling - row.total
     return {
         "seq": row.seq,
-        "time": timeline.iso(row.at_ms / 1000),
+        "time": moments.iso(row.at_ms / 1000, "milliseconds"),
         "session": row.session or None,
         "agent": row.agent or None,
         "type": row.type,
@@ -140,7 +122,7 @@ def _event(row: Row, inputs: object) -> dict[str, object]:
         "reason": row.reason,
         "inputs": inputs,
         "pin": {
-            "measured_at": timeline.iso(row.measured_ms and row.measured_ms / 1000),
+            "measured_at": moments.iso(row.measured_ms and row.measured_ms / 1000, "milliseconds"),
             "policy": row.policy or None,
             "prices": row.prices,
             "version": row.version,

@@ -10,7 +10,6 @@ import click
 from orstrum import hosts, paths
 from orstrum.cli.output import short_path
 from orstrum.errors import OrstrumError
-from orstrum.hosts import launcher
 
 if TYPE_CHECKING:
     from orstrum.hosts.contract import Setup
@@ -39,6 +38,8 @@ def install(names: Sequence[str], statusline: bool) -> None:
 @hosts_argument
 def uninstall(names: Sequence[str]) -> None:
     """Unhook, restore the settings, and keep the history."""
+    from orstrum.hosts import launcher
+
     if not _each(names or hosts.NAMES, lambda setup: setup.uninstall()):
         click.echo("Orstrum was not installed.")
     launcher.remove_shared()

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -29,6 +31,24 @@ def bar(share: float, width: int, *, track: bool = False) -> str:
     full, empty = "█░" if console_is_unicode() else "#."
     filled = min(width, max(round(share * width), share > 0))
     return full * filled + (empty if track else " ") * (width - filled)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[float], None]]:
+    """A bar for the share that is done. It is drawn only on a terminal, and leaves nothing."""
+    shown, wanted = -1, sys.stderr.isatty()
+
+    def draw(share: float) -> None:
+        nonlocal shown
+        if wanted and (percent := int(100 * min(share, 1))) != shown:
+            shown = percent
+            click.echo(f"\r{label} {bar(share, 30, track=True)} {percent:3}%", err=True, nl=False)
+
+    try:
+        yield draw
+    finally:
+        if shown >= 0:
+            click.echo(f"\r{' ' * (len(label) + 36)}\r", err=True, nl=False)
 
 
 def console_is_unicode() -> bool:

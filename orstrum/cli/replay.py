@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from orstrum.cli import caller, output, timeline
+from orstrum.cli import caller, moments, output, timeline
 from orstrum.core.text import NANOS_PER_USD, dollars, plain
 from orstrum.errors import OrstrumError
 from orstrum.policy import layers, places, presets
@@ -94,15 +94,12 @@ def _transcripts(files: tuple[str, ...]) -> list[str]:
 
 
 def _run(policy: Policy, paths: list[str]) -> tuple[list[Outcome], int]:
-    from rich.progress import Progress
-
     from orstrum.engine import replay as engine
     from orstrum.hosts.claude.steps import Reader
 
-    console = output.console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Replaying", total=engine.size(paths))
-        reader = Reader(lambda characters: progress.advance(task, characters))
+    total = max(engine.size(paths), 1)
+    with output.progress("Replaying") as draw:
+        reader = Reader(lambda characters: draw(characters / total))
         outcomes = [engine.session(policy, path, reader) for path in paths]
     return [outcome for outcome in outcomes if outcome.responses], reader.skipped
 
@@ -168,7 +165,7 @@ def _json(outcomes: list[Outcome], skipped: int) -> dict[str, Any]:
         {
             "session": outcome.session,
             "agent": fired.agent or None,
-            "time": timeline.iso(fired.at or None),
+            "time": moments.iso(fired.at or None),
             "tool_use_id": fired.finding.call_id or None,
             "call": fired.call or None,
             "kind": fired.finding.kind,

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from orstrum.cli import caller, output
+from orstrum.cli import caller, moments, output
 from orstrum.core import line, spending
 from orstrum.core.ceilings import SESSION, SUBAGENT
 from orstrum.core.forecast import forecast
@@ -173,14 +172,10 @@ def _window_json(window: Window | None, length: float, now: float) -> dict[str, 
     heading = forecast(window, length, now)
     return {
         "percent": window["percent"],
-        "resets_at": _iso(window["resets_at"]),
+        "resets_at": moments.iso(window["resets_at"]),
         "source": window["source"],
-        "measured_at": _iso(window["at"]),
+        "measured_at": moments.iso(window["at"]),
         "model": window["model"] or None,
         "forecast_percent": round(heading[0]) if heading else None,
-        "forecast_full_at": _iso(heading[1]) if heading else None,
+        "forecast_full_at": moments.iso(heading[1]) if heading else None,
     }
-
-
-def _iso(at: float | None) -> str | None:
-    return None if at is None else datetime.fromtimestamp(int(at), timezone.utc).isoformat()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from orstrum.core import ceilings, claims, estimates, spending
 from orstrum.core.calls import Finding
 from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
+from orstrum.core.requests import Request
 from orstrum.core.state import Agent
 from orstrum.core.text import dollars, nanos, plain
 
@@ -140,9 +141,22 @@ def gated_tools(policy: Policy, state: State, agent: str) -> list[str]:
 
 
 def fee(policy: Policy, tool: str) -> int:
-    fees = policy["prices"]["tools"]
-    matching = (usd for pattern, usd in fees.items() if ceilings.matches(tool, pattern))
-    return nanos(fees[tool] if tool in fees else max(matching, default=0))
+    listed = policy["prices"]["tools"]
+    matching = (usd for pattern, usd in listed.items() if ceilings.matches(tool, pattern))
+    return nanos(listed[tool] if tool in listed else max(matching, default=0))
+
+
+def fees(policy: Policy, event: Event, now: float) -> list[Request]:
+    """The fixed prices of the tools that have just run, as spend."""
+    found = []
+    for call in event.calls if event.kind == "step" and policy["prices"]["tools"] else ():
+        if not call.refused and (amount := fee(policy, call.tool)):
+            charge = Request("")
+            charge.id, charge.agent, charge.at = f"fee {call.id or now}", event.agent, now
+            charge.nanos, charge.side, charge.plan = amount, True, False
+            charge.calls = {charge.id: call.tool}
+            found.append(charge)
+    return found
 
 
 def check_burn(

@@ -7,7 +7,6 @@ import time
 
 from orstrum import hosts
 from orstrum.core import ceilings, limits, prices
-from orstrum.core.requests import Request
 from orstrum.core.text import plain
 from orstrum.hosts import jsonl
 from orstrum.hosts.extract import Extract
@@ -76,7 +75,7 @@ def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float)
     """Record the session's new spend, and add what its transcripts say of usage to the event."""
     session = stored.state
     _follow(stored, event, now)
-    requests = [*event.requests, *_fees(policy, event, now)]
+    requests = [*event.requests, *limits.fees(policy, event, now)]
     reader, budget = hosts.transcripts(stored.host), MAX_BYTES
     for path, (seen, until) in list(stored.followed.items()):
         if (size := reader.size(path)) == seen:
@@ -134,20 +133,6 @@ def _read(db: Database, reader: Transcripts, path: str, size: int) -> Extract:
     if not behind:
         cursors.save(db, path, extract.start, extract.position, extract.memo, extract.skipped)
     return extract
-
-
-def _fees(policy: Policy, event: Event, now: float) -> list[Request]:
-    """The fixed prices of the tools that have just run."""
-    fees = []
-    if event.kind == "step" and policy["prices"]["tools"]:
-        for call in event.calls:
-            if not call.refused and (amount := limits.fee(policy, call.tool)):
-                fee = Request("")
-                fee.id, fee.agent, fee.at = f"fee {call.id or now}", event.agent, now
-                fee.nanos, fee.side, fee.plan = amount, True, False
-                fee.calls = {f"fee {call.id}": call.tool}
-                fees.append(fee)
-    return fees
 
 
 def _tail(path: str) -> bytes:

@@ -117,7 +117,7 @@ class _Run:
             request.nanos = prices.cost(request, self.policy["prices"])
             self._spend(request)
         if event.kind == "step":
-            for fee in _fees(self.policy, event, now):
+            for fee in limits.fees(self.policy, event, now):
                 self._spend(fee)
         if event.by_user:
             self.settle(event.agent)
@@ -151,15 +151,6 @@ class _Run:
         known = (agent, finding.key) in self.stops
         self.stops.add((agent, finding.key))
         return not known
-
-
-def _fees(policy: Policy, event: Event, now: float) -> Iterator[Request]:
-    for call in event.calls:
-        if not call.refused and (amount := limits.fee(policy, call.tool)):
-            fee = Request("")
-            fee.agent, fee.at, fee.nanos, fee.side = event.agent, now, amount, True
-            fee.calls = {call.id: call.tool}
-            yield fee
 
 
 def _call(event: Event, finding: Finding) -> str:

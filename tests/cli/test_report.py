@@ -90,7 +90,7 @@ def test_the_period_is_the_last_seven_days_unless_another_is_given(words, total,
 @pytest.mark.parametrize(
     ("words", "advice"),
     [
-        (["--since", "01/02/2027"], "neither a date, as 2027-01-31, nor a span"),
+        (["--since", "01/02/2027"], "give a date"),
         (["--since", "7"], "24h or 7d"),
         (["--since", "7d", "--all"], "either --since or --all"),
         (["--json", "--csv"], "either --json or --csv"),

@@ -12,7 +12,7 @@ from datetime import datetime
 import click
 
 from orstrum import hosts
-from orstrum.cli import caller, output
+from orstrum.cli import caller, moments, output
 from orstrum.core.samples import DAY, HOUR, WEEK
 from orstrum.core.text import plain
 from orstrum.engine import history, pins
@@ -21,29 +21,27 @@ from orstrum.policy import places
 from orstrum.store import database, policies
 
 GROUPS = ("day", "project", "session", "model", "agent", "tool")
-UNITS = {"h": HOUR, "d": DAY, "w": WEEK}
-PROGRESS_WIDTH = 30
 
 
 @click.command()
 @click.option(
-    "--since", metavar="WHEN", help="A date (2027-01-31) or a span (24h, 7d). Default: 7d."
+    "--since", type=moments.start, metavar="WHEN", help="A date, or an age (24h). Default: 7d."
 )
 @click.option("--all", "everything", is_flag=True, help="Cover all history.")
 @click.option("--by", type=click.Choice(GROUPS), help="One table, with a row for each of these.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 def report(
-    since: str | None, everything: bool, by: str | None, as_json: bool, as_csv: bool
+    since: float | None, everything: bool, by: str | None, as_json: bool, as_csv: bool
 ) -> None:
     """Show what was spent, and what Orstrum warned of or stopped."""
     if everything and since is not None:
         raise click.UsageError("Give either --since or --all.")
     if as_json and as_csv:
         raise click.UsageError("Give either --json or --csv.")
-    start = 0 if everything else _start("7d" if since is None else since)
+    start = 0 if everything else moments.ago("7d") if since is None else since
     with database.connect() as db:
-        with _progress() as progress:
+        with output.progress("Reading history") as progress:
             losses = history.update(db, history.on_disk(hosts.NAMES), progress=progress)
         pin = pins.resolve(db, places.here(caller.directory()))[0]
         db.execute("BEGIN")  # every figure is of one moment, while hooks go on writing
@@ -58,33 +56,3 @@ def report(
             views.show(summary, by, policies.load(db, pin["hash"]))
     for error in pin["errors"]:
         click.echo(f"Policy error: {error}", err=True)
-
-
-def _start(given: str) -> float:
-    """A date means its local midnight."""
-    if span := re.fullmatch(r"(\d+(?:\.\d+)?) ?([hdw])", given.strip().lower()):
-        return max(0, time.time() - float(span[1]) * UNITS[span[2]])
-    try:
-        return max(0, datetime.fromisoformat(given.strip().replace("Z", "+00:00")).timestamp())
-    except (ValueError, OverflowError):
-        problem = f"{plain(given)!r} is neither a date, as 2027-01-31, nor a span, as 24h or 7d."
-        raise click.BadParameter(problem, param_hint="--since") from None
-
-
-@contextmanager
-def _progress() -> Iterator[history.Progress | None]:
-    """A bar that is drawn only on a terminal, and leaves nothing behind."""
-    shown = ""
-
-    def draw(share: float) -> None:
-        nonlocal shown
-        line = f"Reading history {output.bar(share, PROGRESS_WIDTH, track=True)} {share:4.0%}"
-        if line != shown:
-            shown = line
-            click.echo(f"\r{line}", err=True, nl=False)
-
-    try:
-        yield draw if sys.stderr.isatty() else None
-    finally:
-        if shown:
-            click.echo(f"\r{' ' * len(shown)}\r", err=True, nl=False)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import csv
 import sys
-from datetime import datetime, timezone
 
 import click
 
-from orstrum.cli import output
+from orstrum.cli import moments, output
 from orstrum.cli.report import caveats
 from orstrum.core.text import NANOS_PER_USD
 from orstrum.engine.summary import Summary
@@ -22,7 +21,7 @@ def print_json(summary: Summary, by: str) -> None:
     rows = summary.rows(by)
     output.print_json(
         {
-            "since": _iso(summary.since) if summary.since else None,
+            "since": moments.iso(summary.since) if summary.since else None,
             "by": by,
             "total": _figures(totals.add(rows.values())),
             "rows": [{"key": key, **_figures(sums)} for key, sums in rows.items()],
@@ -37,7 +36,7 @@ def print_json(summary: Summary, by: str) -> None:
                 "cut_lines": summary.losses.cut_lines,
                 "files": list(summary.losses.files),
             },
-            "actions": [{**each._asdict(), "at": _iso(each.at)} for each in summary.actions],
+            "actions": [{**each._asdict(), "at": moments.iso(each.at)} for each in summary.actions],
         }
     )
 
@@ -71,7 +70,3 @@ def _inert(name: str) -> str:
     # Where the semicolon separates cells, a formula can also start after one.
     parts = text.split(";")
     return ";".join(f"'{p}" if p.lstrip(' "').startswith(FORMULA_STARTS) else p for p in parts)
-
-
-def _iso(at: float) -> str:
-    return datetime.fromtimestamp(int(at), timezone.utc).isoformat()

@@ -26,7 +26,6 @@ Timed = tuple[float, Event]
 
 # The host writes these as the user's lines, and no request follows from them.
 NO_PROMPTS = ("<local-command-", "<bash-std", "[Request interrupted by user")
-PROGRESS_CHARACTERS = 2**20
 
 
 class Opening(NamedTuple):
@@ -37,14 +36,17 @@ class Opening(NamedTuple):
 class Reader:
     """Reads any number of transcripts, and gives each response once, however often it is copied."""
 
-    def __init__(self, advance: Callable[[int], None] = lambda characters: None) -> None:
-        self.advance = advance
+    def __init__(self, progress: Callable[[int], None] = lambda characters: None) -> None:
+        self.progress = progress
+        self.characters = 0  # read so far
         self.skipped = 0  # lines that could not be understood
         self._seen: set[int] = set()
 
     def events(self, path: str) -> Iterator[Timed]:
         transcript = _Transcript(self._seen)
-        for line in self._lines(path):
+        for line in _lines(path):
+            self.characters += len(line)
+            self.progress(self.characters)
             if '"message"' in line or '"queued_command"' in line or not line.endswith("}\n"):
                 try:
                     due = transcript.take(_parse(line))
@@ -54,16 +56,6 @@ class Reader:
                     yield from due
         for agent in list(transcript.responses):
             yield from transcript.close(agent)
-
-    def _lines(self, path: str) -> Iterator[str]:
-        unreported = 0
-        for line in _lines(path):
-            yield line
-            unreported += len(line)
-            if unreported > PROGRESS_CHARACTERS:
-                self.advance(unreported)
-                unreported = 0
-        self.advance(unreported)
 
 
 def opening(path: str) -> Opening | None:
@@ -85,10 +77,7 @@ def _lines(path: str) -> Iterator[str]:
 
 
 def _parse(line: str) -> Json:
-    try:
-        record: Json = orjson.loads(line)
-    except ValueError:  # orjson refuses the half of a character that a cut output can end in
-        record = json.loads(line)
+    record: Json = jsonl.parse(line.encode(), orjson.loads)
     return record
 
 
