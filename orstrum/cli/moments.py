@@ -27,7 +27,7 @@ def start(text: str, days_on: int = 0) -> float:
         moment += timedelta(days_on if len(text) <= len("2027-01-31") else 0)
         return max(0, moment.timestamp())
     except (ValueError, OverflowError):
-        problem = "give a date, a time or an age: 2027-01-31, 2027-01-31T18:00, 24h, 7d"
+        problem = "give a date, a time or an age: 2027-01-31, 2027-01-31T18:00, 24h or 7d"
         raise ValueError(problem) from None
 
 

@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-import re
-import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
 
 import click
 
 from orstrum import hosts
 from orstrum.cli import caller, moments, output
-from orstrum.core.samples import DAY, HOUR, WEEK
-from orstrum.core.text import plain
 from orstrum.engine import history, pins
 from orstrum.engine.summary import Summary
 from orstrum.policy import places
