@@ -27,7 +27,7 @@ LARGE_BYTES = 16 * 2**20  # less is read before a lock and workers could be set 
 PIECE_BYTES = 4 * 2**20
 # The rows in a transaction, the rest after it as a share of its time, and the log's pages between
 # checkpoints. A hook would do the checkpoint itself at 1,000.
-ALONE, BESIDE_HOOKS = (4000, 0.05, 12000), (300, 1.5, 500)
+ALONE, BESIDE_HOOKS = (4000, 0.05, 2500), (300, 1.5, 500)
 ROWS_PER_FILE = 5  # its cursor, session, agent and audit event weigh about as much
 TURN_SECONDS = 20
 CACHE_KB = 8 * 2**10

@@ -41,8 +41,5 @@ def _request(model: str, usage: Json) -> Request:
         )
     if server_tools := get("server_tool_use"):
         request.web_searches = tokens(server_tools.get("web_search_requests"))
-    if get("speed") == "fast":
-        request.fast = True
-    if get("inference_geo") == "us":
-        request.us_only = True
+    request.fast, request.us_only = get("speed") == "fast", get("inference_geo") == "us"
     return request

@@ -26,12 +26,3 @@ class Extract:
         self.missed: list[Call] = []  # failed calls that no hook is told of
         self.skipped = 0  # whole lines that could not be understood
         self.cut = False  # the last line is unfinished
-
-    # An import's workers send extracts by pickle, which is three times as fast with plain dicts.
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "requests": [vars(request) for request in self.requests]}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, requests=[Request.__new__(Request) for _ in state["requests"]])
-        for request, attributes in zip(self.requests, state["requests"], strict=True):
-            request.__dict__ = attributes

@@ -110,7 +110,10 @@ class _Writer:
     def merge(self, new: Request) -> None:
         key = new.id
         old = self.known.get(key)
-        if old and not new.certain and _prompt(old) != _prompt(new):
+        if old is None:
+            self.known[key], self.changes[key] = new, (None, new)
+            return
+        if not new.certain and _prompt(old) != _prompt(new):
             key = f"{key} {_prompt(new)}"  # a gateway gave one id to two responses
             if key not in self.known:
                 self.load([key])
@@ -163,7 +166,8 @@ class _Writer:
         hours: Sums = defaultdict(lambda: [0, 0])
 
         def count(request: Request, sign: int) -> int:
-            agent, account, spent = self._agent(request)
+            spender = self.agents.get((request.session, request.agent)) or self._add_agent(request)
+            agent, account, spent = spender
             amount, turns = sign * request.nanos, 0 if request.side else sign
             for tool, share in shares(request.nanos, [*request.calls.values()]):
                 sums = tools[agent, tool]
@@ -215,23 +219,21 @@ class _Writer:
         query = "SELECT sum(nanos) FROM agents JOIN tool_spend ON agent = id WHERE session = ?"
         return int(self.db.execute(query, (storable(session),)).fetchone()[0])
 
-    def _agent(self, request: Request) -> tuple[int, str, list[int]]:
-        key = (request.session, request.agent)
-        if key not in self.agents:
-            session, name = _spender(request)
-            self.db.execute(
-                "INSERT OR IGNORE INTO sessions (id, host, account, directory) VALUES (?, ?, ?, ?)",
-                (session, self.host, self.account, storable(request.project)),
-            )
-            insert = "INSERT OR IGNORE INTO agents (session, name) VALUES (?, ?)"
-            self.db.execute(insert, (session, name))
-            id, account = self.db.execute(
-                "SELECT agents.id, account FROM agents JOIN sessions ON sessions.id = session"
-                " WHERE session = ? AND name = ?",
-                (session, name),
-            ).fetchone()
-            self.agents[key] = (id, account, [0, 0])
-        return self.agents[key]
+    def _add_agent(self, request: Request) -> tuple[int, str, list[int]]:
+        session, name = _spender(request)
+        self.db.execute(
+            "INSERT OR IGNORE INTO sessions (id, host, account, directory) VALUES (?, ?, ?, ?)",
+            (session, self.host, self.account, storable(request.project)),
+        )
+        insert = "INSERT OR IGNORE INTO agents (session, name) VALUES (?, ?)"
+        self.db.execute(insert, (session, name))
+        id, account = self.db.execute(
+            "SELECT agents.id, account FROM agents JOIN sessions ON sessions.id = session"
+            " WHERE session = ? AND name = ?",
+            (session, name),
+        ).fetchone()
+        spender = self.agents[request.session, request.agent] = (id, account, [0, 0])
+        return spender
 
     def _row(self, key: str, agent: int, r: Request) -> tuple[object, ...]:
         if r.model not in self.assumed:

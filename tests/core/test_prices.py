@@ -20,7 +20,8 @@ def prices(models=None):
 
 def priced(model, own=None, **fields):
     request = Request(model)
-    vars(request).update(fields)
+    for name, value in fields.items():
+        setattr(request, name, value)
     return cost(request, prices(own))
 
 

@@ -101,9 +101,7 @@ class _Reader:
         for index, request in enumerate(requests):
             request.id = f"{key} {index}" if index else key
             request.session, request.agent, request.at = session, agent, at
-            request.project = text(get("cwd"))
-            if not get("requestId"):
-                request.certain = False
+            request.project, request.certain = text(get("cwd")), bool(get("requestId"))
         self.extract.requests += requests
         self.id, self.usage, self.request = id, usage, requests[0]
 
