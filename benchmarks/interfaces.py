@@ -39,7 +39,6 @@ SLOW_COMMANDS = (
         "doctor",
         "schema",
         "demo",
-        "replay",
         "report --all",
     ),
     *("report --all --by tool", "audit export", "audit verify", "audit prune"),
@@ -179,6 +178,7 @@ def main() -> bool:
         for home in (small, large):
             home.enter()
             home.commands(SLOW_COMMANDS)
+            home.run("replay", [ORSTRUM, "replay", home.session.transcript])
         os.chdir("/")
     return show(small, large)
 

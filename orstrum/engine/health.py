@@ -17,6 +17,8 @@ from orstrum.policy import layers, places
 from orstrum.store import database, policies, sessions
 
 SESSIONS_LOOKED_AT = 20
+LARGE_BYTES = 64 * 2**20
+LIVE_TABLES = ("accounts", "sessions", "agents", "policies", "cursors", "tool_spend")
 
 
 def checks(directory: str) -> Iterator[tuple[str, Check]]:
@@ -61,8 +63,10 @@ def _state() -> list[Check]:
     path = database.location()
     try:
         with database.connect() as db:
-            if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
-                raise sqlite3.DatabaseError
+            # A long history takes seconds to check, so there only the live tables are.
+            for part in LIVE_TABLES if os.path.getsize(path) > LARGE_BYTES else ("1",):
+                if db.execute(f"PRAGMA quick_check({part})").fetchone()[0] != "ok":
+                    raise sqlite3.DatabaseError
             if db.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
                 fix = "Point XDG_STATE_HOME at a local disk."
                 return [Check("database", f"{path} cannot use a write-ahead log", fix)]

@@ -155,9 +155,9 @@ def _gate_lines(live: Live, host: Traits) -> list[str]:
     lines = [tool for tools in session.gates.values() for tool in tools]
     if ceilings.agents_limited(policy):
         lines += host.agent_tools
-    if session.halted or (session.stopped and host.requests_after_stop):
-        lines.append("*")
-    if ceilings.scoped(policy):
+    # Where no hook can end a turn, a stop is made to hold by denying every call.
+    halted = (session.stopped or session.halted) and (host.requests_after_stop or host.unstoppable)
+    if halted or ceilings.scoped(policy):
         lines.append("*")
     if ceilings.fails_closed(policy):
         lines.append(gates.FAIL_CLOSED)
