@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 import sys
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsFloat, cast
 
-from orstrum.core import ceilings, limits
+from orstrum.core import ceilings, enforcement
 from orstrum.core import prices as price_list
 from orstrum.core.claims import ASKING_SECONDS
-from orstrum.core.text import NANOS_PER_USD, nanos
+from orstrum.core.text import nanos, to_usd
 from orstrum.errors import OrstrumError
 from orstrum.hosts import anthropic, openai
 from orstrum.policy import presets
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from orstrum.hosts.contract import Json
 
 __all__ = ["Blocked", "Guard"]
+MAX_USD = 1e9
 
 
 class Blocked(NamedTuple):
@@ -93,7 +93,9 @@ class Guard:
         A yes holds the estimate against other threads and tasks until the call is recorded or
         released, or for 15 minutes. It is never held against the one that asked.
         """
-        estimate = nanos(_amount("estimate_usd", estimate_usd)) + limits.fee(self._policy, tool)
+        estimate = nanos(_amount("estimate_usd", estimate_usd)) + enforcement.fee(
+            self._policy, tool
+        )
         with self._lock:
             self._uses[agent][tool].last_estimate = estimate
             blocked = self._claim(agent, tool, estimate, retry=0)
@@ -102,12 +104,12 @@ class Guard:
     def record(self, agent: str, tool: str, model: str, usage: object) -> float:
         """Add a response's cost, from an Anthropic or OpenAI usage object, and return it."""
         rates = self._policy["prices"]
-        if price_list.basis(model, rates) == "assumed":
+        if price_list.basis(model or "", rates) == "assumed":
             raise ValueError(
                 f"There is no price for the model {model!r}. Give it in dollars per million tokens:"
                 f" Guard(prices={{'models': {{{model!r}: {{'input': 3, 'output': 15}}}}}})"
             )
-        cost = limits.fee(self._policy, tool)
+        cost = enforcement.fee(self._policy, tool)
         for request in _requests(model, usage):
             request.at = time.time()
             cost += price_list.cost(request, rates)
@@ -118,7 +120,7 @@ class Guard:
             # Where this caller asked for nothing, the call was handed over by one that did.
             if use.claims.pop(_caller(), None) is None and use.claims:
                 del use.claims[next(iter(use.claims))]
-        return cost / NANOS_PER_USD
+        return to_usd(cost)
 
     def should_retry(self, agent: str, tool: str) -> bool:
         """Whether a failed call may be made again. A yes counts as a retry, and holds its estimate.
@@ -140,7 +142,7 @@ class Guard:
         with self._lock:
             agents = [uses for name, uses in self._uses.items() if agent in (None, name)]
             uses = [use for each in agents for name, use in each.items() if tool in (None, name)]
-            return sum(use.spent for use in uses) / NANOS_PER_USD
+            return to_usd(sum(use.spent for use in uses))
 
     def on(self, event: Literal["blocked"], callback: Callable[[Blocked], object]) -> None:
         """Have `callback` told of each refusal, in the thread that asked."""
@@ -175,10 +177,8 @@ class Guard:
                 "estimate": estimate + extra,
             }
             if not ceilings.fits(allowance):
-                limit_usd, spent_usd = ceiling / NANOS_PER_USD, spent / NANOS_PER_USD
-                return Blocked(
-                    agent, tool, key, limit_usd, spent_usd, estimate / NANOS_PER_USD, retry
-                )
+                limit_usd, spent_usd = to_usd(ceiling), to_usd(spent)
+                return Blocked(agent, tool, key, limit_usd, spent_usd, to_usd(estimate), retry)
         use.claims[caller] = _Claim(estimate, now)
         if retry:
             use.retries, use.retrying, use.surcharges = retry, True, use.surcharges + extra
@@ -201,8 +201,8 @@ def _caller() -> object:
 
 
 def _amount(name: str, value: float) -> float:
-    if not 0 <= value < math.inf:
-        raise ValueError(f"{name} must be a finite number, 0 or more, not {value!r}.")
+    if not (isinstance(value, SupportsFloat) and 0 <= float(value) <= MAX_USD):
+        raise ValueError(f"{name} must be a finite number from 0 to a billion, not {value!r}.")
     return float(value)
 
 

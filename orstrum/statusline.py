@@ -8,7 +8,7 @@ import time
 
 from orstrum import hook
 from orstrum.core import line
-from orstrum.engine import live, view
+from orstrum.engine import live
 from orstrum.hosts.claude import events
 from orstrum.store import database, sessions
 
@@ -37,7 +37,7 @@ def render(data: bytes) -> str:
         assert stored
         loaded = live.Live(db, stored, "")
         loaded.state.agent.model = event.model or loaded.state.agent.model
-        situation, choice = view.assess(loaded.policy, loaded.state, stored.host, time.time())
+        situation, choice = loaded.assess(time.time())
 
     mode: str = "off" if stored.state.off else choice.mode
     if stored.state.stopped:

@@ -7,6 +7,7 @@ import click
 import pytest
 
 from orstrum.cli.main import COMMANDS, cli
+from orstrum.core import tripwire
 from orstrum.policy.presets import preset
 from tests.support.cli import REPOSITORY, orstrum
 
@@ -72,3 +73,8 @@ def test_each_link_leads_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
             ]
+
+
+def test_the_tripwire_knows_each_command_that_changes_something():
+    reading = {"status", "why", "report", "replay", "audit", "doctor", "demo", "schema"}
+    assert COMMANDS.keys() - reading == tripwire._STATE_COMMANDS

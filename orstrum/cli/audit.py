@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from orstrum.cli import caller, moments, timeline
-from orstrum.core.text import NANOS_PER_USD
+from orstrum.cli import caller, moments, output
+from orstrum.core.text import to_usd
 from orstrum.errors import OrstrumError
 from orstrum.store import database
 
@@ -56,9 +56,9 @@ def verify() -> None:
         return
     pruned = f", after {sound.pruned:,} that were pruned" if sound.pruned else ""
     click.echo(
-        f"The audit trail is sound: {timeline.count(sound.seq - sound.pruned, 'event')}{pruned}.\n"
-        f"Re-derived {timeline.count(sound.modes, 'mode')} and"
-        f" {timeline.count(sound.ceilings, 'ceiling decision')}.\n"
+        f"The audit trail is sound: {output.counted(sound.seq - sound.pruned, 'event')}{pruned}.\n"
+        f"Re-derived {output.counted(sound.modes, 'mode')} and"
+        f" {output.counted(sound.ceilings, 'ceiling decision')}.\n"
         f"The last event is {sound.seq}, with the hash {sound.hash.hex()}."
     )
 
@@ -90,7 +90,7 @@ def prune(before: float | None, older_than: float | None) -> None:
     if not dropped:
         click.echo(f"There is nothing to prune from before {when}.")
         return
-    click.echo(f"Pruned {timeline.count(dropped, 'event')} from before {when}.")
+    click.echo(f"Pruned {output.counted(dropped, 'event')} from before {when}.")
     shrunk = f"The database is {freed // 1024:,} KB smaller."
     click.echo(shrunk if freed else "New events will reuse their space.")
 
@@ -98,16 +98,18 @@ def prune(before: float | None, older_than: float | None) -> None:
 def _session(db: database.Database, given: str) -> str | None:
     if not given:  # an unset shell variable must not widen the export to every session
         raise click.UsageError("--session needs the start of a session's id.")
-    return caller.named(db, given)
+    return caller.by_prefix(db, given)
 
 
 def _lines(page: list[Row]) -> bytes:
     import orjson
 
+    from orstrum.store.trail import DAMAGED
+
     try:
-        return b"\n".join(orjson.dumps(_event(row, orjson.Fragment(row.inputs))) for row in page)
+        return b"\n".join(orjson.dumps(_event(row, orjson.loads(row.inputs))) for row in page)
     except (TypeError, ValueError, AttributeError, OverflowError):
-        raise OrstrumError("An event is damaged. orstrum audit verify names it.") from None
+        raise OrstrumError(DAMAGED) from None
 
 
 def _event(row: Row, inputs: object) -> dict[str, object]:
@@ -139,4 +141,4 @@ def _event(row: Row, inputs: object) -> dict[str, object]:
 
 
 def _usd(nanos: int | None) -> float | None:
-    return None if nanos is None else nanos / NANOS_PER_USD
+    return None if nanos is None else to_usd(nanos)

@@ -38,14 +38,21 @@ def directory() -> str:
     return event.directory if event else os.getcwd()
 
 
+def by_prefix(db: database.Database, given: str) -> str:
+    known = sessions.starting_with(db, given)
+    if given in known or len(known) == 1:
+        return given if given in known else known[0]
+    problem = "Several sessions start with" if known else "No session starts with"
+    raise OrstrumError(f"{problem} {plain(given)}. orstrum report --by session lists them.")
+
+
 def named(db: database.Database, given: str | None) -> str | None:
     """The session that `--session` names, or else the one that this command runs in."""
     if given:
-        known = [id for id, _ in sessions.latest(db) if id.startswith(given)]
-        if given in known or len(known) == 1:
-            return given if given in known else known[0]
-        problem = "Several sessions start with" if known else "No session starts with"
-        raise OrstrumError(f"{problem} {plain(given)}. orstrum report --by session lists them.")
+        session = by_prefix(db, given)
+        if sessions.load(db, session) is None:
+            raise OrstrumError("That session ran without Orstrum. orstrum replay can judge it.")
+        return session
     if event := prompt_event():
         return event.session
     calling = (os.environ.get(variable, "") for variable in SESSION_VARIABLES)
@@ -66,6 +73,10 @@ def in_project(db: database.Database) -> list[str]:
     return [id for id, folder in known if folder in ours]
 
 
+def is_open(stored: sessions.Stored) -> bool:
+    return not stored.state.ended and time.time() - stored.seen_at < OPEN_SECONDS
+
+
 def target(given: str | None, wanted: Callable[[sessions.Stored], object] = lambda _: False) -> str:
     """The one session that a command is to change. Those that are `wanted` come before the open."""
     with database.connect() as db:
@@ -75,7 +86,7 @@ def target(given: str | None, wanted: Callable[[sessions.Stored], object] = lamb
     recent = [stored for stored in known if time.time() - stored.seen_at < OPEN_SECONDS]
     candidates = (
         [stored for stored in recent if wanted(stored)]
-        or [stored for stored in recent if not stored.state.ended]
+        or [stored for stored in known if is_open(stored)]
         or known[:1]
     )
     if not candidates:

@@ -24,14 +24,18 @@ hosts_argument = click.argument(
 @click.option("--statusline", is_flag=True, help="Also set or wrap Claude Code's status line.")
 def install(names: Sequence[str], statusline: bool) -> None:
     """Hook into the named hosts, or all that are present."""
-    names = names or [name for name in hosts.NAMES if hosts.setup(name).present()]
-    if not (names or statusline):
-        raise OrstrumError(f"No host was found. Name one of: {', '.join(hosts.NAMES)}.")
-    if statusline:
-        from orstrum.hosts.claude import setup
+    from orstrum.hosts.claude import setup as claude
 
-        _each(["claude"], lambda _: setup.install_status_line())
-    _each(names, lambda setup: setup.install())
+    names = names or [name for name in hosts.NAMES if hosts.setup(name).present()]
+    names = [*names, "claude"] if statusline else names
+    if not names:
+        raise OrstrumError(f"No host was found. Name one of: {', '.join(hosts.NAMES)}.")
+
+    def act(setup: Setup) -> list[str]:
+        wrapped = claude.install_status_line() if statusline and setup is claude else []
+        return setup.install() + wrapped
+
+    _each(names, act)
 
 
 @click.command()
@@ -58,7 +62,7 @@ def _each(names: Sequence[str], act: Callable[[Setup], list[str]]) -> bool:
         except OrstrumError as error:
             failures.append(f"{setup.TITLE}: {error}")
         except OSError as error:
-            failures.append(f"{setup.TITLE}: {error.filename}: {error.strerror}.")
+            failures.append(f"{setup.TITLE}: {error}")
     if failures:
         raise OrstrumError("\n".join(failures))
     return did

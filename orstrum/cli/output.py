@@ -60,6 +60,10 @@ def short_path(path: str) -> str:
     return plain("~" + path[len(home) :] if path.startswith(home + os.sep) else path, 300)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def span(seconds: float) -> str:
     minutes = int(max(seconds, 0) // 60)
     if minutes < 60:

@@ -50,7 +50,7 @@ def run(event: Event) -> Verdict:
 
 def _invoke(event: Event) -> int:
     try:
-        words = shlex.split(event.arguments) or ["status"]
+        words = [*map(os.path.expanduser, shlex.split(event.arguments))] or ["status"]
     except ValueError as error:
         print(f"Error: {error}.")
         return 2

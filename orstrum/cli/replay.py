@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from orstrum.cli import caller, moments, output, timeline
-from orstrum.core.text import NANOS_PER_USD, dollars, plain
+from orstrum.core.text import dollars, plain, to_usd
 from orstrum.errors import OrstrumError
 from orstrum.policy import layers, places, presets
 
@@ -52,7 +52,7 @@ def replay(
         paths, period = _transcripts(files), ""
     else:
         paths = engine.in_order(engine.of_project(caller.directory(), time.time() - days * 86400))
-        period = f" of this project from the last {timeline.count(days, 'day')}"
+        period = f" of this project from the last {output.counted(days, 'day')}"
     outcomes, skipped = _run(policy, paths)
     if as_json:
         output.print_json(_json(outcomes, skipped))
@@ -105,7 +105,7 @@ def _run(policy: Policy, paths: list[str]) -> tuple[list[Outcome], int]:
 
 
 def _caveats(policy: Policy, skipped: int) -> list[str]:
-    caveats = [f"Skipped {timeline.count(skipped, 'unreadable line')}."] if skipped else []
+    caveats = [f"Skipped {output.counted(skipped, 'unreadable line')}."] if skipped else []
     if policy["scope"]["paths"] is not None:
         caveats.append("scope.paths was not judged: that needs the files as they were.")
     if any(policy["budget"].values()):
@@ -126,15 +126,15 @@ def _show(outcomes: list[Outcome], scope: str, caveats: list[str]) -> None:
         for _, repeats in groupby(outcome.fired, _sameness):
             timeline.show(console, _entry(list(repeats)))
 
-    responses = timeline.count(sum(outcome.responses for outcome in outcomes), "response")
-    console.print(f"Replayed {timeline.count(len(outcomes), 'session')} ({responses}){scope}.")
+    responses = output.counted(sum(outcome.responses for outcome in outcomes), "response")
+    console.print(f"Replayed {output.counted(len(outcomes), 'session')} ({responses}){scope}.")
     counts = Counter((each.finding.kind, each.finding.action) for o in flagged for each in o.fired)
     if flagged:
         console.print(Text(f"The rules would have fired in {len(flagged):,} of them:", "bold"))
     else:
         console.print(Text("Nothing would have fired.", "bold green"))
     for kind in sorted({kind for kind, _ in counts}):
-        each = [timeline.count(n, noun) for act, noun in NOUNS.items() if (n := counts[kind, act])]
+        each = [output.counted(n, noun) for act, noun in NOUNS.items() if (n := counts[kind, act])]
         console.print(f"  {kind:<16} {', '.join(each)}")
     for caveat in caveats:
         console.print(caveat)
@@ -191,4 +191,4 @@ def _json(outcomes: list[Outcome], skipped: int) -> dict[str, Any]:
 
 
 def _spent_json(spent: Spent) -> dict[str, float]:
-    return {"tokens": spent.tokens, "usd": spent.nanos / NANOS_PER_USD}
+    return {"tokens": spent.tokens, "usd": to_usd(spent.nanos)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,12 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
     from orstrum.hosts.settings import replace
 
     root = places.project_root(caller.directory())
+    if root == str(Path.home()):  # a policy there covers every project, and is not this one's
+        root = caller.directory()
+    own = {} if user else _own_settings()
     file = Path(places.user_file()) if user else Path(root, places.PROJECT_FILE)
     if file.exists():
-        if origin := _origin(file.read_bytes()):
+        if origin := _origin(file.read_bytes(), own):
             # What the user did not ask to change stays, above all a ceiling.
             preset, session_usd = preset or origin[0], session_usd or origin[1]
         elif force:
@@ -51,7 +55,7 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
                 f"{short_path(str(file))} has been edited. Change it by hand, or add --force to"
                 " replace it and keep a backup."
             )
-    text = _render(preset or "default", session_usd)
+    text = _render(preset, session_usd, own)
     replace(file.resolve(), text.encode(), None if file.exists() else 0o644)
     click.echo(f"Wrote the {preset or 'default'} preset to {short_path(str(file))}:\n\n{text}")
 
@@ -66,10 +70,22 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
         click.echo("It applies from the next session. A running one takes it with orstrum reload.")
 
 
-def _render(preset: str, session_usd: float | None) -> str:
-    whole: Any = presets.preset(preset)
+def _own_settings() -> dict[str, Any]:
+    from orstrum.policy import layers
+
+    try:
+        return layers.parse(places.read(places.user_file(), repository=False))
+    except OrstrumError:  # there is none, or its error is shown below
+        return {}
+
+
+def _render(preset: str | None, session_usd: float | None, own: dict[str, Any]) -> str:
+    """With no preset asked for, the keys of the user's own policy are left to it."""
+    whole: Any = presets.preset(preset or "default")
     sections = {"version": whole["version"]}
-    sections |= {name: {key: whole[name][key] for key in keys} for name, keys in WRITTEN.items()}
+    for name, keys in WRITTEN.items():
+        kept = {key: whole[name][key] for key in keys if preset or key not in own.get(name, ())}
+        sections |= {name: kept} if kept else {}
     if session_usd:
         sections["ceilings"] = {
             "session_usd": int(session_usd) if session_usd % 1 == 0 else session_usd
@@ -78,15 +94,12 @@ def _render(preset: str, session_usd: float | None) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def _origin(data: bytes) -> tuple[str, float | None] | None:
+def _origin(data: bytes, own: dict[str, Any]) -> tuple[str | None, float | None] | None:
     """The preset and the ceiling of a file that still says just what `start` wrote."""
-    try:
+    with suppress(ValueError, TypeError, AttributeError, RecursionError):
         contents = json.loads(data)
         ceiling = contents.get("ceilings", {}).get("session_usd")
-        return next(
-            (name, ceiling)
-            for name in presets.NAMES
-            if contents == json.loads(_render(name, ceiling))
-        )
-    except (ValueError, TypeError, AttributeError, RecursionError, StopIteration):
-        return None
+        for preset in (None, *presets.NAMES):
+            if contents == json.loads(_render(preset, ceiling, own)):
+                return preset, ceiling
+    return None

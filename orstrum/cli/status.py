@@ -11,9 +11,9 @@ from orstrum.core import line, spending
 from orstrum.core.ceilings import SESSION, SUBAGENT
 from orstrum.core.forecast import forecast
 from orstrum.core.samples import FIVE_HOURS, WEEK
-from orstrum.core.text import NANOS_PER_USD, dollars, nanos, plain
+from orstrum.core.text import dollars, nanos, plain, to_usd
 from orstrum.engine import standing
-from orstrum.store import database
+from orstrum.store import database, sessions
 
 if TYPE_CHECKING:
     from orstrum.core.shapes import Allowance, Window
@@ -31,7 +31,9 @@ def status(session: str | None, as_json: bool, check: bool) -> None:
     with database.connect() as db:
         named = caller.named(db, session)
         session = named or next(iter(caller.in_project(db)), None)
-        now = standing.of(db, session, caller.directory(), pinned=bool(named) or check)
+        stored = sessions.load(db, session) if session else None
+        running = stored is not None and (caller.is_open(stored) or bool(stored.state.stopped))
+        now = standing.of(db, stored, caller.directory(), pinned=bool(named) or check or running)
     if as_json:
         output.print_json(_json(now))
     else:
@@ -39,7 +41,7 @@ def status(session: str | None, as_json: bool, check: bool) -> None:
     for error in now.pin["errors"]:
         click.echo(f"Policy error: {error}", err=True)
     if check:
-        winding_down = now.choice.mode in ("wrap_up", "pause")
+        winding_down = now.choice.mode in ("wrap_up", "pause") and not now.stored.state.off
         raise SystemExit(STOPPED if now.stored.state.stopped else WINDING_DOWN * winding_down)
 
 
@@ -135,7 +137,7 @@ def _json(now: standing.Standing) -> dict[str, Any]:
     session, at = now.stored.state, now.situation["now"]
     ceilings = [_ceiling_json(each) for each in now.situation["allowances"]]
     if each := spending.ceiling(now.policy, session, SUBAGENT):
-        ceilings.append({"key": SUBAGENT, "ceiling_usd": each / NANOS_PER_USD, "spent_usd": None})
+        ceilings.append({"key": SUBAGENT, "ceiling_usd": to_usd(each), "spent_usd": None})
     ceilings += [{**_ceiling_json(each), "tool": tool} for tool, each in now.tools.items()]
     for ceiling in ceilings:
         if session.unmetered and ceiling["key"] == SESSION:
@@ -161,8 +163,8 @@ def _json(now: standing.Standing) -> dict[str, Any]:
 def _ceiling_json(allowance: Allowance) -> dict[str, Any]:
     return {
         "key": allowance["key"],
-        "ceiling_usd": allowance["ceiling"] / NANOS_PER_USD,
-        "spent_usd": allowance["spent"] / NANOS_PER_USD,
+        "ceiling_usd": to_usd(allowance["ceiling"]),
+        "spent_usd": to_usd(allowance["spent"]),
     }
 
 

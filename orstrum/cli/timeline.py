@@ -43,7 +43,3 @@ def show(console: Console, entry: Entry) -> None:
 
 def moment(at: float) -> str:
     return time.strftime("%b %d %H:%M", time.localtime(at)) if at else "?"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -46,7 +46,7 @@ def why(session: str | None, last: int) -> None:
     console = output.console()
     console.print(Text(f"Session {plain(stored.id)} ({stored.host})", "bold"))
     if len(entries) > last:
-        console.print(f"The last {timeline.count(last, 'decision')}. --last N shows more.")
+        console.print(f"The last {output.counted(last, 'decision')}. --last N shows more.")
     console.print()
     for entry in reversed(entries[:last]):
         timeline.show(console, entry)
@@ -68,7 +68,7 @@ def _entries(db: database.Database, stored: sessions.Stored) -> Iterator[timelin
             at, times = row.at_ms / 1000, len(later) + 1
             yield timeline.Entry(at, title, row.decision, row.agent, times, facts)
     except UNREADABLE:
-        raise OrstrumError("An event is damaged. orstrum audit verify names it.") from None
+        raise OrstrumError(trail.DAMAGED) from None
 
 
 def _is_decision(row: Row) -> bool:

@@ -36,13 +36,11 @@ def settle(policy: Policy, state: State, event: Event, now: float) -> int:
             latest.nanos = landed = prices.cost(latest, policy["prices"])
             recent = [*recent, latest]
     else:
-        # An ended turn's last response may still be on its way to the disk. An interrupted one
-        # never gets there, so only one is waited for, and only for a moment.
-        missing = (
-            event.host.transcript_lags
-            and previous is not None
-            and (previous["expected"] > count and now - previous["at"] < FLUSH_SECONDS)
-        )
+        # The last response may still be on its way to the disk. An interrupted one never gets
+        # there, so it is waited for only for a moment. A request yet to be made is this event's.
+        answered = previous["expected"] - previous["asking"] if previous else 0
+        lately = previous is not None and now - previous["at"] < FLUSH_SECONDS
+        missing = event.host.transcript_lags and lately and answered > count
     if recent:
         estimates.update(agent, recent, policy["prices"], now)
         # A subagent will start as the last one did, and the first like a cheap step of its parent.

@@ -7,7 +7,7 @@ from orstrum.core import (
     ceilings,
     claims,
     detectors,
-    limits,
+    enforcement,
     modes,
     objections,
     pause,
@@ -63,7 +63,7 @@ def refuse(state: State, event: Event, finding: Finding) -> Verdict:
 
 def arm_gates(policy: Policy, state: State, agent: str, now: float) -> None:
     """Note which of an agent's calls could be denied. Only those cost a process beforehand."""
-    gated = detectors.gated_tools(state, now) + limits.gated_tools(policy, state, agent)
+    gated = detectors.gated_tools(state, now) + enforcement.gated_tools(policy, state, agent)
     if gated:
         state.session.gates[agent] = sorted(set(gated))
     else:
@@ -119,7 +119,7 @@ def _gate(policy: Policy, state: State, event: Event, now: float, verdict: Verdi
     finding = (
         finding
         or detectors.check(policy, state, event, call, now)
-        or limits.check_tool(policy, state, event, call)
+        or enforcement.check_tool(policy, state, event, call)
     )
     if (
         finding is None
@@ -127,7 +127,7 @@ def _gate(policy: Policy, state: State, event: Event, now: float, verdict: Verdi
         and ceilings.agents_limited(policy)
     ):
         claims.settle(policy, state, event, now)
-        finding = limits.check_subagent(policy, state, event, call, now)
+        finding = enforcement.check_subagent(policy, state, event, call, now)
     if finding:
         finding.call_id = call.id
         objections.make(state, event, finding, verdict, subject)
@@ -150,7 +150,7 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
     if event.kind in ("start", "agent_start") or handing_back:
         objection = None
     elif objection is None:
-        objection = limits.check_request(state, event, allowances)
+        objection = enforcement.check_request(state, event, allowances)
     if objection and objection.action == "stop":
         objections.make(state, event, objection, verdict)
         if event.task_output:  # the host discards a notification that is refused
@@ -162,7 +162,7 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
         _advise(policy, state, event, allowances, now, verdict)
         warnings += [objection] if objection else []
     if event.kind == "step" and (threshold := policy["ceilings"]["alert_usd_per_minute"]):
-        burn = limits.check_burn(threshold, state, allowances, now)
+        burn = enforcement.check_burn(threshold, state, allowances, now)
         warnings += [burn] if burn else []
     for warning in warnings:
         verdict.add(warning)
@@ -187,7 +187,7 @@ def _check_prolonged(
     """Another hook that keeps a turn from ending causes requests that no step comes before."""
     if event.prolonged and not state.session.stopped:
         allowances = _account_for(policy, state, event, now, [])
-        if stop := limits.check_request(state, event, allowances):
+        if stop := enforcement.check_request(state, event, allowances):
             objections.make(state, event, stop, verdict)
 
 
@@ -198,7 +198,7 @@ def _account_for(
         return []
     cost = claims.settle(policy, state, event, now)
     if event.kind == "step" and policy["ceilings"]["tool_usd"]:
-        limits.weigh_tools(policy, state, event, cost, retries)
+        enforcement.weigh_tools(policy, state, event, cost, retries)
     return spending.allowances(policy, state, event)
 
 

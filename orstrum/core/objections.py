@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orstrum.core import limits
+from orstrum.core import enforcement
 from orstrum.core.ceilings import SESSION
 
 TYPE_CHECKING = False
@@ -46,7 +46,7 @@ def make(state: State, event: Event, finding: Finding, verdict: Verdict, subject
 
 def held(policy: Policy, state: State, event: Event) -> Finding | None:
     """A stop that still stands."""
-    stop = limits.held_stop(policy, state, event)
+    stop = enforcement.held_stop(policy, state, event)
     if stop is None and state.session.halted:
         from orstrum.core import halts
 

@@ -10,9 +10,13 @@ def nanos(usd: float) -> int:
     return round(usd * NANOS_PER_USD)
 
 
+def to_usd(amount: int) -> float:
+    return amount / NANOS_PER_USD
+
+
 def dollars(amount: int) -> str:
     places = 4 if 0 < amount < NANOS_PER_USD // 100 else 2
-    return f"${amount / NANOS_PER_USD:,.{places}f}"
+    return f"${to_usd(amount):,.{places}f}"
 
 
 def plain(text: str, limit: int = 80) -> str:

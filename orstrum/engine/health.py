@@ -44,6 +44,8 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
             yield from ((setup.TITLE, check) for check in setup.checks())
         except OrstrumError as error:
             yield setup.TITLE, Check("settings", str(error), "Edit the file as it says.")
+        except OSError as error:
+            yield setup.TITLE, Check("settings", str(error), "Make it readable.")
         for gap in gaps.of_host(resolution.policy, hosts.events(name).TRAITS):
             yield setup.TITLE, Check("note", gap)
         if name in installed and not any(check.fix for check in state):
@@ -55,7 +57,7 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
 def _installed(host: str) -> bool:
     try:
         return hosts.setup(host).installed()
-    except OrstrumError:
+    except (OrstrumError, OSError):
         return True  # its own checks will name the error
 
 

@@ -6,7 +6,7 @@ import json
 import time
 
 from orstrum import hosts
-from orstrum.core import ceilings, limits, prices
+from orstrum.core import ceilings, enforcement, prices
 from orstrum.core.text import plain
 from orstrum.hosts import jsonl
 from orstrum.hosts.extract import Extract
@@ -75,7 +75,7 @@ def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float)
     """Record the session's new spend, and add what its transcripts say of usage to the event."""
     session = stored.state
     _follow(stored, event, now)
-    requests = [*event.requests, *limits.fees(policy, event, now)]
+    requests = [*event.requests, *enforcement.fees(policy, event, now)]
     reader, budget = hosts.transcripts(stored.host), MAX_BYTES
     for path, (seen, until) in list(stored.followed.items()):
         if (size := reader.size(path)) == seen:

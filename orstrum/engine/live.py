@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 
-from orstrum.core import ceilings, decide, spending
+from orstrum import hosts
+from orstrum.core import announce, ceilings, decide, modes, spending
 from orstrum.core.calls import Finding
-from orstrum.core.events import Note
+from orstrum.core.events import Event, Note
 from orstrum.core.state import State
 from orstrum.engine import intake, pins
 from orstrum.engine.machine import LocalMachine
@@ -18,7 +19,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from orstrum.core.events import Event, Traits, Verdict
+    from orstrum.core.events import Traits, Verdict
+    from orstrum.core.modes import Choice
+    from orstrum.core.shapes import Situation
     from orstrum.policy.shapes import Pin
     from orstrum.store.database import Database
 
@@ -46,6 +49,16 @@ class Live:
         if before["prices"] != self.policy["prices"]:
             self.state.session.user_priced = False
         return [note, *ledger.reprice(self.db, self.policy["prices"])]
+
+    def assess(self, now: float) -> tuple[Situation, Choice]:
+        """How the main agent stands between two events."""
+        allowances = []
+        if ceilings.any_set(self.policy):
+            event = Event(hosts.events(self.stored.host).TRAITS, "", "sample", self.stored.id)
+            self.state.session.runners.pop("", None)  # its own next request is the estimate
+            allowances = spending.allowances(self.policy, self.state, event)
+        situation = announce.assess(self.policy, self.state, allowances, now)
+        return situation, modes.choose(self.policy, situation)
 
     def save(self, host: Traits, notes: Sequence[Note], now: float, duration: float = 0) -> None:
         db, stored = self.db, self.stored

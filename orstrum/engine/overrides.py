@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from orstrum import hosts
-from orstrum.core import controls, decide
+from orstrum.core import decide, overrides
 from orstrum.core.events import Note
 from orstrum.engine import pins
 from orstrum.engine.live import Live
@@ -20,13 +20,13 @@ def allow(session: str, nanos: int | None) -> str:
         objection = state.stopped or state.latest
         agent = objection["agent"] if objection else ""
         return _change(
-            db, session, agent, lambda live: [controls.allow(live.policy, live.state, nanos)]
+            db, session, agent, lambda live: [overrides.allow(live.policy, live.state, nanos)]
         )
 
 
 def switch(session: str, *, off: bool) -> str:
     with database.connect() as db:
-        return _change(db, session, "", lambda live: [controls.switch(live.state, off=off)])
+        return _change(db, session, "", lambda live: [overrides.switch(live.state, off=off)])
 
 
 def reload(session: str) -> str:
@@ -39,7 +39,7 @@ def reload(session: str) -> str:
 
         def repin(live: Live) -> list[Note]:
             before = live.policy
-            return [*live.repin(pin, validated), controls.reload(before, live.policy, live.state)]
+            return [*live.repin(pin, validated), overrides.reload(before, live.policy, live.state)]
 
         return " ".join([_change(db, session, "", repin), *pin["notes"]])
 

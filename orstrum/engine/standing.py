@@ -7,9 +7,9 @@ import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from orstrum import hosts
-from orstrum.core import gaps, limits, windows
+from orstrum.core import enforcement, gaps, windows
 from orstrum.core.events import Event
-from orstrum.engine import live, overrides, pins, view
+from orstrum.engine import live, overrides, pins
 from orstrum.policy import places
 from orstrum.store import policies, sessions
 
@@ -32,18 +32,17 @@ class Standing(NamedTuple):
     notes: list[str]
 
 
-def of(db: Database, session: str | None, directory: str, *, pinned: bool) -> Standing:
+def of(db: Database, stored: sessions.Stored | None, directory: str, *, pinned: bool) -> Standing:
     """With `pinned`, under the session's own policy; otherwise under the files as they are now."""
     where = places.here(directory)
-    if session:
-        stored = overrides.load(db, session)
+    if stored:
         # The last response of a turn reaches the transcript after the turn's last hook.
-        live.handle(Event(hosts.events(stored.host).TRAITS, "status", "sample", session))
-        stored = overrides.load(db, session)
+        live.handle(Event(hosts.events(stored.host).TRAITS, "status", "sample", stored.id))
+        stored = overrides.load(db, stored.id)
         environment = where["environment"] or stored.pin["places"]["environment"]
         where = {**stored.pin["places"], "environment": environment}
     current = pins.resolve(db, where)[0]
-    if not session:
+    if stored is None:
         host = next(
             (name for name in hosts.NAMES if os.path.isdir(hosts.events(name).account())),
             hosts.NAMES[0],
@@ -57,7 +56,7 @@ def of(db: Database, session: str | None, directory: str, *, pinned: bool) -> St
         from orstrum.engine import history
 
         history.main()
-    situation, choice = view.assess(policy, loaded.state, stored.host, time.time())
+    situation, choice = loaded.assess(time.time())
 
     notes = current["notes"] + gaps.of_policy(policy)
     notes += gaps.of_host(policy, hosts.events(stored.host).TRAITS)
@@ -66,7 +65,7 @@ def of(db: Database, session: str | None, directory: str, *, pinned: bool) -> St
     tools = {
         tool: allowance
         for tool in {**policy["ceilings"]["tool_usd"], **loaded.state.agent.tool_nanos}
-        if (allowance := limits.tool_allowance(policy, loaded.state, "", tool))
+        if (allowance := enforcement.tool_allowance(policy, loaded.state, "", tool))
     }
     plan = windows.of_plan(policy, loaded.state, situation["now"]).values()
     others = [window for window in plan if window["model"] and window not in situation["weeks"]]

@@ -39,6 +39,7 @@ class Summary:
         self.assumed_models = totals.assumed_models(db, since)
         self.unmeasured = totals.unmeasured(db, since)
         self.actions = totals.actions(db, since)
+        self.pruned_until = totals.pruned_until(db, since)
         self.higher_figures = [
             each
             for each in totals.host_figures(db, since)

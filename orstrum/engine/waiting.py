@@ -7,7 +7,7 @@ import time
 
 from orstrum.core import pause
 from orstrum.core.events import Event, Note
-from orstrum.engine import live, view
+from orstrum.engine import live
 from orstrum.store import database, sessions
 
 TYPE_CHECKING = False
@@ -39,7 +39,7 @@ def after_turn(event: Event) -> str | None:
         if stored is None:
             return None
         loaded = live.Live(db, stored, "")
-        choice = view.assess(loaded.policy, loaded.state, stored.host, now)[1]
+        choice = loaded.assess(now)[1]
         if not pause.wants_waking(loaded.policy["five_hour"], loaded.state, event, choice):
             return None
         stored.state.waiter, prompts = now, stored.state.prompts
@@ -65,10 +65,7 @@ def _sleep(event: Event, wanted: Callable[[Session], bool]) -> bool:
             loaded = live.Live(db, stored, "")
             if not loaded.policy["five_hour"]["resume"]:
                 return False
-            if (
-                view.assess(loaded.policy, loaded.state, stored.host, time.time())[1].mode
-                != "pause"
-            ):
+            if loaded.assess(time.time())[1].mode != "pause":
                 return True
         time.sleep(POLL_SECONDS)
     return False

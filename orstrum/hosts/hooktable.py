@@ -65,7 +65,7 @@ class HookTable:
         return [f"Installed in {self.file}. It runs from the next session on."]
 
     def uninstall(self) -> list[str]:
-        if not self.installed():
+        if not self.file.exists() or hosts.LAUNCHER.encode() not in self.file.read_bytes():
             return []
         with settings.editing(self.file) as edited:
             hooks, before = table(edited.get("hooks")), settings.original(self.file)
@@ -73,11 +73,11 @@ class HookTable:
                 emptied = isinstance(entries, list) and _remove(entries) and not entries
                 if emptied and table(before.get("hooks")).get(event) != []:
                     del hooks[event]
-            if not hooks:
-                for key in (
-                    {"hooks"} - set(before) if self.grouped else {"hooks", "version"} - set(before)
-                ):
-                    edited.pop(key, None)
+            if not hooks and "hooks" not in before:
+                edited.pop("hooks", None)
+            only_ours = {key: edited[key] for key in edited if key != "version"} == before
+            if not self.grouped and "version" not in before and (only_ours or not hooks):
+                edited.pop("version", None)
         return [f"Removed the hooks from {self.file}."]
 
     def checks(self) -> list[Check]:

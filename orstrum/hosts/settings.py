@@ -19,6 +19,7 @@ from orstrum.core.digest import digest
 from orstrum.errors import OrstrumError
 
 Settings = dict[str, Any]
+OURS = b"/orstrum/hooks/"
 LOCK_SECONDS = 10
 
 
@@ -45,6 +46,9 @@ def editing(file: Path) -> Iterator[Settings]:
         if settings == before:
             return
         replace(backup.with_suffix(".path"), bytes(target))
+        if OURS not in data:  # whatever an earlier install kept is out of date
+            backup.unlink(missing_ok=True)
+            absent.unlink(missing_ok=True)
         if absent.exists() and not settings:
             target.unlink()
             absent.unlink()
@@ -74,6 +78,8 @@ def replace(file: Path, data: bytes, mode: int | None = None) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     if mode is None:
         mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o600
+    if not os.access(file.parent, os.W_OK):
+        raise OrstrumError(f"{file} cannot be written, as its folder is read-only.")
     handle, spare = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
     try:
         with os.fdopen(handle, "wb") as stream:

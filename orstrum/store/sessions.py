@@ -69,6 +69,11 @@ def latest(db: Database) -> list[tuple[str, str]]:
     return db.execute(query).fetchall()
 
 
+def starting_with(db: Database, prefix: str) -> list[str]:
+    query = "SELECT id FROM sessions WHERE substr(id, 1, length(:prefix)) = :prefix"
+    return [id for (id,) in db.execute(query, {"prefix": storable(prefix)})]
+
+
 def load_agent(db: Database, session: str, name: str) -> Agent:
     query = "SELECT state FROM agents WHERE session = ? AND name = ?"
     return _restore(Agent(), db.execute(query, (session, name)).fetchone())

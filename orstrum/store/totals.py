@@ -156,3 +156,9 @@ def _grouped(column: str, since: float) -> str:
     # The plus signs choose the plan: the index on time for a period, a plain scan for everything.
     where, group = ("at", f"+{column}") if since else ("+at", column)
     return f"SELECT {column}, {SUMS} FROM requests WHERE {where} >= ? GROUP BY {group}"
+
+
+def pruned_until(db: Database, since: float) -> float | None:
+    """Where the audit trail now begins, if a prune has cut into the period."""
+    first = db.execute("SELECT seq, at_ms / 1000.0 FROM audit ORDER BY seq LIMIT 1").fetchone()
+    return first[1] if first and first[0] > 1 and first[1] > since else None

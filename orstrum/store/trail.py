@@ -19,6 +19,7 @@ YIELD_SECONDS = 0.01  # between deletions, so that a waiting hook gets its turn
 # Hooks wait while the file is rewritten, so that is done only where little is left to copy.
 MAX_COMPACT_BYTES = 32 * 2**20
 DECISIONS = "FROM audit INDEXED BY audit_decisions WHERE type != 'spend' AND session = ?"
+DAMAGED = "An event is damaged. orstrum audit verify names it."
 
 
 class Row(NamedTuple):

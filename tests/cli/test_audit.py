@@ -294,3 +294,16 @@ def test_the_state_grows_by_under_a_kilobyte_a_step(project, policy):
     for step in range(steps):
         session.step(week=step / 5, five_hour=step / 5)
     assert 0 < (size() - before) / steps <= 1024
+
+
+def test_a_session_known_only_from_its_transcript_can_be_exported():
+    Session("before").respond(usd=1)
+    orstrum("report")
+    assert '"cost_usd":1.0' in orstrum("audit", "export", "--session", "bef").stdout
+    assert "ran without Orstrum" in orstrum("why", "--session", "bef", code=1).stderr
+
+
+def test_a_report_does_not_take_pruned_stops_for_none():
+    Session().step(usd=1)
+    orstrum("audit", "prune", "--before", "2099-01-01")
+    assert "were pruned" in orstrum("report").stdout

@@ -54,3 +54,18 @@ def test_user_writes_the_users_own_file(home, file):
 def test_a_ceiling_that_is_no_amount_is_refused(file, amount):
     assert "such as 5 or 2.50" in orstrum("start", f"--session-usd={amount}", code=2).stderr
     assert not file.exists()
+
+
+def test_a_ceiling_alone_leaves_the_users_own_thresholds_in_force():
+    orstrum("start", "strict", "--user")
+    for amount in (5, 6):
+        orstrum("start", "--session-usd", amount)
+    policy = status()["policy"]
+    assert (policy["week"]["conserve_at"], policy["ceilings"]["session_usd"]) == (35, 6)
+
+
+def test_a_policy_in_the_home_folder_is_not_this_projects(home):
+    (home / "code").mkdir()
+    orstrum("start", "relaxed", cwd=home)
+    orstrum("start", "strict", cwd=home / "code")
+    assert status(cwd=home)["policy"]["week"]["conserve_at"] == 70

@@ -104,3 +104,13 @@ def test_the_demo_goes_through_every_mode_and_leaves_the_home_alone(home):
     for words in ("mode wrap_up", "mode pause", "call denied", "user is asked", "$4.80 of $5.00"):
         assert words in text
     assert not list(home.iterdir())
+
+
+def test_a_running_session_is_shown_under_the_policy_that_it_has(project):
+    write_policy(project, ceilings={"session_usd": 1})
+    session = Session()
+    session.start()
+    write_policy(project, ceilings={"session_usd": 100})
+    assert ("of $1.00" in status()["line"], "reload" in status()["notes"][0]) == (True, True)
+    session.send("SessionEnd")
+    assert "of $100.00" in status()["line"]

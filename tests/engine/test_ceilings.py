@@ -320,3 +320,19 @@ def test_limits_that_need_a_transcript_say_so_even_with_the_hosts_total(project)
     session.figures["cost"] = {"usd": 0.1}
     told = [session.send("PostToolBatch").user for _ in range(8)]
     assert sum("tool_usd cannot be enforced" in each for each in told) == 1
+
+
+def test_a_prompt_in_mid_turn_does_not_count_the_next_request_twice(project):
+    session = limited(project, session_usd=1)
+    for _ in range(2):
+        session.step(usd=0.3)
+    assert session.prompt("<task-notification><task-id>b1</task-id>").stop is None
+
+
+def test_adding_dollars_leaves_a_loop_denial_to_be_lifted(project):
+    session = limited(project, session_usd=50)
+    for _ in range(4):
+        session.step("Bash", {"command": "make"}, "Exit code 1")
+    session.attempt(command="make")
+    assert "now $55.00" in session.command("allow 5")
+    assert "lifted" in session.command("allow")

@@ -149,3 +149,22 @@ def test_doctor_names_the_fix_for_each_fault(file, harm, fix):
     assert "All is well" in orstrum("doctor").stdout
     harm(file.parent)
     assert f"Fix: {fix}" in orstrum("doctor", code=1).stdout
+
+
+def test_a_file_made_after_an_earlier_install_is_the_users(file):
+    install_twice()
+    write(file, json.loads(file.read_text()) | {"model": "opus"})
+    orstrum("uninstall")
+    write(file, '{"statusLine": null}')
+    install_twice()
+    orstrum("uninstall")
+    assert file.read_text() == '{"statusLine": null}'
+
+
+def test_broken_settings_keep_neither_the_plugin_in_nor_other_hosts_out(home, file):
+    orstrum("install", "claude")
+    write(file, "{,")
+    orstrum("install", "gemini", "--statusline", code=1)
+    assert (home / ".gemini/settings.json").exists()
+    orstrum("uninstall", code=1)
+    assert not (file.parent / "skills").exists()

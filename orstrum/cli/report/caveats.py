@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from orstrum.cli import output
+from orstrum.cli.output import counted
 from orstrum.core.text import dollars, plain
 from orstrum.engine.summary import Summary
 
@@ -37,10 +38,6 @@ def sentences(summary: Summary) -> list[str]:
         files = [f"{output.short_path(path)} ({plain(why)})" for path, why in losses.files.items()]
         found.append(f"Skipped {_listing(counts)}{': ' + _listing(files) if files else ''}.")
     return found
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _listing(items: Sequence[str]) -> str:

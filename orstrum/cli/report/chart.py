@@ -8,7 +8,7 @@ import click
 
 from orstrum.cli import output
 from orstrum.cli.report.layout import compact, dim
-from orstrum.core.text import NANOS_PER_USD
+from orstrum.core.text import to_usd
 from orstrum.engine.summary import Gauge
 
 if TYPE_CHECKING:
@@ -61,5 +61,5 @@ def _figure(gauge: Gauge, percent: float | None) -> str:
         return "?"
     if not gauge.budget_nanos:
         return f"{int(percent)}%"
-    usd = gauge.budget_nanos * percent / 100 / NANOS_PER_USD
+    usd = to_usd(gauge.budget_nanos) * percent / 100
     return f"${usd:.2f}" if usd < 10 else f"${compact(round(usd))}"

@@ -9,7 +9,7 @@ import click
 
 from orstrum.cli import moments, output
 from orstrum.cli.report import caveats
-from orstrum.core.text import NANOS_PER_USD
+from orstrum.core.text import to_usd
 from orstrum.engine.summary import Summary
 from orstrum.store import totals
 from orstrum.store.totals import Totals
@@ -27,7 +27,7 @@ def print_json(summary: Summary, by: str) -> None:
             "rows": [{"key": key, **_figures(sums)} for key, sums in rows.items()],
             "assumed_models": summary.assumed_models,
             "higher_host_figures": [
-                {"session": id, "host_usd": host / NANOS_PER_USD, "usd": own / NANOS_PER_USD}
+                {"session": id, "host_usd": to_usd(host), "usd": to_usd(own)}
                 for id, host, own in summary.higher_figures
             ],
             "unmeasured_sessions": summary.unmeasured,
@@ -58,8 +58,8 @@ def _figures(sums: Totals) -> dict[str, float]:
         "output_tokens": sums.output,
         "cache_read_tokens": sums.cache_read,
         "cache_write_tokens": sums.cache_write,
-        "usd": sums.nanos / NANOS_PER_USD,
-        "assumed_usd": sums.assumed_nanos / NANOS_PER_USD,
+        "usd": to_usd(sums.nanos),
+        "assumed_usd": to_usd(sums.assumed_nanos),
         "requests": sums.requests,
     }
 

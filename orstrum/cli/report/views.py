@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import click
 
 from orstrum.cli import output
+from orstrum.cli.output import counted
 from orstrum.cli.report import caveats, chart, layout
-from orstrum.cli.report.caveats import counted
 from orstrum.cli.report.layout import bold, dim
 from orstrum.cli.report.table import Row, Table
 from orstrum.core.text import dollars, plain
@@ -132,8 +132,11 @@ def _moment(at: float) -> str:
 
 
 def _actions(summary: Summary, width: int) -> list[str]:
+    pruned = []
+    if summary.pruned_until:
+        pruned = [dim(f"Warnings and stops before {_moment(summary.pruned_until)} were pruned.")]
     if not summary.actions:
-        return ["Orstrum warned of nothing and stopped nothing."]
+        return pruned or ["Orstrum warned of nothing and stopped nothing."]
     times = {type: sum(a.times for a in summary.actions if a.type == type) for type in ACTIONS}
     counts = ", ".join(counted(count, type) for type, count in times.items() if count)
     lines = [f"{bold('What Orstrum did')} · {counts}"]
@@ -154,4 +157,4 @@ def _actions(summary: Summary, width: int) -> list[str]:
         lines += [margin + text for margin, text in zip(margins, body, strict=True)]
     if hidden := len(gravest[MAX_ACTIONS:]):
         lines.append(dim(f"{hidden:,} more: orstrum why --session ID, or orstrum report --json"))
-    return lines
+    return lines + pruned

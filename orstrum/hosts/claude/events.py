@@ -9,7 +9,7 @@ from orstrum.core.events import Event, Meter, Traits
 from orstrum.core.text import nanos, plain
 from orstrum.errors import OrstrumError
 from orstrum.hosts import anthropic, jsonl
-from orstrum.hosts.claude import calls, limits
+from orstrum.hosts.claude import calls, readings
 from orstrum.hosts.fields import amount, epoch, name, table, tables, text
 
 TYPE_CHECKING = False
@@ -92,7 +92,7 @@ def parse_status_line(payload: Json, now: float) -> Event:
     event = _event(payload, "statusLine", "sample")
     event.model = name(table(payload.get("model")).get("id"))
     event.directory = text(table(payload.get("workspace")).get("project_dir")) or event.directory
-    event.reports = [limits.from_status_line(payload, now)]
+    event.reports = [readings.from_status_line(payload, now)]
     event.meter = Meter(nanos(amount(table(payload.get("cost")).get("total_cost_usd"))))
     return event
 
@@ -182,7 +182,7 @@ def _read_bridge(event: Event, now: float) -> Json:
     if bridge.get("sessionId") != event.session:
         return {}
     if at := epoch(bridge.get("respondedAt")):
-        event.reports = [limits.from_bridge(bridge.get("rateLimits"), min(at, now))]
+        event.reports = [readings.from_bridge(bridge.get("rateLimits"), min(at, now))]
     if not event.agent:
         event.model = event.model or name(bridge.get("model"))
         event.context_tokens = int(amount(table(bridge.get("context")).get("tokens")))

@@ -64,19 +64,22 @@ def install_status_line() -> list[str]:
 
 def uninstall() -> list[str]:
     done = []
+    folder = _folder()
+    if _is_ours(folder):
+        shutil.rmtree(folder.resolve())
+        folder.unlink(missing_ok=True)  # if it was a link
+        if not any(folder.parent.iterdir()) and not folder.parent.is_symlink():
+            folder.parent.rmdir()
+        done.append(f"Removed {folder}.")
     if _wraps(settings.read(_settings_file())) is not None:
         with settings.editing(_settings_file()) as edited:
             if own := _wraps(edited):
                 edited["statusLine"]["command"] = own
+            elif not (before := settings.original(_settings_file()).get("statusLine", True)):
+                edited["statusLine"] = before  # null, say
             else:
                 del edited["statusLine"]
         done.append("The status line is as it was.")
-    folder = _folder()
-    if _is_ours(folder):
-        shutil.rmtree(folder)
-        if not any(folder.parent.iterdir()) and not folder.parent.is_symlink():
-            folder.parent.rmdir()
-        done.append(f"Removed {folder}.")
     for name in _marketplace_copies():
         done.append(f"{name} came from a marketplace: remove it with /plugin uninstall {name}.")
     return done

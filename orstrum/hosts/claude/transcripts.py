@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from orstrum.core.requests import Request
 from orstrum.hosts import anthropic, folders, jsonl
-from orstrum.hosts.claude import events, limits
+from orstrum.hosts.claude import events, readings
 from orstrum.hosts.fields import epoch, name, table, text, tokens
 from orstrum.hosts.jsonl import size
 
@@ -71,7 +71,7 @@ class _Reader:
         message = record["message"]
         if quota := record.get("quotaLimits"):
             at = epoch(record.get("timestamp")) or 0.0
-            self.extract.reports.append(limits.from_refusal(quota, at))
+            self.extract.reports.append(readings.from_refusal(quota, at))
         usage = message.get("usage")
         if not usage or message.get("model") == "<synthetic>":
             return

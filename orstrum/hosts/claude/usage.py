@@ -10,7 +10,7 @@ import time
 from typing import TYPE_CHECKING
 
 from orstrum.errors import OrstrumError
-from orstrum.hosts.claude import limits
+from orstrum.hosts.claude import readings
 from orstrum.hosts.fields import table
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def ask() -> dict[str, Reading]:
     for line in answer.stdout.splitlines():
         if b'"control_response"' in line:
             response = table(table(json.loads(line).get("response")).get("response"))
-            return limits.from_answer(table(response.get("rate_limits")), time.time())
+            return readings.from_answer(table(response.get("rate_limits")), time.time())
     raise OrstrumError("claude gave no answer")
 
 

@@ -20,8 +20,19 @@ def allow(policy: Policy, state: State, amount: int | None) -> Note:
     session = state.session
     latest = session.stopped or session.latest
     key, subject = (latest["key"], latest["subject"]) if latest else ("", "")
-    if key in (SESSION, SUBAGENT, TOOL) or amount is not None:
-        return _raise_ceiling(policy, state, key, subject, amount)
+    if key not in (SESSION, SUBAGENT, TOOL) and amount is not None:
+        return _raise_ceiling(policy, state, SESSION, "", amount)  # ahead of any stop
+    if key in (SESSION, SUBAGENT, TOOL):
+        note = _raise_ceiling(policy, state, key, subject, amount)
+    else:
+        note = Note("override", "allow", _lift(state, key, subject), {"key": key})
+    session.stopped = session.latest = None
+    session.halted = {}
+    return note
+
+
+def _lift(state: State, key: str, subject: str) -> str:
+    session = state.session
     if key == ENFORCE:
         session.pause_waived = True
         did = "This pause is no longer enforced."
@@ -35,9 +46,7 @@ def allow(policy: Policy, state: State, amount: int | None) -> Note:
         raise OrstrumError("Prompts are refused until the policy is fixed. See orstrum doctor.")
     else:
         raise OrstrumError("Nothing in this session is stopped or denied.")
-    session.stopped = session.latest = None
-    session.halted = {}
-    return Note("override", "allow", did, {"key": key})
+    return did
 
 
 def switch(state: State, *, off: bool) -> Note:
@@ -65,14 +74,10 @@ def _raise_ceiling(policy: Policy, state: State, key: str, tool: str, amount: in
     session = state.session
     if amount is None:
         raise OrstrumError(f"{key} was reached, so say how many dollars to add: allow 5")
-    if key not in (SUBAGENT, TOOL):
-        key = SESSION
     if key != TOOL and spending.ceiling(policy, session, key) is None:
         raise OrstrumError(f"This session has no {key} to add to. Run allow without an amount.")
     name = f"{TOOL} {tool}" if key == TOOL else key
     session.extra_nanos[name] = session.extra_nanos.get(name, 0) + amount
-    session.stopped = session.latest = None
-    session.halted = {}
 
     ceiling = None if key == TOOL else spending.ceiling(policy, session, key)
     result = f" for {plain(tool)}" if ceiling is None else f", which is now {dollars(ceiling)}"
