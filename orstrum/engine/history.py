@@ -166,7 +166,9 @@ def _seniority(source: Source) -> tuple[object, ...]:
 
     Where a fork begins at the same time as its original, it is likely to be longer or newer.
     """
-    began = 0 if source.start else jsonl.began(source.path, orjson.loads)
+    began = 0.0
+    if not source.start:  # kept, so that a reader need not look again
+        began = source.memo["began"] = jsonl.began(source.path, orjson.loads)
     changed = os.path.getctime(source.path) if os.path.isfile(source.path) else 0
     return source.host, began, source.path.count(os.sep), source.unread, changed
 

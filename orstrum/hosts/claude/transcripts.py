@@ -43,7 +43,7 @@ def of_agent(main: str, agent: str) -> str:
 
 def read(extract: Extract, loads: Loads) -> None:
     jsonl.read(extract, loads, NEEDLE, _Reader(extract).take, RESULT)
-    if extract.start == 0 and extract.position:
+    if extract.start == 0 and extract.position and "began" not in extract.memo:
         extract.memo["began"] = jsonl.began(extract.path, loads)
     # A fork's first line is from the time of the fork, and the history after it keeps its times.
     began = extract.memo.get("began", 0)
@@ -60,13 +60,12 @@ class _Reader:
         self.id: object = None
         self.usage: Json = {}
         self.request = Request("")
-        self.name = lru_cache(NAMES_KEPT)(name)  # for those that line after line repeats
+        self.name = lru_cache(NAMES_KEPT)(name)  # for tools
 
     def take(self, record: Json) -> None:
         kind = record.get("type")
-        if kind == "user":
-            self.extract.requests += _subagent_result(record)
         if kind != "assistant":  # the usage in "progress" lines is a copy of a subagent's own
+            self.extract.requests += _subagent_result(record) if kind == "user" else ()
             return
         message = record["message"]
         if quota := record.get("quotaLimits"):
@@ -93,17 +92,27 @@ class _Reader:
 
     def begin(self, record: Json, id: object, usage: Json) -> None:
         get = record.get
-        requests = anthropic.requests(self.name(record["message"].get("model")) or "unknown", usage)
-        key, at = name(str(id)), epoch(get("timestamp")) or 0.0
         # In a fork's copy of a response, newer versions name the session that made it.
-        session = self.name(get("requestSessionId") or get("sessionId"))
-        agent = self.name(get("agentId") or ("sidechain" if get("isSidechain") else ""))
+        model, session, agent, project = _names(
+            record["message"].get("model"),
+            get("requestSessionId") or get("sessionId"),
+            get("agentId") or ("sidechain" if get("isSidechain") else ""),
+            get("cwd"),
+        )
+        key, at = name(str(id)), epoch(get("timestamp")) or 0.0
+        requests = anthropic.requests(model, usage)
         for index, request in enumerate(requests):
             request.id = f"{key} {index}" if index else key
             request.session, request.agent, request.at = session, agent, at
-            request.project, request.certain = text(get("cwd")), bool(get("requestId"))
+            request.project, request.certain = project, bool(get("requestId"))
         self.extract.requests += requests
         self.id, self.usage, self.request = id, usage, requests[0]
+
+
+@lru_cache(NAMES_KEPT)
+def _names(model: object, session: object, agent: object, cwd: object) -> tuple[str, str, str, str]:
+    """Line after line repeats these, and one copy of each is also less for a worker to send."""
+    return name(model) or "unknown", name(session), name(agent), text(cwd)
 
 
 def _subagent_result(record: Json) -> list[Request]:
