@@ -11,7 +11,7 @@ from tests.support.hosts import SAMPLES, Gemini, sample
 
 @pytest.fixture
 def chats(home):
-    write(home / ".gemini/tmp/project/.project_root", "/work/shop")
+    write(home / ".gemini/tmp/project/.project_root", "/srv/shop")
     return shutil.copytree(SAMPLES / "gemini/subagent", home / ".gemini/tmp/project/chats")
 
 
@@ -45,7 +45,7 @@ def test_a_response_written_three_times_counts_once_and_subagents_join_their_ses
     records = [json.loads(line) for file in chats.rglob("*.jsonl") for line in file.open()]
     tokens = {record["id"]: record["tokens"] for record in records if record.get("tokens")}
     report = json.loads(orstrum("report", "--all", "--json", "--by=project").stdout)
-    assert [row["key"] for row in report["rows"]] == ["/work/shop"]
+    assert [row["key"] for row in report["rows"]] == ["/srv/shop"]
     assert report["total"]["output_tokens"] == 50 * len(tokens)
     assert report["total"]["cache_read_tokens"] == sum(each["cached"] for each in tokens.values())
 
