@@ -101,7 +101,7 @@ def _query(database: str, query: str, *values: object) -> list[tuple[Any, ...]]:
     address = database.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
     db = None
     try:
-        db = sqlite3.connect(f"file:{address}?mode=ro", BUSY_SECONDS, uri=True)
+        db = sqlite3.connect(f"file:{address}?mode=ro", timeout=BUSY_SECONDS, uri=True)
         return db.execute(query, values).fetchall()
     except sqlite3.Error:
         return []
