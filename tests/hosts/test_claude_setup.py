@@ -168,3 +168,12 @@ def test_broken_settings_keep_neither_the_plugin_in_nor_other_hosts_out(home, fi
     assert (home / ".gemini/settings.json").exists()
     orstrum("uninstall", code=1)
     assert not (file.parent / "skills").exists()
+
+
+def test_uninstall_removes_a_linked_plugin_folder_but_not_what_it_leads_to(home, file):
+    orstrum("install", "claude")
+    link = file.parent / "skills/orstrum"
+    link.symlink_to(link.rename(home / "dotfiles"))
+    notes = write(link / "notes.md", "mine").resolve()
+    orstrum("uninstall")
+    assert (link.is_symlink(), notes.read_text()) == (False, "mine")

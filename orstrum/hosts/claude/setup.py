@@ -66,8 +66,10 @@ def uninstall() -> list[str]:
     done = []
     folder = _folder()
     if _is_ours(folder):
-        shutil.rmtree(folder.resolve())
-        folder.unlink(missing_ok=True)  # if it was a link
+        if folder.is_symlink():  # the user made it, and what it leads to is theirs
+            folder.unlink()
+        else:
+            shutil.rmtree(folder)
         if not any(folder.parent.iterdir()) and not folder.parent.is_symlink():
             folder.parent.rmdir()
         done.append(f"Removed {folder}.")
