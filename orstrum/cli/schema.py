@@ -10,6 +10,6 @@ from orstrum.cli.output import print_json
 @click.command()
 def schema() -> None:
     """Print the policy's JSON Schema, for editors."""
-    from orstrum.policy.model import json_schema
+    from orstrum.policy.schema import json_schema
 
     print_json(json_schema())

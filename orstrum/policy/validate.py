@@ -3,39 +3,32 @@
 from __future__ import annotations
 
 import json
-from difflib import get_close_matches
 from typing import Any
 
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, SchemaValidator, ValidationError
 
 from orstrum.core.text import plain
 from orstrum.errors import OrstrumError
-from orstrum.policy.model import PolicyFile, Rates, Section
+from orstrum.policy import model
 
 _SHOWN_PROBLEMS = 3
-_NOT_AN_OBJECT = "is not an object. Write keys and values inside { }, or leave it out."
 _NOT_A_SWITCH = "is neither true nor false. Write one of them."
 _WRONG_TYPE = {
-    "model_type": _NOT_AN_OBJECT,
-    "dict_type": _NOT_AN_OBJECT,
+    "dict_type": "is not an object. Write keys and values inside { }, or leave it out.",
     "bool_type": _NOT_A_SWITCH,
     "bool_parsing": _NOT_A_SWITCH,
 }
-_SECTIONS: dict[str, type[Section]] = {
-    name: field.annotation
-    for name, field in PolicyFile.model_fields.items()
-    if isinstance(field.annotation, type) and issubclass(field.annotation, Section)
-}
+_VALIDATOR = SchemaValidator(model.POLICY_FILE)
 
 
 def validate(data: object) -> dict[str, Any]:
     """The keys that the data sets, each in its one effective form."""
     try:
-        policy = PolicyFile.model_validate(data)
+        contents: dict[str, Any] = _VALIDATOR.validate_python(data)
     except ValidationError as error:
         raise OrstrumError(_summary(error.errors())) from None
-    return policy.model_dump(exclude_unset=True, exclude={"schema_path"}, warnings=False)
+    contents.pop(model.SCHEMA_KEY, None)
+    return contents
 
 
 def _summary(problems: list[ErrorDetails]) -> str:
@@ -72,15 +65,16 @@ def _shown(value: object) -> str:
 
 
 def _suggestion(place: list[str]) -> str:
+    from difflib import get_close_matches
+
     *parents, written = place
-    model = _SECTIONS[parents[0]] if parents else PolicyFile
-    known = [
-        name
-        for name, field in (Rates if len(parents) > 1 else model).model_fields.items()
-        if not field.alias
-    ]
+    keys = {name: key["schema"]["fields"] for name, key in model.SECTIONS.items()}
+    if not parents:
+        known = ["version", *keys]
+    else:
+        known = [*(model.RATES["fields"] if len(parents) > 1 else keys[parents[0]])]
     bare = written.lower().rpartition(".")[2]
-    homes = {key: name for name, section in _SECTIONS.items() for key in section.model_fields}
+    homes = {key: name for name in keys for key in keys[name]}
     for guess in get_close_matches(bare, [*known, *homes], n=1):
         if guess in known:
             return f"Did you mean {guess}?"

@@ -8,9 +8,9 @@ import pytest
 
 from orstrum.errors import OrstrumError
 from orstrum.policy.layers import parse, resolve
-from orstrum.policy.model import json_schema
 from orstrum.policy.places import Layer
 from orstrum.policy.presets import NAMES, preset
+from orstrum.policy.schema import json_schema
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / ".orstrum.example"
@@ -73,12 +73,10 @@ def test_the_examples_schema_is_current():
 
 
 def test_the_schema_describes_exactly_the_keys_that_have_a_default():
-    schema = json_schema()
     described = {
         f"{section}.{key}": entry["default"]
-        for section, head in schema["properties"].items()
-        if "$ref" in head
-        for key, entry in schema["$defs"][head["$ref"].split("/")[-1]]["properties"].items()
+        for section, head in json_schema()["properties"].items()
+        for key, entry in head.get("properties", {}).items()
         if entry["description"]
     }
     assert described == DEFAULTS
