@@ -12,7 +12,7 @@ from orstrum.errors import OrstrumError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import BinaryIO, NoReturn
 
     from orstrum.core.events import Event, Verdict
     from orstrum.hosts.contract import Json
@@ -29,17 +29,17 @@ def main(host: str, role: str = "hook") -> NoReturn:
         from orstrum import statusline
 
         statusline.main()
-    elif reply := respond(host, sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)):
+    elif reply := respond(host, sys.stdin.buffer):
         for line in (*reply.pop(hosts.LINES_BEFORE, ()), reply):
             sys.stdout.buffer.write(json.dumps(line).encode() + b"\n")
     sys.stdout.flush()
     os._exit(code)  # tearing the interpreter down would add a tenth to every step
 
 
-def respond(host: str, data: bytes) -> Json:
+def respond(host: str, stream: BinaryIO) -> Json:
     """The host's reply to one payload."""
     try:
-        event = _parse(host, data)
+        event = _parse(host, stream)
     except Exception as error:
         return _complain(error)
     if event is None:
@@ -47,11 +47,14 @@ def respond(host: str, data: bytes) -> Json:
     return hosts.events(event.host.name).reply(event, _verdict(event))
 
 
-def read_payload(data: bytes) -> Json:
+def read_payload(stream: BinaryIO) -> Json:
+    data = stream.read(MAX_INPUT_BYTES + 1)
     if len(data) > MAX_INPUT_BYTES:
         raise OrstrumError(f"the hook's input is larger than {MAX_INPUT_BYTES >> 20} MB")
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    del data  # so that a large input is held twice at most
     try:
-        payload = json.loads(data.decode(json.detect_encoding(data), errors="replace"))
+        payload = json.loads(text)
     except (ValueError, RecursionError):
         payload = None
     if not isinstance(payload, dict):
@@ -59,10 +62,10 @@ def read_payload(data: bytes) -> Json:
     return payload
 
 
-def _parse(host: str, data: bytes) -> Event | None:
+def _parse(host: str, stream: BinaryIO) -> Event | None:
     if host not in hosts.NAMES:
         raise OrstrumError(f"the hook names a host that is not one of {', '.join(hosts.NAMES)}")
-    payload = read_payload(data)
+    payload = read_payload(stream)
     if host == "claude" and (caller := hosts.caller(payload)) != host:
         from orstrum.hosts import borrowed
 
@@ -111,7 +114,7 @@ def _wake(host: str) -> int:
 
     # The ordinary hook of the same event reports any fault.
     with suppress(Exception):
-        event = _parse(host, sys.stdin.buffer.read(MAX_INPUT_BYTES + 1))
+        event = _parse(host, sys.stdin.buffer)
         if event and (text := waiting.after_turn(event)):
             os.write(2, text.encode())
             return WAKE

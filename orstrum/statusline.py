@@ -12,12 +12,16 @@ from orstrum.engine import live
 from orstrum.hosts.claude import events
 from orstrum.store import database, sessions
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import BinaryIO
+
 COLOURS = {"normal": 32, "conserve": 33, "wrap_up": 35, "pause": 31}
 
 
 def main() -> None:
     try:
-        text = render(sys.stdin.buffer.read(hook.MAX_INPUT_BYTES + 1))
+        text = render(sys.stdin.buffer)
     except Exception as error:
         from orstrum.engine import faults
 
@@ -25,8 +29,8 @@ def main() -> None:
     sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
 
 
-def render(data: bytes) -> str:
-    event = events.parse_status_line(hook.read_payload(data), time.time())
+def render(stream: BinaryIO) -> str:
+    event = events.parse_status_line(hook.read_payload(stream), time.time())
     report = event.reports[0]
     with database.connect() as db:
         stored = sessions.load(db, event.session)

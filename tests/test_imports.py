@@ -28,8 +28,8 @@ import json, os, sqlite3, sys
 before = set(sys.modules)
 sys.path.append(sys.argv[1])
 from orstrum import hook, statusline
-data = sys.stdin.buffer.read()
-print(hook.respond("claude", data) if b"hook_event_name" in data else statusline.render(data))
+given = sys.stdin.buffer
+print(hook.respond("claude", given) if sys.argv[2:] else statusline.render(given))
 print(*(name for name in set(sys.modules) - before if not name.startswith("orstrum")))
 """
 
@@ -83,7 +83,7 @@ def test_an_ordinary_event_loads_next_to_nothing_beyond_json_and_sqlite(project,
     }
     payload |= {"hook_event_name": event} if event else {}
 
-    command = [sys.executable, "-I", "-S", "-c", LIST_MODULES, REPOSITORY]
+    command = [sys.executable, "-I", "-S", "-c", LIST_MODULES, REPOSITORY, *filter(None, [event])]
     output = subprocess.check_output(command, input=json.dumps(payload), text=True, env=os.environ)
 
     reply, modules = output.splitlines()

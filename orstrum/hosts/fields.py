@@ -65,6 +65,11 @@ def content_text(content: object) -> str:
     return "\n".join(text(block.get("text")) for block in tables(content))
 
 
+def utf8_size(output: str) -> int:
+    """Most output is ASCII, and can be measured without a copy."""
+    return len(output if output.isascii() else output.encode(errors="replace"))
+
+
 def arguments(given: Json, ignored: Collection[str] = ()) -> str:
     """A call's input in one canonical form, less the keys that do not change what it does."""
     kept = {key: value for key, value in given.items() if key not in ignored}

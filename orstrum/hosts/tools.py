@@ -45,7 +45,7 @@ def call(tools: Tools, payload: Json, cwd: str) -> Call:
 
 def finish(call: Call, output: str, *, failed: bool = False) -> Call:
     call.output, call.failed = output, failed
-    call.size = len(output.encode(errors="replace"))
+    call.size = fields.utf8_size(output)
     return call
 
 

@@ -211,7 +211,7 @@ def test_a_step_loads_only_light_parts_of_the_standard_library(host):
     payload |= {"tool_name": host.shell, "tool_input": {"command": "ls"}}
     program = (
         f"import sys; sys.path.append({str(REPOSITORY)!r}); from orstrum import hook;"
-        f"print(hook.respond({host.name!r}, sys.stdin.buffer.read()), *sys.modules)"
+        f"print(hook.respond({host.name!r}, sys.stdin.buffer), *sys.modules)"
     )
     command = [sys.executable, "-I", "-S", "-c", program]
     reply, *loaded = subprocess.check_output(command, input=json.dumps(payload), text=True).split()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from orstrum import hook, hosts
 from tests.support.cli import REPOSITORY
-from tests.support.session import Session, iso
+from tests.support.session import Session, iso, piped
 
 SAMPLES = REPOSITORY / "tests/samples"
 MODEL, TOKENS_PER_USD = "gpt-4.1", 125_000  # of output
@@ -69,7 +69,7 @@ class Host:
 
     def raw(self, event, **fields):
         payload = {"hook_event_name": event, **self.common(), **fields}
-        return hook.respond(self.named, json.dumps(payload).encode())
+        return hook.respond(self.named, piped(payload))
 
     def send(self, event, **fields):
         return self.hear(event, self.raw(event, **fields))
@@ -212,7 +212,7 @@ class Copilot(Host):
         if heard.refusal or not hosts.hooked("copilot"):
             return heard
         payload = {"hookName": "permissionRequest", "sessionId": self.id, "toolName": "bash"}
-        reply = hook.respond("copilot", json.dumps(payload).encode())
+        reply = hook.respond("copilot", piped(payload))
         return Heard("", reply.get("message", ""), ends_turn=reply.get("interrupt", False))
 
     def spend(self, usd):

@@ -1,5 +1,6 @@
 """A stand-in for one Claude Code session, which calls the hook in this process."""
 
+import io
 import itertools
 import json
 import os
@@ -41,6 +42,10 @@ class Reply(dict):
         return self.get("stopReason") or self.get("reason")
 
 
+def piped(payload):
+    return io.BytesIO(json.dumps(payload).encode())
+
+
 def iso(at):
     return datetime.fromtimestamp(at, timezone.utc).isoformat(timespec="milliseconds")
 
@@ -64,7 +69,7 @@ class Session:
         payload = {"hook_event_name": event, **self._common(), **fields}
         bridge = {"ORSTRUM_HOST_USAGE": json.dumps(self.figures)} if self.bridge else {}
         with mock.patch.dict(os.environ, self.environment | bridge):
-            return Reply(hook.respond("claude", json.dumps(payload).encode()))
+            return Reply(hook.respond("claude", piped(payload)))
 
     def start(self, source="startup"):
         return self.send("SessionStart", source=source, model=self.model)
@@ -122,7 +127,7 @@ class Session:
             "cost": {"total_api_duration_ms": api_ms},
         }
         with mock.patch.dict(os.environ, self.environment | {"NO_COLOR": "1"}):
-            return statusline.render(json.dumps(payload).encode())
+            return statusline.render(piped(payload))
 
     def _common(self):
         return {"session_id": self.id, "transcript_path": str(self.transcript), "cwd": os.getcwd()}

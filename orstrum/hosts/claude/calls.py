@@ -74,7 +74,7 @@ def call(id: object, tool: object, tool_input: object) -> Call:
 def finish(call: Call, response: object, *, is_error: bool = False) -> Call:
     """Fill in a call's result, from the text that the model is given."""
     output = fields.content_text(response)
-    call.size = len(output.encode(errors="replace"))
+    call.size = fields.utf8_size(output)
     call.failed = is_error
     if output.startswith("<tool_use_error>"):
         output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
