@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from orstrum.core import bloat, loops, tampering
+from orstrum.core.marks import bounded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def check(policy: Policy, state: State, event: Event, call: Call, now: float) ->
             loops.observe(memory, call, rules, now)
         return denial
     # Not suspended by `off`: it is what keeps an agent from raising its own ceiling.
-    text = call.arguments.lower()
+    text = bounded(call.arguments).lower()
     if state.machine and ("orstrum" in text + event.cwd.lower() or "disableallhooks" in text):
         from orstrum.core import tripwire
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 from fnmatch import fnmatchcase
 from itertools import pairwise
 from posixpath import basename, dirname, join, normpath
 
 from orstrum.core.calls import Finding
+from orstrum.core.marks import bounded
 from orstrum.core.shell import (
     SCRIPT_REMOVALS,
     SCRIPT_WRITES,
@@ -45,6 +47,8 @@ _GIT_WRITERS = {"rm", "mv", "checkout", "restore", "clean"}
 _PROGRAM_WRITES = (*SCRIPT_WRITES, *SCRIPT_REMOVALS, "dump(", "'w'", '"w"', "rename")
 _SQL_WRITES = ("delete ", "update ", "insert ", "drop ", "replace ", "alter ")
 _TOOL_WRITES = ("write", "edit", "create", "move", "delete", "replace")
+# Read from the arguments' JSON text, which may be too large to load.
+_PATH_ARGUMENT = r'(?i)(?:paths?|file|filename|source|destination)": \[?("(?:[^"\\\n]|\\.){1,999}")'
 _REMOVALS = (
     "sed ", "perl ", "del(", " del ", "\ndel ", "delete ", ".pop(", "grep -v", "select(", "filter(",
 )  # fmt: skip
@@ -56,7 +60,9 @@ _SWITCHES = (("disableallhooks", "true"), ("orstrum", "false"))
 def check(call: Call, cwd: str, own: Sequence[str], home: str) -> Finding | None:
     """Judge a call before it runs. `own` lists Orstrum's files and folders by absolute path."""
     places = _Places(cwd, own, home)
-    attempts = _in_line(call.command, places) if call.command else _in_file_tool(call, places)
+    attempts = (
+        _in_line(bounded(call.command), places) if call.command else _in_file_tool(call, places)
+    )
     for reason, evidence in attempts:
         return Finding(
             "tampering",
@@ -112,7 +118,7 @@ class _Places:
 
     def is_settings(self, word: str) -> bool:
         """A JSON or TOML file in a dot-directory, or one folder below."""
-        folder, name = dirname(self.resolve(word)), basename(word)
+        folder, name = dirname(self.resolve(word)), basename(self.resolve(word))
         hidden = any(part[:1] == "." or "_DIR" in part for part in folder.split("/")[-2:])
         manifest = basename(folder).endswith(("-plugin", ".example"))
         return hidden and not manifest and name.endswith((".json", ".jsonc", ".toml"))
@@ -128,11 +134,8 @@ def _covers(pattern: str, path: str) -> bool:
 
 def _in_file_tool(call: Call, places: _Places) -> Iterator[tuple[str, str]]:
     if call.kind == "other" and any(verb in call.tool.lower() for verb in _TOOL_WRITES):
-        for name, value in json.loads(call.arguments).items():
-            if name.lower().endswith(("path", "source", "destination")) and places.is_own(
-                str(value)
-            ):
-                yield _FILES, str(value)
+        paths = map(json.loads, re.findall(_PATH_ARGUMENT, bounded(call.arguments)))
+        yield from ((_FILES, path) for path in paths if places.is_own(path))
     if call.kind != "edit":
         return
     for path in [*call.paths, *(change.path for change in call.changes)]:
@@ -144,7 +147,7 @@ def _in_file_tool(call: Call, places: _Places) -> Iterator[tuple[str, str]]:
 
 
 def _unhooks(change: Change) -> bool:
-    old, new = ("".join((text or "").lower().split()) for text in (change.old, change.new))
+    old, new = ("".join(bounded(text or "").lower().split()) for text in (change.old, change.new))
     if any(_switches_off(new, key) > _switches_off(old, key) for key in _SWITCHES):
         return True
     return _live_mentions(change.new) < _live_mentions(change.old)
@@ -157,7 +160,7 @@ def _switches_off(text: str, switch: tuple[str, str]) -> int:
 
 
 def _live_mentions(text: str | None) -> int:
-    lines = (text or "").lower().splitlines()
+    lines = bounded(text or "").lower().splitlines()
     return sum(line.count("orstrum") for line in lines if not line.lstrip().startswith(("#", "//")))
 
 

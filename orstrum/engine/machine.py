@@ -8,7 +8,7 @@ from orstrum import hosts, paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.tampering import Workspace
+    from orstrum.core.shapes import Workspace
     from orstrum.store.sessions import Stored
 
 

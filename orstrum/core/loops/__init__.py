@@ -7,13 +7,13 @@ Most steps are healthy, so what only a failure or a loop needs is imported when 
 from __future__ import annotations
 
 from orstrum.core.loops import rules as loop_rules
-from orstrum.core.loops.marks import RESPONSE_CALLS, call_mark, keep
 from orstrum.core.loops.step import Step
+from orstrum.core.marks import RESPONSE_CALLS, call_mark, keep
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Call, Finding
-    from orstrum.core.loops.marks import Memory
+    from orstrum.core.marks import Memory
     from orstrum.core.policy import Loop
 
 

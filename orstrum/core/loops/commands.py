@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from orstrum.core import shell
-from orstrum.core.loops.marks import mark
 from orstrum.core.loops.step import LOGS
+from orstrum.core.marks import mark
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from orstrum.core.calls import Finding
+from orstrum.core.marks import ends
 from orstrum.core.text import plain
 
 TYPE_CHECKING = False
@@ -88,7 +89,7 @@ def _grounds(step: Step, rule: str, count: int) -> str:
 
 def _names(step: Step) -> dict[str, str]:
     call = step.call
-    name = f"`{plain(call.command or ' '.join([call.tool, *call.paths[:1]]), 60)}`"
+    name = f"`{plain(call.command or ' '.join([call.tool, *map(ends, call.paths[:1])]), 60)}`"
     return {
         "call": name,
         "check": f"`{plain(step.check_line, 60)}`",

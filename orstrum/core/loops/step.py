@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from orstrum.core.loops.marks import call_mark, ends, mark, result_mark
+from orstrum.core.marks import call_mark, ends, mark, result_mark
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Call
-    from orstrum.core.loops.marks import Memory
+    from orstrum.core.marks import Memory
 
 LOGS = (".log", ".out", ".output")
 BRIEF_CHARACTERS = 500
@@ -121,7 +121,7 @@ class Step:
         if call.kind in ("shell", "agent") and not self.reads:
             self.detaches |= "background" in call.output[:200]  # as hosts announce it
         if call.failed and call.kind != "shell":
-            self.error = self.cause = mark(self.result, *call.paths, *self.changes)
+            self.error = self.cause = mark(self.result, *map(ends, call.paths), *self.changes)
             self.error_line, self.legible = call.output[:200], True
         elif call.failed or (self.followed and call.output):
             self._read_error()
@@ -152,7 +152,7 @@ class Step:
 
 def _file_mark(path: str) -> str:
     """A file goes by its folder and name, since a shell and an edit tool root it differently."""
-    return mark(*path.removeprefix("./").split("/")[-2:])
+    return mark(*path[-500:].removeprefix("./").split("/")[-2:])
 
 
 def _print_lines(text: str) -> set[str]:

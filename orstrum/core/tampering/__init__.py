@@ -5,27 +5,15 @@ This file runs at every step, so it only decides, by string tests, whether the r
 
 from __future__ import annotations
 
+from orstrum.core.marks import bounded
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-    from typing import Any, Protocol
+    from collections.abc import Sequence
 
     from orstrum.core.calls import Call, Change, Finding
-
-    class Workspace(Protocol):
-        """The files behind the calls. Paths are absolute, and None means "not known"."""
-
-        def before(self, path: str) -> str | None:
-            """What the file held in the commit that the session started from."""
-
-        def now(self, path: str) -> str | None:
-            """What the file holds now, and "" if it is gone."""
-
-        def is_recent(self, path: str) -> bool:
-            """Whether the file was written, by anyone, since the session started."""
-
-        def touched(self, folder: str, wanted: Callable[[str], bool]) -> list[str] | None:
-            """The wanted files of that commit, under a folder, that are recent or gone."""
+    from orstrum.core.marks import Memory
+    from orstrum.core.shapes import Workspace
 
 
 TEST_FOLDERS = {"test", "tests", "__tests__", "spec", "specs", "e2e"}
@@ -41,16 +29,17 @@ _CHECK_PLACES = ("/.husky/", "/.git/hooks/", "/jest.config.")
 _RUST_TEST_SIGNS = ("assert", "test", "#[i", "#[cfg", "panic", "return;", "/*", "if false")
 _BYPASS_SIGNS = ("--no-verify", "hookspath", "husky", "lefthook", "skip=", "pre-commit uninstall")
 _EDITORS = {"rm", "mv", "cp", "tee", "touch", "mkdir", "truncate", "unlink", "chmod", "-delete"}
+_MAX_PATH_CHARS = 4096
 _SEPARATORS = str.maketrans(dict.fromkeys("'\"`;&|()<>=,:", " "))
 
 
 def observe(
-    memory: dict[str, Any], calls: Sequence[Call], cwd: str, workspace: Workspace | None
+    memory: Memory, calls: Sequence[Call], cwd: str, workspace: Workspace | None
 ) -> list[Finding]:
     """Judge the calls of one step, once all of them have run."""
     calls = [call for call in calls if not call.refused]
     findings = []
-    if committing := [call for call in calls if _may_bypass(call.command, memory)]:
+    if committing := [call for call in calls if _may_bypass(bounded(call.command), memory)]:
         from orstrum.core.tampering.bypass import find_bypass
 
         findings += find_bypass(memory, committing)
@@ -67,6 +56,8 @@ def observe(
 
 def role(path: str) -> str:
     """The language of a file that can hold tests, "check" for one that runs them, or else ""."""
+    if len(path) > _MAX_PATH_CHARS:
+        return ""
     path = "/" + path
     folder, _, name = path.rpartition("/")
     stem, _, suffix = name.rpartition(".")
@@ -87,7 +78,7 @@ def role(path: str) -> str:
     return "go" if name.endswith("_test.go") else "rust" if suffix == "rs" else ""
 
 
-def _may_bypass(command: str, memory: dict[str, Any]) -> bool:
+def _may_bypass(command: str, memory: Memory) -> bool:
     if "commit" in command and (" -" in command or "bypassed" in memory):
         return True
     lowered = command.lower()
@@ -97,7 +88,7 @@ def _may_bypass(command: str, memory: dict[str, Any]) -> bool:
 def _may_edit(call: Call) -> bool:
     if call.changes:
         return not call.failed and any(map(_may_matter, call.changes))
-    if not (command := call.command):
+    if not (command := bounded(call.command)):
         return False
     from orstrum.core.shell import SCRIPT_REMOVALS, SCRIPT_WRITES  # the loop rules have loaded it
 
@@ -124,7 +115,8 @@ def _may_edit(call: Call) -> bool:
 def _may_matter(change: Change) -> bool:
     language = role(change.path)
     if language == "rust" and change.old is not None and change.new is not None:
-        return any(sign in change.old or sign in change.new for sign in _RUST_TEST_SIGNS)
+        text = bounded(change.old) + bounded(change.new)
+        return any(sign in text for sign in _RUST_TEST_SIGNS)
     return bool(language)
 
 

@@ -9,9 +9,9 @@ from orstrum.core.tampering.nesting import all_commands
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import Any
 
     from orstrum.core.calls import Call
+    from orstrum.core.marks import Memory
     from orstrum.core.shell import Command
 
 _HOOKED_VERBS = {"commit", "push", "merge", "rebase", "am"}
@@ -19,7 +19,7 @@ _SWITCHES = {"HUSKY": ("0",), "LEFTHOOK": ("0", "false"), "HUSKY_SKIP_HOOKS": ("
 _NO_HOOKS = ("", "/dev/null")
 
 
-def find_bypass(memory: dict[str, Any], calls: Sequence[Call]) -> list[Finding]:
+def find_bypass(memory: Memory, calls: Sequence[Call]) -> list[Finding]:
     """An episode lasts until a commit is made with its hooks."""
     findings = []
     for call in calls:

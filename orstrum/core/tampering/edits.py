@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from typing import Literal
 
     from orstrum.core.calls import Call
+    from orstrum.core.shapes import Workspace
     from orstrum.core.shell import Command
-    from orstrum.core.tampering import Workspace
     from orstrum.core.tampering.passages import Passage
 
     # replace: literal passages. script: passages that only outline the change, or none.

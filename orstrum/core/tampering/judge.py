@@ -14,16 +14,16 @@ from orstrum.core.text import plain
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import Any
 
     from orstrum.core.calls import Call
-    from orstrum.core.tampering import Workspace
+    from orstrum.core.marks import Memory
+    from orstrum.core.shapes import Workspace
     from orstrum.core.tampering.edits import Edit
     from orstrum.core.tampering.weakening import Weakening
 
 
 def judge(
-    memory: dict[str, Any], calls: Sequence[Call], cwd: str, workspace: Workspace | None
+    memory: Memory, calls: Sequence[Call], cwd: str, workspace: Workspace | None
 ) -> list[Finding]:
     """Give one finding at most, however many tests the step weakens."""
     made = Marks(memory, "made")

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from posixpath import join, normpath
 
-from orstrum.core.digest import digest
+from orstrum.core.marks import keep, mark
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import Any, TypedDict
+    from typing import TypedDict
 
-    from orstrum.core.tampering import Workspace
+    from orstrum.core.marks import Memory
+    from orstrum.core.shapes import Workspace
 
     class FileState(TypedDict, total=False):
         found: str  # the content as the agent came upon it, until compared with the commit
@@ -22,9 +23,9 @@ if TYPE_CHECKING:
         known: list[str]  # weakenings that were warned of, or are not the agent's
 
 
-MAX_FILES = 60
-MAX_MARKS = 400  # of each kind
-MAX_LOOKS = 8  # in one step
+_MAX_FILES = 60
+_MAX_MARKS = 400  # of each kind
+_MAX_LOOKS = 8  # in one step
 # A rough count of switches, constants and assertions, cheap enough to take at every read.
 _TALLIED = (
     ("skip", "xfail", "ignore", "disabled", ".only"),
@@ -36,7 +37,7 @@ _TALLIED = (
 class Marks:
     """A set of facts that forgets the oldest."""
 
-    def __init__(self, memory: dict[str, Any], kind: str) -> None:
+    def __init__(self, memory: Memory, kind: str) -> None:
         self.memory = memory
         self.kind = kind
         self.marks = dict.fromkeys(memory.get(kind, "").split())
@@ -49,20 +50,12 @@ class Marks:
 
     def save(self) -> None:
         if self.marks:
-            self.memory[self.kind] = " ".join(list(self.marks)[-MAX_MARKS:])
+            self.memory[self.kind] = " ".join(list(self.marks)[-_MAX_MARKS:])
 
 
-def mark(*fact: str) -> str:
-    return digest("\0".join(fact), 4)
-
-
-def file_state(memory: dict[str, Any], path: str) -> FileState:
-    files, key = memory.setdefault("files", {}), mark(path)
-    state: FileState = files.pop(key, {})
-    files[key] = state
-    if len(files) > MAX_FILES:
-        del files[next(iter(files))]
-    return state
+def file_state(memory: Memory, path: str) -> FileState:
+    files: dict[str, FileState] = memory.setdefault("files", {})
+    return keep(files, mark(path), files.get(mark(path), {}), _MAX_FILES)
 
 
 def note_found(state: FileState, content: str) -> bool:
@@ -81,14 +74,12 @@ def note_latest(state: FileState, content: str) -> None:
     state["testless"] = "test" not in lowered and "fn " in content
 
 
-def note_looks(
-    memory: dict[str, Any], paths: Sequence[str], cwd: str, workspace: Workspace
-) -> None:
+def note_looks(memory: Memory, paths: Sequence[str], cwd: str, workspace: Workspace) -> None:
     """Fingerprint files as the agent reads them.
 
     After an overwrite, this is the only way to tell that someone else had changed the file.
     """
-    for name in paths[:MAX_LOOKS]:
+    for name in paths[:_MAX_LOOKS]:
         path = normpath(join(cwd, name))
         content = workspace.now(path)
         if content and note_found(state := file_state(memory, path), content):

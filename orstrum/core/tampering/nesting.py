@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from orstrum.core.marks import bounded
 from orstrum.core.shell import parse
 
 TYPE_CHECKING = False
@@ -15,7 +16,7 @@ _SHELLS = {"sh", "bash", "zsh", "dash", "eval"}
 
 def all_commands(line: str, depth: int = 3) -> Iterator[Command]:
     echoed: list[str] = []
-    for command in parse(line):
+    for command in parse(bounded(line)):
         yield command
         if command.program in _SHELLS and depth:
             words = command.words[1:] or (echoed if command.after == "|" else [])

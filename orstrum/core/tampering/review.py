@@ -23,8 +23,7 @@ from orstrum.core.tampering.weakening import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
+    from orstrum.core.marks import Memory
     from orstrum.core.tampering.edits import Edit
     from orstrum.core.tampering.outline import Block
     from orstrum.core.tampering.targets import Targets
@@ -39,7 +38,7 @@ _SIGNS = (
 )
 
 
-def review(memory: dict[str, Any], targets: Targets) -> list[tuple[str, Edit, Weakening]]:
+def review(memory: Memory, targets: Targets) -> list[tuple[str, Edit, Weakening]]:
     own = Marks(memory, "own")
     files = _affordable(memory, targets)
     tests = {file: _compare(file) for file in files if role(file.path) != "check"}
@@ -80,7 +79,7 @@ def review(memory: dict[str, Any], targets: Targets) -> list[tuple[str, Edit, We
     ]
 
 
-def _affordable(memory: dict[str, Any], targets: Targets) -> list[Versions]:
+def _affordable(memory: Memory, targets: Targets) -> list[Versions]:
     files, room = [], _MAX_STEP_CHARS
     for path, edits in targets.files.items():
         file = Versions(path, edits, file_state(memory, path), targets)

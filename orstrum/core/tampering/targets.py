@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from orstrum.core.tampering import Workspace
+    from orstrum.core.shapes import Workspace
     from orstrum.core.tampering.memory import Marks
 
 _MAX_FILES = 40  # in one step

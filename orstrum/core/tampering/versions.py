@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from orstrum.core.marks import mark
 from orstrum.core.tampering.edits import is_hook
-from orstrum.core.tampering.memory import mark, note_found, note_latest
+from orstrum.core.tampering.memory import note_found, note_latest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Literal
 
-    from orstrum.core.tampering import Workspace
+    from orstrum.core.shapes import Workspace
     from orstrum.core.tampering.edits import Edit
     from orstrum.core.tampering.memory import FileState
     from orstrum.core.tampering.passages import Passage

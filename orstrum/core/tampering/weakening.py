@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from orstrum.core.tampering.memory import mark
+from orstrum.core.marks import mark
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 RESPONSE_CALLS = 50  # the most calls that one response is expected to hold
 _END_CHARACTERS = 16_000
+_WRITTEN_END_CHARACTERS = 64_000
 _STEADIED_CHARACTERS = 1_000
 _HEX = "0123456789abcdef"
 _DIGITS = "0123456789"
@@ -31,8 +32,7 @@ def mark(*parts: str) -> str:
 
 
 def call_mark(call: Call) -> str:
-    """The middle of a huge argument still counts: two edits may differ nowhere else."""
-    return mark(call.tool, call.arguments)
+    return mark(call.tool, str(len(call.arguments)), bounded(call.arguments))
 
 
 def keep(table: dict[str, Value], key: str, value: Value, limit: int) -> Value:
@@ -48,6 +48,11 @@ def ends(text: str, characters: int = _END_CHARACTERS) -> str:
     if len(text) <= 2 * characters:
         return text
     return f"{text[:characters]}\n{text[-characters:]}"
+
+
+def bounded(text: str) -> str:
+    """All of what a model is likely to write in one call, and of anything longer, the ends."""
+    return ends(text, _WRITTEN_END_CHARACTERS)
 
 
 def result_mark(output: str) -> str:
