@@ -90,7 +90,7 @@ def _steady_word(before: str, word: str, after: str) -> str:
     if "/tmp/tmp" in word or "/pytest-" in word or "/var/folders/" in word or "(node:" in word:
         return "#"
     if ":" in core:  # 12:30:05 or main.c:12:5
-        first, *rest = core.split(":")
+        first, *rest = core.removeprefix("file:").split(":")
         if "." in first or first[-2:].isdigit():
             return first.rstrip(_DIGITS) + "".join(part.lstrip(".,)" + _DIGITS) for part in rest)
     if word.endswith("):") and "(" in core:  # main.ts(12,5):

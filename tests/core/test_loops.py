@@ -19,6 +19,12 @@ def after_fixes(check, make=fix, count=3):
     return [check, *rounds(count, lambda n: [make(n), check])]
 
 
+def lookup(key, output, failed=False):
+    call = other("mcp__wiki__get_page", "other", output, failed)
+    call.arguments = key
+    return call
+
+
 def flip(path="a.py"):
     return [edit(path, "left", "right"), edit(path, "right", "left")]
 
@@ -69,6 +75,18 @@ LOOPS = {
     ),
     "fix and check in one command": (
         [fail(f"sed -i s/a/b{n}/ a.py && pytest | tail -{n + 5}", ERROR) for n in range(4)],
+        "failing_edits",
+    ),
+    "fixes to lines that only look like prints": (
+        after_fixes(PYTEST, lambda n: edit("a.py", f"inputs = {n}", f"catalog.fingerprint({n})")),
+        "failing_edits",
+    ),
+    "a compiler behind a pipe": (
+        after_fixes(run("go build 2>&1 | tail", "./a.go:3:2: undefined: x")),
+        "failing_edits",
+    ),
+    "a runner's last line": (
+        after_fixes(run("make 2>&1 | tail -1", "make: *** [all] Error 2")),
         "failing_edits",
     ),
     "one call": ([run("ls", "a.py")] * 3, "no_progress"),
@@ -126,6 +144,14 @@ HEALTHY = {
     "asking after a server that the user starts": [fail("curl localhost:3000", REFUSED)] * 9,
     "asking quietly after a server": [fail("curl -sf localhost:3000/health")] * 9,
     "asking after a database": [fail("redis-cli ping", "Could not connect to Redis")] * 9,
+    "asking for a status code": [fail("curl -sw %{http_code} :3000", "000")] * 9,
+    "asking a proxy for a status code": [run("curl -sw %{http_code} :80", "503")] * 9,
+    "asking with a time limit": [fail("curl -m 2 :80", "curl: (28) Operation timed out")] * 9,
+    "asking through a formatter": [fail("curl :3000 | python -m json.tool", REFUSED)] * 9,
+    "a database that is starting": [fail("psql", "FATAL: the database system is starting up")] * 9,
+    "a probe in a container": [fail("docker exec db pg_isready", "no response")] * 9,
+    "a status behind options": [run("kubectl -n prod --context eu get pods", "web 0/1")] * 9,
+    "a resource that is being made": [run("aws rds describe-db-instances", '"creating"')] * 9,
     "a readiness probe": [fail("pg_isready", "no response")] * 9,
     "a job that says it is not done": [run("./job status", '{"state": "IN_PROGRESS"}')] * 9,
     "a tool that says it is not done": [other("mcp__ci__get_run", "other", "queued")] * 9,
@@ -204,6 +230,18 @@ HEALTHY = {
         other("mcp__browser__screenshot", "other"),
     ]
     * 9,
+    "showing a file after formatting it": after_fixes(
+        run("black a.py; sed -n 1,9p a.py", "except ValueError:"), count=9
+    ),
+    "one red test after another, each made green": rounds(
+        9, lambda n: [fail(f"go test -run {n}", "FAIL shop"), fix(n), run("go test ./...", "ok")]
+    ),
+    "one conflict after another, each committed": rounds(
+        9, lambda n: [fail(f"git merge b{n}", "Automatic merge failed"), run(f"git commit -m {n}")]
+    ),
+    "dead links among live ones": rounds(
+        9, lambda n: [lookup(f"{n}", "404", failed=True), lookup(f"{n}/new", f"page {n}")]
+    ),
     "errors provoked on purpose": [
         run(f"./tool bad{n}; echo $?", "error: bad input\n2") for n in range(9)
     ],
@@ -231,6 +269,21 @@ def test_healthy_work_hears_nothing(calls, failing_edits):
     assert Agent(failing_edits=failing_edits).kinds(calls) == {}
 
 
+PASSES = {
+    "maven": "[ERROR] no card\n[INFO] BUILD SUCCESS\n[INFO] Total time: 2 s\n[INFO] Finished",
+    "rspec": "Error: no card\n5 examples, 0 failures",
+    "node": "✔ throws TypeError: bad\n# pass 3\n# fail 0",
+    "go": "a_test.go:3: error: closed\n--- PASS: TestFailover\nPASS\nok  \tshop\t0.1s",
+    "eslint": "✖ 3 problems (0 errors, 3 warnings)",
+    "next": "● /blog/[slug]",
+}
+
+
+@pytest.mark.parametrize("output", PASSES.values(), ids=PASSES)
+def test_a_pass_behind_a_pipe_is_no_failure_whatever_else_it_prints(output):
+    assert Agent().kinds(after_fixes(run("make test | tail", output), count=9)) == {}
+
+
 # In each, `{n}` moves with the clock or the file's length, and `{value}` with progress.
 FAILURES = {
     "pytest": "E   assert {value} == 9\ntest_a.py:{n}: AssertionError\n1 failed in 0.{n}s",
@@ -246,6 +299,11 @@ FAILURES = {
     "maven": "[ERROR] CartTest.adds:{n} expected: <9> but was: <{value}>\nTotal time: {n}.2 s",
     "gcc": "a.c:{n}:3: \x1b[1;31merror:\x1b[0m 'x{value}' undeclared\nmake: *** [a] Error 1",
     "rspec": "Failure/Error: expect(x)\n got: {value}\nFinished in 0.{n} seconds\n1 failure",
+    "ruff": "a.py:{n}:8: F401 `x{value}` imported but unused\nFound 1 error.",
+    "kotlin": "e: file:///A.kt:{n}:5 Unresolved reference: x{value}\nBUILD FAILED in {n}s",
+    "javac": "A.java:{n}: error: cannot find symbol\n  symbol: method x{value}()\n1 error",
+    "a diff": "--- FAIL: TestAdd (0.0{n}s)\n  - Total: 9,\n  + Total: {value},\nFAIL",
+    "under npm": "stock is off by {value} (took {n}ms)\nnpm error Lifecycle script failed",
     "unknown": "12:00:0{n} stock is off by {value} (took {n}ms)",
 }
 

@@ -8,9 +8,14 @@ from orstrum.core.marks import ends, mark, steady
 
 _LINE_CHARACTERS = 300
 _TELLING_CHARACTERS = 32  # a shorter message, such as `KeyError: 0`, fits many a mistake
+# What a runner says of any failure in the program that it ran.
+_FOOTERS = (
+    *("make: ***", "npm ERR!", "npm error ", "BUILD FAILED", "FAILURE: Build", "Failed!"),
+    "ERROR: failed to solve",
+)
 _OPENINGS = (
-    *("FAIL", "ERROR", "Error ", "FATAL", "--- FAIL", "[ERROR]", "E: ", "not ok ", "panic:"),
-    *("Exception in ", "npm ERR!", "npm error ", "✕ ", "✗ ", "✖ ", "● "),
+    *("FAIL", "ERROR", "Error ", "FATAL", "--- FAIL", "[ERROR]", "E: ", "e: ", "not ok ", "panic:"),
+    *("Exception in ", "✕ ", "✗ ", "✖ ", *_FOOTERS),
 )
 _SYSTEM_ERRORS = (
     *("command not found", ": not found", "no such file or directory", "permission denied"),
@@ -18,16 +23,19 @@ _SYSTEM_ERRORS = (
 )
 _PHRASES = (
     *("error:", "error[", "error ts", "error cs", " error  ", "fatal:", "exception:", "failure:"),
-    *("panicked at", "segmentation fault", "core dumped", "undefined reference", *_SYSTEM_ERRORS),
+    *("panicked at", "segmentation fault", "core dumped", "undefined reference", ": undefined: "),
+    *_SYSTEM_ERRORS,
 )
 # Beside an error these tell one failure from another: the values compared, and the place.
 _DETAILS = (
     *("expect", "actual", "received", "got", "want", "left:", "right:", "assert", "fail"),
-    *("error", "-->", ".go:"),
+    *("error", "-->", "symbol:", "[warn]"),
 )
+_DETAIL_OPENINGS = ("E  ", "● ", "- ", "+ ", "< ")  # an explanation, a failed test, a diff
 _VERDICTS = ("OK", "ok ", "ok\t", "PASS", "BUILD SUCCESS")
 _PASSES = ("passed", "passing", "pass")
 _FAILURES = ("failed", "failing", "fail", "failure", "failures", "error", "errors")
+_NO_FAILURES = (" 0 failures", "(0 errors", " fail 0", "build success")
 _HINTS = ("traceback", "exception", *_FAILURES, *_PHRASES)
 
 
@@ -79,15 +87,25 @@ def _evidence(lines: list[str]) -> tuple[list[str], list[str]]:
             errors.append(line)
             if line.endswith(":"):
                 details += lines[at + 1 : at + 2]
-        elif line.startswith("E  ") or _holds(lower, _DETAILS) or _counts(lower, _PASSES):
+        elif _is_detail(line, lower):
             details.append(line)
-    return errors, details
+    only_footers = all(line.startswith(_FOOTERS) for line in errors)
+    return errors, lines if only_footers else details
+
+
+def _is_detail(line: str, lower: str) -> bool:
+    file, _, rest = line.partition(":")
+    located = "." in file and " " not in file and rest[:1].isdigit()  # as linters report
+    marked = line.startswith(_DETAIL_OPENINGS) or _holds(lower, _DETAILS)
+    return located or marked or _counts(lower, _PASSES)
 
 
 def _all_passed(lines: list[str]) -> bool:
-    text = " ".join(lines).lower()
-    closes_well = any(line.startswith(_VERDICTS) for line in lines[-2:]) and "fail" not in text
-    return closes_well or (_counts(text, _PASSES) and not _counts(text, _FAILURES))
+    text = " ".join(lines)
+    lower = text.lower()
+    closes_well = any(line.startswith(_VERDICTS) for line in lines[-2:]) and "FAIL" not in text
+    passes = closes_well or _counts(lower, _PASSES) or _holds(lower, _NO_FAILURES)
+    return passes and not _counts(lower, _FAILURES)
 
 
 def _plain_line(line: str) -> str:

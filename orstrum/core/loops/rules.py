@@ -128,19 +128,20 @@ def _futile_fixes(memory: Memory, step: Step, rules: Loop) -> Sign | None:
 
 def _same_cause(memory: Memory, step: Step, rules: Loop) -> Sign | None:
     """One error returns N more times within a few steps, from varied calls."""
-    if step.probes or step.reverts or step.sleeps:
+    if step.probes or step.reverts or step.sleeps or (step.commits and not step.error):
         memory["hits"] = []
     hits = memory["hits"] = [
-        [age + 1, cause, call, result, legible]
-        for age, cause, call, result, legible in memory.get("hits", ())
+        [age + 1, cause, call, result, legible, family]
+        for age, cause, call, result, legible, family in memory.get("hits", ())
         if age + 1 < _WINDOW_STEPS
         and (legible or not step.fixes)  # a mere last line may be a footer under any error
         and not (step.check and call == step.mark and result != step.result)  # it has moved on
+        and (step.error or family != step.family)  # a call like it has got through
     ]
     if step.polls or not step.cause:
         return None
-    hits.append([0, step.cause, step.mark, step.result, int(step.legible)])
-    calls = [call for _, cause, call, _, _ in hits if cause == step.cause]
+    hits.append([0, step.cause, step.mark, step.result, int(step.legible), step.family])
+    calls = [call for _, cause, call, *_ in hits if cause == step.cause]
     limit = rules["repeated_errors"]
     if len(set(calls)) == 1:  # a check rerun after fixes has its own limit, which may be higher
         limit = max(limit, rules["failing_edits"])

@@ -14,18 +14,19 @@ BRIEF_CHARACTERS = 500
 _COMMAND_END_CHARACTERS = 8_000
 _NO_ANSWER = (
     *("connect to", "connection refused", "connection reset", "econnrefused", "empty reply"),
-    *("error: 502", "error: 503"),
+    *("error: 502", "error: 503", "not ready", "starting up", "timed out"),
 )
+_UNAVAILABLE = ("000", "502", "503", "504")  # as `curl -w` prints a status
 _NOT_YET = (
     *("pending", "queued", "waiting", "starting", "running", "building", "deploying"),
-    *("in_progress", "in progress"),
+    *("in_progress", "in progress", "creating", "initializing", "processing", "provisioning"),
 )
 _LOOKING_VERBS = ("get", "list", "read", "search", "query", "find", "fetch")
 _PROSE = (".md", ".rst", ".adoc")
 _PRINTS = (
-    *("print(", "printf(", "println", "print!", "print_", "puts ", "console.", "dbg!", "debug"),
-    *("log.", "logger.", "logging.", ".log(", ".logf(", "var_dump", "writeline(", "cout", "cerr"),
-    *("echo ", "set -x"),
+    *("print(", "printf(", "println", "print!", "print_", "eprint", "fprintf(", "pprint("),
+    *("puts ", "console.", "dbg!", "debug", "log.", "logger.", "logging.", "log(", "logf("),
+    *("nslog(", "var_dump", "writeline(", "cout", "cerr", "echo ", "set -x"),
 )
 
 
@@ -59,6 +60,8 @@ class Step:
     def __init__(self, call: Call, memory: Memory) -> None:
         self.call = call
         self.mark = call_mark(call)
+        # What like calls share: those of one tool for looking up, or of a subcommand (`go test`).
+        self.family = mark(call.tool) if _looks_up(call) else self.mark
         self.paths: list[str] = []  # the files that it edits, as far as it names them
         self.changes: dict[str, str] = {}  # by the mark of each of these, a mark of the edit
         if call.kind == "shell":
@@ -100,7 +103,7 @@ class Step:
         """A tool acted, as a click does, and its brief answer does not show what came of that."""
         call = self.call
         brief = call.kind == "other" and not call.failed and len(call.output) <= BRIEF_CHARACTERS
-        return brief and not any(verb in call.tool.lower() for verb in _LOOKING_VERBS)
+        return brief and not _looks_up(call)
 
     def edit(self, paths: list[str], new: str, old: str | None = None) -> None:
         """Note an edit. Without the text that it replaces, new prints are told by their label."""
@@ -133,9 +136,11 @@ class Step:
         if self.edits or (self.reads and len(output) > BRIEF_CHARACTERS):
             return False
         text = ends(output, BRIEF_CHARACTERS).lower()
+        asks_server = self.knocks and not self.reads
+        if asks_server and text.strip() in _UNAVAILABLE:
+            return True
         if not self.error:
             return any(word in text for word in _NOT_YET)
-        asks_server = self.knocks and not self.reads
         return asks_server and (not text or any(words in text for words in _NO_ANSWER))
 
     def _read_error(self) -> None:
@@ -150,12 +155,22 @@ class Step:
                 self.cause = mark(error.cause, self.target)
 
 
+def _looks_up(call: Call) -> bool:
+    return call.kind == "read" or any(verb in call.tool.lower() for verb in _LOOKING_VERBS)
+
+
 def _file_mark(path: str) -> str:
     """A file goes by its folder and name, since a shell and an edit tool root it differently."""
     return mark(*path[-500:].removeprefix("./").split("/")[-2:])
 
 
 def _print_lines(text: str) -> set[str]:
+    """A sign counts where a word starts, so `catalog.get` and `fingerprint(` are no prints."""
     lower = text.lower()
-    held = [each for each in _PRINTS if each in lower]
-    return {line.strip() for each in held for line in lower.splitlines() if each in line}
+    return {
+        line.strip()
+        for sign in _PRINTS
+        if sign in lower
+        for line in lower.splitlines()
+        if sign in line and not line.partition(sign)[0][-1:].isalpha()
+    }
