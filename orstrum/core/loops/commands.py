@@ -119,7 +119,7 @@ def _read_check(step: Step, command: shell.Command) -> None:
     step.commits |= shell.git_words(command)[:1] == ["commit"]
     first, second = [*command.words, ""][:2]
     step.check = mark(text)
-    step.family = mark(first, second) if second.isalpha() else step.mark
+    step.family = mark(first, second) if second.isalpha() else ""
     step.script = first.startswith("./") or (
         command.program.startswith(_SCRIPT_RUNNERS) and "." in second and second[0] != "-"
     )

@@ -136,7 +136,7 @@ def _same_cause(memory: Memory, step: Step, rules: Loop) -> Sign | None:
         if age + 1 < _WINDOW_STEPS
         and (legible or not step.fixes)  # a mere last line may be a footer under any error
         and not (step.check and call == step.mark and result != step.result)  # it has moved on
-        and (step.error or family != step.family)  # a call like it has got through
+        and not (family and family == step.family and not step.error)  # a like call got through
     ]
     if step.polls or not step.cause:
         return None

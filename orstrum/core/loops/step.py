@@ -61,7 +61,7 @@ class Step:
         self.call = call
         self.mark = call_mark(call)
         # What like calls share: those of one tool for looking up, or of a subcommand (`go test`).
-        self.family = mark(call.tool) if _looks_up(call) else self.mark
+        self.family = mark(call.tool) if _looks_up(call) else ""
         self.paths: list[str] = []  # the files that it edits, as far as it names them
         self.changes: dict[str, str] = {}  # by the mark of each of these, a mark of the edit
         if call.kind == "shell":
