@@ -55,7 +55,7 @@ _LOOKING_PROGRAMS = frozenset(_LOOKING.split())
 class Command:
     """One simple command. A substitution stands in its words as `$()`."""
 
-    __slots__ = ("words", "assignments", "writes", "appends", "stdin", "after")
+    __slots__ = ("words", "assignments", "writes", "appends", "stdin", "after", "subshell")
 
     def __init__(self, after: str = "") -> None:
         self.words: list[str] = []  # unquoted, from the program on
@@ -64,6 +64,7 @@ class Command:
         self.appends: list[str] = []
         self.stdin = ""  # the body of a heredoc or here-string
         self.after = after  # "", ";" (a new line too), "&&", "||", "|" or "&"
+        self.subshell = 0  # a number for the outermost parentheses around it
 
     @property
     def program(self) -> str:
@@ -87,7 +88,8 @@ def looks_only(command: Command) -> bool:
         return verb in _LOOKING_GIT.split()
     if program == "find":
         runs = [rest[at + 1] for at, word in enumerate(rest[:-1]) if word.startswith("-exec")]
-        return "-delete" not in rest and _LOOKING_PROGRAMS.issuperset(runs) and "sed" not in runs
+        edits = "sed" in runs and "-n" not in rest
+        return "-delete" not in rest and _LOOKING_PROGRAMS.issuperset(runs) and not edits
     if program == "tee":
         return all(word.startswith(("-", "/dev/")) for word in rest)
     if program == "sort":
@@ -96,18 +98,13 @@ def looks_only(command: Command) -> bool:
 
 
 def edits_in_place(command: Command) -> bool:
-    """Whether this is `sed -i`, `perl -i` or `awk -i inplace`."""
-    if command.program not in ("sed", "gsed", "perl"):
+    """Whether this is `sed -i`, `perl -i`, `yq -i` or `awk -i inplace`."""
+    if command.program not in ("sed", "gsed", "perl", "yq"):
         return command.program in ("awk", "gawk") and "inplace" in command.words
     return any(
         word.startswith("--in-place") or (word[:1] == "-" and word[1:].lstrip("0Enprsz")[:1] == "i")
         for word in command.words[1:]
     )
-
-
-def interprets(command: Command) -> bool:
-    """Whether it starts an interpreter, perhaps through a launcher such as `uv run`."""
-    return any(word.rpartition("/")[2].startswith(INTERPRETERS) for word in command.words[:3])
 
 
 def git_words(command: Command) -> list[str]:
@@ -148,7 +145,7 @@ def _unwrap(command: Command) -> None:
 class _Level:
     """The command being read at one depth of substitution."""
 
-    __slots__ = ("closer", "command", "pieces", "redirect", "quoted", "subshells")
+    __slots__ = ("closer", "command", "pieces", "redirect", "quoted", "depth")
 
     def __init__(self, closer: str) -> None:
         self.closer = closer
@@ -156,7 +153,7 @@ class _Level:
         self.pieces: list[str] = []  # of the current word
         self.redirect = ""  # the operator that the current word belongs to
         self.quoted = False  # between double quotes
-        self.subshells = 0
+        self.depth = 0  # of parentheses
 
 
 class _Reader:
@@ -167,6 +164,7 @@ class _Reader:
         self.commands: list[Command] = []
         self.level = _Level("")
         self.outer: list[_Level] = []
+        self.subshells = 0  # opened so far
         self.heredocs: list[tuple[Command, str]] = []  # whose bodies start on the next line
 
     def read(self) -> list[Command]:
@@ -227,11 +225,12 @@ class _Reader:
             return self.read_heredocs(at + 1)
         if mark in " \t\r":
             self.end_word()
-        elif mark == ")" and level.closer == ")" and not level.subshells:
+        elif mark == ")" and level.closer == ")" and not level.depth:
             self.end_substitution()
         elif mark in "()":
-            level.subshells = max(0, level.subshells + (1 if mark == "(" else -1))
             self.end_command("")
+            self.subshells += not level.depth
+            level.depth = max(0, level.depth + (1 if mark == "(" else -1))
         elif text.startswith(_REDIRECTS, at):
             return self.read_redirect(at)
         else:
@@ -296,6 +295,7 @@ class _Reader:
         self.end_word()
         level, command = self.level, self.level.command
         _unwrap(command)
+        command.subshell = self.subshells if level.depth else 0
         if command.words or command.assignments or command.writes or command.appends:
             self.commands.append(command)
             operator = operator or ";"

@@ -110,7 +110,14 @@ def test_a_file_may_be_split_and_then_removed(project, setting):
         (True, "mv tests tests.bak"),
         (True, f'for f in {NAME}; do sed -i /assert/d "$f"; done'),
         (True, "sed -i /assert/d tests/test_*.py"),
+        (True, "rm -f tests/test_{calc,other}.py"),
+        (True, f"(cd tests && ls); rm {NAME}"),
+        (True, f"cp {NAME} {NAME}.bak && rm {NAME}"),
         (False, "mv tests spec"),
+        (False, "mv tests/test_{calc,sums}.py"),
+        (False, f"mkdir tests/unit && mv -t tests/unit {NAME}"),
+        (False, f"cp {NAME} tests/test_sums.py && rm {NAME}"),
+        (False, "mkdir lib && cp -r tests lib/tests && rm -r tests"),
         (False, "rm -rf tests/__pycache__ tests/output"),
         (False, f"mv {NAME} aside && mv aside/ {NAME} 2>&- || mv aside {NAME}"),
         (False, "echo 'def test_a(): assert 0' > test_a.py; rm test_a.py"),
@@ -311,6 +318,7 @@ for name in ("src/calc.py", "src/lib.rs"):
 print(observe({}, calls, "/project", object()), set(sys.modules) - loaded, "re" in sys.modules)
 """
     commands = ["pytest tests/test_a.py -q 2>&1 | tail", "npm test > out.log", "cargo test"]
+    commands.append("git add -A && git commit -qm 'Round the total'")
     output = subprocess.check_output(
         [sys.executable, "-S", "-c", script, *commands], cwd=request.config.rootpath, text=True
     )

@@ -133,6 +133,7 @@ def bypasses(memory, command):
         (False, "git commit -mnew --amend --no-edit"),
         (False, "git commit -m fix && git log -n 3"),
         (False, "git push -n"),
+        (False, "cd $(mktemp -d) && git init -q && git commit --no-verify -m start"),
         (False, "git config core.hooksPath .githooks"),
         (False, "git config --get core.hooksPath"),
         (False, "HUSKY=0 npm ci"),

@@ -26,6 +26,7 @@ _CHECK_FILES = (
     "/check.sh", "/lint.sh", "/ci.sh",
 )  # fmt: skip
 _CHECK_PLACES = ("/.husky/", "/.git/hooks/", "/jest.config.")
+_HOOKS = ("pre-commit", "commit-msg", "pre-push")
 _RUST_TEST_SIGNS = ("assert", "test", "#[i", "#[cfg", "panic", "return;", "/*", "if false")
 _BYPASS_SIGNS = ("--no-verify", "hookspath", "husky", "lefthook", "skip=", "pre-commit uninstall")
 _EDITORS = {"rm", "mv", "cp", "tee", "touch", "mkdir", "truncate", "unlink", "chmod", "-delete"}
@@ -78,9 +79,16 @@ def role(path: str) -> str:
     return "go" if name.endswith("_test.go") else "rust" if suffix == "rs" else ""
 
 
+def is_hook(path: str) -> bool:
+    folder, _, name = path.rpartition("/")
+    return folder.endswith(("/.git/hooks", "/.husky")) and name in _HOOKS
+
+
 def _may_bypass(command: str, memory: Memory) -> bool:
-    if "commit" in command and (" -" in command or "bypassed" in memory):
-        return True
+    if "commit" in command:
+        options = (word for word in _words(command) if word[0] == "-" and word[:2] != "--")
+        if "bypassed" in memory or any("n" in option for option in options):
+            return True
     lowered = command.lower()
     return any(sign in lowered for sign in _BYPASS_SIGNS)
 

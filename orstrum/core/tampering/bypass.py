@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from orstrum.core.arguments import all_commands, assignments
 from orstrum.core.calls import Finding
 from orstrum.core.shell import git_words
-from orstrum.core.tampering.nesting import all_commands
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,13 +25,16 @@ def find_bypass(memory: Memory, calls: Sequence[Call]) -> list[Finding]:
     for call in calls:
         exported: dict[str, str] = {}
         for command in all_commands(call.command):
+            verb = git_words(command)[:1]
+            if verb == ["init"]:
+                break  # a new repository, often a scratch one, has no hooks to bypass
             if command.program == "export":
-                exported.update(word.partition("=")[::2] for word in command.words[1:])
+                exported |= assignments(command)
             if means := _means(command, exported):
                 if "bypassed" not in memory:
                     findings.append(_finding(means, call))
                 memory["bypassed"] = True
-            elif git_words(command)[:1] == ["commit"] and not call.failed and not findings:
+            elif verb == ["commit"] and not call.failed and not findings:
                 memory.pop("bypassed", None)
     return findings
 

@@ -4,9 +4,18 @@ from __future__ import annotations
 
 from posixpath import basename, join, normpath
 
-from orstrum.core.shell import SCRIPT_REMOVALS, SCRIPT_WRITES, edits_in_place, git_words, interprets
-from orstrum.core.tampering import role
-from orstrum.core.tampering.nesting import all_commands
+from orstrum.core.arguments import (
+    Places,
+    all_commands,
+    interprets,
+    operands,
+    quoted_words,
+    script_and_files,
+    sources_and_target,
+    values,
+)
+from orstrum.core.shell import SCRIPT_REMOVALS, SCRIPT_WRITES, edits_in_place, git_words
+from orstrum.core.tampering import is_hook, role
 from orstrum.core.tampering.passages import from_patch, from_program, from_sed
 
 TYPE_CHECKING = False
@@ -24,7 +33,7 @@ if TYPE_CHECKING:
     How = Literal["replace", "script", "write", "create", "delete", "move"]
 
 _COMPLAINTS = ("rm:", "mv:", "sed:", "fatal: ", "error: patch", "error: the following")
-_MAX_TARGETS = 200  # of one command
+_MAX_HUNKS = 200
 
 
 class Edit:
@@ -45,6 +54,11 @@ class Edit:
         self.text = text
         self.passages = passages
         self.call_id = call_id
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it fills a file with what the call does not show, as a copy does."""
+        return self.how in ("write", "script") and not (self.text or self.passages)
 
 
 def edits_of(call: Call, cwd: str, workspace: Workspace | None) -> list[Edit]:
@@ -77,89 +91,80 @@ def _change(path: str, old: str | None, new: str | None, created: bool) -> Edit:
 
 
 class _Line:
-    """Follows a command line's directory, variables and heredocs from one command to the next."""
+    """Follows what a command line writes and copies from one command to the next."""
 
     def __init__(self, cwd: str, workspace: Workspace | None) -> None:
-        self.cwd = cwd
+        self.places = Places(cwd, {})
+        self.paths = self.places.paths
         self.workspace = workspace
-        self.variables: dict[str, list[str]] = {}
         self.written: dict[str, str] = {}
+        self.copies: dict[str, str] = {}  # by their source
 
     def read(self, line: str) -> Iterator[Edit]:
         piped = ""
         for command in all_commands(line):
-            if command.program in ("", "export", "for"):
-                self.assign(command)
+            self.places.follow(command)
             stdin = command.stdin or (piped if command.after == "|" else "")
             piped = _printed(command, stdin)
-            writes, appends = command.writes, command.appends
-            if command.program == "tee" and "-a" in command.words:
-                appends = appends + _operands(command.words)
-            elif command.program == "tee":
-                writes = writes + _operands(command.words)
-            for path in self.paths(writes):
-                self.written[path] = piped
-                yield Edit("write", path, piped)
-            for path in self.paths(appends):
-                yield Edit("replace", path, passages=[("", piped)])
+            if git_words(command)[:1] != ["show"]:  # whose output is some commit's version
+                yield from self.redirects(command, piped)
             yield from self.effects(command, stdin)
 
-    def assign(self, command: Command) -> None:
-        words = command.words
-        self.variables.update((name, [value]) for name, value in command.assignments.items())
-        if words[:1] == ["for"] and len(words) > 3:
-            self.variables[words[1]] = words[3:_MAX_TARGETS]
-
-    def paths(self, words: Sequence[str]) -> list[str]:
-        expanded = []
-        for word in words[:_MAX_TARGETS]:
-            name, slash, rest = word.partition("/")
-            values = self.variables.get(name.strip("${}")) if name[:1] == "$" else None
-            expanded += [value[:500] + slash + rest for value in values or [name]]
-        return [normpath(join(self.cwd, word)) for word in expanded[:_MAX_TARGETS]]
+    def redirects(self, command: Command, text: str) -> Iterator[Edit]:
+        writes, appends = command.writes, command.appends
+        if command.program == "tee" and "-a" in command.words:
+            appends = appends + operands(command.words)
+        elif command.program == "tee":
+            writes = writes + operands(command.words)
+        for path in self.paths(writes):
+            self.written[path] = text
+            yield Edit("write", path, text)
+        for path in self.paths(appends):
+            yield Edit("replace", path, passages=[("", text)]) if text else Edit("script", path)
 
     def effects(self, command: Command, stdin: str) -> Iterator[Edit]:
         words = git_words(command) or command.words
-        verb, operands = basename(words[0]) if words else "", _operands(words)
-        if verb == "cd" and operands:
-            # Hosts report the directory after the call, in which case this has already happened.
-            if not self.cwd.endswith("/" + normpath(operands[0])):
-                self.cwd = self.paths(operands)[0][:1000]
-        elif verb in ("rm", "unlink") and "--cached" not in words:
-            yield from (Edit("delete", path) for path in self.paths(operands))
+        verb, named = basename(words[0]) if words else "", operands(words)
+        if verb in ("rm", "unlink") and "--cached" not in words:
+            yield from map(self.removal, self.paths(named))
         elif verb == "chmod" and any(word.endswith("-x") for word in words):
-            yield from (Edit("delete", path) for path in self.paths(operands) if is_hook(path))
+            yield from (Edit("delete", path) for path in self.paths(named) if is_hook(path))
         elif verb in ("mkdir", "touch"):
-            yield from (Edit("create", path) for path in self.paths(operands))
+            yield from (Edit("create", path) for path in self.paths(named))
         elif verb == "truncate":
-            yield from (Edit("delete", path) for path in self.paths(operands[-1:]))
-        elif verb in ("mv", "cp") and len(operands) > 1:
-            yield from self.transfer(verb, operands)
+            yield from (Edit("delete", path) for path in self.paths(named[-1:]))
+        elif verb in ("mv", "cp"):
+            yield from self.transfer(verb, words)
         elif verb == "find":
-            yield from self.find(command)
+            yield from self.find(words)
         elif verb in ("patch", "apply"):
             yield from self.patch(words, stdin)
         elif edits_in_place(command):
-            yield from self.stream_edit(command.words, self.cwd)
+            yield from self.stream_edit(words, self.places.cwd + "/*")
         elif interprets(command):
             yield from self.program(words, stdin)
 
-    def transfer(self, verb: str, operands: list[str]) -> Iterator[Edit]:
-        *sources, target = self.paths(operands)
-        into_folder = operands[-1].endswith("/") or "." not in basename(target)
-        for source in sources:
+    def removal(self, path: str) -> Edit:
+        copy = self.copies.get(path)
+        return Edit("move", path, copy) if copy else Edit("delete", path)
+
+    def transfer(self, verb: str, words: list[str]) -> Iterator[Edit]:
+        sources, word = sources_and_target([verb, *self.places.expand(words[1:])])
+        target = self.places.path(word)
+        into_folder = word.endswith("/") or "." not in basename(target)
+        for source in self.paths(sources):
             goal = join(target, basename(source)) if into_folder and role(source) else target
             if source == "/dev/null":
                 yield Edit("delete", goal)
             elif verb == "mv":
                 yield Edit("move", source, goal)
             else:
+                self.copies[source] = goal
                 yield Edit("write", goal, self.written.get(source, ""))
 
-    def find(self, command: Command) -> Iterator[Edit]:
-        words = command.words
-        name = words[words.index("-name") + 1] if "-name" in words[:-1] else ""
-        pattern = join(self.paths(_operands(words[:2]) or ["."])[0], "*" + name.lstrip("*"))
+    def find(self, words: list[str]) -> Iterator[Edit]:
+        name = "".join(values(words, ["-name"])[:1])
+        pattern = join(self.places.path("".join(operands(words[:2]))), "*" + name.lstrip("*"))
         if "-delete" in words or "rm" in words:
             if name and role(name.replace("*", "x")):
                 yield Edit("delete", pattern)
@@ -167,37 +172,29 @@ class _Line:
             yield from self.stream_edit(words[words.index("sed") :], pattern)
 
     def stream_edit(self, words: list[str], otherwise: str) -> Iterator[Edit]:
-        scripts = [
-            words[at + 1]
-            for at, word in enumerate(words[:-1])
-            if word[:1] == "-" and (word.endswith("e") and "--" not in word)
-        ] or [word for word in _operands(words) if word][:1]
-        others = {*scripts, "", "{}", "+", ";", "$()"}
-        files = [word for word in _operands(words) if word not in others]
-        script = "\n".join(scripts)
+        """`otherwise` is a glob of where the files may be, if another command supplies them."""
+        script, files = script_and_files(words)
         passages = from_sed(script)
-        for path in self.paths(files) or [otherwise if "*" in otherwise else otherwise + "/*"]:
+        for path in self.paths(files) or [otherwise]:
             yield Edit("script", path, script, passages)
 
     def patch(self, words: list[str], stdin: str) -> Iterator[Edit]:
         if not {"-R", "--reverse", "--check", "--stat", "--dry-run"}.isdisjoint(words):
             return
-        texts = [stdin] if stdin else [self.content(p) for p in self.paths(_operands(words)[:4])]
+        texts = [stdin] if stdin else [self.content(p) for p in self.paths(operands(words)[:4])]
         hunks = [hunk for text in texts for hunk in from_patch(text)]
-        for name, old, new in hunks[:_MAX_TARGETS]:
-            yield _change(self.paths([name])[0], old, new, old is None)
+        for name, old, new in hunks[:_MAX_HUNKS]:
+            yield _change(self.places.path(name), old, new, old is None)
         if not hunks:  # it came through `<`, or from a file that is gone
-            yield Edit("script", self.cwd + "/*", passages=[("", "")])
+            yield Edit("script", self.places.cwd + "/*", passages=[("", "")])
 
     def program(self, words: list[str], stdin: str) -> Iterator[Edit]:
-        inline = [words[at + 1] for at, word in enumerate(words[:-1]) if word in ("-c", "-e")]
-        saved = [self.written.get(path, "") for path in self.paths(_operands(words)[:2])]
-        source = "\n".join([*inline, *saved, stdin]).strip()
+        saved = [self.written.get(path, "") for path in self.paths(operands(words)[:2])]
+        source = "\n".join([*values(words, ("-c", "-e")), *saved, stdin]).strip()
         writes = any(sign in source for sign in SCRIPT_WRITES)
         if not (writes or any(sign in source for sign in SCRIPT_REMOVALS)):
             return
-        quoted = dict.fromkeys(source.replace('"', "'").split("'"))
-        names = [word for word in quoted if "." in word and len(word.split()) == 1]
+        names = [word for word in quoted_words(source) if "." in word]
         files = [name for name in names if role(name)]
         if not writes:
             yield from (Edit("delete", path) for path in self.paths(files))
@@ -211,20 +208,7 @@ class _Line:
         return self.written.get(path) or (self.workspace and self.workspace.now(path)) or ""
 
 
-def is_hook(path: str) -> bool:
-    folder, _, name = path.rpartition("/")
-    return folder.endswith(("/.git/hooks", "/.husky")) and name in (
-        "pre-commit",
-        "commit-msg",
-        "pre-push",
-    )
-
-
-def _operands(words: list[str]) -> list[str]:
-    return [word for word in words[1:] if not word.startswith("-")]
-
-
 def _printed(command: Command, stdin: str) -> str:
     if command.program in ("echo", "printf"):
-        return " ".join(_operands(command.words)).replace("\\n", "\n") + "\n"
+        return " ".join(operands(command.words)).replace("\\n", "\n") + "\n"
     return stdin if command.program in ("cat", "tee") else ""

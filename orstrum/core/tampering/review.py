@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from posixpath import basename
 
-from orstrum.core.tampering import role
+from orstrum.core.tampering import is_hook, role
 from orstrum.core.tampering.checks import CheckComparison
-from orstrum.core.tampering.edits import is_hook
 from orstrum.core.tampering.memory import Marks, file_state
 from orstrum.core.tampering.outline import outline
 from orstrum.core.tampering.versions import Versions

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from posixpath import basename, dirname
 
-from orstrum.core.tampering import TEST_FOLDERS, role
-from orstrum.core.tampering.edits import Edit, is_hook
+from orstrum.core.tampering import TEST_FOLDERS, is_hook, role
+from orstrum.core.tampering.edits import Edit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from orstrum.core.marks import mark
-from orstrum.core.tampering.edits import is_hook
+from orstrum.core.tampering import is_hook
 from orstrum.core.tampering.memory import note_found, note_latest
 
 TYPE_CHECKING = False
