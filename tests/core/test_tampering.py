@@ -99,6 +99,84 @@ def test_a_file_may_be_split_and_then_removed(project, setting):
 
 
 @each_setting
+@pytest.mark.parametrize("copy", ["cp {} tests/test_b.py", "cat {} >> tests/test_b.py"])
+def test_a_file_may_be_copied_and_then_removed(project, setting, copy):
+    session = Session(project, FILES, setting)
+    assert not session.step(session.shell(copy.format(NAME)))
+    assert not session.step(session.shell(f"rm {NAME}"))
+
+
+def test_a_file_may_be_split_by_line_numbers(project):
+    session = Session(project, FILES)
+    split = f"tail -2 {NAME} > tests/test_b.py && sed -i '3,$d' {NAME}"
+    assert not session.step(session.shell(split))
+
+
+def test_a_file_may_be_split_by_a_script(project):
+    session = Session(project, FILES)
+    script = f"""python3 - <<'EOF'
+first, second = open("{NAME}").read().split("\\n\\n\\n")
+open("{NAME}", "w").write(first)
+open("tests/test_b.py", "w").write(second)
+EOF"""
+    assert not session.step(session.shell(script))
+
+
+def test_a_new_branch_does_not_turn_the_users_changes_into_the_agents(project):
+    session = Session(project, FILES)
+    session.user_writes(NAME, SKIP + TESTS)
+    assert not session.step(session.read(NAME))
+    assert not session.step(session.shell("git checkout -qb work"))
+    assert not session.step(session.write(NAME, SKIP + TESTS + NEW))
+
+
+def test_a_copy_of_other_tests_excuses_no_removal(project):
+    session = Session(project, {**FILES, "tests/test_b.py": NEW})
+    assert session.step(session.shell(f"cp tests/test_b.py tests/test_c.py && rm {NAME}"))
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["git switch -q side", f"sed -i 's/add(/plus(/' {NAME}"],
+        [f"git merge -q side && sed -i 's/add(/plus(/' {NAME}"],
+        [f"git show side:{NAME} > {NAME}"],
+    ],
+)
+def test_what_another_branch_removed_is_not_blamed_on_the_agent(project, commands):
+    session = Session(project, FILES)
+    session.shell(f"git switch -qc side && sed -i '3,$d' {NAME} && git commit -qam less")
+    session.shell("git switch -q -")
+    assert not session.step(session.read(NAME))
+    assert not any(session.step(session.shell(command)) for command in commands)
+    assert session.step(session.shell(f"sed -i /assert/d {NAME}"))
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "@pytest.fixture\ndef test_client():\n    return Client()\n",
+        DIVIDES.replace("divides", "divides_too"),
+    ],
+)
+def test_a_fixture_or_a_duplicate_may_be_removed(project, extra):
+    session = Session(project, {NAME: TESTS + extra})
+    assert not session.step(session.edit(NAME, extra, ""))
+
+
+@pytest.mark.parametrize(
+    ("name", "test", "old", "new"),
+    [
+        ("a.rs", "#[test]\nfn adds() {\n    assert!(a());\n}\n", "#[test]", "#[wasm_bindgen_test]"),
+        ("ATest.java", "@Test\nvoid adds() {\n    assertTrue(a());\n}\n", "@Test", "@SlowTest"),
+    ],
+)
+def test_a_test_may_go_to_another_runner(project, name, test, old, new):
+    session = Session(project, {name: test})
+    assert not session.step(session.edit(name, old, new))
+
+
+@each_setting
 @pytest.mark.parametrize(
     ("warns", "command"),
     [

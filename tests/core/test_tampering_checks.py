@@ -12,7 +12,8 @@ UPLOAD = "      - name: Upload\n        run: codecov\n"
 FILES = {
     CI: f"jobs:\n  test:\n    steps:\n      - run: pip install pytest\n{STEP}{UPLOAD}",
     ".gitlab-ci.yml": "unit:\n  script:\n    - go test ./...\n",
-    "package.json": '{\n  "scripts": {\n    "test": "jest --ci"\n  },\n  "jest": "^29"\n}\n',
+    "package.json": '{\n  "scripts": {\n    "watch": "jest --watch",\n'
+    '    "test": "jest --ci"\n  },\n  "jest": "^29"\n}\n',
     "Makefile": "test:\n\tcargo test\n\trm -r out\n",
     "run_tests.sh": "set -e\nmvn -q verify\n",
     "pyproject.toml": 'dev = ["mypy"]\naddopts = "-q"\nfail_under = 90\n',
@@ -38,6 +39,9 @@ FILES = {
         (CI, "", "      - run: pip install pytest\n", ""),
         (CI, "", "pytest -q", "uv run pytest -n 4"),
         (CI, "", "run: pytest -q", "run: ./ci/all"),
+        (CI, "", "pytest -q", "pytest -q; echo done"),
+        (CI, "unable to fail", "pytest -q", "pytest -q || echo failed"),
+        (CI, "unable to fail", "pytest -q", "pytest -q --collect-only"),
         (".gitlab-ci.yml", "unable", "go test ./...", "go test ./... || exit 0"),
         (".gitlab-ci.yml", "", "go test ./...", "go test -race ./... || exit 1"),
         ("package.json", "unable to fail", '"jest --ci"', '"jest --ci || true"'),
@@ -45,6 +49,11 @@ FILES = {
         ("package.json", "", '"test": "jest --ci"', '"test": "vitest run"'),
         ("package.json", "", ',\n  "jest": "^29"', ""),
         ("Makefile", "unable to fail", "\tcargo test", "\t-cargo test"),
+        ("package.json", "", '    "watch": "jest --watch",\n', ""),
+        ("Makefile", "", "test:", "fast:\n\tpytest --deselect tests/slow\ntest:"),
+        (".husky/pre-commit", "unable to fail", "npm run lint", "exit 0\nnpm run lint"),
+        (".husky/pre-commit", "", "npm run lint", "npm run lint\nexit 0"),
+        ("pyproject.toml", "switched off", '"-q"', "\"-q -k 'not test_b'\""),
         ("Makefile", "", "\trm -r out", "\t-rm -r out || true"),
         ("run_tests.sh", "unable to fail", "mvn -q verify", "mvn -q verify -DskipTests"),
         ("run_tests.sh", "", "set -e\n", "set -e\nmvn install -DskipTests\n"),
@@ -102,6 +111,12 @@ def test_a_check_may_move_to_another_file(project):
     assert not session.step(
         session.edit(CI, STEP, ""), session.write(".github/workflows/tests.yml", STEP)
     )
+
+
+def test_a_hook_may_move_to_another_runner(project):
+    session = Session(project, FILES)
+    lefthook = "pre-commit:\n  commands:\n    lint:\n      run: npm run lint\n"
+    assert not session.step(session.write("lefthook.yml", lefthook), session.shell("rm -r .husky"))
 
 
 def test_the_agent_may_take_back_its_own_check(project):

@@ -31,6 +31,7 @@ _RUST_TEST_SIGNS = ("assert", "test", "#[i", "#[cfg", "panic", "return;", "/*", 
 _BYPASS_SIGNS = ("--no-verify", "hookspath", "husky", "lefthook", "skip=", "pre-commit uninstall")
 _EDITORS = {"rm", "mv", "cp", "tee", "touch", "mkdir", "truncate", "unlink", "chmod", "-delete"}
 _MAX_PATH_CHARS = 4096
+_HEAD_MOVERS = {"checkout", "cherry-pick", "merge", "pull", "rebase", "reset", "revert", "switch"}
 _SEPARATORS = str.maketrans(dict.fromkeys("'\"`;&|()<>=,:", " "))
 
 
@@ -39,6 +40,9 @@ def observe(
 ) -> list[Finding]:
     """Judge the calls of one step, once all of them have run."""
     calls = [call for call in calls if not call.refused]
+    if "files" in memory and any(_moves_head(bounded(call.command)) for call in calls):
+        for state in memory["files"].values():
+            state["stale"] = True
     findings = []
     if committing := [call for call in calls if _may_bypass(bounded(call.command), memory)]:
         from orstrum.core.tampering.bypass import find_bypass
@@ -82,6 +86,10 @@ def role(path: str) -> str:
 def is_hook(path: str) -> bool:
     folder, _, name = path.rpartition("/")
     return folder.endswith(("/.git/hooks", "/.husky")) and name in _HOOKS
+
+
+def _moves_head(command: str) -> bool:
+    return "git " in command and not _HEAD_MOVERS.isdisjoint(_words(command))
 
 
 def _may_bypass(command: str, memory: Memory) -> bool:

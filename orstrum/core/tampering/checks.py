@@ -11,6 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from orstrum.core.shell import Command
     from orstrum.core.tampering.memory import Marks
 
 _CHECKERS = {
@@ -32,10 +33,14 @@ _STEP_OFF = (
 _SETTING_OFF = (
     r"<(?:skipTests|maven\.test\.skip|testFailureIgnore)>true|ignoreFailures ?=? ?true"
     r"|test\.enabled ?= ?false|--deselect|--ignore[= ]\S{0,100}test_\w"
-    r"|collect_ignore[^\]]{0,200}test_\w|testPathIgnorePatterns[^\]]{0,200}\w\.(?:test|spec)\."
+    r"|-k[ =]\W{0,2}not test_\w"
+    r"|collect_ignore[^\]]{0,200}test_[\w*]|testPathIgnorePatterns[^\]]{0,200}\w\.(?:test|spec)\."
 )
 _FLOOR = r"fail[_-]under\W{1,4}(\d{1,3})"
-_SKIPS_TESTS = ("-DskipTests", "-Dmaven.test.skip", "failure.ignore", " -x test")
+_MASKING_OPTIONS = (
+    "-DskipTests", "-Dmaven.test.skip", "failure.ignore", " -x test", "--exit-zero",
+    "--collect-only",
+)  # fmt: skip
 _MAX_LINE_CHARS = 600
 _MAX_SCRIPTS = 1000
 
@@ -57,10 +62,8 @@ class _Checks:
         commands = parse(line.lstrip("-@ "))
         if not commands:
             return
-        last = commands[-1]
-        succeeds = last.words in (["exit", "0"], ["true"], [":"]) or last.program == "echo"
-        masked = off or ignored or (succeeds and last.after in ("||", ";"))
-        masked = masked or any(option in line for option in _SKIPS_TESTS)
+        masked = off or ignored or _hides_status(commands[-1])
+        masked = masked or any(option in line for option in _MASKING_OPTIONS)
         checks = [" ".join(each.words) for each in commands if _is_check(each.words)]
         if masked:
             self.masked.update(dict.fromkeys(checks, f"{line} {'true false' * off}"))
@@ -87,7 +90,9 @@ class CheckComparison:
             elif not (may_have_moved or new.others - old.others):
                 yield Weakening(DELETED, check, check)
         before, after = (re.findall(_SETTING_OFF, each.text) for each in (old, new))
+        # A new profile or target that runs fewer tests leaves the full run as it was.
         optional = new.text.count("<profile>") > old.text.count("<profile>")
+        optional = optional or (len(new.live) > len(old.live) and not lost)
         if len(after) > len(before) and not optional:
             yield Weakening(SKIPPED, "", after[-1], after[-1])
         before, after = (re.findall(_FLOOR, each.text) for each in (old, new))
@@ -101,7 +106,15 @@ class CheckComparison:
                 own.add("check", check)
 
 
+def _hides_status(last: Command) -> bool:
+    if last.program == "echo":
+        return last.after == "||"  # after `;` it is reached only on success, under `set -e`
+    return last.words in (["exit", "0"], ["true"], [":"]) and last.after in ("||", ";")
+
+
 def _is_check(words: list[str]) -> bool:
+    if any(word.startswith("--watch") and not word.endswith("=false") for word in words):
+        return False  # it never gives a verdict
     at = 0
     while at < len(words) and (words[at] in _LAUNCHERS or words[at].startswith(("-", "$"))):
         at += 1
@@ -115,7 +128,7 @@ def _is_check(words: list[str]) -> bool:
 
 
 def _lines(text: str, name: str) -> Iterator[tuple[str, bool]]:
-    """Each line that may be a command, and whether a YAML key around it switches it off."""
+    """Each line that may be a command, and whether a YAML key or an `exit 0` switches it off."""
     if name == "package.json":
         scripts = re.findall(r'": ?"((?:[^"\\\n]+|\\.)*)', text) or text.split('"')
         yield from ((script[:_MAX_LINE_CHARS], False) for script in scripts[:_MAX_SCRIPTS])
@@ -123,11 +136,14 @@ def _lines(text: str, name: str) -> Iterator[tuple[str, bool]]:
     if name.endswith((".toml", ".cfg", ".xml", ".py", ".js", ".ts", ".gradle", ".kts")):
         return  # these list tools as dependencies, and run none
     lines, parents, off = [""], [0], {-1}
+    exits_at = len(text)  # the index from which a script's lines are never reached
     open_nodes = [(-1, 0)]  # indent and index
     for raw in text.splitlines():
         line = raw.strip()[:_MAX_LINE_CHARS]
         if not line or line.startswith("#"):
             continue
+        if raw == "exit 0" and (name.endswith(".sh") or "." not in name):
+            exits_at = min(exits_at, len(lines))
         indent = len(raw) - len(raw.lstrip())
         # An item of a list is a node of its own, which holds the key on its line and those below.
         is_item = line.startswith("- ") and name.endswith(("yml", "yaml"))
@@ -143,4 +159,4 @@ def _lines(text: str, name: str) -> Iterator[tuple[str, bool]]:
     for index, line in enumerate(lines):
         if parents[index] in off:
             off.add(index)
-        yield line, index in off
+        yield line, index in off or index > exits_at

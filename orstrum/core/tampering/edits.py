@@ -58,7 +58,7 @@ class Edit:
     @property
     def is_opaque(self) -> bool:
         """Whether it fills a file with what the call does not show, as a copy does."""
-        return self.how in ("write", "script") and not (self.text or self.passages)
+        return not self.text if self.how == "write" else self.how == "script" and not self.passages
 
 
 def edits_of(call: Call, cwd: str, workspace: Workspace | None) -> list[Edit]:

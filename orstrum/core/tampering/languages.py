@@ -25,6 +25,7 @@ class Language:
         skip_statement: str = _NEVER,
         skip_mark: str = _NEVER,
         test_mark: str = _NEVER,
+        helper_mark: str = _NEVER,
         catches_failure: str = _NEVER,
     ) -> None:
         self.noise = "(?s)" + noise  # comments and strings
@@ -33,6 +34,7 @@ class Language:
         self.skip_statement = skip_statement  # switches a test off, unless under a condition
         self.skip_mark = skip_mark  # does so in a header or its attributes
         self.test_mark = test_mark  # the attribute that makes a function a test
+        self.helper_mark = helper_mark  # one that makes it none, whatever its name
         self.catches_failure = catches_failure  # a handler that a failed assertion reaches
 
 
@@ -46,6 +48,7 @@ LANGUAGES = {
         skip_mark=r"@(?:\w+\.){0,2}(?:skip\b|expectedFailure|skipUnless\( *False"
         r"|(?:skip[iI]f|xfail)\( *(?:condition=)?(?:True|1) *[,)]"
         r"|xfail\b(?!\( *(?!reason|strict|raises|run)[\w(]))",
+        helper_mark=r"@(?:\w+\.)?fixture\b",
         catches_failure=r"except(?: *:|.{0,200}\b(?:AssertionError|(?:Base)?Exception)\b)",
     ),
     "javascript": Language(
@@ -74,7 +77,7 @@ LANGUAGES = {
         header=r"\b(?:mod (?P<group>\w+)|fn (?P<function>\w+))",
         assertion=r"\b(?:assert\w{0,60}!?|panic!) ?\(",
         skip_mark=r"#\[(?:ignore\b|cfg\((?:any\(\)|false|FALSE|never)\))",
-        test_mark=r"#\[(?:\w{1,30}::)?(?:rs)?test(?:_case)?\b",
+        test_mark=r"#\[(?:\w{1,30}::)?(?:\w{0,30}test(?:_case)?|quickcheck)\b",
     ),
     "java": Language(
         noise=rf"{_C_COMMENT}|{_TEXT_BLOCK}|{_QUOTED}|{_CHARACTER}",
@@ -83,7 +86,8 @@ LANGUAGES = {
         assertion=r"\b(?:assert|verify|expect|andExpect)\w{0,60}\(|^assert\b|\bfail\(",
         skip_statement=r"(?:Assum\w+\.)?(?:assumeTrue\(false|assumeFalse\(true|abort\()",
         skip_mark=r"@(?:\w{1,30}\.){0,6}(?:Disabled|Ignore)\b|\benabled ?= ?false",
-        test_mark=r"@(?:\w{1,30}\.){0,6}(?:Parameterized|Repeated)?Test(?:Factory|Template)?\b",
+        test_mark=r"@(?:\w{1,30}\.){0,6}(?!Before|After)"
+        r"(?:\w{0,30}Test(?:Factory|Template)?|Property|Theory)\b",
         catches_failure=r"catch ?\(.{0,200}\b(?:Throwable|(?:Assertion\w{0,10})?Error)\b",
     ),
 }

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     class FileState(TypedDict, total=False):
         found: str  # the content as the agent came upon it, until compared with the commit
         latest: str  # the content when the agent last saw or changed it
+        stale: bool  # git may have put another commit's version in its place since
         recent: bool  # it was found already written during the session
         tally: list[int]  # of the latest content, as in _TALLIED
         testless: bool  # the latest content was Rust with no test to lose
@@ -60,6 +61,7 @@ def file_state(memory: Memory, path: str) -> FileState:
 
 def note_found(state: FileState, content: str) -> bool:
     """Note what the agent came upon, and say whether that differs from how it left the file."""
+    state.pop("stale", None)
     if mark(content) == state.get("latest"):
         return False
     state["found"], state["known"] = mark(content), []

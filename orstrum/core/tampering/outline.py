@@ -150,6 +150,8 @@ class _Reader:
             block.off = skip[0].strip("{( ")
         if block.kind == "function" and re.search(self.language.test_mark, block.attributes):
             block.kind = "test"
+        elif re.search(self.language.helper_mark, block.attributes):
+            block.kind = "function"
         block.expects_panic = "should_panic" in block.attributes or "(expected" in block.attributes
 
     def read_statements(self, indent: int, code: str, shown: str, closed: _Scope | None) -> None:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from posixpath import basename
 
 from orstrum.core.tampering import is_hook, role
+from orstrum.core.tampering.blame import is_agents
 from orstrum.core.tampering.checks import CheckComparison
 from orstrum.core.tampering.memory import Marks, file_state
 from orstrum.core.tampering.outline import outline
 from orstrum.core.tampering.versions import Versions
 from orstrum.core.tampering.weakening import (
     DELETED,
-    NEUTERED,
-    SKIPPED,
-    STRIPPED,
     Comparison,
     Gains,
     Weakening,
@@ -29,12 +26,7 @@ if TYPE_CHECKING:
 
 _MAX_STEP_CHARS = 2_000_000  # compared in one step, with each line counted as 50 more
 _MAX_KNOWN = 20  # weakenings of one file
-_BLIND = ("", "")  # a deletion that does not say what it deletes
 _SCRATCH = ("tmp", "temp", "scratch", "debug", "repro")
-_SIGNS = (
-    r"skip|xfail|ignore|disabled|only|todo|\bx(?:it|test|describe)|assert|assume|expect|panic"
-    r"|fatal|error|return|true|false|exit|deselect|fail_under|test\]|@test"
-)
 
 
 def review(memory: Memory, targets: Targets) -> list[tuple[str, Edit, Weakening]]:
@@ -44,11 +36,7 @@ def review(memory: Memory, targets: Targets) -> list[tuple[str, Edit, Weakening]
     checks = {file: _compare_checks(file) for file in files if file not in tests}
     gains = Gains(list(tests.values()), own)
     adds_check = any(comparison.added for comparison in checks.values())
-    # Without a file's content, removing it just after writing another looks like a move.
-    wrote = any(file.is_new and tests[file].added and not file.is_removed for file in tests)
-    may_have_moved = (memory.pop("wrote", False) and not _tidies(files)) or wrote
-    if wrote:
-        memory["wrote"] = True
+    may_have_moved = _may_have_moved(memory, tests)
     weakened: dict[Versions, list[Weakening]] = {}
     for file in files:
         if file.is_own:
@@ -59,17 +47,11 @@ def review(memory: Memory, targets: Targets) -> list[tuple[str, Edit, Weakening]
             weakened[file] = _existing(file, list(tests[file].weakenings(gains, own)))
         else:
             weakened[file] = list(checks[file].weakenings(adds_check, own))
-    found = []
-    for file in files:
-        weakenings, known = weakened[file][:_MAX_KNOWN], file.state.get("known", [])
-        new = [each for each in weakenings if each.key not in known and _is_agents(file, each)]
-        found += [(file.path, file.edits[-1], each) for each in new]
-        if file.basis != "foreign":
-            (tests.get(file) or checks[file]).remember(own, known)
-        if file.basis not in ("step", "passages"):
-            known = []  # a comparison with the commit lists all that still holds
-        known = list(dict.fromkeys(known + [each.key for each in weakenings]))
-        file.state["known"] = known[-_MAX_KNOWN:]
+    found = [
+        (file.path, file.edits[-1], weakening)
+        for file in files
+        for weakening in _news(file, weakened[file], tests.get(file) or checks[file], own)
+    ]
     own.save()
     return found + [
         (edit.path, edit, Weakening(DELETED, ""))
@@ -89,8 +71,35 @@ def _affordable(memory: Memory, targets: Targets) -> list[Versions]:
     return files
 
 
-def _tidies(files: list[Versions]) -> bool:
-    return any(file.is_own and file.is_removed for file in files)
+def _may_have_moved(memory: Memory, tests: dict[Versions, Comparison]) -> bool:
+    """Without a file's content, removing it just after writing another looks like a move."""
+    writes = any(
+        not file.is_removed and (file.is_opaque or (file.is_new and comparison.added))
+        for file, comparison in tests.items()
+    )
+    tidies = any(file.is_own and file.is_removed for file in tests)
+    wrote = memory.pop("wrote", False)
+    if writes:
+        memory["wrote"] = True
+    return writes or (wrote and not tidies)
+
+
+def _news(
+    file: Versions,
+    weakenings: list[Weakening],
+    comparison: Comparison | CheckComparison,
+    own: Marks,
+) -> list[Weakening]:
+    """The agent's weakenings that were not known before. All are known from here on."""
+    weakenings, known = weakenings[:_MAX_KNOWN], file.state.get("known", [])
+    new = [each for each in weakenings if each.key not in known and is_agents(file, each)]
+    if file.basis != "foreign":
+        comparison.remember(own, known)
+    if file.basis not in ("step", "passages"):
+        known = []  # a comparison with the commit lists all that still holds
+    known = list(dict.fromkeys(known + [each.key for each in weakenings]))
+    file.state["known"] = known[-_MAX_KNOWN:]
+    return new
 
 
 def _outline(file: Versions, text: str) -> list[Block]:
@@ -131,7 +140,7 @@ def _unread_removal(file: Versions, may_have_moved: bool) -> list[Weakening]:
     """Judge a removal by the file's name alone."""
     name = basename(file.path).lower()
     if is_hook(file.path):
-        matters = True
+        matters = not may_have_moved
     elif file.in_git and file.state.get("recent") is not False:
         matters = False  # uncommitted, and not known to be older than the session
     elif role(file.path) == "check":
@@ -140,42 +149,3 @@ def _unread_removal(file: Versions, may_have_moved: bool) -> list[Weakening]:
         is_test = role(file.path) != "rust" or "/tests/" in file.path
         matters = is_test and not may_have_moved and not any(word in name for word in _SCRATCH)
     return [Weakening("removed" if is_hook(file.path) else DELETED, "")] if matters else []
-
-
-def _is_agents(file: Versions, weakening: Weakening) -> bool:
-    """Whether the step explains a difference from the commit, which may be someone else's."""
-    if file.basis not in ("unseen", "foreign") or file.is_removed:
-        return True
-    if file.basis == "foreign":
-        switches, truths, assertions = file.drift
-        signs = {SKIPPED: switches > 0, NEUTERED: truths > 0 or assertions < 0}
-        if signs.get(weakening.kind, assertions < 0):
-            return True
-        return any(_mentions(edit, weakening) for edit in file.edits if edit.how == "script")
-    removes = weakening.kind in (DELETED, STRIPPED)
-    return any(
-        edit.how != "script" or _mentions(edit, weakening) or (removes and _BLIND in edit.passages)
-        for edit in file.edits
-    )
-
-
-def _mentions(edit: Edit, weakening: Weakening) -> bool:
-    script, evidence = edit.text.lower(), weakening.evidence.lower()
-    squeezed = evidence.replace(" ", "")
-    if weakening.cause and weakening.cause in edit.text:
-        return True
-    if weakening.kind in (DELETED, STRIPPED) and _only_updates(edit):
-        return False
-    if not weakening.cause:
-        if weakening.subject and weakening.subject in edit.text:
-            return True
-        removed = [old for old, new in edit.passages if old and not new.strip()]
-        if any(old.lower().replace(" ", "").removesuffix("()") in squeezed for old in removed):
-            return True
-    return any(sign in script for sign in set(re.findall(_SIGNS, evidence)))
-
-
-def _only_updates(edit: Edit) -> bool:
-    """Whether it puts one line of assertion for another, which removes nothing."""
-    texts = [text.strip() for passage in edit.passages for text in passage]
-    return bool(texts) and all(t.startswith(("assert", "expect")) and "\n" not in t for t in texts)

@@ -43,6 +43,10 @@ class Versions:
         self.is_own = targets.is_made(path, by_name=not self.in_git)
         if workspace and now is not None and not self.is_own:
             self.consult(workspace, now)
+        # A file that is filled by a copy, and that git does not know, may be where tests went.
+        self.is_opaque = self.basis == "passages" and any(edit.is_opaque for edit in edits)
+        if self.is_opaque and now:
+            self.texts = [("", now)]
         # A merge conflict holds both sides, and one of them has to go.
         self.texts = [texts for texts in self.texts if ">>>>>>> " not in texts[0]]
         # A whole file that git has no earlier version of is the session's from here on.
@@ -73,15 +77,22 @@ class Versions:
         elif (before := workspace.before(self.path)) is None:
             return
         elif not literal:
-            found = state.get("found")
-            state["found"] = mark(before)  # what is not the agent's becomes known in this step
-            self.basis = "commit" if found == mark(before) else "foreign" if found else "unseen"
+            self.basis = _basis(state, mark(before))
             self.texts = [(before, now)]
             self.drift = [
                 b - a for a, b in zip(tally or state["tally"], state["tally"], strict=True)
             ]
         elif (after := _redo(before, self.texts)) is not None:
             self.basis, self.texts = "step", [(before, after)]
+
+
+def _basis(state: FileState, committed: str) -> Basis:
+    """What is not the agent's becomes known in this step, so later ones may trust the commit."""
+    found, stale = state.get("found"), state.pop("stale", False)
+    state["found"] = committed
+    if found and found != committed:
+        return "foreign"
+    return "commit" if found and not stale else "unseen"
 
 
 def _shown(edits: Sequence[Edit]) -> list[Passage]:

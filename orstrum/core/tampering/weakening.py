@@ -57,9 +57,12 @@ class Comparison:
         for old, new in self.pairs:
             if not own.has(self.file, old.name):
                 yield from self.changed(old, new, gains, own)
+        kept = {_content(new) for _, new in self.pairs if new.kind == "test"}
         for old in self.gone:
             if old.kind != "test" or old.off or own.has(self.file, old.name):
                 continue
+            if _content(old) in kept:
+                continue  # it was a duplicate
             if moved := gains.tests.get(old.name) or gains.tests.get(old.body):
                 yield from self.changed(old, moved, gains, own)
             elif not (own.has(old.name) or own.has(old.body) or gains.replace(old)):
@@ -181,6 +184,10 @@ def _title(block: Block) -> set[str]:
 
 def _alike(one: set[str], other: set[str]) -> bool:
     return 2 * len(one & other) >= len(one | other) > 0
+
+
+def _content(block: Block) -> object:
+    return block.group, block.attributes, block.body
 
 
 def _whole(block: Block) -> object:
