@@ -14,8 +14,8 @@ from orstrum.engine import overrides
 def usd(value: str) -> float:
     """An amount as people type it: 5, 2.50 or $5."""
     figure = value.strip().strip("$")
-    if not re.fullmatch(r"\d{0,6}(\.\d{0,6})?", figure) or not figure.strip("0."):
-        raise ValueError("give dollars above 0 and under a million, such as 5 or 2.50")
+    if not re.fullmatch(r"\d{0,6}(\.\d{0,4})?", figure) or not figure.strip("0."):
+        raise ValueError("give dollars from 0.0001 to under a million, such as 5 or 2.50")
     return float(figure)
 
 

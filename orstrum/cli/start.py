@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -36,11 +37,8 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
     """Write this project's policy from a preset."""
     from orstrum.hosts.settings import replace
 
-    root = places.project_root(caller.directory())
-    if root == str(Path.home()):  # a policy there covers every project, and is not this one's
-        root = caller.directory()
     own = {} if user else _own_settings()
-    file = Path(places.user_file()) if user else Path(root, places.PROJECT_FILE)
+    file = Path(places.user_file()) if user else _project_file()
     if file.exists():
         if origin := _origin(file.read_bytes(), own):
             # What the user did not ask to change stays, above all a ceiling.
@@ -56,7 +54,7 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
                 " replace it and keep a backup."
             )
     text = _render(preset, session_usd, own)
-    replace(file.resolve(), text.encode(), None if file.exists() else 0o644)
+    replace(Path(os.path.realpath(file)), text.encode(), None if file.exists() else 0o644)
     click.echo(f"Wrote the {preset or 'default'} preset to {short_path(str(file))}:\n\n{text}")
 
     # Validating it now also spares the next session's start that work.
@@ -64,10 +62,25 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
         pin = pins.resolve(db, places.here(caller.directory()))[0]
     for problem in pin["errors"] + pin["notes"]:
         click.echo(problem, err=True)
+    if user and (root := places.nearest(caller.directory())):
+        click.echo(f"In {short_path(root)}, what {places.PROJECT_FILE} sets still lies over it.")
     if event := caller.prompt_event():
         click.echo(overrides.reload(event.session))
     else:
         click.echo("It applies from the next session. A running one takes it with orstrum reload.")
+
+
+def _project_file() -> Path:
+    """A repository comes from someone else, so its links must not choose what is overwritten."""
+    root = places.project_root(caller.directory())
+    file = Path(root, places.PROJECT_FILE)
+    target = Path(os.path.realpath(file))
+    if target != Path(os.path.realpath(root), places.PROJECT_FILE) or target.is_symlink():
+        raise OrstrumError(
+            f"{short_path(str(file))} is a link to {short_path(str(target))}. Edit that file by"
+            " hand, or remove the link and run this again."
+        )
+    return file
 
 
 def _own_settings() -> dict[str, Any]:

@@ -8,6 +8,7 @@ from orstrum.store import policies
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from orstrum.policy.merge import Contents
     from orstrum.policy.shapes import Pin, Places
     from orstrum.store.database import Database
     from orstrum.store.sessions import Stored
@@ -44,6 +45,7 @@ def resolve(db: Database, where: Places) -> tuple[Pin, bool]:
     pin: Pin = {
         "hash": result["hash"],
         "places": where,
+        "root": _scope_root(where["directory"], layers, result["valid"]),
         "seen": inputs,
         "sources": names,
         "errors": errors,
@@ -54,9 +56,7 @@ def resolve(db: Database, where: Places) -> tuple[Pin, bool]:
 
 
 def attach(stored: Stored, pin: Pin, validated: bool) -> Note:
-    stored.pin = pin
-    session, directory = stored.state, pin["places"]["directory"]
-    session.root = places.nearest(directory) or directory
+    stored.pin, stored.state.root = pin, pin["root"]
     reason = "The policy was read and validated." if validated else "The policy is unchanged."
     inputs = {"sources": pin["sources"], "errors": len(pin["errors"])}
     return Note("policy", "pinned" if validated else "reused", reason, inputs)
@@ -68,3 +68,11 @@ def notice_edit(stored: Stored, command: str) -> None:
     if seen != stored.pin["seen"]:
         stored.pin["seen"] = seen
         stored.state.notices.append(EDIT_WAITING.format(command=command))
+
+
+def _scope_root(directory: str, layers: list[places.Layer], valid: dict[str, Contents]) -> str:
+    """A repository's own paths mean the same from within a submodule as from its root."""
+    for layer in layers:
+        if layer.repository and valid.get(layer.name, {}).get("scope", {}).get("paths"):
+            return places.nearest(directory) or directory
+    return places.project_root(directory)

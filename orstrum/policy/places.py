@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 
 from orstrum import __version__, paths
 from orstrum.core.digest import digest
@@ -42,21 +43,25 @@ def user_file() -> str:
 
 def nearest(directory: str, name: str = PROJECT_FILE) -> str | None:
     """The nearest folder at or above `directory` that holds `name`."""
-    while directory and not os.path.lexists(os.path.join(directory, name)):
+    while directory and not _present(os.path.join(directory, name)):
         parent = os.path.dirname(directory)
         directory = "" if parent == directory else parent
     return directory or None
 
 
 def project_root(directory: str) -> str:
-    """The nearest folder that has a policy or is a repository's root, or else `directory`."""
-    roots = [nearest(directory), nearest(directory, ".git")]
-    return max((root for root in roots if root), key=len, default=directory)
+    """The nearest folder that has a policy or is a repository's root, or else `directory`.
+
+    The home folder does not count: its policy, or its dotfiles' repository, is over every project.
+    """
+    home, roots = os.path.expanduser("~"), [nearest(directory), nearest(directory, ".git")]
+    homes = (None, home, os.path.realpath(home))
+    return max((str(root) for root in roots if root not in homes), key=len, default=directory)
 
 
 def layers(places: Places) -> list[Layer]:
     found = []
-    if os.path.lexists(places["user_file"]):
+    if _present(places["user_file"]):
         found.append(read(places["user_file"], repository=False))
     if root := nearest(places["directory"]):
         found.append(read(os.path.join(root, PROJECT_FILE), repository=True))
@@ -67,10 +72,10 @@ def layers(places: Places) -> list[Layer]:
 
 def read(path: str, *, repository: bool) -> Layer:
     layer = Layer(path, b"", repository)
-    if not os.path.isfile(path):  # opening a link to a pipe or a terminal would hang
-        layer.unreadable = "it is not a regular file"
-        return layer
     try:
+        if not stat.S_ISREG(os.stat(path).st_mode):  # opening a pipe or a terminal would hang
+            layer.unreadable = "it is not a regular file"
+            return layer
         with open(path, "rb") as file:
             layer.data = file.read(MAX_BYTES + 1)
     except OSError as error:
@@ -82,3 +87,12 @@ def fingerprint(found: list[Layer]) -> str:
     return digest(
         repr([__version__, *((each.name, each.data, each.unreadable) for each in found)]), 8
     )
+
+
+def _present(path: str) -> bool:
+    """A file in a folder that cannot be searched may set a limit, and so counts as being there."""
+    try:
+        os.lstat(path)
+    except (OSError, ValueError) as error:
+        return isinstance(error, PermissionError)
+    return True

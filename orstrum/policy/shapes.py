@@ -16,6 +16,7 @@ class Places(TypedDict):
 class Pin(TypedDict):
     hash: str  # of the effective policy
     places: Places
+    root: str  # what relative scope paths start from
     seen: str  # a digest of the layers' bytes, when pinned or when an edit was last announced
     sources: list[str]
     errors: list[str]

@@ -74,6 +74,8 @@ def _suggestion(place: list[str]) -> str:
     else:
         known = [*(model.RATES["fields"] if len(parents) > 1 else keys[parents[0]])]
     bare = written.lower().rpartition(".")[2]
+    if bare == "preset":
+        return "Run orstrum start with the preset's name, which writes its figures."
     homes = {key: name for name in keys for key in keys[name]}
     for guess in get_close_matches(bare, [*known, *homes], n=1):
         if guess in known:

@@ -50,7 +50,7 @@ def test_user_writes_the_users_own_file(home, file):
     assert not file.exists()
 
 
-@pytest.mark.parametrize("amount", ["0", "-1", "nan", "1,5", "1e99", "."])
+@pytest.mark.parametrize("amount", ["0", "-1", "nan", "1,5", "1e99", ".", "0.00001"])
 def test_a_ceiling_that_is_no_amount_is_refused(file, amount):
     assert "such as 5 or 2.50" in orstrum("start", f"--session-usd={amount}", code=2).stderr
     assert not file.exists()
@@ -69,3 +69,17 @@ def test_a_policy_in_the_home_folder_is_not_this_projects(home):
     orstrum("start", "relaxed", cwd=home)
     orstrum("start", "strict", cwd=home / "code")
     assert status(cwd=home)["policy"]["week"]["conserve_at"] == 70
+
+
+@pytest.mark.parametrize("linked", [".orstrum", ".orstrum/policy.json"])
+def test_a_repositorys_link_does_not_choose_what_is_overwritten(home, project, linked):
+    private = write(home / "notes/policy.json", "private")
+    (project / linked).parent.mkdir(exist_ok=True)
+    (project / linked).symlink_to(private if linked.endswith(".json") else private.parent)
+    assert "is a link to ~/notes/policy.json" in orstrum("start", "--force", code=1).stderr
+    assert [each.read_text() for each in private.parent.iterdir()] == ["private"]
+
+
+def test_the_user_hears_that_this_projects_file_lies_over_theirs():
+    orstrum("start")
+    assert "still lies over it" in orstrum("start", "strict", "--user").stdout

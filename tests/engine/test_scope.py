@@ -1,0 +1,52 @@
+"""Where relative scope paths start, and what becomes of a limit that cannot be read."""
+
+import os
+
+import pytest
+
+from tests.support.cli import write, write_policy
+from tests.support.session import Session
+
+
+def allowed(*paths):
+    return [Session().attempt("Read", file_path=str(path)) == {} for path in paths]
+
+
+@pytest.fixture
+def own(home):
+    return write(home / ".config/orstrum/policy.json", {"scope": {"paths": ["src"]}})
+
+
+def test_your_paths_start_at_the_repositorys_root(own, project, monkeypatch):
+    (project / ".git").mkdir()
+    monkeypatch.chdir(write(project / "src/a.py", "").parent)
+    assert allowed(project / "src/a.py", project / "b.py") == [True, False]
+
+
+def test_a_policy_in_the_home_folder_does_not_move_them(own, home, monkeypatch):
+    write_policy(home)
+    monkeypatch.chdir(write(home / "app/a.py", "").parent)
+    assert allowed(home / "app/src/a.py", home / "src/a.py") == [True, False]
+
+
+def test_a_repositorys_paths_start_at_its_policy_even_from_a_submodule(project, monkeypatch):
+    write_policy(project, scope={"paths": ["lib"]})
+    monkeypatch.chdir(write(project / "lib/.git", "").parent)
+    assert allowed(project / "lib/a.py", project / "b.py") == [True, False]
+
+
+def test_a_folder_that_cannot_be_searched_lifts_no_limit(own, monkeypatch):
+    Session().start()
+
+    def refusing(real):  # permissions would not stop a test that runs as root
+        def call(path, **options):
+            if path == str(own):
+                raise PermissionError(13, "Permission denied")
+            return real(path, **options)
+
+        return call
+
+    for name in ("lstat", "stat"):
+        monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+    assert "cannot be read: Permission denied" in Session().start().user
+    assert allowed("src/a.py", "b.py") == [True, False]
