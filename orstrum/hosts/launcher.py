@@ -33,7 +33,7 @@ def install(folder: Path) -> None:
 
 def remove_shared() -> None:
     """Remove the shared copy, unless a hook or a status line still calls it."""
-    if not settings.any_mentions("/orstrum/hooks/"):
+    if not settings.any_calls_orstrum():
         shutil.rmtree(shared(), ignore_errors=True)
 
 

@@ -17,10 +17,12 @@ from filelock import FileLock
 from orstrum import paths
 from orstrum.core.digest import digest
 from orstrum.errors import OrstrumError
+from orstrum.hosts import jsonc
 
 Settings = dict[str, Any]
-OURS = b"/orstrum/hooks/"
+OURS = b"/orstrum/hooks/"  # in every command that Orstrum installs
 LOCK_SECONDS = 10
+ADVICE = "Fix it and run this again; it has not been changed."
 
 
 def read(file: Path) -> Settings:
@@ -28,38 +30,42 @@ def read(file: Path) -> Settings:
 
 
 @contextmanager
-def editing(file: Path) -> Iterator[Settings]:
+def editing(file: Path, *, comments: bool = True) -> Iterator[Settings]:
     """Yield the settings, and write back whatever the block changes.
 
-    The first edit keeps a backup. An edit that leads back to the backup's contents restores its
-    very bytes, or removes the file if there was none.
+    Without `comments`, the host would refuse a file that has one, and so Orstrum does too.
+    A backup is kept for as long as the file calls Orstrum. An edit that leads back to the backup
+    restores its very bytes, or removes the file if there was none.
     """
-    target = file.resolve()  # a link stays a link
+    target = _target(file)
     backup = _backup(file)
     absent = backup.with_suffix(".absent")
     backup.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(backup.parent / "lock", timeout=LOCK_SECONDS):
         data = _bytes(file)
         before = _parse(file, data)
+        if not comments and jsonc.comments(_text(data)):
+            raise OrstrumError(f"{file} has a comment, which its host does not accept. {ADVICE}")
         settings = copy.deepcopy(before)
         yield settings
         if settings == before:
             return
+        if data and not os.access(target, os.W_OK):
+            raise OrstrumError(f"{file} is read-only. Make it writable and run this again.")
         replace(backup.with_suffix(".path"), bytes(target))
-        if OURS not in data:  # whatever an earlier install kept is out of date
+        if OURS not in data:
             backup.unlink(missing_ok=True)
             absent.unlink(missing_ok=True)
-        if absent.exists() and not settings:
-            target.unlink()
-            absent.unlink()
-        elif backup.exists() and settings == read(backup):
-            replace(target, backup.read_bytes())
-            backup.unlink()
-        else:
-            if not (backup.exists() or absent.exists()):
-                replace(backup if target.exists() else absent, data)
-            text = json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
-            replace(target, text.encode(errors="backslashreplace"))
+            replace(backup if target.exists() else absent, data)
+        edited = jsonc.rewrite(_text(data), settings).encode(errors="backslashreplace")
+        if backup.exists() and jsonc.alike(_text(edited), _text(backup.read_bytes())):
+            edited = backup.read_bytes()
+        replace(target, edited)
+        if OURS not in edited:
+            if absent.exists() and jsonc.alike(_text(edited), ""):
+                target.unlink()
+            backup.unlink(missing_ok=True)  # it may hold a secret that the user has since removed
+            absent.unlink(missing_ok=True)
 
 
 def original(file: Path) -> Settings:
@@ -67,10 +73,14 @@ def original(file: Path) -> Settings:
     return read(_backup(file))
 
 
-def any_mentions(text: str) -> bool:
-    """Whether a file that Orstrum has edited, in whichever config directory, holds this text."""
+def mentions(file: Path, text: str) -> bool:
+    return text.encode() in _bytes(file)
+
+
+def any_calls_orstrum() -> bool:
+    """Whether a file that Orstrum has edited, in whichever config directory, still calls it."""
     notes = Path(paths.install_dir()).glob("backups/*.path")
-    return any(text.encode() in _bytes(Path(os.fsdecode(note.read_bytes()))) for note in notes)
+    return any(OURS in _bytes(Path(os.fsdecode(note.read_bytes()))) for note in notes)
 
 
 def replace(file: Path, data: bytes, mode: int | None = None) -> None:
@@ -91,20 +101,31 @@ def replace(file: Path, data: bytes, mode: int | None = None) -> None:
         raise
 
 
+def _target(file: Path) -> Path:
+    """What is written in a link's place, so that it stays a link."""
+    target = Path(os.path.realpath(file))
+    if target.is_symlink():
+        raise OrstrumError(f"{file} is a link that leads back to itself. Fix it or remove it.")
+    return target
+
+
 def _backup(file: Path) -> Path:
-    return Path(paths.install_dir(), "backups", f"{digest(str(file.resolve()))}-{file.name}")
+    return Path(paths.install_dir(), "backups", f"{digest(str(_target(file)))}-{file.name}")
 
 
 def _bytes(file: Path) -> bytes:
     return file.read_bytes() if file.exists() else b""
 
 
+def _text(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data))
+
+
 def _parse(file: Path, data: bytes) -> Settings:
-    advice = "Fix it and run this again; it has not been changed."
     try:
-        settings = json.loads(data) if data.strip() else {}
+        settings = jsonc.loads(_text(data))
     except (ValueError, RecursionError) as error:
-        raise OrstrumError(f"{file} is not valid JSON ({error}). {advice}") from None
+        raise OrstrumError(f"{file} is not valid JSON ({error}). {ADVICE}") from None
     if not isinstance(settings, dict):
-        raise OrstrumError(f"{file} does not hold a JSON object. {advice}")
+        raise OrstrumError(f"{file} does not hold a JSON object. {ADVICE}")
     return settings

@@ -164,7 +164,7 @@ class Gemini(Program):
             "general": {"enableAutoUpdate": False},
             "model": {"disableLoopDetection": True},
         }
-        write(self.config / "settings.json", settings)
+        write(self.config / "settings.json", f"// Gemini accepts comments.\n{json.dumps(settings)}")
         write(self.config / "trustedFolders.json", {str(self.project): "TRUST_FOLDER"})
 
     def headless(self, resume):

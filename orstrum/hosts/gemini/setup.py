@@ -13,7 +13,9 @@ NAME = "orstrum"
 
 _ROLES = dict.fromkeys(KINDS, "hook") | {"BeforeTool": "gate"}
 # Each message is signed with the hook's name, or else with its whole command.
-_TABLE = HookTable("gemini", ("gemini",), _ROLES, grouped=True, extras={"name": NAME})
+_TABLE = HookTable(
+    "gemini", ("gemini",), _ROLES, grouped=True, extras={"name": NAME}, comments=True
+)
 present, installed = _TABLE.present, _TABLE.installed
 install, uninstall = _TABLE.install, _TABLE.uninstall
 

@@ -1,0 +1,103 @@
+"""Changing the values in a JSON text, and keeping the comments and layout that people gave it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+_TOKEN = re.compile(r"[^\s,:]")
+_value_at = json.JSONDecoder().raw_decode
+
+
+class _Item(NamedTuple):
+    """A member of an object or an element of a list, and where it stands."""
+
+    key: str | None
+    value: Any
+    start: int
+    value_start: int
+    end: int
+
+
+def loads(text: str) -> Any:
+    bare = _blanked(text)
+    return json.loads(bare) if bare.strip() else {}
+
+
+def alike(one: str, other: str) -> bool:
+    """Whether two texts differ in their layout alone."""
+    return loads(one) == loads(other) and comments(one) == comments(other)
+
+
+def rewrite(text: str, wanted: dict[str, Any]) -> str:
+    """`text` must hold an object, or nothing but comments."""
+    if not _blanked(text).strip():
+        text = f"{text.rstrip()}\n{{}}\n".lstrip()
+    start = _blanked(text).index("{")
+    end = _value_at(_blanked(text), start)[1]
+    indent = re.search(r'\n([ \t]+)"', text)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    body = _changed(text[start:end], wanted, newline, indent[1] if indent else "  ")
+    return text[:start] + body + text[end:]
+
+
+def comments(text: str) -> list[str]:
+    return [found[0].rstrip() for found in _STRING_OR_COMMENT.finditer(text) if not found[1]]
+
+
+def _blanked(text: str) -> str:
+    """With spaces for its comments, so that positions and line numbers stay true."""
+    return _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
+
+
+def _changed(text: str, wanted: Any, margin: str, indent: str) -> str:
+    """One value's text, made to say `wanted`. `margin` begins a new line at its depth."""
+    old = loads(text)
+    if old == wanted:
+        return text
+    if type(old) is not type(wanted) or not isinstance(wanted, dict | list):
+        return _dumps(wanted, margin, indent)
+
+    inner, items = margin + indent, list(_items(_blanked(text)))
+    left = dict(wanted) if isinstance(wanted, dict) else dict(enumerate(wanted))
+    written, position = "", 0
+    for index, item in enumerate(items):
+        gap, position = _without_comma(text[position : item.start]), item.end
+        # An element stands for the next one that is wanted, unless it is one too many.
+        key = next(iter(left), None) if item.key is None else item.key
+        surplus = item.key is None and len(items) - index > len(left)
+        if key in left and not (surplus and item.value != left[key]):
+            value = _changed(text[item.value_start : item.end], left.pop(key), inner, indent)
+            written += gap + text[item.start : item.value_start] + value + "," * bool(left)
+        else:
+            written += gap if "/" in gap else gap.rstrip()
+    ending = text[position:-1]
+    if left:
+        named = isinstance(wanted, dict)
+        added = (f"{json.dumps(key)}: " * named + _dumps(left[key], inner, indent) for key in left)
+        ending = ending.rstrip() + inner + f",{inner}".join(added) + margin
+    return written + ending + text[-1]
+
+
+def _items(bare: str) -> Iterator[_Item]:
+    def skip(position: int) -> int:
+        return next(_TOKEN.finditer(bare, position)).start()
+
+    end = 1
+    while (start := skip(end)) < len(bare) - 1:
+        key, end = _value_at(bare, start) if bare[0] == "{" else (None, start)
+        value_start = skip(end)
+        value, end = _value_at(bare, value_start)
+        yield _Item(key, value, start, value_start, end)
+
+
+def _without_comma(gap: str) -> str:
+    comma = _blanked(gap).find(",")
+    return gap if comma < 0 else gap[:comma] + gap[comma + 1 :]
+
+
+def _dumps(value: Any, margin: str, indent: str) -> str:
+    return json.dumps(value, indent=indent, ensure_ascii=False).replace("\n", margin)
