@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 
 def main() -> None:
+    # Hooks store paths as UTF-8 whatever the locale, so commands must read them that way too.
+    if sys.getfilesystemencoding() != "utf-8":
+        os.environ.setdefault("PYTHONIOENCODING", sys.stdout.encoding)
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # These two run at every step or redraw, and so never load the command-line libraries.
     match sys.argv[1:]:
         # A usage error would exit 2, which a host takes as a veto.

@@ -22,18 +22,20 @@ WAKE = 2  # the exit code with which a background hook wakes its session
 
 
 def main(host: str, role: str = "hook") -> NoReturn:
-    code = 0
+    code, lines = 0, []
     if role == "wake":
         code = _wake(host)
     elif role == "statusline":
         from orstrum import statusline
 
-        statusline.main()
+        lines = [statusline.respond(sys.stdin.buffer)]
     elif reply := respond(host, sys.stdin.buffer):
-        for line in (*reply.pop(hosts.LINES_BEFORE, ()), reply):
-            sys.stdout.buffer.write(json.dumps(line).encode() + b"\n")
-    sys.stdout.flush()
-    os._exit(code)  # tearing the interpreter down would add a tenth to every step
+        lines = [json.dumps(each) for each in (*reply.pop(hosts.LINES_BEFORE, ()), reply)]
+    try:
+        sys.stdout.buffer.writelines(f"{line}\n".encode(errors="replace") for line in lines)
+        sys.stdout.flush()
+    finally:  # also where the host has stopped listening
+        os._exit(code)  # tearing the interpreter down would add a tenth to every step
 
 
 def respond(host: str, stream: BinaryIO) -> Json:

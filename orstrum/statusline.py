@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-import sys
 import time
 
-from orstrum import hook
+from orstrum import colours, hook
 from orstrum.core import line
 from orstrum.engine import live
 from orstrum.hosts.claude import events
@@ -16,17 +15,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import BinaryIO
 
-COLOURS = {"normal": 32, "conserve": 33, "wrap_up": 35, "pause": 31}
+BOLD = 1
 
 
-def main() -> None:
+def respond(stream: BinaryIO) -> str:
     try:
-        text = render(sys.stdin.buffer)
+        return render(stream)
     except Exception as error:
         from orstrum.engine import faults
 
-        text = f"Orstrum: {faults.explain(error)[0]}"
-    sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
+        return f"Orstrum: {faults.explain(error)[0]}"
 
 
 def render(stream: BinaryIO) -> str:
@@ -47,7 +45,8 @@ def render(stream: BinaryIO) -> str:
     if stored.state.stopped:
         mode = "stopped"
     if not os.environ.get("NO_COLOR"):
-        mode = f"\x1b[{COLOURS.get(mode, 1)}m{mode}\x1b[0m"
+        code = colours.ANSI[colours.MODES[mode]] if mode in colours.MODES else BOLD
+        mode = f"\x1b[{code}m{mode}\x1b[0m"
     fields = line.window_fields(choice)
     for allowance in situation["allowances"]:
         fields.append(line.ceiling_field(allowance, unmetered=stored.state.unmetered))

@@ -291,3 +291,12 @@ def test_kills_in_mid_write_leave_ledger_state_and_audit_in_agreement(
         "gates",
         "s1",
     }
+
+
+def test_commands_read_the_hooks_paths_whatever_the_locale(hooks, tmp_path, monkeypatch):
+    (tmp_path / "项目").mkdir()
+    with monkeypatch.context() as there:
+        there.chdir(tmp_path / "项目")
+        Launched().step(week=10)
+    ascii = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "week 10% ? 5h" in orstrum("status", env=ascii).stdout

@@ -16,7 +16,7 @@ from tests.support.cli import REPOSITORY, write_policy
 from tests.support.session import Session
 
 LAYERS = [
-    {"errors", "paths", "__init__"},
+    {"colours", "errors", "paths", "__init__"},
     {"core"},
     {"hosts", "store", "policy"},
     {"engine"},

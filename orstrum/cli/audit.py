@@ -6,11 +6,13 @@ import time
 from typing import TYPE_CHECKING
 
 import click
+import orjson
 
 from orstrum.cli import caller, moments, output
 from orstrum.core.text import to_usd
 from orstrum.errors import OrstrumError
-from orstrum.store import database
+from orstrum.hosts.jsonl import UNREADABLE
+from orstrum.store import database, trail
 
 if TYPE_CHECKING:
     from orstrum.store.trail import Row
@@ -33,15 +35,16 @@ def audit() -> None:
 )
 def export(session: str | None, since: float | None, until: float | None) -> None:
     """Print the events as JSON Lines, oldest first."""
-    from orstrum.store import trail
-
     if since is not None and until is not None and since > until:
         raise click.UsageError("--since is later than --until.")
     with database.connect() as db:
-        session = None if session is None else _session(db, session)
+        session = None if session is None else caller.by_prefix(db, session)
         for page in trail.pages(db, session=session, since=since, until=until):
-            lines = _lines(page)
-            click.echo(lines.decode() if caller.prompt_event() else lines)
+            try:
+                lines = b"\n".join(map(_line, page))
+            except UNREADABLE:
+                raise OrstrumError(trail.DAMAGED) from None
+            click.echo(lines.decode())
 
 
 @audit.command()
@@ -73,7 +76,7 @@ def verify() -> None:
 def prune(before: float | None, older_than: float | None) -> None:
     """Drop old events. Spend totals and ceilings are kept."""
     from orstrum.engine.verify import verify as verify_trail
-    from orstrum.store import trail
+    from orstrum.store import pruning
 
     given = [moment for moment in (before, older_than) if moment is not None]
     if len(given) > 1:
@@ -84,8 +87,8 @@ def prune(before: float | None, older_than: float | None) -> None:
             sound = verify_trail(db)
         except OrstrumError as error:
             raise OrstrumError(f"{error} Nothing was pruned, as that could hide it.") from None
-        dropped = trail.prune(db, cutoff, sound.seq)
-        freed = trail.compact(db) if dropped else 0
+        dropped = pruning.prune(db, cutoff, sound.seq)
+        freed = pruning.compact(db) if dropped else 0
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(cutoff))
     if not dropped:
         click.echo(f"There is nothing to prune from before {when}.")
@@ -95,21 +98,11 @@ def prune(before: float | None, older_than: float | None) -> None:
     click.echo(shrunk if freed else "New events will reuse their space.")
 
 
-def _session(db: database.Database, given: str) -> str | None:
-    if not given:  # an unset shell variable must not widen the export to every session
-        raise click.UsageError("--session needs the start of a session's id.")
-    return caller.by_prefix(db, given)
-
-
-def _lines(page: list[Row]) -> bytes:
-    import orjson
-
-    from orstrum.store.trail import DAMAGED
-
-    try:
-        return b"\n".join(orjson.dumps(_event(row, orjson.loads(row.inputs))) for row in page)
-    except (TypeError, ValueError, AttributeError, OverflowError):
-        raise OrstrumError(DAMAGED) from None
+def _line(row: Row) -> bytes:
+    event = _event(row, orjson.loads(row.inputs))
+    line = orjson.dumps(event)
+    # orjson leaves what lies beyond ASCII unescaped, and a terminal acts on some of that.
+    return line if line.isascii() else database.encode(event).encode()
 
 
 def _event(row: Row, inputs: object) -> dict[str, object]:

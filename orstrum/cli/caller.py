@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 # A host that Claude Code starts inherits its variable, so that one comes last.
 SESSION_VARIABLES = ("CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "CLAUDE_CODE_SESSION_ID")
-OPEN_SECONDS = 24 * 3600  # a session that was killed never says that it has ended
 
 session_option = click.option(
     "--session", metavar="ID", help="The session, by the start of its id. Default: the calling one."
@@ -34,11 +33,17 @@ def prompt_event() -> Event | None:
 
 
 def directory() -> str:
-    event = prompt_event()
-    return event.directory if event else os.getcwd()
+    if event := prompt_event():
+        return event.directory
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise OrstrumError("The current directory has been deleted. Change to another.") from None
 
 
 def by_prefix(db: database.Database, given: str) -> str:
+    if not given:  # an unset shell variable must not stand for some other session
+        raise click.UsageError("--session needs the start of a session's id.")
     known = sessions.starting_with(db, given)
     if given in known or len(known) == 1:
         return given if given in known else known[0]
@@ -48,7 +53,7 @@ def by_prefix(db: database.Database, given: str) -> str:
 
 def named(db: database.Database, given: str | None) -> str | None:
     """The session that `--session` names, or else the one that this command runs in."""
-    if given:
+    if given is not None:
         session = by_prefix(db, given)
         if sessions.load(db, session) is None:
             raise OrstrumError("That session ran without Orstrum. orstrum replay can judge it.")
@@ -73,20 +78,15 @@ def in_project(db: database.Database) -> list[str]:
     return [id for id, folder in known if folder in ours]
 
 
-def is_open(stored: sessions.Stored) -> bool:
-    return not stored.state.ended and time.time() - stored.seen_at < OPEN_SECONDS
-
-
 def target(given: str | None, wanted: Callable[[sessions.Stored], object] = lambda _: False) -> str:
     """The one session that a command is to change. Those that are `wanted` come before the open."""
     with database.connect() as db:
         if session := named(db, given):
             return session
         known = [stored for id in in_project(db) if (stored := sessions.load(db, id))]
-    recent = [stored for stored in known if time.time() - stored.seen_at < OPEN_SECONDS]
     candidates = (
-        [stored for stored in recent if wanted(stored)]
-        or [stored for stored in known if is_open(stored)]
+        [stored for stored in known if stored.is_recent() and wanted(stored)]
+        or [stored for stored in known if stored.is_open()]
         or known[:1]
     )
     if not candidates:

@@ -52,17 +52,15 @@ def uninstall(names: Sequence[str]) -> None:
 
 def _each(names: Sequence[str], act: Callable[[Setup], list[str]]) -> bool:
     """One host's broken settings do not keep the others from being served."""
-    failures, did = [], False
+    done, failures = [], []
     for name in dict.fromkeys(names):
         setup = hosts.setup(name)
         try:
-            for message in act(setup):
-                click.echo(f"{setup.TITLE}: {message}")
-                did = True
-        except OrstrumError as error:
+            done += [f"{setup.TITLE}: {message}" for message in act(setup)]
+        except (OrstrumError, OSError) as error:
             failures.append(f"{setup.TITLE}: {error}")
-        except OSError as error:
-            failures.append(f"{setup.TITLE}: {error}")
+    for message in done:
+        click.echo(message)
     if failures:
         raise OrstrumError("\n".join(failures))
-    return did
+    return bool(done)

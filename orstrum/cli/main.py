@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from orstrum import __version__
+from orstrum.core.text import plain
 from orstrum.errors import OrstrumError
 
 # Each command's module. One is imported only when its command is wanted.
@@ -29,8 +30,8 @@ COMMANDS = {
     "doctor": "doctor",
     "demo": "demo",
     "schema": "schema",
-    "statusline": "entries",
-    "hook": "entries",
+    "statusline": "for_hosts",
+    "hook": "for_hosts",
 }
 
 
@@ -47,7 +48,9 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            result = super().invoke(ctx)
+            sys.stdout.flush()  # here, where click takes a closed pipe quietly
+            return result
         except OrstrumError as error:
             raise click.ClickException(str(error)) from None
         except BrokenPipeError:
@@ -70,6 +73,6 @@ def _explain(error: Exception) -> str:
     from orstrum.engine import faults
 
     if isinstance(error, OSError) and not str(error.filename).startswith(paths.state_dir()):
-        return f"{error.filename or 'A file'}: {error.strerror or error}."
+        return f"{plain(str(error.filename or 'A file'), 400)}: {error.strerror or error}."
     cause, remedy = faults.explain(error)
     return f"Orstrum cannot work: {cause}. To restore it, {remedy}."

@@ -1,14 +1,15 @@
-"""Times as people type them, and as JSON output gives them."""
+"""Times as people type them, as they are shown, and as JSON output gives them."""
 
 from __future__ import annotations
 
 import re
 import time
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 
 from orstrum.core.samples import DAY, HOUR, WEEK
 
 UNIT_SECONDS = {"h": HOUR, "d": DAY, "w": WEEK}
+YEARLESS_DAYS = 180
 
 
 def ago(text: str) -> float:
@@ -34,6 +35,17 @@ def start(text: str, days_on: int = 0) -> float:
 def end(text: str) -> float:
     """As `start`, but a date includes its day."""
     return start(text, days_on=1)
+
+
+def day(when: date) -> str:
+    """Its number is padded, so that a column of days lines up."""
+    distant = abs((date.today() - when).days) > YEARLESS_DAYS
+    return f"{when:%a} {when.day:2} {when:%b}" + f" {when:%Y}" * distant
+
+
+def local(at: float) -> str:
+    moment = datetime.fromtimestamp(at)
+    return f"{' '.join(day(moment.date()).split())}, {moment:%H:%M}"
 
 
 def iso(at: float | None, precision: str = "seconds") -> str | None:

@@ -16,8 +16,6 @@ from orstrum.core.text import plain
 if TYPE_CHECKING:
     from rich.console import Console
 
-MODE_STYLES = {"normal": "green", "conserve": "yellow", "wrap_up": "magenta", "pause": "red"}
-
 
 def console(*, stderr: bool = False) -> Console:
     """Markup is off, since names from users and hosts are printed. Style with `rich.text.Text`."""

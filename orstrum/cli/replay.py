@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from orstrum.cli import caller, moments, output, timeline
+from orstrum.core.samples import DAY
 from orstrum.core.text import dollars, plain, to_usd
 from orstrum.errors import OrstrumError
 from orstrum.policy import layers, places, presets
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from orstrum.core.calls import Action
     from orstrum.core.policy import Policy
     from orstrum.engine.replay import Fired, Outcome, Spent
+    from orstrum.hosts.contract import Unreadable
 
 FILE = click.Path(exists=True, dir_okay=False)
 NOUNS: dict[Action, str] = {"warn": "warning", "deny": "denial", "stop": "stop"}
@@ -26,7 +28,9 @@ NOUNS: dict[Action, str] = {"warn": "warning", "deny": "denial", "stop": "stop"}
 
 @click.command(short_help="Show what the rules would have done in past sessions.")
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=FILE)
-@click.option("--preset", type=click.Choice(presets.NAMES), help="Judge by this preset.")
+@click.option(
+    "--preset", type=click.Choice(presets.NAMES, case_sensitive=False), help="Judge by this preset."
+)
 @click.option("--policy", "policy_file", type=FILE, help="Judge by this file over the defaults.")
 @click.option(
     "--days",
@@ -48,12 +52,16 @@ def replay(
     from orstrum.engine import replay as engine
 
     policy, basis = _policy(preset, policy_file)
+    unreadable: Unreadable = {}
     if files:
-        paths, period = _transcripts(files), ""
+        paths, period = _transcripts(files, unreadable), ""
     else:
-        paths = engine.in_order(engine.of_project(caller.directory(), time.time() - days * 86400))
+        recent = engine.of_project(caller.directory(), time.time() - days * DAY, unreadable)
+        paths = engine.in_order(recent, unreadable)
         period = f" of this project from the last {output.counted(days, 'day')}"
-    outcomes, skipped = _run(policy, paths)
+    outcomes, skipped = _run(policy, paths, unreadable)
+    for path, why in unreadable.items():
+        click.echo(f"Left out: {output.short_path(path)} cannot be read ({why}).", err=True)
     if as_json:
         output.print_json(_json(outcomes, skipped))
     elif files or outcomes:
@@ -78,12 +86,12 @@ def _policy(preset: str | None, file: str | None) -> tuple[Policy, str]:
     return resolution.policy, sources or "the default preset"
 
 
-def _transcripts(files: tuple[str, ...]) -> list[str]:
+def _transcripts(files: tuple[str, ...], unreadable: Unreadable) -> list[str]:
     from orstrum.engine import replay as engine
 
     # Each is read twice, which a pipe does not allow.
-    paths = engine.in_order(filter(os.path.isfile, files))
-    others = [output.short_path(file) for file in sorted({*files} - {*paths})]
+    paths = engine.in_order(filter(os.path.isfile, files), unreadable)
+    others = [output.short_path(file) for file in sorted({*files} - {*paths, *unreadable})]
     problems = [f"{file} is not a Claude Code transcript with a prompt in it." for file in others]
     if not paths:
         hint = "Transcripts are the .jsonl files under ~/.claude/projects."
@@ -93,14 +101,14 @@ def _transcripts(files: tuple[str, ...]) -> list[str]:
     return paths
 
 
-def _run(policy: Policy, paths: list[str]) -> tuple[list[Outcome], int]:
+def _run(policy: Policy, paths: list[str], unreadable: Unreadable) -> tuple[list[Outcome], int]:
     from orstrum.engine import replay as engine
     from orstrum.hosts.claude.steps import Reader
 
     total = max(engine.size(paths), 1)
     with output.progress("Replaying") as draw:
-        reader = Reader(lambda characters: draw(characters / total))
-        outcomes = [engine.session(policy, path, reader) for path in paths]
+        reader = Reader(lambda bytes_read: draw(bytes_read / total))
+        outcomes = [engine.session(policy, path, reader, unreadable) for path in paths]
     return [outcome for outcome in outcomes if outcome.responses], reader.skipped
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from orstrum import colours
 from orstrum.cli import caller, moments, output
 from orstrum.core import line, spending
 from orstrum.core.ceilings import SESSION, SUBAGENT
@@ -32,7 +33,7 @@ def status(session: str | None, as_json: bool, check: bool) -> None:
         named = caller.named(db, session)
         session = named or next(iter(caller.in_project(db)), None)
         stored = sessions.load(db, session) if session else None
-        running = stored is not None and (caller.is_open(stored) or bool(stored.state.stopped))
+        running = stored is not None and stored.is_open()
         now = standing.of(db, stored, caller.directory(), pinned=bool(named) or check or running)
     if as_json:
         output.print_json(_json(now))
@@ -54,13 +55,14 @@ def _show(now: standing.Standing) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    style, session = output.MODE_STYLES[now.choice.mode], now.stored.state
-    table = Table.grid(padding=(0, 2))
+    style, session = colours.MODES[now.choice.mode], now.stored.state
+    console, table = output.console(), Table.grid(padding=(0, 2))
     for justify in ("left", "left", "right", "left"):
         table.add_column(justify=justify, overflow="fold")
 
     def row(label: str, share: float | None, figure: str, detail: str) -> None:
-        bar = Text(output.bar(share or 0, BAR_WIDTH, track=True), style if share else "dim")
+        width = min(BAR_WIDTH, console.width // 4)
+        bar = Text(output.bar(share or 0, width, track=True), style if share else "dim")
         table.add_row(Text(label, "bold"), bar, figure, detail)
 
     for label, length, windows in (
@@ -85,7 +87,6 @@ def _show(now: standing.Standing) -> None:
         detail = "not measured" if session.unmetered else f"{dollars(spent)} of {dollars(ceiling)}"
         row(plain(name, 18), share, f"{int(100 * share)}%", detail)
 
-    console = output.console()
     console.print(Text(_line(now), f"bold {style}"), soft_wrap=True)
     console.print("", table, "", sep="\n")
     facts = Table.grid(padding=(0, 2))
@@ -107,7 +108,8 @@ def _detail(window: Window, length: float, now: float) -> str:
         age = None if window["at"] is None else output.span(now - window["at"])
         parts = [f"{window['source']}, {f'{age} old' if age else 'age unknown'}"]
     if window["resets_at"]:
-        parts.insert(0, f"resets {line.clock(window['resets_at'], now)}")
+        verb = "reopens" if window["source"] == "metered" else "resets"
+        parts.insert(0, f"{verb} {line.clock(window['resets_at'], now)}")
     text = " · ".join(parts)
     if heading := forecast(window, length, now):
         at_reset, full_at = heading

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from orstrum.cli.output import MODE_STYLES
+from orstrum import colours
+from orstrum.cli import moments
+from orstrum.core.events import NOTE_TYPES
 from orstrum.core.text import plain
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-STYLES = {"warn": "yellow", "ask": "magenta", "deny": "magenta", "stop": "red", **MODE_STYLES}
-TIME_WIDTH = len("Jan 02 18:13")
+STYLES = {action: colours.OBJECTIONS[type] for action, type in NOTE_TYPES.items()} | colours.MODES
+TIME_WIDTH = len("Sat 26 Dec, 18:13")
 
 
 class Entry(NamedTuple):
@@ -34,12 +35,8 @@ def show(console: Console, entry: Entry) -> None:
     table = Table.grid(padding=(0, 2))
     table.add_column(justify="right", min_width=TIME_WIDTH, no_wrap=True)
     table.add_column(overflow="fold")
-    table.add_row(moment(entry.at), Text.assemble(title, remarks))
+    table.add_row(moments.local(entry.at) if entry.at else "?", Text.assemble(title, remarks))
     for label, fact in entry.facts:
         if fact:
             table.add_row(Text(label, "dim"), fact)
     console.print(table, "", sep="\n")
-
-
-def moment(at: float) -> str:
-    return time.strftime("%b %d %H:%M", time.localtime(at)) if at else "?"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from orstrum import hosts
-from orstrum.cli import caller, output, timeline
+from orstrum.cli import caller, moments, output, timeline
 from orstrum.core.ceilings import SESSION
 from orstrum.core.text import plain
 from orstrum.errors import OrstrumError
@@ -88,7 +88,7 @@ def _sameness(row: Row) -> tuple[object, ...]:
 def _standing(stored: sessions.Stored) -> str:
     """Whether the advice above still applies."""
     state = stored.state
-    idle = f"It was last active on {timeline.moment(stored.seen_at)}."
+    idle = f"It was last active on {moments.local(stored.seen_at)}."
     if state.stopped:
         return f"The session is still stopped. {idle}"
     off = ", and its modes and detectors are off" if state.off else ""

@@ -40,8 +40,7 @@ def held_stop(policy: Policy, state: State, event: Event) -> Finding | None:
     stopped = session.stopped
     if stopped is None or stopped["key"] != SESSION:
         return None
-    limit = spending.ceiling(policy, session, SESSION)
-    lifted = limit is None or limit > stopped["ceiling"]
+    lifted = spending.raised(policy, session)
     if event.by_user and not lifted:
         # What was reserved for other agents is free again if they were killed.
         allowance = spending.allowances(policy, state, event)[0]
@@ -51,6 +50,7 @@ def held_stop(policy: Policy, state: State, event: Event) -> Finding | None:
         session.stopped = None
         return None
     text = f"{stopped['reason']} {_way_on(event, SESSION)}"
+    limit = spending.ceiling(policy, session, SESSION)
     figures: dict[str, object] = {"held": True, "ceiling": limit}
     return Finding("ceiling", "stop", text, reason=stopped["reason"], key=SESSION, figures=figures)
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     Period = tuple[int, Rates, int, float, int, Rates]
     Tariff = tuple[tuple[Period, ...], bool, bool]  # then whether the id says fast, and regional
 
-__all__ = ["AS_OF", "basis", "cost", "normalise"]
+__all__ = ["AS_OF", "basis", "cost", "normalise", "source"]
 
 _RATE_NAMES = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 _UNLISTED_SHARES = (1, 1.25, 2)  # of the input rate: no discount on reads, Anthropic's on writes
@@ -61,6 +61,12 @@ def basis(model: str, prices: Prices) -> Literal["list", "user", "assumed"]:
     if _own_price(model, prices) is not None:
         return "user"
     return "list" if normalise(model) in MODELS else "assumed"
+
+
+def source(model: str, prices: Prices) -> str:
+    """The basis, or the user's very entry, so that it differs once that has been edited."""
+    own = _own_price(model, prices)
+    return basis(model, prices) if own is None else repr(own)
 
 
 @lru_cache(_CACHED_IDS)

@@ -27,6 +27,14 @@ def ceiling(policy: Policy, session: Session, key: str) -> int | None:
     return None if usd is None else nanos(usd) + session.extra_nanos.get(key, 0)
 
 
+def raised(policy: Policy, session: Session) -> bool:
+    """Whether the ceiling that stopped the session has since been raised or lifted."""
+    stopped, limit = session.stopped, ceiling(policy, session, SESSION)
+    if stopped is None or stopped["key"] != SESSION:
+        return False
+    return limit is None or limit > stopped["ceiling"]
+
+
 def agent_ceiling(policy: Policy, session: Session, agent: str) -> int | None:
     own = ceiling(policy, session, SUBAGENT) if agent else None
     return ceiling(policy, session, SESSION) if own is None else own

@@ -50,6 +50,10 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
             yield setup.TITLE, Check("note", gap)
         if name in installed and not any(check.fix for check in state):
             yield from ((setup.TITLE, check) for check in _samples(name))
+    for name in present if installed else ():
+        if name not in installed:
+            advice = f"present, but not hooked (optional: orstrum install {name})"
+            yield hosts.setup(name).TITLE, Check("note", advice)
     if not (installed or present):
         yield "Hosts", Check("hooks", "no host was found", "Install one, then run orstrum install.")
 
@@ -87,7 +91,7 @@ def _state() -> list[Check]:
 
 def _samples(host: str) -> Iterator[Check]:
     """Which sources of usage have spoken in the latest sessions."""
-    account_id, now = hosts.events(host).account(), time.time()
+    account_id, now = hosts.account(host), time.time()
     with database.connect() as db:
         account = sessions.load_account(db, account_id)
         latest = (sessions.load(db, id) for id, _ in sessions.latest(db)[:SESSIONS_LOOKED_AT])

@@ -48,7 +48,7 @@ def await_response(db: Database, policy: Policy, stored: Stored, event: Event) -
             return
     deadline = time.monotonic() + WAIT_SECONDS
     marker = event.marker.encode(errors="replace")
-    while marker not in _tail(event.transcript) and time.monotonic() < deadline:
+    while marker not in jsonl.tail(event.transcript, TAIL_BYTES) and time.monotonic() < deadline:
         time.sleep(0.01)
 
 
@@ -135,11 +135,3 @@ def _read(db: Database, reader: Transcripts, path: str, size: int) -> Extract:
     if not behind:
         cursors.save(db, path, extract.start, extract.position, extract.memo, extract.skipped)
     return extract
-
-
-def _tail(path: str) -> bytes:
-    if not (size := jsonl.size(path)):
-        return b""
-    with open(path, "rb") as file:
-        file.seek(max(0, size - TAIL_BYTES))
-        return file.read()

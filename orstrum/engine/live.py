@@ -12,7 +12,7 @@ from orstrum.core.state import State
 from orstrum.engine import intake, pins
 from orstrum.engine.machine import LocalMachine
 from orstrum.policy import places
-from orstrum.store import audit, database, gates, ledger, policies, sessions
+from orstrum.store import audit, database, gates, policies, sessions
 from orstrum.store.spend import Spend
 
 TYPE_CHECKING = False
@@ -44,11 +44,13 @@ class Live:
         )
 
     def repin(self, pin: Pin, validated: bool) -> list[Note]:
+        from orstrum.store import pricings
+
         note = pins.attach(self.stored, pin, validated)
         before, self.policy = self.policy, policies.load(self.db, pin["hash"])
         if before["prices"] != self.policy["prices"]:
             self.state.session.user_priced = False
-        return [note, *ledger.reprice(self.db, self.policy["prices"])]
+        return [note, *pricings.reprice(self.db, self.stored.id, self.policy["prices"])]
 
     def assess(self, now: float) -> tuple[Situation, Choice]:
         """How the main agent stands between two events."""

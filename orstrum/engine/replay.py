@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from orstrum.core.calls import Finding
     from orstrum.core.events import Event
     from orstrum.core.policy import Policy
+    from orstrum.hosts.contract import Unreadable
 
 
 class Spent(NamedTuple):
@@ -56,24 +57,24 @@ class Outcome:
     fired: list[Fired] = field(default_factory=list)
 
 
-def of_project(directory: str, since: float) -> list[str]:
+def of_project(directory: str, since: float, unreadable: Unreadable) -> list[str]:
     """The main transcripts of the sessions that began in a project and were active after a time."""
     root = places.project_root(os.path.realpath(directory))
     return [
         path
-        for path in transcripts.find()
+        for path in transcripts.find(unreadable)
         if f"{os.sep}subagents{os.sep}" not in path
         and os.path.isfile(path)
         and os.path.getmtime(path) >= since
-        and (opening := steps.opening(path))
+        and (opening := _opening(path, unreadable))
         and opening.cwd
         and places.project_root(os.path.realpath(opening.cwd)) == root
     ]
 
 
-def in_order(paths: Iterable[str]) -> list[str]:
+def in_order(paths: Iterable[str], unreadable: Unreadable) -> list[str]:
     """Those that are transcripts, oldest first, so that an original comes before its forks."""
-    began = {path: opening.at for path in paths if (opening := steps.opening(path))}
+    began = {path: opening.at for path in paths if (opening := _opening(path, unreadable))}
     return sorted(began, key=lambda path: (began[path], os.path.getmtime(path)))
 
 
@@ -81,10 +82,15 @@ def size(paths: Iterable[str]) -> int:
     return sum(transcripts.size(file) for path in paths for file in transcripts.of_session(path))
 
 
-def session(policy: Policy, path: str, reader: steps.Reader) -> Outcome:
+def session(policy: Policy, path: str, reader: steps.Reader, unreadable: Unreadable) -> Outcome:
     """Replay one session with its subagents."""
+    streams: list[Iterable[tuple[float, Event | None]]] = [reader.events(path)]
+    for file in transcripts.of_session(path)[1:]:
+        # The empty first item keeps a subagent's events out of memory until its time comes.
+        if opening := _opening(file, unreadable):
+            streams.append(chain([(opening.at, None)], reader.events(file)))
     run = _Run(policy, path)
-    for now, event in _events(path, reader):
+    for now, event in heapq.merge(*streams, key=lambda timed: timed[0]):
         if event:
             run.handle(event, now)
     for agent in list(run.waiting):
@@ -92,14 +98,12 @@ def session(policy: Policy, path: str, reader: steps.Reader) -> Outcome:
     return run.outcome
 
 
-def _events(path: str, reader: steps.Reader) -> Iterator[tuple[float, Event | None]]:
-    streams: list[Iterable[tuple[float, Event | None]]] = [reader.events(path)]
-    for file in transcripts.of_session(path)[1:]:
-        # A session can have more subagents than a process can have open files. The empty first
-        # item keeps each file closed until its time comes.
-        if opening := steps.opening(file):
-            streams.append(chain([(opening.at, None)], reader.events(file)))
-    return heapq.merge(*streams, key=lambda timed: timed[0])
+def _opening(path: str, unreadable: Unreadable) -> steps.Opening | None:
+    try:
+        return steps.opening(path)
+    except OSError as error:
+        unreadable[path] = str(error.strerror)
+        return None
 
 
 class _Run:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from orstrum.policy.shapes import Pin
     from orstrum.store.database import Database
 
+STALE = "The session still runs under the policy from before an edit: {command} reload."
+
 
 class Standing(NamedTuple):
     stored: sessions.Stored  # its id is empty where no session has run
@@ -39,15 +41,16 @@ def of(db: Database, stored: sessions.Stored | None, directory: str, *, pinned: 
         # The last response of a turn reaches the transcript after the turn's last hook.
         live.handle(Event(hosts.events(stored.host).TRAITS, "status", "sample", stored.id))
         stored = overrides.load(db, stored.id)
-        environment = where["environment"] or stored.pin["places"]["environment"]
-        where = {**stored.pin["places"], "environment": environment}
+        own = stored.pin["places"]
+        environment = where["environment"] or (own["environment"] if pinned else "")
+        where = {**own, "environment": environment}
     current = pins.resolve(db, where)[0]
     if stored is None:
         host = next(
-            (name for name in hosts.NAMES if os.path.isdir(hosts.events(name).account())),
+            (name for name in hosts.NAMES if os.path.isdir(hosts.events(name).config_dir())),
             hosts.NAMES[0],
         )
-        stored = sessions.Stored("", host, hosts.events(host).account(), current)
+        stored = sessions.Stored("", host, hosts.account(host), current)
 
     pin = stored.pin if pinned else current
     loaded = live.Live(db, stored, "")
@@ -55,13 +58,14 @@ def of(db: Database, stored: sessions.Stored | None, directory: str, *, pinned: 
     if any(policy["budget"].values()):
         from orstrum.engine import history
 
-        history.main()
+        history.update_week(db)
     situation, choice = loaded.assess(time.time())
 
     notes = current["notes"] + gaps.of_policy(policy)
-    notes += gaps.of_host(policy, hosts.events(stored.host).TRAITS)
+    traits = hosts.events(stored.host).TRAITS
+    notes += gaps.of_host(policy, traits)
     if current["hash"] != stored.pin["hash"] and not stored.state.ended:
-        notes.append("The session still runs under the policy from before an edit: orstrum reload.")
+        notes.append(STALE.format(command=traits.command))
     tools = {
         tool: allowance
         for tool in {**policy["ceilings"]["tool_usd"], **loaded.state.agent.tool_nanos}

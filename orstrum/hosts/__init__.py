@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from orstrum.hosts.fields import name
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -25,18 +27,23 @@ def caller(payload: Json) -> str:
     if "cursor_version" in payload:
         return "cursor"
     file = str(payload.get("transcript_path") or "")
-    name = file.rpartition("/")[2]
-    if name.startswith("rollout-"):
+    base = file.rpartition("/")[2]
+    if base.startswith("rollout-"):
         return "codex"
-    if "timestamp" in payload and name.startswith("session-"):
+    if "timestamp" in payload and base.startswith("session-"):
         return "gemini"
-    if "timestamp" in payload and (name in ("", "events.jsonl") or "copilot-chat" in file):
+    if "timestamp" in payload and (base in ("", "events.jsonl") or "copilot-chat" in file):
         return "copilot"
     return "claude"
 
 
+def account(host: str) -> str:
+    """The id under which samples are shared: the host's config directory, fit to be stored."""
+    return name(events(host).config_dir())
+
+
 def hooks_file(host: str) -> str:
-    return f"{events(host).account()}/{HOOKS_FILES[host]}"
+    return f"{events(host).config_dir()}/{HOOKS_FILES[host]}"
 
 
 def hooked(host: str) -> bool:

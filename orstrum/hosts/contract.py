@@ -15,12 +15,13 @@ from orstrum.hosts.extract import Extract
 
 Json = dict[str, Any]
 Loads = Callable[[bytes], Any]
+Unreadable = dict[str, str]  # files and folders, each with the reason
 
 
 class Events(Protocol):
     TRAITS: Traits
 
-    def account(self) -> str:
+    def config_dir(self) -> str:
         """The host's config directory, as this process's environment names it."""
 
     def parse(self, payload: Json, now: float) -> Event | None:
@@ -30,8 +31,8 @@ class Events(Protocol):
 
 
 class Transcripts(Protocol):
-    def find(self) -> list[str]:
-        """Every transcript that is on disk for the account."""
+    def find(self, unreadable: Unreadable) -> list[str]:
+        """Every transcript of the account. What cannot be searched goes to `unreadable`."""
 
     def of_session(self, path: str) -> list[str]:
         """A session's main transcript, then those of its subagents."""

@@ -6,6 +6,7 @@ from orstrum.core.requests import Request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
     from orstrum.core.calls import Call
@@ -26,3 +27,17 @@ class Extract:
         self.missed: list[Call] = []  # failed calls that no hook is told of
         self.skipped = 0  # whole lines that could not be understood
         self.cut = False  # the last line is unfinished
+
+
+def pieces(first: Extract, piece_bytes: int) -> Iterator[Extract]:
+    """Extracts to be filled one after another, so that no transcript is ever held whole."""
+    from copy import deepcopy
+
+    extract = first
+    while True:
+        extract.limit = extract.start + piece_bytes
+        yield extract
+        if not extract.unfinished:
+            return
+        # The piece that was handed on must keep the memo of its own position.
+        extract = Extract(extract.path, extract.position, deepcopy(extract.memo))

@@ -24,13 +24,14 @@ class HookTable:
     grouped: bool  # hooks stand in groups, as in Claude Code; if not, the file has a version
     endings: Mapping[str, str] = field(default_factory=dict)  # where `|| true` will not do
     extras: Mapping[str, str] = field(default_factory=dict)  # further keys of each hook
+    comments: bool = False  # the host accepts them in this file
 
     @property
     def file(self) -> Path:
         return Path(hosts.hooks_file(self.host))
 
     def present(self) -> bool:
-        folder = Path(hosts.events(self.host).account())
+        folder = Path(hosts.events(self.host).config_dir())
         return folder.exists() or any(map(shutil.which, self.programs))
 
     def installed(self) -> bool:
@@ -46,15 +47,15 @@ class HookTable:
         return f"CLAUDE_CODE_SESSION_ID= {words} {self.endings.get(event, '|| true')}"
 
     def install(self) -> list[str]:
-        with settings.editing(self.file) as edited:
+        with settings.editing(self.file, comments=self.comments) as edited:
             if not self.grouped:
                 edited.setdefault("version", 1)
             hooks = edited.setdefault("hooks", {})
             for event in self.roles:
                 if not (isinstance(hooks, dict) and isinstance(hooks.setdefault(event, []), list)):
                     raise OrstrumError(
-                        f"In {self.file}, hooks must be an object with a list for {event}. Fix it"
-                        " and run this again; it has not been changed."
+                        f"In {self.file}, hooks must be an object with a list for {event}."
+                        f" {settings.ADVICE}"
                     )
             launcher.install(launcher.shared())
             # A hook that is right stays in its place, by which Codex remembers its approval.
@@ -65,7 +66,7 @@ class HookTable:
         return [f"Installed in {self.file}. It runs from the next session on."]
 
     def uninstall(self) -> list[str]:
-        if not self.file.exists() or hosts.LAUNCHER.encode() not in self.file.read_bytes():
+        if not settings.mentions(self.file, hosts.LAUNCHER):
             return []
         with settings.editing(self.file) as edited:
             hooks, before = table(edited.get("hooks")), settings.original(self.file)
@@ -81,10 +82,8 @@ class HookTable:
         return [f"Removed the hooks from {self.file}."]
 
     def checks(self) -> list[Check]:
-        outdated, fix = (
-            self._outdated(settings.read(self.file)),
-            f"Run orstrum install {self.host}.",
-        )
+        outdated = self._outdated(settings.read(self.file))
+        fix = f"Run orstrum install {self.host}."
         if not self.installed():
             return [Check("hooks", "not installed", fix)]
         if outdated:

@@ -33,6 +33,14 @@ def size(path: str) -> int:
         return 0
 
 
+def tail(path: str, length: int) -> bytes:
+    if not os.path.isfile(path):
+        return b""
+    with open(path, "rb") as file:
+        file.seek(max(0, size(path) - length))
+        return file.read()
+
+
 def began(path: str, loads: Loads = json.loads) -> float:
     """The time of the first record that has one, or 0."""
     try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from orstrum.core.requests import Request
-from orstrum.hosts.fields import tokens
+from orstrum.hosts.fields import name, tokens
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,3 +23,12 @@ def request(model: str, usage: Json) -> Request:
     read, written = tokens(details.get("cached_tokens")), tokens(details.get("cache_write_tokens"))
     fresh = max(0, tokens(usage.get(f"{prompt}_tokens")) - read - written)
     return Request(model, fresh, tokens(usage.get(f"{output}_tokens")), read, written)
+
+
+def from_counts(
+    model: object, prompt: object, output: object, cache_read: object, cache_write: object = 0
+) -> Request:
+    """A request from counts in which the prompt's includes its cached parts, as OpenAI's does."""
+    details = {"cached_tokens": cache_read, "cache_write_tokens": cache_write}
+    usage = {"input_tokens": prompt, "output_tokens": output, "input_tokens_details": details}
+    return request(name(model) or "unknown", usage)

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import os
 
+from orstrum import hosts
 from orstrum.core.events import Event
-from orstrum.hosts import openai
 from orstrum.hosts.fields import name, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.events import EventKind, Traits
-    from orstrum.core.requests import Request
     from orstrum.hosts.contract import Json
 
 MAX_COMMAND_CHARACTERS = 1000
 
 
-def event(host: Traits, hook: str, kind: EventKind, payload: Json, account: str) -> Event:
+def event(host: Traits, hook: str, kind: EventKind, payload: Json) -> Event:
     found = Event(host, hook, kind, name(payload.get("session_id")))
-    found.account = account
+    found.account = hosts.account(host.name)
     found.agent = name(payload.get("agent_id"))
     found.model = name(payload.get("model"))
-    # Never CLAUDE_PROJECT_DIR, which a host inherits when Claude Code starts it.
+    # Not CLAUDE_PROJECT_DIR, which any host inherits when Claude Code starts it.
     found.directory = found.cwd = text(payload.get("cwd")) or os.getcwd()
     found.transcript = text(payload.get("transcript_path"))
     if kind == "start":
@@ -37,12 +36,3 @@ def hear(event: Event, prompt: str) -> None:
     event.by_user, line = True, prompt.strip()
     if len(line) < MAX_COMMAND_CHARACTERS and "\n" not in line and line.split()[:1] == ["orstrum"]:
         event.arguments = line.removeprefix("orstrum").strip() or "status"
-
-
-def request(
-    model: object, prompt: object, output: object, cache_read: object, cache_write: object = 0
-) -> Request:
-    """A request from counts in which the prompt's includes its cached parts, as OpenAI's does."""
-    details = {"cached_tokens": cache_read, "cache_write_tokens": cache_write}
-    usage = {"input_tokens": prompt, "output_tokens": output, "input_tokens_details": details}
-    return openai.request(name(model) or "unknown", usage)

@@ -39,7 +39,16 @@ def nested(event: Event, verdict: Verdict, **specific: str) -> Json:
     return answer
 
 
-def permission(decision: str, reason: str) -> dict[str, str]:
+def asking_or_ending(event: Event, verdict: Verdict) -> Json:
+    """That shape, for a host that can put a call to the user and can end a turn."""
+    refuses_call = event.kind == "gate" and verdict.action
+    denial = permission(verdict.action, verdict.reason) if refuses_call else {}
+    answer = nested(event, verdict, **denial)
+    return answer | ended(verdict) if verdict.action == "stop" else answer
+
+
+def permission(action: str, reason: str) -> dict[str, str]:
+    decision = "ask" if action == "ask" else "deny"
     return {"permissionDecision": decision, "permissionDecisionReason": reason}
 
 

@@ -9,7 +9,7 @@ import time
 
 from orstrum import paths
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 BUSY_SECONDS = 8
 LOG_BYTES = 256 * 2**10
 

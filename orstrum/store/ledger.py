@@ -7,6 +7,7 @@ from collections import defaultdict
 from orstrum.core import prices
 from orstrum.core.events import Note
 from orstrum.core.requests import Request
+from orstrum.core.samples import HOUR
 from orstrum.store.database import storable
 
 TYPE_CHECKING = False
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
     Sums = dict[tuple[int, str], list[int]]
 
-HOUR = 3600
 SEPARATOR = "\x1f"  # between the ids, and between the tools, of a response's calls
 KEYS_PER_QUERY = 500
 SELECT = (
@@ -33,7 +33,7 @@ def record(
     db: Database, requests: Sequence[Request], rates: Prices, host: str, account: str
 ) -> list[Note]:
     """Price and store what is new in `requests`, and return an audit note for each spender."""
-    writer = _Writer(db, rates, host, account)
+    writer = Writer(db, rates, host, account)
     writer.load({request.id for request in requests if not request.amends})
     for request in requests:
         if request.amends:
@@ -47,22 +47,6 @@ def record(
     for session, agent in {(each.session, each.agent) for each in requests if each.agent}:
         writer.amend(storable(session), storable(agent))
     return writer.notes("recorded")
-
-
-def reprice(db: Database, rates: Prices) -> list[Note]:
-    """Correct the requests whose price was assumed, and is now listed or set by the user."""
-    writer = _Writer(db, rates, "", "")
-    for model in newly_priced(db, rates):
-        for row in db.execute(f"{SELECT} WHERE assumed AND model = ?", (model,)):
-            writer.change(row[0], from_row(row), from_row(row))
-    writer.flush()
-    return writer.notes("repriced")
-
-
-def newly_priced(db: Database, rates: Prices) -> list[str]:
-    """The models that `reprice` would correct."""
-    rows = db.execute("SELECT DISTINCT model FROM requests WHERE assumed")
-    return [model for (model,) in rows if prices.basis(model, rates) != "assumed"]
 
 
 def recent(db: Database, session: str, agent: str, count: int) -> list[Request]:
@@ -89,7 +73,7 @@ def shares(amount: int, tools: Sequence[str]) -> list[tuple[str, int]]:
     return [(tool, share + (index < rest)) for index, tool in enumerate(tools)]
 
 
-class _Writer:
+class Writer:
     """Gathers changes to requests, and writes them together with their running sums."""
 
     def __init__(self, db: Database, rates: Prices, host: str, account: str) -> None:
@@ -98,7 +82,7 @@ class _Writer:
         self.changes: dict[str, tuple[Request | None, Request]] = {}  # as stored, and as it will be
         # For each spender: its row, its account, and the money and requests written for it.
         self.agents: dict[tuple[str, str], tuple[int, str, list[int]]] = {}
-        self.assumed = {"": 0}
+        self.sources = {"": ""}  # of each model's price
 
     def load(self, keys: Iterable[str]) -> None:
         wanted = sorted(keys)  # neighbours share the pages of the index
@@ -106,6 +90,14 @@ class _Writer:
             some = wanted[start : start + KEYS_PER_QUERY]
             rows = self.db.execute(f"{SELECT} WHERE key IN ({','.join('?' * len(some))})", some)
             self.known.update((row[0], from_row(row)) for row in rows)
+
+    def rewrite(self, keys: Sequence[str]) -> None:
+        """Price these requests again, with few of them in memory at once."""
+        for start in range(0, len(keys), KEYS_PER_QUERY):
+            self.known = {}
+            self.load(keys[start : start + KEYS_PER_QUERY])
+            self.changes = {key: (old, old.copy()) for key, old in self.known.items()}
+            self.flush()
 
     def merge(self, new: Request) -> None:
         key = new.id
@@ -161,7 +153,7 @@ class _Writer:
         self.changes[key] = (self.changes[key][0] if key in self.changes else old, new)
 
     def flush(self) -> None:
-        rows = []
+        rows, models = [], set()
         tools: Sums = defaultdict(lambda: [0, 0])
         hours: Sums = defaultdict(lambda: [0, 0])
 
@@ -188,11 +180,17 @@ class _Writer:
                 new.nanos = prices.cost(new, self.rates)
             if new.fast:  # fast mode is paid from credits
                 new.plan = False
-            rows.append(self._row(key, count(new, 1), new))
+            agent = count(new, 1)
+            rows.append(self._row(key, agent, new))
+            models.add((new.model, agent))
         self.changes = {}
         if not rows:
             return
         self.db.executemany(f"INSERT OR REPLACE INTO requests VALUES ({','.join('?' * 20)})", rows)
+        self.db.executemany(
+            "INSERT OR IGNORE INTO pricings VALUES (?, ?, ?)",
+            [(model, self.sources[model], agent) for model, agent in models if model],
+        )
         self.db.executemany(
             "INSERT INTO tool_spend VALUES (?, ?, ?, ?) ON CONFLICT (agent, tool) DO UPDATE SET"
             " nanos = nanos + excluded.nanos, requests = requests + excluded.requests",
@@ -236,14 +234,14 @@ class _Writer:
         return spender
 
     def _row(self, key: str, agent: int, r: Request) -> tuple[object, ...]:
-        if r.model not in self.assumed:
-            self.assumed[r.model] = int(prices.basis(r.model, self.rates) == "assumed")
+        if r.model not in self.sources:
+            self.sources[r.model] = prices.source(r.model, self.rates)
         # sqlite3 binds an int several times faster than a bool, for which it seeks an adapter.
         return (
             key, agent, r.at, r.model, r.input, r.output, r.cache_read, r.cache_write,
             r.cache_write_1h, r.web_searches, r.context, +r.fast, +r.us_only, +r.side, +r.plan,
             r.nanos, SEPARATOR.join(r.calls), SEPARATOR.join(r.calls.values()),
-            +r.copied, self.assumed[r.model],
+            +r.copied, +(self.sources[r.model] == "assumed"),
         )  # fmt: skip
 
 

@@ -73,6 +73,16 @@ MIGRATIONS = [
     );
     CREATE INDEX audit_decisions ON audit (session) WHERE type != 'spend';
     """,
+    """
+    -- The prices at which each agent's requests were recorded, to show which have changed since.
+    CREATE TABLE pricings (
+        model TEXT NOT NULL, price TEXT NOT NULL, agent INTEGER NOT NULL,
+        PRIMARY KEY (model, price, agent)
+    ) WITHOUT ROWID;
+    INSERT OR IGNORE INTO pricings
+    SELECT model, CASE WHEN assumed THEN 'assumed' ELSE 'list' END, agent FROM requests
+    WHERE model != '';
+    """,
 ]
 
 

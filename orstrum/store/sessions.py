@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import time
 
+from orstrum.core.samples import DAY
 from orstrum.core.state import Account, Agent, Session
 from orstrum.store.database import encode, storable
 
@@ -29,6 +31,13 @@ class Stored:
         self.state = Session()
         # For each transcript: its size when last read, and until when to keep looking at it.
         self.followed: dict[str, list[float]] = {}
+
+    def is_recent(self) -> bool:
+        return time.time() - self.seen_at < DAY
+
+    def is_open(self) -> bool:
+        """A session that was killed never says that it has ended, and so lapses after a day."""
+        return self.is_recent() and not self.state.ended
 
 
 def load(db: Database, id: str) -> Stored | None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from orstrum.core.samples import HOUR
 from orstrum.store import ledger
-from orstrum.store.ledger import HOUR
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

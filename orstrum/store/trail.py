@@ -1,23 +1,16 @@
-"""Reading the audit trail, and dropping its oldest events."""
+"""Reading the audit trail."""
 
 from __future__ import annotations
 
 import json
-import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
-from orstrum.core.events import Note
-from orstrum.store import audit
 from orstrum.store.database import Database
 
 PAGE_EVENTS = 2000
-YIELD_SECONDS = 0.01  # between deletions, so that a waiting hook gets its turn
-# Hooks wait while the file is rewritten, so that is done only where little is left to copy.
-MAX_COMPACT_BYTES = 32 * 2**20
 DECISIONS = "FROM audit INDEXED BY audit_decisions WHERE type != 'spend' AND session = ?"
 DAMAGED = "An event is damaged. orstrum audit verify names it."
 
@@ -100,40 +93,3 @@ def decisions(db: Database, session: str) -> Iterator[Row]:
 
 def stored_policies(db: Database) -> dict[str, str]:
     return dict(db.execute("SELECT hash, policy FROM policies"))
-
-
-def prune(db: Database, before: float, verified: int) -> int:
-    """Drop the events up to the first that is not older than `before`, and return their count.
-
-    The new anchor commits first, so the trail verifies however early the deletions are cut short.
-    """
-    query = "SELECT seq - 1 FROM audit WHERE seq > ? AND at_ms >= ? ORDER BY seq LIMIT 1"
-    young = db.execute(query, (anchor(db).seq, before * 1000)).fetchone()
-    through = min(young[0], verified) if young else verified
-    with db.writing():
-        dropped = max(0, through - anchor(db).seq)
-        if dropped:
-            hash = db.execute("SELECT hash FROM audit WHERE seq = ?", (through,)).fetchone()[0]
-            inputs = {"through": through, "hash": hash.hex(), "events": dropped}
-            note = Note("prune", "pruned", f"The events up to {through} were dropped.", inputs)
-            audit.append(db, [note], policy="", now=time.time(), duration=0)
-    delete = "DELETE FROM audit WHERE seq IN (SELECT seq FROM audit WHERE seq <= ? LIMIT ?)"
-    while db.execute(delete, (through, PAGE_EVENTS)).rowcount == PAGE_EVENTS:
-        time.sleep(YIELD_SECONDS)
-    return dropped
-
-
-def compact(db: Database) -> int:
-    """Give free space back where that is quick, and return the bytes. Otherwise it is reused."""
-    pages, free, page_bytes = (
-        db.execute(f"PRAGMA {name}").fetchone()[0]
-        for name in ("page_count", "freelist_count", "page_size")
-    )
-    if not free or (pages - free) * page_bytes > MAX_COMPACT_BYTES:
-        return 0
-    try:
-        db.execute("VACUUM")
-    except sqlite3.OperationalError:  # it needs room for a copy, and the prune stands without it
-        return 0
-    db.execute("PRAGMA wal_checkpoint(PASSIVE)")
-    return int(max(0, pages - db.execute("PRAGMA page_count").fetchone()[0]) * page_bytes)

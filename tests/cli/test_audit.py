@@ -9,7 +9,7 @@ import pytest
 
 from orstrum.core.events import Note
 from orstrum.engine.verify import verify
-from orstrum.store import audit, database, trail
+from orstrum.store import audit, database, pruning, trail
 from tests.support.cli import ORSTRUM, orstrum, status, write_policy
 from tests.support.session import DAY, Session
 
@@ -278,7 +278,7 @@ def test_hooks_run_and_the_trail_verifies_between_the_deletions_of_a_prune(monke
 
     monkeypatch.setattr(time, "sleep", meanwhile)
     with database.connect() as db:
-        trail.prune(db, time.time() - DAY, verify(db).seq)
+        pruning.prune(db, time.time() - DAY, verify(db).seq)
     assert pauses == [3 * trail.PAGE_EVENTS + 1] * 3
 
 
@@ -307,3 +307,10 @@ def test_a_report_does_not_take_pruned_stops_for_none():
     Session().step(usd=1)
     orstrum("audit", "prune", "--before", "2099-01-01")
     assert "were pruned" in orstrum("report").stdout
+
+
+def test_an_export_escapes_what_a_terminal_would_act_on():
+    Session("s\u009b\u202e").start()
+    text = orstrum("audit", "export").stdout
+    assert text.isascii()
+    assert json.loads(text.splitlines()[0])["session"] == "s\u009b\u202e"

@@ -8,6 +8,7 @@ import tracemalloc
 import pytest
 
 from orstrum.engine import replay as engine
+from orstrum.hosts import jsonl
 from orstrum.hosts.claude.steps import Reader
 from orstrum.policy.presets import preset
 from tests.support.cli import ORSTRUM, orstrum, write, write_policy
@@ -274,8 +275,21 @@ def test_memory_does_not_grow_with_the_transcript(past):
     for number in range(400):
         past.step(("Read", {"file_path": f"{number}.txt"}, f"{number} words\n" * 5000))
     tracemalloc.start()
-    outcome = engine.session(preset("default"), str(past.path), Reader())
+    outcome = engine.session(preset("default"), str(past.path), Reader(), {})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert outcome.responses == 400
     assert peak < past.path.stat().st_size / 5
+
+
+def test_an_unreadable_transcript_is_named_and_loses_only_itself(past, monkeypatch):
+    locked, read = str(write(past.path.with_name("locked.jsonl"), "{}")), jsonl.read
+
+    def refusing(extract, *rest):  # permissions would not stop a test that runs as root
+        if extract.path == locked:
+            raise PermissionError(13, "Permission denied")
+        read(extract, *rest)
+
+    monkeypatch.setattr(jsonl, "read", refusing)
+    assert engine.in_order([locked, str(past.path)], unreadable := {}) == [str(past.path)]
+    assert unreadable == {locked: "Permission denied"}

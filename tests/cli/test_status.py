@@ -1,8 +1,10 @@
+import os
+import subprocess
 from datetime import datetime
 
 import pytest
 
-from tests.support.cli import orstrum, status, write_policy
+from tests.support.cli import ORSTRUM, orstrum, status, write_policy
 from tests.support.session import Session
 
 
@@ -114,3 +116,37 @@ def test_a_running_session_is_shown_under_the_policy_that_it_has(project):
     assert ("of $1.00" in status()["line"], "reload" in status()["notes"][0]) == (True, True)
     session.send("SessionEnd")
     assert "of $100.00" in status()["line"]
+
+
+def test_an_ended_sessions_stop_is_shown_beside_the_policy_of_today(project):
+    session = Session(ORSTRUM_POLICY='{"ceilings": {"session_usd": 1}}')
+    session.step(usd=0.9)
+    session.send("SessionEnd")
+    assert [status()[key] for key in ("stopped", "policy_sources")] == [True, []]
+    assert status("--session", "s1")["policy_sources"] == ["ORSTRUM_POLICY"]
+
+
+def test_reloading_a_raised_ceiling_lifts_its_stop_at_once(project):
+    write_policy(project, ceilings={"session_usd": 1})
+    Session().step(usd=0.9)
+    orstrum("reload")
+    orstrum("status", "--check", code=4)
+    write_policy(project, ceilings={"session_usd": 100})
+    orstrum("reload")
+    orstrum("status", "--check", code=0)
+
+
+@pytest.mark.parametrize("command", ["allow 50", "off", "status", "why"])
+def test_an_empty_session_id_stands_for_no_session(command):
+    Session().start()
+    assert "needs the start" in orstrum(*command.split(), "--session", "", code=2).stderr
+
+
+@pytest.mark.parametrize("command", ["report --csv", "install cursor", "statusline", "hook claude"])
+def test_a_closed_pipe_gets_no_complaint(command):
+    reading, writing = os.pipe()
+    os.close(reading)
+    words = [ORSTRUM, *command.split()]
+    done = subprocess.run(words, input=b"", stdout=writing, stderr=subprocess.PIPE, check=False)
+    os.close(writing)
+    assert done.stderr == b""

@@ -133,9 +133,7 @@ def test_an_unreadable_file_is_named_and_tried_again(monkeypatch, large):
 
     with monkeypatch.context() as patch, database.connect() as db:
         patch.setattr(transcripts, "read", refusing)
-        assert history.update(db, history.on_disk(["claude"])).files == {
-            locked: "Permission denied"
-        }
+        assert history.update_all(db).files == {locked: "Permission denied"}
     assert usd(update=False) == {"s1": 1}
     assert usd() == {"s1": 1, "s2": 1}
 
@@ -150,7 +148,7 @@ def test_an_interrupted_import_leaves_sound_books_and_carries_on(home, large, mo
             raise KeyboardInterrupt
 
     with database.connect() as db, pytest.raises(KeyboardInterrupt):
-        history.update(db, history.on_disk(["claude"]), progress=interrupt)
+        history.update_all(db, progress=interrupt)
     assert 0 < sum(usd(update=False).values()) < made.total()["usd"]
     assert_exact(made)
 
@@ -226,3 +224,20 @@ def test_a_repeat_report_loads_nothing_heavy(home):
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "$2.00" in done.stdout
     assert not {"pydantic", "rich", "filelock", "multiprocessing"} & set(done.stdout.split())
+
+
+@pytest.mark.parametrize("folder", [".claude/projects/locked", ".gemini/tmp"])
+def test_a_folder_that_cannot_be_listed_is_named_and_loses_only_itself(home, folder, monkeypatch):
+    append("s1", response("m1", MILLION))
+    (home / folder).mkdir(parents=True)
+    scandir = os.scandir
+
+    def refusing(path):
+        if path == str(home / folder):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    with monkeypatch.context() as patch, database.connect() as db:
+        patch.setattr(os, "scandir", refusing)
+        assert history.update_all(db).files == {str(home / folder): "Permission denied"}
+    assert usd(update=False) == {"s1": 1}

@@ -17,7 +17,7 @@ def fields(id="new", **options):
 
 def answer(monkeypatch, clock, **rate_limits):
     monkeypatch.setattr(usage, "ask", lambda: readings.from_answer(rate_limits, clock.now))
-    refresh.main("claude", events.account())
+    refresh.main("claude", events.config_dir())
 
 
 def test_a_missing_window_is_unknown_and_an_empty_report_changes_nothing():

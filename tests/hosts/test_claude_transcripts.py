@@ -51,7 +51,7 @@ def test_dollars_equal_the_clients_own(name, home):
 
 def test_every_kind_of_cost_equals_the_clients_apart_from_the_compaction_that_it_omits(home):
     [(session, cost)] = use_sample("cost_variants", home).items()
-    [path] = transcripts.find()
+    [path] = transcripts.find({})
     [compaction] = [
         each
         for line in Path(path).read_text().splitlines()
@@ -78,7 +78,7 @@ def test_an_old_client_loses_the_output_of_all_but_a_subagents_last_request(home
 
 def test_a_refusal_says_that_its_window_is_full_and_costs_nothing(home):
     use_sample("rate_limited", home)
-    extract = read(*transcripts.find())
+    extract = read(*transcripts.find({}))
     [report] = extract.reports
     assert report.refusal
     assert report.readings["five_hour"]["percent"] == 100

@@ -8,7 +8,7 @@ import pytest
 
 from orstrum import hosts
 from orstrum.errors import OrstrumError
-from orstrum.hosts import launcher
+from orstrum.hosts import jsonc, launcher
 from tests.support.cli import orstrum, write
 from tests.support.hosts import Cursor
 
@@ -73,7 +73,7 @@ def test_uninstall_keeps_what_the_user_added_since(setup, file):
 
 
 @each_host
-@pytest.mark.parametrize("text", ['{"hooks": {', "[]", '{"hooks": []}', '// mine\n{"a": 1}'])
+@pytest.mark.parametrize("text", ['{"hooks": {', "[]", '{"hooks": []}'])
 def test_a_file_that_cannot_be_edited_gets_a_clear_error_and_stays(setup, file, text):
     write(file, text)
     with pytest.raises(OrstrumError, match=f"{file}.*has not been changed"):
@@ -146,3 +146,64 @@ def test_the_shared_launcher_goes_with_its_last_user(home, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(home / "work"))
     orstrum("uninstall")
     assert not launcher.shared().exists()
+
+
+COMMENTED = """// mine
+{
+\t"ui": {"theme": "Ayu"}, // see https://example.com
+\t"hooks": {
+\t\t/* audited, */ "AfterTool": [{"hooks": []}] // always
+\t}
+}
+"""
+
+
+@pytest.mark.parametrize("name", ["gemini"])
+def test_comments_outlast_an_install_and_so_does_one_added_since(setup, file):
+    write(file, COMMENTED)
+    setup.install()
+    assert setup.installed()
+    assert jsonc.comments(file.read_text()) == jsonc.comments(COMMENTED)
+    setup.uninstall()
+    assert file.read_text() == COMMENTED
+
+    setup.install()
+    write(file, file.read_text() + "// later\n")
+    setup.uninstall()
+    assert jsonc.alike(file.read_text(), COMMENTED + "// later\n")
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_a_comment_that_the_host_would_refuse_is_named(setup, file):
+    write(file, COMMENTED)
+    with pytest.raises(OrstrumError, match="has a comment"):
+        setup.install()
+
+
+@pytest.mark.parametrize("name", ["gemini"])
+def test_uninstall_leaves_no_copy_of_what_the_user_has_since_removed(setup, file, home):
+    write(file, {"key": "old secret"})
+    setup.install()
+    write(file, file.read_text().replace("old secret", "new"))
+    setup.uninstall()
+    assert not [each for each in home.rglob("*.json") if "old secret" in each.read_text()]
+
+
+@pytest.mark.parametrize("name", ["cursor"])
+def test_a_link_to_itself_is_named(setup, file):
+    file.parent.mkdir()
+    file.symlink_to(file)
+    with pytest.raises(OrstrumError, match="leads back to itself"):
+        setup.install()
+
+
+def test_a_long_config_directory_is_taken_whole(home, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(folder := home / ("x" * 250)))
+    orstrum("install", "codex")
+    assert (folder / "hooks.json").exists()
+
+
+def test_doctor_names_a_host_that_is_present_but_not_hooked(home):
+    orstrum("install", "cursor")
+    (home / ".gemini").mkdir()
+    assert "not hooked" in orstrum("doctor").stdout

@@ -1,4 +1,5 @@
 import itertools
+import json
 import time
 
 import pytest
@@ -7,7 +8,9 @@ from orstrum.engine import history
 from orstrum.store import database, ledger
 from orstrum.store.spend import Spend
 from tests.support.cli import write
-from tests.support.spend import MILLION, agent_result, append, record, response, rows, usd
+from tests.support.messages_api import MODEL
+from tests.support.session import Session
+from tests.support.spend import HAIKU, MILLION, agent_result, append, record, response, rows, usd
 
 
 def read_in_turn(paths):
@@ -103,3 +106,46 @@ def test_an_assumed_price_is_corrected_once_the_user_sets_it(home):
     prices = {"models": {"claude-opus-9": {"input": 1, "output": 3}}}
     write(home / ".config/orstrum/policy.json", {"prices": prices})
     assert (rows()["s1"].nanos, rows()["s1"].assumed_nanos) == (4 * 10**9, 0)
+
+
+def price(model, output):
+    return {"prices": {"models": {model: {"input": 1, "output": output}}}}
+
+
+@pytest.mark.parametrize("model", ["mine", HAIKU])
+def test_history_follows_each_correction_of_a_price(home, model, monkeypatch):
+    monkeypatch.setattr(ledger, "KEYS_PER_QUERY", 2)
+    append("s1", *(response(f"m{n}", 0, MILLION, model=model) for n in range(5)))
+    usd()
+    for output in (200, 2):
+        write(home / ".config/orstrum/policy.json", price(model, output))
+        assert usd() == {"s1": 5 * output}
+
+
+def test_one_runs_price_gives_way_to_the_listed_one_but_not_to_an_assumed_one(monkeypatch):
+    append("s1", response("m1", 0, MILLION), response("m2", 0, MILLION, model="mine"))
+    with monkeypatch.context() as once:
+        models = {model: {"input": 1, "output": 2} for model in (HAIKU, "mine")}
+        once.setenv("ORSTRUM_POLICY", json.dumps({"prices": {"models": models}}))
+        assert usd("model") == {HAIKU: 2, "mine": 2}
+    assert usd("model") == {HAIKU: 5, "mine": 2}
+
+
+def test_an_open_session_keeps_its_own_prices_until_it_ends():
+    session = Session(ORSTRUM_POLICY=json.dumps(price(MODEL, 2)))
+    session.step(usd=20)
+    assert usd() == {"s1": 2}
+    session.send("SessionEnd")
+    assert usd() == {"s1": 20}
+    session.start("resume")
+    assert usd() == {"s1": 2}
+
+
+def test_a_database_of_the_first_version_opens_whole_and_can_be_repriced(home):
+    append("s1", response("m1", 0, MILLION, model="claude-opus-9"), response("m2", MILLION))
+    before = rows()
+    with database.connect() as db:
+        db.executescript("DROP TABLE pricings; PRAGMA user_version = 1")
+    assert rows(update=False) == before
+    write(home / ".config/orstrum/policy.json", price("claude-opus-9", 3))
+    assert usd() == {"s1": 4}

@@ -4,7 +4,6 @@ import json
 import time
 from pathlib import Path
 
-from orstrum import hosts
 from orstrum.engine import history
 from orstrum.engine.summary import Summary
 from orstrum.store import database
@@ -53,7 +52,7 @@ def append(name, *lines):
 def rows(by="session", *, update=True):
     """The ledger's sums, once the history has been imported and the books have been checked."""
     with database.connect() as db:
-        losses = history.update(db, history.on_disk(hosts.NAMES if update else ()))
+        losses = history.update_all(db) if update else history.update(db, {})
         sums = [
             db.execute(f"SELECT coalesce(sum({column}), 0) FROM {table}").fetchone()
             for column, table in (

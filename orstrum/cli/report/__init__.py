@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import click
 
-from orstrum import hosts
 from orstrum.cli import caller, moments, output
 from orstrum.engine import history, pins
 from orstrum.engine.summary import Summary
@@ -33,7 +32,7 @@ def report(
     start = 0 if everything else moments.ago("7d") if since is None else since
     with database.connect() as db:
         with output.progress("Reading history") as progress:
-            losses = history.update(db, history.on_disk(hosts.NAMES), progress=progress)
+            losses = history.update_all(db, progress=progress)
         pin = pins.resolve(db, places.here(caller.directory()))[0]
         db.execute("BEGIN")  # every figure is of one moment, while hooks go on writing
         summary = Summary(db, start, losses)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from orstrum.cli import output
+from orstrum import colours
 from orstrum.cli.report.layout import compact, dim
 from orstrum.core.text import to_usd
 from orstrum.engine.summary import Gauge
@@ -38,9 +38,9 @@ def lines(gauge: Gauge, policy: Policy, width: int) -> list[str]:
         for percent in gauge.percents.values():
             block = _block(percent or 0, row).strip() * (column - 2)
             passed = ["normal", *(name for name, at in thresholds.items() if (percent or 0) >= at)]
-            painted = click.style(block, output.MODE_STYLES[passed[-1]])
+            painted = click.style(block, colours.MODES[passed[-1]])
             line += dim(fill) + painted + dim(fill) if block else dim(fill * column)
-        drawn.append(f"{line} {click.style(mode, output.MODE_STYLES[mode])}" if mode else line)
+        drawn.append(f"{line} {click.style(mode, colours.MODES[mode])}" if mode else line)
     figures = [_figure(gauge, percent) for percent in gauge.percents.values()]
     days = [f"{day:%a} {day.day}" if column > 6 else f"{day:%a}" for day in gauge.percents]
     return [

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import date, datetime
+from datetime import date
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import click
 
-from orstrum.cli import output
+from orstrum import colours
+from orstrum.cli import moments, output
 from orstrum.cli.output import counted
 from orstrum.cli.report import caveats, chart, layout
 from orstrum.cli.report.layout import bold, dim
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
 
 TOP, MAX_DAYS, MAX_ACTIONS = 5, 14, 8
 ID_CHARACTERS = 8
-YEARLESS_DAYS = 180
-ACTION_COLOURS = {"stop": "red", "denial": "magenta", "fault": "red", "warning": "yellow"}
 
 
 def show(summary: Summary, by: str | None, policy: Policy) -> None:
@@ -63,7 +62,7 @@ def _overview(summary: Summary, policy: Policy, width: int) -> Iterator[list[str
 def _heading(summary: Summary, total: Totals) -> list[str]:
     period = "in all history"
     if summary.since:
-        period = f"since {_moment(summary.since)}"
+        period = f"since {moments.local(summary.since)}"
     if total == Totals():
         return [bold(f"No spend was found {period}.")]
     cost = dollars(total.nanos) + "*" * bool(total.assumed_nanos)
@@ -75,7 +74,7 @@ def _breakdowns(summary: Summary, width: int) -> Iterator[list[str]]:
     span = days_between(min(summary.days), max(today, *summary.days))
     # A quiet day is worth a row only in a short period.
     days = span if len(span) <= MAX_DAYS else list(summary.days)
-    day_rows = [Row(_day(day), summary.days.get(day, Totals())) for day in days]
+    day_rows = [Row(moments.day(day), summary.days.get(day, Totals())) for day in days]
     if len(day_rows) > MAX_DAYS:
         day_rows = [_rest(day_rows[:-MAX_DAYS], "earlier"), *day_rows[-MAX_DAYS:]]
     sections = {
@@ -121,20 +120,11 @@ def _short_ids(ids: Iterable[str]) -> dict[str, str]:
     return {id: id[:length] for id, length in lengths.items()}
 
 
-def _day(day: date) -> str:
-    distant = abs((date.today() - day).days) > YEARLESS_DAYS
-    return f"{day:%a} {day.day:2} {day:%b}" + f" {day:%Y}" * distant
-
-
-def _moment(at: float) -> str:
-    local = datetime.fromtimestamp(at)
-    return plain(f"{_day(local.date())}, {local:%H:%M}")
-
-
 def _actions(summary: Summary, width: int) -> list[str]:
     pruned = []
     if summary.pruned_until:
-        pruned = [dim(f"Warnings and stops before {_moment(summary.pruned_until)} were pruned.")]
+        until = moments.local(summary.pruned_until)
+        pruned = [dim(f"Warnings and stops before {until} were pruned.")]
     if not summary.actions:
         return pruned or ["Orstrum warned of nothing and stopped nothing."]
     times = {type: sum(a.times for a in summary.actions if a.type == type) for type in ACTIONS}
@@ -142,14 +132,14 @@ def _actions(summary: Summary, width: int) -> list[str]:
     lines = [f"{bold('What Orstrum did')} · {counts}"]
     gravest = sorted(summary.actions, key=lambda action: (ACTIONS.index(action.type), -action.at))
     for action in sorted(gravest[:MAX_ACTIONS], key=lambda action: action.at):
-        facts = [_moment(action.at), f"session {action.session[:ID_CHARACTERS]}"]
+        facts = [moments.local(action.at), f"session {action.session[:ID_CHARACTERS]}"]
         facts += [f"subagent {action.agent[:ID_CHARACTERS]}"] * bool(action.agent)
         facts += [f"{action.times:,} times"] * (action.times > 1)
         reason = plain(action.reason, 400)
         if action.key and action.key not in reason:
             reason += f" ({plain(action.key)})"
         label = f"{action.type:9}"
-        margins = [click.style(label, ACTION_COLOURS[action.type], bold=True)]
+        margins = [click.style(label, colours.OBJECTIONS[action.type], bold=True)]
         room = width - len(label)
         body = [*map(dim, layout.wrap(plain(" · ".join(facts), 200), room))]
         body += layout.wrap(reason, room)

@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 import os
 
-from orstrum.core.events import Event, Meter, Traits
+from orstrum.core.events import Meter, Traits
 from orstrum.core.text import nanos, plain
 from orstrum.errors import OrstrumError
-from orstrum.hosts import anthropic, jsonl
+from orstrum.hosts import anthropic, folders, jsonl, payloads, replies
 from orstrum.hosts.claude import calls, readings
 from orstrum.hosts.fields import amount, epoch, name, table, tables, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Call
-    from orstrum.core.events import EventKind, Verdict
+    from orstrum.core.events import Event, EventKind, Verdict
     from orstrum.hosts.contract import Json
 
 TRAITS = Traits(
@@ -51,10 +51,8 @@ AT_WORK = ("pending", "running", "waiting")
 PLAN_SIGN_INS = ("claude.ai", "oauth-token")
 
 
-def account() -> str:
-    return name(
-        os.path.abspath(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
-    )
+def config_dir() -> str:
+    return folders.config_dir(os.environ.get("CLAUDE_CONFIG_DIR"), "~/.claude")
 
 
 def parse(payload: Json, now: float) -> Event | None:
@@ -65,14 +63,12 @@ def parse(payload: Json, now: float) -> Event | None:
         return None
     event = _event(payload, hook, KINDS[hook])
     bridge = _read_bridge(event, now)
-    if event.kind == "start":
-        event.origin = text(payload.get("source"))
-    elif event.kind == "prompt":
+    if event.kind == "prompt":
         return _prompt(event, payload, bridge)
-    elif event.kind == "command":
+    if event.kind == "command":
         event.arguments = text(payload.get("command_args"))
         return event if payload.get("command_name") in COMMANDS else None
-    elif event.kind in ("gate", "failure"):
+    if event.kind in ("gate", "failure"):
         event.calls = [_call(payload)]
         if event.calls[0].kind == "agent":
             event.marker = event.calls[0].id
@@ -102,34 +98,16 @@ def reply(event: Event, verdict: Verdict) -> Json:
         fence = "`" * 8  # the text is rendered as Markdown, and holds names that are not ours
         body = verdict.reason.replace(fence, " ".join(fence))
         return {"text": f"\n{fence}text\n{body}\n{fence}", "exitCode": verdict.exit_code}
-    answer: Json = {}
-    specific: Json = {}
-    if event.kind in ("prompt", "command") and verdict.action:
-        answer = {"decision": "block", "reason": verdict.reason}
-    elif verdict.action == "stop":
-        answer = {"continue": False, "stopReason": verdict.reason}
-    if event.kind == "gate" and verdict.action:
-        decision = "ask" if verdict.action == "ask" else "deny"
-        specific = {"permissionDecision": decision, "permissionDecisionReason": verdict.reason}
-    if verdict.for_agent:
-        specific["additionalContext"] = "\n".join(verdict.for_agent)
-    if specific:
-        answer["hookSpecificOutput"] = {"hookEventName": event.name, **specific}
-    if verdict.for_user:
-        answer["systemMessage"] = "\n".join(verdict.for_user)
-    return answer
+    if replies.refuses_prompt(event, verdict):
+        return replies.nested(event, verdict) | {"decision": "block", "reason": verdict.reason}
+    return replies.asking_or_ending(event, verdict)
 
 
 def _event(payload: Json, hook: str, kind: EventKind) -> Event:
-    event = Event(TRAITS, hook, kind, name(payload.get("session_id")))
-    event.agent = name(payload.get("agent_id"))
-    event.account = account()
-    event.cwd = text(payload.get("cwd")) or os.getcwd()
+    event = payloads.event(TRAITS, hook, kind, payload)
     event.directory = os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd
-    event.model = name(payload.get("model"))
     if os.environ.get("CLAUDE_PID", "").isdecimal():
         event.host_pid = int(os.environ["CLAUDE_PID"])
-    event.transcript = text(payload.get("transcript_path"))
     if event.agent and event.transcript:
         from orstrum.hosts.claude import transcripts
 

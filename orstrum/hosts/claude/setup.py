@@ -10,7 +10,7 @@ from orstrum import paths
 from orstrum.errors import OrstrumError
 from orstrum.hosts import launcher, settings
 from orstrum.hosts.checks import Check
-from orstrum.hosts.claude.events import account
+from orstrum.hosts.claude.events import config_dir
 from orstrum.hosts.fields import table, text
 
 TITLE = "Claude Code"
@@ -23,7 +23,7 @@ FILES = (
 
 
 def present() -> bool:
-    return Path(account()).exists() or shutil.which("claude") is not None
+    return Path(config_dir()).exists() or shutil.which("claude") is not None
 
 
 def installed() -> bool:
@@ -48,7 +48,7 @@ def install() -> list[str]:
 
 
 def install_status_line() -> list[str]:
-    with settings.editing(_settings_file()) as edited:
+    with settings.editing(_settings_file(), comments=False) as edited:
         own = _wraps(edited)
         if own is None:
             own = text(table(edited.get("statusLine")).get("command"))
@@ -113,11 +113,11 @@ def checks() -> list[Check]:
 
 
 def _folder() -> Path:
-    return Path(account(), "skills", "orstrum")
+    return Path(config_dir(), "skills", "orstrum")
 
 
 def _settings_file() -> Path:
-    return Path(account(), "settings.json")
+    return Path(config_dir(), "settings.json")
 
 
 def _is_ours(folder: Path) -> bool:

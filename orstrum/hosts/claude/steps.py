@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import copy
-import json
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
@@ -14,6 +12,7 @@ from orstrum.core.events import Event
 from orstrum.hosts import anthropic, jsonl
 from orstrum.hosts.claude import calls
 from orstrum.hosts.claude.events import TRAITS
+from orstrum.hosts.extract import Extract, pieces
 from orstrum.hosts.fields import content_text, epoch, name, table, tables, text
 
 if TYPE_CHECKING:
@@ -24,6 +23,8 @@ if TYPE_CHECKING:
 
 Timed = tuple[float, Event]
 
+NEEDLE = b'"type"'
+PIECE_BYTES, OPENING_BYTES = 2**18, 2**12
 # The host writes these as the user's lines, and no request follows from them.
 NO_PROMPTS = ("<local-command-", "<bash-std", "[Request interrupted by user")
 
@@ -36,49 +37,36 @@ class Opening(NamedTuple):
 class Reader:
     """Reads any number of transcripts, and gives each response once, however often it is copied."""
 
-    def __init__(self, progress: Callable[[int], None] = lambda characters: None) -> None:
+    def __init__(self, progress: Callable[[int], None] = lambda bytes_read: None) -> None:
         self.progress = progress
-        self.characters = 0  # read so far
+        self.bytes_read = 0
         self.skipped = 0  # lines that could not be understood
         self._seen: set[int] = set()
 
     def events(self, path: str) -> Iterator[Timed]:
         transcript = _Transcript(self._seen)
-        for line in _lines(path):
-            self.characters += len(line)
-            self.progress(self.characters)
-            if '"message"' in line or '"queued_command"' in line or not line.endswith("}\n"):
-                try:
-                    due = transcript.take(_parse(line))
-                except jsonl.UNREADABLE:
-                    self.skipped += bool(line.strip())
-                else:
-                    yield from due
+        due: list[Timed] = []
+        for piece in pieces(Extract(path), PIECE_BYTES):
+            jsonl.read(piece, orjson.loads, NEEDLE, lambda line: due.extend(transcript.take(line)))
+            self.bytes_read += piece.position - piece.start
+            self.skipped += piece.skipped + piece.cut
+            self.progress(self.bytes_read)
+            yield from due
+            due.clear()
         for agent in list(transcript.responses):
             yield from transcript.close(agent)
 
 
 def opening(path: str) -> Opening | None:
     """When and where a transcript began, or None if the file holds no prompt or response."""
-    for line in _lines(path):
-        with suppress(*jsonl.UNREADABLE):
-            record = _parse(line)
-            if record["type"] in ("user", "assistant") and table(record["message"]):
+    for piece in pieces(Extract(path), OPENING_BYTES):
+        records: list[Json] = []
+        jsonl.read(piece, orjson.loads, b'"message"', records.append)
+        for record in tables(records):
+            if record.get("type") in ("user", "assistant") and table(record.get("message")):
                 at = jsonl.began(path) or epoch(record.get("timestamp")) or 0
                 return Opening(at, text(record.get("cwd")))
     return None
-
-
-def _lines(path: str) -> Iterator[str]:
-    with open(path, "rb") as head:
-        encoding = json.detect_encoding(head.read(4))
-    with open(path, encoding=encoding, errors="replace") as file:
-        yield from file
-
-
-def _parse(line: str) -> Json:
-    record: Json = jsonl.parse(line.encode(), orjson.loads)
-    return record
 
 
 class _Response:

@@ -13,7 +13,7 @@ from orstrum.hosts.jsonl import size
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.hosts.contract import Json, Loads
+    from orstrum.hosts.contract import Json, Loads, Unreadable
     from orstrum.hosts.extract import Extract
 
 __all__ = ["find", "of_agent", "of_session", "read", "size"]
@@ -24,12 +24,12 @@ RESULT = b'"type":"user","message":{"role":"user"'
 NAMES_KEPT = 256
 
 
-def find() -> list[str]:
-    return _below(os.path.join(events.account(), "projects"))
+def find(unreadable: Unreadable) -> list[str]:
+    return _below(os.path.join(events.config_dir(), "projects"), unreadable)
 
 
 def of_session(path: str) -> list[str]:
-    return [path, *_below(_subagents(path))]
+    return [path, *_below(_subagents(path), {})]
 
 
 def of_agent(main: str, agent: str) -> str:
@@ -37,7 +37,7 @@ def of_agent(main: str, agent: str) -> str:
     usual = os.path.join(_subagents(main), file)
     if os.path.exists(usual):
         return usual
-    in_workflows = _below(os.path.join(_subagents(main), "workflows"))
+    in_workflows = _below(os.path.join(_subagents(main), "workflows"), {})
     return next((path for path in in_workflows if os.path.basename(path) == file), usual)
 
 
@@ -130,6 +130,6 @@ def _subagents(main: str) -> str:
     return os.path.join(main.removesuffix(".jsonl"), "subagents")
 
 
-def _below(folder: str) -> list[str]:
-    found = folders.transcripts_below(folder)
+def _below(folder: str, unreadable: Unreadable) -> list[str]:
+    found = folders.transcripts_below(folder, unreadable)
     return [path for path in found if not path.endswith("/journal.jsonl")]

@@ -61,11 +61,9 @@ def failed_patch(id: str, output: str) -> Call | None:
 
 def _command_failed(id: str, rollout: str) -> bool:
     """The exit code is only in the rollout, where it stands before the hook runs."""
-    size, needle = jsonl.size(rollout), f'"CommandExecution","id":{json.dumps(id)}'.encode()
-    for length in TAIL_BYTES if size else ():
-        with open(rollout, "rb") as file:
-            file.seek(max(0, size - length))
-            tail = file.read()
+    needle = f'"CommandExecution","id":{json.dumps(id)}'.encode()
+    for length in TAIL_BYTES:
+        tail = jsonl.tail(rollout, length)
         if (start := tail.rfind(needle)) >= 0:
             code = tail[start:].partition(b"\n")[0].rpartition(b'"exit_code":')[2]
             return code[:1] in b"-123456789"

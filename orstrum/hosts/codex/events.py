@@ -33,7 +33,7 @@ KINDS: dict[str, EventKind] = {
 }
 
 
-def account() -> str:
+def config_dir() -> str:
     return folders.config_dir(os.environ.get("CODEX_HOME"), "~/.codex")
 
 
@@ -41,7 +41,7 @@ def parse(payload: Json, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
     if hook not in KINDS:
         return None
-    event = payloads.event(TRAITS, hook, KINDS[hook], payload, account())
+    event = payloads.event(TRAITS, hook, KINDS[hook], payload)
     event.transcript = text(payload.get("agent_transcript_path")) or event.transcript
     if "CODEX_API_KEY" in os.environ:  # it outranks a sign-in, which OPENAI_API_KEY does not
         event.billing = "api"

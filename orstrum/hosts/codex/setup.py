@@ -11,7 +11,7 @@ from pathlib import Path
 
 from orstrum import __version__
 from orstrum.hosts.checks import Check
-from orstrum.hosts.codex.events import KINDS, account
+from orstrum.hosts.codex.events import KINDS, config_dir
 from orstrum.hosts.fields import table, tables
 from orstrum.hosts.hooktable import HookTable, is_ours
 from orstrum.hosts.jsonl import UNREADABLE
@@ -43,7 +43,7 @@ def _approval() -> Check:
         return Check("approval", "the hooks await approval, and Codex skips them", APPROVE)
     ours = [hook for hook in listed if is_ours(hook)]
     if not ours:
-        fix = f"Upgrade Codex, and see that hooks are not turned off in {account()}/config.toml."
+        fix = f"Upgrade Codex, and see that hooks are not turned off in {config_dir()}/config.toml."
         return Check("approval", "Codex does not load the hooks", fix)
     if waiting := sum(hook.get("trustStatus") not in ("trusted", "managed") for hook in ours):
         found = f"{waiting} of {len(ours)} hooks await approval, and Codex skips them"
@@ -55,7 +55,7 @@ def _approval() -> Check:
 
 def _approvals_on_file() -> bool:
     """Only Codex can tell whether an approval still fits its hook, so this is the second best."""
-    config = Path(account(), "config.toml")
+    config = Path(config_dir(), "config.toml")
     lines = config.read_text(errors="replace").lower().replace("_", "") if config.exists() else ""
     return all(f"hooks.json:{event.lower()}:" in lines for event in KINDS)
 
@@ -68,7 +68,7 @@ def _ask_for_hooks() -> list[dict[str, object]] | None:
     messages = [
         {"id": 1, "method": "initialize", "params": {"clientInfo": client}},
         {"method": "initialized"},
-        {"id": 2, "method": "hooks/list", "params": {"cwds": [account()]}},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [config_dir()]}},
     ]
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
     with subprocess.Popen(

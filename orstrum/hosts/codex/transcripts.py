@@ -7,14 +7,14 @@ import os
 from orstrum.core import samples
 from orstrum.core.events import Report
 from orstrum.core.requests import Request
-from orstrum.hosts import folders, jsonl, payloads
+from orstrum.hosts import folders, jsonl, openai
 from orstrum.hosts.codex import calls, events
 from orstrum.hosts.fields import amount, content_text, epoch, name, table, text
 from orstrum.hosts.jsonl import size
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.hosts.contract import Json, Loads
+    from orstrum.hosts.contract import Json, Loads, Unreadable
     from orstrum.hosts.extract import Extract
 
 __all__ = ["find", "of_session", "read", "size"]
@@ -26,9 +26,9 @@ HOOK_NAMES = {"exec_command": "Bash", "shell": "Bash", "shell_command": "Bash"}
 SCRIPT_CALLS = {"CommandExecution": "Bash", "FileChange": "apply_patch"}
 
 
-def find() -> list[str]:
-    roots = (os.path.join(events.account(), each) for each in ("sessions", "archived_sessions"))
-    return [path for root in roots for path in folders.transcripts_below(root)]
+def find(unreadable: Unreadable) -> list[str]:
+    roots = (os.path.join(events.config_dir(), each) for each in ("sessions", "archived_sessions"))
+    return [path for root in roots for path in folders.transcripts_below(root, unreadable)]
 
 
 def of_session(path: str) -> list[str]:
@@ -84,7 +84,7 @@ def _tool(call: Json) -> str:
 
 def _response(extract: Extract, id: str, usage: Json, at: float) -> None:
     memo, get = extract.memo, usage.get
-    request = payloads.request(
+    request = openai.from_counts(
         memo.get("model"),
         get("input_tokens"),
         get("output_tokens"),

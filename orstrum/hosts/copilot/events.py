@@ -39,7 +39,7 @@ KINDS: dict[str, EventKind] = {
 NEED_PERMISSION = ("Bash", "Edit", "Write")
 
 
-def account() -> str:
+def config_dir() -> str:
     return folders.config_dir(os.environ.get("COPILOT_HOME"), "~/.copilot")
 
 
@@ -47,11 +47,9 @@ def parse(payload: Json, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name") or payload.get("hookEventName"))
     if payload.get("hookName") == "permissionRequest":
         hook = PERMISSION
-    if (
-        hook not in KINDS
-    ):  # as the CLI's SubagentStart, which has no name and is followed by a prompt
+    if hook not in KINDS:  # such as the CLI's nameless SubagentStart, which a prompt follows
         return None
-    event = payloads.event(TRAITS, hook, KINDS[hook], payload, account())
+    event = payloads.event(TRAITS, hook, KINDS[hook], payload)
     event.session = event.session or name(payload.get("sessionId"))
     if _from_vs_code(payload):
         event.host, event.deaf = VS_CODE, event.kind == "prompt"
@@ -76,7 +74,7 @@ def parse(payload: Json, now: float) -> Event | None:
 
 def reply(event: Event, verdict: Verdict) -> Json:
     if event.host is VS_CODE:
-        return _reply_to_vs_code(event, verdict)
+        return replies.asking_or_ending(event, verdict)
     for_agent, for_user = replies.messages(event, verdict)
     answer: Json = {"additionalContext": for_agent} if for_agent else {}
     if replies.refuses_prompt(event, verdict):
@@ -84,8 +82,7 @@ def reply(event: Event, verdict: Verdict) -> Json:
     elif event.name == PERMISSION and verdict.action == "stop":
         answer = {"behavior": "deny", "message": verdict.reason, "interrupt": True}
     elif event.kind == "gate" and verdict.action and not _left_to_permission(event, verdict):
-        decision = "ask" if verdict.action == "ask" else "deny"
-        answer = replies.permission(decision, replies.objection(event, verdict))
+        answer = replies.permission(verdict.action, replies.objection(event, verdict))
     if for_user:  # the CLI does not show a `systemMessage`
         answer[hosts.LINES_BEFORE] = [{"type": "progress", "message": for_user}]
     return answer
@@ -105,11 +102,3 @@ def _left_to_permission(event: Event, verdict: Verdict) -> bool:
     """
     stops = verdict.action == "stop" and not verdict.defied
     return stops and event.calls[0].tool in NEED_PERMISSION and hosts.hooked(TRAITS.name)
-
-
-def _reply_to_vs_code(event: Event, verdict: Verdict) -> Json:
-    denial = {}
-    if event.kind == "gate" and verdict.action:
-        denial = replies.permission("ask" if verdict.action == "ask" else "deny", verdict.reason)
-    answer = replies.nested(event, verdict, **denial)
-    return answer | replies.ended(verdict) if verdict.action == "stop" else answer

@@ -9,7 +9,7 @@ import os
 import sqlite3
 
 from orstrum import hosts
-from orstrum.hosts import jsonl, payloads
+from orstrum.hosts import jsonl, openai
 from orstrum.hosts.fields import epoch, name, text
 
 TYPE_CHECKING = False
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from orstrum.core.requests import Request
-    from orstrum.hosts.contract import Loads
+    from orstrum.hosts.contract import Loads, Unreadable
     from orstrum.hosts.extract import Extract
 
 BUSY_SECONDS = 1
@@ -33,8 +33,13 @@ def location(session: str) -> str:
     return f"{_database()}#{session}"
 
 
-def find() -> list[str]:
-    rows = _query(_database(), f"SELECT DISTINCT session_id FROM {USAGE}")
+def find(unreadable: Unreadable) -> list[str]:
+    try:
+        rows = _rows(_database(), f"SELECT DISTINCT session_id FROM {USAGE}")
+    except sqlite3.Error as error:
+        if "no such table" not in str(error):  # older versions have none
+            unreadable[_database()] = str(error)
+        return []
     return [location(name(session)) for (session,) in rows]
 
 
@@ -82,7 +87,7 @@ def credit(session: str, agent: str, tool: str, now: float) -> list[Request]:
 
 def _request(row: tuple[Any, ...]) -> Request:
     id, session, agent, cwd, created_at, *usage = row
-    request = payloads.request(*usage)
+    request = openai.from_counts(*usage)
     request.session, request.agent, request.project = name(session), name(agent), text(cwd)
     # A time that SQLite filled in is in UTC, and does not say so.
     request.at = epoch(text(created_at).removesuffix("Z") + "Z") or 0.0
@@ -91,20 +96,23 @@ def _request(row: tuple[Any, ...]) -> Request:
 
 
 def _database() -> str:
-    return os.path.join(hosts.events("copilot").account(), "session-store.db")
+    return os.path.join(hosts.events("copilot").config_dir(), "session-store.db")
 
 
 def _query(database: str, query: str, *values: object) -> list[tuple[Any, ...]]:
     """No rows from a database that is missing, busy, or of a version without the table."""
+    try:
+        return _rows(database, query, *values)
+    except sqlite3.Error:
+        return []
+
+
+def _rows(database: str, query: str, *values: object) -> list[tuple[Any, ...]]:
     if not jsonl.size(database):
         return []
     address = database.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
-    db = None
+    db = sqlite3.connect(f"file:{address}?mode=ro", timeout=BUSY_SECONDS, uri=True)
     try:
-        db = sqlite3.connect(f"file:{address}?mode=ro", timeout=BUSY_SECONDS, uri=True)
         return db.execute(query, values).fetchall()
-    except sqlite3.Error:
-        return []
     finally:
-        if db:
-            db.close()
+        db.close()

@@ -7,7 +7,7 @@ import os
 
 from orstrum.core.calls import Change
 from orstrum.core.events import Traits
-from orstrum.hosts import folders, jsonl, payloads, replies, tools
+from orstrum.hosts import folders, jsonl, openai, payloads, replies, tools
 from orstrum.hosts.fields import name, table, text
 
 TYPE_CHECKING = False
@@ -40,7 +40,7 @@ TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tok
 ALLOW = {"permission": "allow"}  # some versions block a call unless its hook says this
 
 
-def account() -> str:
+def config_dir() -> str:
     return folders.config_dir(None, "~/.cursor")
 
 
@@ -48,7 +48,7 @@ def parse(payload: Json, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
     if hook not in KINDS:
         return None
-    event = payloads.event(TRAITS, hook, KINDS[hook], payload, account())
+    event = payloads.event(TRAITS, hook, KINDS[hook], payload)
     event.session = name(payload.get("conversation_id")) or event.session
     event.model = name(payload.get("model_id")) or event.model
     event.transcript, event.deaf = "", hook not in TAKE_CONTEXT
@@ -103,7 +103,7 @@ def _finish(call: Call, payload: Json) -> Call:
 def _turn(event: Event, payload: Json, now: float) -> list[Request]:
     """All of a turn's requests as one sum, which says nothing about the size of any one."""
     try:
-        request = payloads.request(event.model, *(payload.get(key) for key in TOKENS))
+        request = openai.from_counts(event.model, *(payload.get(key) for key in TOKENS))
     except jsonl.UNREADABLE:
         return []
     request.id = f"{event.session} {name(payload.get('generation_id')) or now}"

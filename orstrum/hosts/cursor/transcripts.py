@@ -4,11 +4,11 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.hosts.contract import Loads
+    from orstrum.hosts.contract import Loads, Unreadable
     from orstrum.hosts.extract import Extract
 
 
-def find() -> list[str]:
+def find(unreadable: Unreadable) -> list[str]:
     return []
 
 

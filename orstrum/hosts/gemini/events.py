@@ -46,7 +46,7 @@ TRAILING_LINES = (*FAILURE_LINES, "Process Group PGID: ", "Background PIDs: ")
 SHOWN_CHARACTERS = 40_000  # of a command's output; the hook gets all of it
 
 
-def account() -> str:
+def config_dir() -> str:
     home = os.environ.get("GEMINI_CLI_HOME")
     return folders.config_dir(home and os.path.join(home, ".gemini"), "~/.gemini")
 
@@ -55,7 +55,7 @@ def parse(payload: Json, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
     if hook not in KINDS:
         return None
-    event = payloads.event(TRAITS, hook, KINDS[hook], payload, account())
+    event = payloads.event(TRAITS, hook, KINDS[hook], payload)
     if any(variable in os.environ for variable in API_VARIABLES):
         event.billing = "api"
     if event.kind == "prompt":

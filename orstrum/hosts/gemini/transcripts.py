@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from orstrum.hosts import folders, jsonl, payloads
+from orstrum.hosts import folders, jsonl, openai
 from orstrum.hosts.extract import Extract
 from orstrum.hosts.fields import epoch, name, table, tables, tokens
 from orstrum.hosts.gemini import events
@@ -13,7 +13,7 @@ from orstrum.hosts.jsonl import size
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.hosts.contract import Json, Loads
+    from orstrum.hosts.contract import Json, Loads, Unreadable
 
 __all__ = ["agent", "find", "of_caller", "of_session", "read", "size"]
 
@@ -22,14 +22,11 @@ HEADER_BYTES = 2**12
 FINISHED = ("success", "error", "cancelled")
 
 
-def find() -> list[str]:
-    root = os.path.join(events.account(), "tmp")
-    projects = os.listdir(root) if os.path.isdir(root) else []
-    return [
-        path
-        for each in projects
-        for path in folders.transcripts_below(os.path.join(root, each, "chats"))
-    ]
+def find(unreadable: Unreadable) -> list[str]:
+    root = os.path.join(events.config_dir(), "tmp")
+    _, projects, _ = next(folders.walk(root, unreadable), (root, [], []))
+    chats = (os.path.join(root, project, "chats") for project in projects)
+    return [path for folder in chats for path in folders.transcripts_below(folder, unreadable)]
 
 
 def of_session(path: str) -> list[str]:
@@ -69,7 +66,7 @@ def _take(extract: Extract, record: Json) -> None:
         memo.update(session=_session(extract.path), project=_project(extract.path))
     prompt = tokens(get("input")) + tokens(get("tool"))
     output = tokens(get("output")) + tokens(get("thoughts"))
-    request = payloads.request(record.get("model"), prompt, output, get("cached"))
+    request = openai.from_counts(record.get("model"), prompt, output, get("cached"))
     request.id, request.at = name(record["id"]), epoch(record.get("timestamp")) or 0.0
     request.session, request.project = memo["session"], memo["project"]
     request.agent = agent(extract.path)
@@ -100,7 +97,8 @@ def _first_line(path: str) -> bytes:
 
 
 def _subagents(main: str, session: str) -> list[str]:
-    return folders.transcripts_below(os.path.join(os.path.dirname(main), os.path.basename(session)))
+    folder = os.path.join(os.path.dirname(main), os.path.basename(session))
+    return folders.transcripts_below(folder, {})
 
 
 def _unfinished_calls(path: str) -> list[Json]:
