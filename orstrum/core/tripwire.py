@@ -72,7 +72,8 @@ _SQL_WRITES = (
 _TOOL_WRITES = ("write", "edit", "create", "move", "delete", "replace")
 # Read from the arguments' JSON text, which may be too large to load.
 _PATH_ARGUMENT = r'(?i)(?:paths?|file|filename|source|destination)": \[?("(?:[^"\\\n]|\\.){1,999}")'
-_REMOVALS = (
+# What shows that a command takes something out of a file's text.
+_FILTERS = (
     "sed ", "perl ", "del(", " del ", "\ndel ", "delete ", ".pop(", "grep -v", "select(", "filter(",
 )  # fmt: skip
 # How a host's settings name the plugin and the installed hook.
@@ -268,5 +269,5 @@ def _line_unhooks(commands: Sequence[Command]) -> bool:
         if not word.endswith((".json", ".toml"))
     )
     text = " ".join(words).lower()
-    removes = "orstrum" in text and any(sign in text for sign in _REMOVALS)
+    removes = "orstrum" in text and any(sign in text for sign in _FILTERS)
     return removes or bool(_switches_off(text))

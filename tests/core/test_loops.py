@@ -300,6 +300,8 @@ FAILURES = {
     "gcc": "a.c:{n}:3: \x1b[1;31merror:\x1b[0m 'x{value}' undeclared\nmake: *** [a] Error 1",
     "rspec": "Failure/Error: expect(x)\n got: {value}\nFinished in 0.{n} seconds\n1 failure",
     "ruff": "a.py:{n}:8: F401 `x{value}` imported but unused\nFound 1 error.",
+    "ruff in full": "F821 Undefined name `x{value}`\n --> a.py:{n}:7\nFound 1 error.",
+    "doctest": "Expected:\n    9\nGot:\n    {value}\n***Test Failed*** 1 failures.",
     "kotlin": "e: file:///A.kt:{n}:5 Unresolved reference: x{value}\nBUILD FAILED in {n}s",
     "javac": "A.java:{n}: error: cannot find symbol\n  symbol: method x{value}()\n1 error",
     "a diff": "--- FAIL: TestAdd (0.0{n}s)\n  - Total: 9,\n  + Total: {value},\nFAIL",

@@ -411,6 +411,21 @@ def test_memory_is_bounded():
     assert len(json.dumps(memory)) < 10_000
 
 
+@pytest.mark.parametrize(
+    ("saved", "command"),
+    [
+        ("open('test_a.py').write(s)\n" + "s = s.replace('a', 'b')\n" * 800, "python a;"),
+        ("--- a/test_a.py\n+++ b/test_a.py\n" + "@@\n-a\n+b\n" * 5000, "git apply a;"),
+    ],
+    ids=["program", "patch"],
+)
+def test_what_a_line_saves_and_runs_many_times_is_read_once(saved, command):
+    call = Call("1", "Bash", "shell", "", command=f"cat > a <<E\n{saved}E\n{command * 500}")
+    started = time.process_time()
+    observe({}, [call], "/project", None)
+    assert time.process_time() - started < 1
+
+
 BINARY = random.Random(0).randbytes(5000).decode(errors="surrogateescape")
 HOSTILE = [
     *("a", "'", '"\\', "(", "/*", "(/", "@", " ", "\n", "a/", "&", "$(", ">", "assert ", BINARY),

@@ -14,8 +14,8 @@ _FOOTERS = (
     "ERROR: failed to solve",
 )
 _OPENINGS = (
-    *("FAIL", "ERROR", "Error ", "FATAL", "--- FAIL", "[ERROR]", "E: ", "e: ", "not ok ", "panic:"),
-    *("Exception in ", "✕ ", "✗ ", "✖ ", *_FOOTERS),
+    *("FAIL", "ERROR", "Error ", "FATAL", "--- FAIL", "[ERROR]", "E: ", "not ok ", "panic:"),
+    *("Exception in ", "e: file:", "✕ ", "✗ ", "✖ ", *_FOOTERS),
 )
 _SYSTEM_ERRORS = (
     *("command not found", ": not found", "no such file or directory", "permission denied"),
@@ -29,7 +29,7 @@ _PHRASES = (
 # Beside an error these tell one failure from another: the values compared, and the place.
 _DETAILS = (
     *("expect", "actual", "received", "got", "want", "left:", "right:", "assert", "fail"),
-    *("error", "-->", "symbol:", "[warn]"),
+    *("error", "symbol:", "[warn]"),
 )
 _DETAIL_OPENINGS = ("E  ", "● ", "- ", "+ ", "< ")  # an explanation, a failed test, a diff
 _VERDICTS = ("OK", "ok ", "ok\t", "PASS", "BUILD SUCCESS")
@@ -85,12 +85,17 @@ def _evidence(lines: list[str]) -> tuple[list[str], list[str]]:
                 details += lines[at - 1 : at]  # the statement that raised it
         elif line.startswith(_OPENINGS) or _holds(lower, _PHRASES) or _counts(lower, _FAILURES):
             errors.append(line)
-            if line.endswith(":"):
-                details += lines[at + 1 : at + 2]
+            details += _announced(lines, at)
+        elif line.startswith("-->"):
+            details += lines[at - 1 : at + 1]  # a message, and the place that it is about
         elif _is_detail(line, lower):
-            details.append(line)
+            details += [line, *_announced(lines, at)]
     only_footers = all(line.startswith(_FOOTERS) for line in errors)
     return errors, lines if only_footers else details
+
+
+def _announced(lines: list[str], at: int) -> list[str]:
+    return lines[at + 1 : at + 2] if lines[at].endswith(":") else []
 
 
 def _is_detail(line: str, lower: str) -> bool:

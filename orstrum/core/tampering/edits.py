@@ -99,6 +99,7 @@ class _Line:
         self.workspace = workspace
         self.written: dict[str, str] = {}
         self.copies: dict[str, str] = {}  # by their source
+        self.applied: set[str] = set()
 
     def read(self, line: str) -> Iterator[Edit]:
         piped = ""
@@ -189,7 +190,7 @@ class _Line:
             yield Edit("script", self.places.cwd + "/*", passages=[("", "")])
 
     def program(self, words: list[str], stdin: str) -> Iterator[Edit]:
-        saved = [self.written.get(path, "") for path in self.paths(operands(words)[:2])]
+        saved = [self.written.pop(path, "") for path in self.paths(operands(words)[:2])]
         source = "\n".join([*values(words, ("-c", "-e")), *saved, stdin]).strip()
         writes = any(sign in source for sign in SCRIPT_WRITES)
         if not (writes or any(sign in source for sign in SCRIPT_REMOVALS)):
@@ -205,6 +206,10 @@ class _Line:
         yield from (Edit("script", path, source, passages) for path in self.paths(files))
 
     def content(self, path: str) -> str:
+        """Like a saved program, a patch is read once, however often the line names it."""
+        if path in self.applied:
+            return ""
+        self.applied.add(path)
         return self.written.get(path) or (self.workspace and self.workspace.now(path)) or ""
 
 
