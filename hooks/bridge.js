@@ -1,5 +1,5 @@
 // Passes Claude Code's own figures to the command hooks, in a variable that they inherit, and
-// passes /orstrum:orstrum to the launcher. Every decision is made in Python.
+// passes to the launcher what no command hook is told. Every decision is made in Python.
 
 const MAIN = "";
 let session = { responses: new Map() };
@@ -50,21 +50,33 @@ async function signIn($) {
   }
 }
 
-async function runCommand($, e) {
-  const input = {
-    hook_event_name: "command.run",
-    command_name: e.command,
-    command_args: e.args,
-    session_id: await $.session.id(),
-    cwd: await $.session.cwd(),
-  };
-  const { stdout } = await $.process.run([`${$.plugin.root}/hooks/launch`, "claude", "hook"], {
+async function launch($, role, fields) {
+  const input = { session_id: await $.session.id(), cwd: await $.session.cwd(), ...fields };
+  const { stdout } = await $.process.run([`${$.plugin.root}/hooks/launch`, "claude", role], {
     env: await $.process.hookEnv(),
     stdin: JSON.stringify(input),
     timeoutMs: 600000,
   });
-  const { text, exitCode } = JSON.parse(stdout || "{}");
+  return JSON.parse(stdout || "{}");
+}
+
+async function runCommand($, e) {
+  const { text, exitCode } = await launch($, "hook", {
+    hook_event_name: "command.run",
+    command_name: e.command,
+    command_args: e.args,
+  });
   return { text: text ?? "Orstrum cannot start. Install it again.", exitCode, isTextDisplayOnly: true };
+}
+
+// A workflow starts its agents without a tool call, so no command hook can turn one down.
+function askToSpawn($, e) {
+  return launch($, "gate", {
+    hook_event_name: "agent.spawn",
+    tool_name: "Agent",
+    tool_input: { model: e.model },
+    tool_use_id: `${e.workflow.runId} ${e.workflow.agentIndex}`,
+  }).catch(() => ({}));
 }
 
 export function register(on) {
@@ -80,6 +92,10 @@ export function register(on) {
     const result = yield* next(e);
     if (result.usage) await endStep($, e.agentId ?? MAIN, result.usage);
     return result;
+  });
+  on("agent.spawn", async ($, e, next) => {
+    const { deny } = e.workflow ? await askToSpawn($, e) : {};
+    return deny ? { deny } : next(e);
   });
   on("command.run", { command: "orstrum:orstrum" }, ($, e) => runCommand($, e));
 }

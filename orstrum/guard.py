@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsFloat, cast
 
-from orstrum.core import ceilings, enforcement
+from orstrum.core import ceilings, tool_ceilings
 from orstrum.core import prices as price_list
 from orstrum.core.claims import ASKING_SECONDS
 from orstrum.core.text import nanos, to_usd
@@ -93,9 +93,8 @@ class Guard:
         A yes holds the estimate against other threads and tasks until the call is recorded or
         released, or for 15 minutes. It is never held against the one that asked.
         """
-        estimate = nanos(_amount("estimate_usd", estimate_usd)) + enforcement.fee(
-            self._policy, tool
-        )
+        estimate = nanos(_amount("estimate_usd", estimate_usd))
+        estimate += tool_ceilings.fee(self._policy, tool)
         with self._lock:
             self._uses[agent][tool].last_estimate = estimate
             blocked = self._claim(agent, tool, estimate, retry=0)
@@ -109,7 +108,7 @@ class Guard:
                 f"There is no price for the model {model!r}. Give it in dollars per million tokens:"
                 f" Guard(prices={{'models': {{{model!r}: {{'input': 3, 'output': 15}}}}}})"
             )
-        cost = enforcement.fee(self._policy, tool)
+        cost = tool_ceilings.fee(self._policy, tool)
         for request in _requests(model, usage):
             request.at = time.time()
             cost += price_list.cost(request, rates)

@@ -1,8 +1,10 @@
 """Whatever goes wrong, the user gets one clear message, and no tool is blocked by accident."""
 
+import errno
 import os
 import random
 import resource
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -16,7 +18,7 @@ from orstrum.core import decide
 from orstrum.store import database, schema
 from tests.support.cli import ORSTRUM, orstrum, status, write, write_policy
 from tests.support.launcher import Launched
-from tests.support.session import Session
+from tests.support.session import Session, limited
 
 # The full sizes take minutes: ORSTRUM_STRESS=1 pytest tests/test_faults.py
 PROCESSES, EVENTS, KILLS = (32, 50, 300) if os.environ.get("ORSTRUM_STRESS") else (8, 5, 25)
@@ -300,3 +302,53 @@ def test_commands_read_the_hooks_paths_whatever_the_locale(hooks, tmp_path, monk
         Launched().step(week=10)
     ascii = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert "week 10% ? 5h" in orstrum("status", env=ascii).stdout
+
+
+@pytest.mark.parametrize("fault", ["deleted", "damaged"])
+def test_finished_subagents_are_counted_again_after_the_state_is_lost(project, home, clock, fault):
+    session = limited(project, session_usd=10)
+    session.step(agent="a", usd=8)
+    session.send("SubagentStop", agent_id="a")
+    session.step(usd=0.5)
+    session.send("Stop")
+    state = home / ".local/state/orstrum"
+    shutil.rmtree(state) if fault == "deleted" else (state / "orstrum.db").write_bytes(b"x" * 5000)
+    session.prompt(), session.prompt()
+    assert next(n for n in range(1, 99) if session.step(usd=0.5).stop) == 3
+
+
+def test_a_disk_that_is_full_for_the_temporary_folder_too_is_reported(monkeypatch):
+    session = Session()
+    session.start()
+
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("orstrum.store.sessions.save", full)
+    monkeypatch.setattr(os, "mkdir", full)
+    assert any(reply.user for reply in (session.send("PostToolBatch"), session.prompt()))
+
+
+def test_a_fault_at_the_start_does_not_promise_that_work_goes_on(project, home):
+    write_policy(project, ceilings={"session_usd": 5})
+    write(home / ".local/state/orstrum", "a file")
+    session = Session()
+    told = session.start().user
+    assert session.prompt().stop
+    assert "goes on without it" not in told
+
+
+def test_a_parent_is_told_of_a_subagent_that_a_fault_stopped(project, home):
+    session = limited(project, session_usd=5)
+    (home / ".local/state/orstrum/orstrum.db").write_bytes(b"x" * 5000)
+    assert session.step(agent="a").stop
+    assert "did not finish" in session.step().agent
+
+
+def test_a_missing_python_does_not_let_a_call_out_of_scope_run(project, home):
+    orstrum("install", "claude")
+    write_policy(project, scope={"tools": ["Read"]})
+    session = Launched()
+    session.start()
+    (home / ".claude/skills/orstrum/hooks/runtime").write_text("python=/gone/python")
+    assert session.attempt(command="touch x").decision == "deny"  # a stop alone lets it run

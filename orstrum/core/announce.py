@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orstrum.core import line, modes, windows
+from orstrum.core import line, modes, pause, windows
 from orstrum.core.events import Note
 
 TYPE_CHECKING = False
@@ -46,7 +46,7 @@ def announce(
 ) -> None:
     """Say the line, if it is due."""
     session, agent, now = state.session, state.agent, situation["now"]
-    if not _due(state, event, choice):
+    if not _due(state, event, choice, now):
         return
     text = line.budget_line(choice, situation["allowances"], unmetered=session.unmetered)
     note = Note("mode", choice.mode, text, {"key": choice.key, "was": agent.told, **situation})
@@ -74,10 +74,11 @@ def suggest_a_limit(state: State, event: Event, situation: Situation, verdict: V
         verdict.for_user.append(HOW_TO_SET_A_LIMIT.format(command=event.host.command))
 
 
-def _due(state: State, event: Event, choice: Choice) -> bool:
+def _due(state: State, event: Event, choice: Choice, now: float) -> bool:
     if event.agent:
         return choice.mode != (state.agent.told or "normal")
     first_reading = state.session.awaits_reading and choice.window is not None
     # A new session has heard nothing, unless its first prompt has overtaken its start.
     again = event.kind == "start" and event.origin != "new"
+    again = again or pause.has_passed(state.agent, event, now)
     return again or choice.mode != state.agent.told or first_reading

@@ -33,6 +33,8 @@ def settle(policy: Policy, state: State, event: Event, now: float) -> int:
         missing = unrecorded(state, event)
         if missing and event.meter and (latest := event.meter.latest):
             latest.at = now
+            if recent:  # the host's figures leave these out
+                latest.fast, latest.us_only = recent[-1].fast, recent[-1].us_only
             latest.nanos = landed = prices.cost(latest, policy["prices"])
             recent = [*recent, latest]
     else:
@@ -79,7 +81,9 @@ def release(state: State, event: Event, now: float) -> None:
     if event.kind in ("agent_end", "turn_end") and event.agent in session.runners:
         session.runners[event.agent].update({"asking": False, "at": now})
     for name, runner in list(session.runners.items()):
-        gone = name == event.task or (event.running is not None and name not in event.running)
+        interrupted = event.by_user and name in session.awaited
+        unlisted = interrupted if event.running is None else name not in event.running
+        gone = name == event.task or unlisted
         if name and gone and runner["asking"]:  # that request will never be answered
             runner.update({"asking": False, "expected": runner["expected"] - 1})
         lapsed = abs(now - runner["at"]) > (ASKING_SECONDS if runner["asking"] else IDLE_SECONDS)
@@ -91,6 +95,14 @@ def release(state: State, event: Event, now: float) -> None:
         for call, start in session.starting.items()
         if call not in never_ran and abs(now - start["at"]) < IDLE_SECONDS
     }
+
+
+def note_awaited(session: Session, event: Event) -> None:
+    """A subagent is in the foreground until the main agent is seen to go on without it."""
+    if event.kind == "agent_start":
+        session.awaited.append(event.agent)
+    elif event.kind in ("step", "turn_end") and not event.agent:
+        session.awaited = []
 
 
 def estimate(session: Session, runner: Runner) -> int:

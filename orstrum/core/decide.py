@@ -13,6 +13,7 @@ from orstrum.core import (
     pause,
     samples,
     spending,
+    tool_ceilings,
 )
 from orstrum.core.events import Verdict
 
@@ -35,6 +36,8 @@ def decide(policy: Policy, state: State, event: Event, now: float) -> Verdict:
         verdict.add(warning)
     if event.kind == "gate":
         _gate(policy, state, event, now, verdict)
+    elif event.kind == "spawn":
+        _spawn(policy, state, event, now, verdict)
     elif event.kind in ("start", "prompt", "step", "agent_start", "wake"):
         _go_on(policy, state, event, now, verdict)
     elif event.kind == "failure":
@@ -63,7 +66,7 @@ def refuse(state: State, event: Event, finding: Finding) -> Verdict:
 
 def arm_gates(policy: Policy, state: State, agent: str, now: float) -> None:
     """Note which of an agent's calls could be denied. Only those cost a process beforehand."""
-    gated = detectors.gated_tools(state, now) + enforcement.gated_tools(policy, state, agent)
+    gated = detectors.gated_tools(state, now) + tool_ceilings.gated(policy, state, agent)
     if gated:
         state.session.gates[agent] = sorted(set(gated))
     else:
@@ -86,7 +89,10 @@ def _take_news(policy: Policy, state: State, event: Event, now: float) -> None:
         session.runners, session.starting, session.waiter, session.rested = {}, {}, 0, False
     if session.runners or session.starting:
         claims.release(state, event, now)
+    claims.note_awaited(session, event)
     objections.note_family(session, event)
+    if pause.has_passed(agent, event, now):
+        pause.forget(state)
     if event.by_user and not event.agent:
         session.prompts += 1
         agent.loops = {}
@@ -119,7 +125,7 @@ def _gate(policy: Policy, state: State, event: Event, now: float, verdict: Verdi
     finding = (
         finding
         or detectors.check(policy, state, event, call, now)
-        or enforcement.check_tool(policy, state, event, call)
+        or tool_ceilings.check(policy, state, event, call)
     )
     if (
         finding is None
@@ -131,6 +137,13 @@ def _gate(policy: Policy, state: State, event: Event, now: float, verdict: Verdi
     if finding:
         finding.call_id = call.id
         objections.make(state, event, finding, verdict, subject)
+
+
+def _spawn(policy: Policy, state: State, event: Event, now: float, verdict: Verdict) -> None:
+    """No agent has made a call, so only the ceilings have a say."""
+    finding = enforcement.held_stop(policy, state, event)
+    if finding := finding or enforcement.check_subagent(policy, state, event, event.calls[0], now):
+        objections.make(state, event, finding, verdict)
 
 
 def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verdict) -> None:
@@ -162,12 +175,12 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
         _advise(policy, state, event, allowances, now, verdict)
         warnings += [objection] if objection else []
     if event.kind == "step" and (threshold := policy["ceilings"]["alert_usd_per_minute"]):
-        burn = enforcement.check_burn(threshold, state, allowances, now)
-        warnings += [burn] if burn else []
+        from orstrum.core import burn
+
+        alert = burn.check(threshold, state, allowances, now)
+        warnings += [alert] if alert else []
     for warning in warnings:
-        verdict.add(warning)
-        if event.deaf:  # its text may quote evidence, and cannot be kept
-            session.mail[warning.kind] = f"Orstrum ({warning.kind}): {warning.reason}"
+        objections.warn(session, event, warning, verdict)
 
     if not verdict.action and not verdict.wait and event.kind != "start":
         if not event.deaf:
@@ -185,9 +198,10 @@ def _check_prolonged(
     policy: Policy, state: State, event: Event, now: float, verdict: Verdict
 ) -> None:
     """Another hook that keeps a turn from ending causes requests that no step comes before."""
-    if event.prolonged and not state.session.stopped:
+    if event.prolonged:
         allowances = _account_for(policy, state, event, now, [])
-        if stop := enforcement.check_request(state, event, allowances):
+        stop = enforcement.held_stop(policy, state, event)
+        if stop := stop or enforcement.check_request(state, event, allowances):
             objections.make(state, event, stop, verdict)
 
 
@@ -198,7 +212,7 @@ def _account_for(
         return []
     cost = claims.settle(policy, state, event, now)
     if event.kind == "step" and policy["ceilings"]["tool_usd"]:
-        enforcement.weigh_tools(policy, state, event, cost, retries)
+        tool_ceilings.weigh(policy, state, event, cost, retries)
     return spending.allowances(policy, state, event)
 
 
@@ -220,7 +234,8 @@ def _advise(
     if not (event.agent or event.deaf):
         announce.suggest_a_limit(state, event, situation, verdict)
     if pause.overstayed(rules, state, event, choice):
-        if rules["resume"] and event.host.wakes:
+        # A host gives up on a subagent that waits, and then nobody is woken. Its parent waits.
+        if rules["resume"] and event.host.wakes and not event.agent:
             verdict.wait = True
         else:
             objections.make(state, event, pause.stop(choice, now), verdict)

@@ -21,25 +21,29 @@ def update(agent: Agent, recent: list[Request], rates: Prices, now: float) -> No
     writer = next((request for request in reversed(recent) if request.cache_write), last)
     long_share = writer.cache_write_1h / (writer.cache_write or 1)
     lifetime = LONG_CACHE_SECONDS if long_share else CACHE_SECONDS
-    cached = last.cache_read + last.cache_write
+    fresh = last.input
+    if any(request.cache_read for request in recent):
+        # Some providers show a miss as plain input, which the next request reads from the cache.
+        fresh = min(fresh, _median([request.input for request in recent]))
+    cached = last.prompt - fresh
     compacted = last.at < agent.compacted_at
     if compacted:
-        cached = min(cached, COMPACTED_TOKENS)
+        fresh, cached = min(fresh, COMPACTED_TOKENS), min(cached, COMPACTED_TOKENS)
     switched = last.at < agent.switched_at and prices.basis(agent.model, rates) != "assumed"
     switched = switched and not same_model(last.model, agent.model)
 
     def cost(output: int, written: int) -> int:
-        guess = Request(agent.model if switched else last.model, last.input, output)
+        guess = Request(agent.model if switched else last.model, fresh, output)
         guess.cache_read, guess.cache_write = cached - written, written
         guess.cache_write_1h = round(written * long_share)
         guess.fast, guess.us_only, guess.at = last.fast, last.us_only, now
         return prices.cost(guess, rates)
 
-    outputs = sorted(request.output for request in recent)
+    outputs = [request.output for request in recent]
     written = min(cached, _usual_write(recent, lifetime))
     cold = compacted or switched or now - last.at > lifetime
     agent.estimate_nanos = cost(sum(outputs) // len(outputs), cached if cold else written)
-    agent.usual_nanos = cost(outputs[(len(outputs) - 1) // 2], written)
+    agent.usual_nanos = cost(_median(outputs), written)
 
 
 def first_request(session: Session, model: str, rates: Prices) -> int:
@@ -54,6 +58,10 @@ def first_request(session: Session, model: str, rates: Prices) -> int:
 
 def same_model(one: str, other: str) -> bool:
     return one == other or prices.normalise(one) == prices.normalise(other)
+
+
+def _median(counts: list[int]) -> int:
+    return sorted(counts)[(len(counts) - 1) // 2]
 
 
 def _usual_write(recent: list[Request], lifetime: float) -> int:

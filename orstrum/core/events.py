@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         "start",  # a session starts, resumes, is cleared, forked or compacted
         "prompt",  # a prompt or a notification is about to reach the model
         "gate",  # one call is about to run; with none, the host only asks whether a stop holds
+        "spawn",  # a script is about to start a subagent, which `calls` describes
         "failure",  # one call failed, on a host whose steps do not say so
         "step",  # calls have run, and the next request is about to be made
         "agent_start",
@@ -41,6 +42,7 @@ class Traits:
         transcript_lags: bool = False,
         requests_after_stop: int = 0,
         wakes: bool = False,
+        hides_subagents: bool = False,
         spend_per_turn: bool = False,
         unmetered: str = "",
         unstoppable: str = "",
@@ -53,6 +55,7 @@ class Traits:
         self.transcript_lags = transcript_lags  # a step can come before its response is on disk
         self.requests_after_stop = requests_after_stop  # made before a stop takes hold
         self.wakes = wakes  # a paused session can be woken
+        self.hides_subagents = hides_subagents  # what their hooks say does not reach the user
         self.spend_per_turn = spend_per_turn  # one sum when a turn ends, whoever spent it on what
         self.unmetered = unmetered  # the kind of its sessions, if any, that shows no spend at all
         self.unstoppable = unstoppable  # the kind of its agents, if any, that no hook can halt

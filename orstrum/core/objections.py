@@ -1,4 +1,4 @@
-"""Denials and stops: remembering them, holding them, and telling a subagent's parent."""
+"""Warnings, denials and stops: holding them, and getting word to whoever is not listening."""
 
 from __future__ import annotations
 
@@ -15,6 +15,17 @@ if TYPE_CHECKING:
 
 # The user may ask what happened before they `allow` it. After that, they have moved on.
 PROMPTS_REMEMBERED = 2
+
+
+def warn(session: Session, event: Event, finding: Finding, verdict: Verdict) -> None:
+    """Its text may quote evidence, so what has to wait for a listener is its reason."""
+    verdict.add(finding)
+    reason = finding.reason.removeprefix("Orstrum: ")
+    if event.deaf:
+        session.mail[finding.kind] = f"Orstrum ({finding.kind}): {reason}"
+    elif event.agent and event.host.hides_subagents and finding.kind != "ceiling":
+        notice = f"Orstrum warned a subagent ({finding.kind}): {reason}"
+        session.notices += [] if notice in session.notices else [notice]
 
 
 def make(state: State, event: Event, finding: Finding, verdict: Verdict, subject: str = "") -> None:
@@ -39,9 +50,11 @@ def make(state: State, event: Event, finding: Finding, verdict: Verdict, subject
     if finding.key == SESSION or not event.agent:
         session.stopped = objection
     if event.agent:  # the host tells the parent only that it has completed
-        session.mail[event.agent] = (
-            f"Subagent {event.agent} did not finish, so its work may be partial. {finding.reason}"
-        )
+        tell_parent(session, event.agent, finding.reason)
+
+
+def tell_parent(session: Session, agent: str, reason: str) -> None:
+    session.mail[agent] = f"Subagent {agent} did not finish, so its work may be partial. {reason}"
 
 
 def held(policy: Policy, state: State, event: Event) -> Finding | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orstrum.core import loops, spending
+from orstrum.core import loops, pause, spending
 from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
 from orstrum.core.events import Note
 from orstrum.core.pause import ENFORCE
@@ -67,8 +67,7 @@ def reload(before: Policy, after: Policy, state: State) -> Note:
     newly_resuming = after["five_hour"]["resume"] and not before["five_hour"]["resume"]
     if newly_resuming and state.agent.told == "pause":
         # Only the end of a turn can start the wait, and that prompt must not count as stepping in.
-        state.session.rested = state.session.pause_waived = False
-        state.agent.pause_steps = 0
+        pause.forget(state)
         did += " If the agent has stopped already, send it one prompt to be woken from this pause."
     return Note("override", "reload", did)
 

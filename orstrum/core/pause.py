@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from orstrum.core.events import Event
     from orstrum.core.modes import Choice
     from orstrum.core.policy import FiveHour
-    from orstrum.core.state import State
+    from orstrum.core.state import Agent, State
 
 ENFORCE = "five_hour.enforce"
 GRACE_STEPS = 5
@@ -20,18 +20,28 @@ def overstayed(rules: FiveHour, state: State, event: Event, choice: Choice) -> b
     """Count this step against the pause, and say whether the agent has had its grace."""
     session, agent = state.session, state.agent
     if choice.mode != "pause":
-        agent.pause_steps, session.pause_waived, session.rested = 0, False, False
+        forget(state)
         return False
-    # The event that brings the news is step zero.
-    if event.kind == "step" or not agent.pause_steps:
+    agent.pause_until = (choice.five_hour and choice.five_hour["resets_at"]) or 0
+    # The event that brings the news is step zero. After a start, that is the first prompt.
+    if event.kind == "step" or not (agent.pause_steps or event.kind == "start"):
         agent.pause_steps += 1
     held = rules["enforce"] and not session.pause_waived and choice.source != "estimated"
     return held and event.kind == "step" and agent.pause_steps > GRACE_STEPS
 
 
+def has_passed(agent: Agent, event: Event, now: float) -> bool:
+    """An idle agent sees no gap between one window's pause and the next one's."""
+    return event.kind == "prompt" and agent.told == "pause" and 0 < agent.pause_until <= now
+
+
+def forget(state: State) -> None:
+    state.agent.pause_steps, state.session.pause_waived, state.session.rested = 0, False, False
+
+
 def hear_user(state: State) -> None:
-    """A user who speaks after the agent has worked or stopped in a pause outranks it."""
-    if state.agent.pause_steps > 1 or state.session.rested:
+    """A user who speaks after the agent has heard of a pause at work outranks it."""
+    if state.agent.pause_steps or state.session.rested:
         state.session.pause_waived = True
 
 

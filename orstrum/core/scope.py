@@ -26,12 +26,19 @@ def check(rules: Scope, state: State, event: Event, call: Call) -> tuple[Finding
         return None
     for path in call.paths:
         real = machine.resolve(event.cwd, path)
-        if digest(real) not in session.in_scope and not any(
-            all(_covers(machine, session.root, pattern, real) for pattern in each.split(BOTH))
-            for each in paths
+        if not (
+            digest(real) in session.in_scope
+            or _within(machine, session.root, paths, real)
+            or _within(machine, session.root, paths, machine.in_main_checkout(real))
         ):
             return _denial(event, call, "scope.paths", plain(real, 200)), digest(real)
     return None
+
+
+def _within(machine: Machine, root: str, patterns: list[str], path: str) -> bool:
+    return any(
+        all(_covers(machine, root, part, path) for part in each.split(BOTH)) for each in patterns
+    )
 
 
 def _lists(patterns: list[str], tool: str) -> bool:

@@ -136,6 +136,9 @@ class Machine(Protocol):
     def resolve(self, base: str, path: str) -> str:
         """The absolute path, with links followed."""
 
+    def in_main_checkout(self, path: str) -> str:
+        """The file that one in a linked git worktree stands for. Any other stands for itself."""
+
     def own_files(self) -> Sequence[str]: ...
 
     def workspace(self, cwd: str, started_at: float) -> Workspace: ...

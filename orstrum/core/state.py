@@ -62,6 +62,7 @@ class Session:
         self.assumed: list[str] = []  # models whose assumed price has been announced
         self.runners: dict[str, Runner] = {}
         self.starting: dict[str, Start] = {}  # by call
+        self.awaited: list[str] = []  # subagents that an interruption of the turn would end
         self.parents: dict[str, str] = {}  # of the subagents that another one started
         self.processes: list[int] = []  # of the host, that have this session open
         self.extra_nanos: dict[str, int] = {}  # added to ceilings by `allow`
@@ -80,6 +81,7 @@ class Agent:
     switched_at = 0.0  # to another model
     steps = 0
     pause_steps = 0
+    pause_until = 0.0  # the reset of the last pause that it was in
     host_nanos = 0
     estimate_nanos = 0
     usual_nanos = 0

@@ -9,20 +9,20 @@ import traceback
 from contextlib import suppress
 
 from orstrum import paths
-from orstrum.core import ceilings
+from orstrum.core import ceilings, objections
 from orstrum.core.digest import digest
 from orstrum.core.events import Note, Verdict
 from orstrum.core.text import plain
 from orstrum.errors import OrstrumError
 from orstrum.policy import places
-from orstrum.store import audit, database, gates
+from orstrum.store import audit, database, gates, sessions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.events import Event
 
 SPEAKING = ("start", "prompt", "gate", "step")
-STOPPABLE = ("prompt", "gate", "step")
+STOPPABLE = ("prompt", "gate", "spawn", "step")
 CLOSED = (
     "A ceiling or scope is set, so the turn ends here. To go on, {remedy}, or set"
     " ceilings.fail_closed to false in the policy."
@@ -44,7 +44,7 @@ def recover(event: Event, error: Exception, identity: int | None) -> Verdict:
     elif event.kind in STOPPABLE and _fails_closed(event):
         verdict.action = "stop"
         verdict.reason = f"Orstrum cannot work: {cause}. {CLOSED.format(remedy=remedy)}"
-    elif event.kind in SPEAKING and first_time(event.session, cause, event.kind == "start"):
+    elif _can_tell(event) and first_time(event.session, cause, event.kind in ("start", "prompt")):
         verdict.for_user.append(
             f"Orstrum cannot work: {cause}. The agent goes on without it. To restore it, {remedy}."
         )
@@ -85,6 +85,13 @@ def first_time(session: str, cause: str, otherwise: bool) -> bool:
     return True
 
 
+def _can_tell(event: Event) -> bool:
+    """Whether the user would see, and could believe, that work goes on."""
+    if event.kind not in SPEAKING or (event.agent and event.host.hides_subagents):
+        return False
+    return not (event.kind == "start" and _fails_closed(event))  # the first prompt will say it
+
+
 def _start_afresh(event: Event, identity: int | None) -> Verdict:
     from orstrum.engine import live
 
@@ -101,7 +108,16 @@ def _start_afresh(event: Event, identity: int | None) -> Verdict:
         verdict.action = "stop"
         remedy = "send a prompt, and spend is counted again from the transcripts"
         verdict.reason = f"{cause} {CLOSED.format(remedy=remedy)}"
+        if event.agent:
+            _tell_parent(event, cause)
     return verdict
+
+
+def _tell_parent(event: Event, cause: str) -> None:
+    with database.connect() as db, db.writing():
+        if stored := sessions.load(db, event.session):
+            objections.tell_parent(stored.state, event.agent, cause)
+            sessions.save(db, stored)
 
 
 def _fails_closed(event: Event) -> bool:

@@ -6,7 +6,7 @@ import json
 import time
 
 from orstrum import hosts
-from orstrum.core import ceilings, enforcement, prices
+from orstrum.core import ceilings, prices, tool_ceilings
 from orstrum.core.text import plain
 from orstrum.hosts import jsonl
 from orstrum.hosts.extract import Extract
@@ -54,8 +54,10 @@ def await_response(db: Database, policy: Policy, stored: Stored, event: Event) -
 
 def catch_up(db: Database, policy: Policy, stored: Stored, event: Event, now: float) -> bool:
     """Have the history import read what no hook should, and say whether it was started."""
-    from_all = event.kind == "start" and any(policy["budget"].values())
-    paths = _transcripts(event)
+    budgeted = event.kind in ("start", "prompt") and any(policy["budget"].values())
+    imported = budgeted and sessions.load_account(db, event.account).imported_at
+    from_all = budgeted and (event.kind == "start" or not imported)  # `reload` can set a budget
+    paths = _transcripts(stored, event)
     reader = hosts.transcripts(event.host.name)
     behind = sum(reader.size(path) - cursors.load(db, path)[0] for path in paths) > MAX_BYTES
     if not from_all and (not behind or abs(now - stored.state.imported_at) < IMPORT_SECONDS):
@@ -68,8 +70,7 @@ def catch_up(db: Database, policy: Policy, stored: Stored, event: Event, now: fl
         wait = IMPORT_SECONDS if ceilings.any_set(policy) else 0
         jobs.start("orstrum.engine.history", event.host.name, since, *paths, wait_seconds=wait)
     if from_all:
-        wait = 0 if sessions.load_account(db, event.account).imported_at else IMPORT_SECONDS
-        jobs.start("orstrum.engine.history", wait_seconds=wait)
+        jobs.start("orstrum.engine.history", wait_seconds=0 if imported else IMPORT_SECONDS)
     return True
 
 
@@ -77,7 +78,7 @@ def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float)
     """Record the session's new spend, and add what its transcripts say of usage to the event."""
     session = stored.state
     _follow(stored, event, now)
-    requests = [*event.requests, *enforcement.fees(policy, event, now)]
+    requests = [*event.requests, *tool_ceilings.fees(policy, event, now)]
     reader, budget = hosts.transcripts(stored.host), MAX_BYTES
     for path, (seen, until) in list(stored.followed.items()):
         if (size := reader.size(path)) == seen:
@@ -107,16 +108,17 @@ def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float)
     return ledger.record(db, requests, policy["prices"], stored.host, stored.account)
 
 
-def _transcripts(event: Event) -> list[str]:
+def _transcripts(stored: Stored, event: Event) -> list[str]:
     if not event.transcript:
         return []
-    if event.kind == "start":
+    # Where the state was lost, the main transcript is first met in the middle of its session.
+    if event.kind == "start" or not (event.agent or event.transcript in stored.followed):
         return hosts.transcripts(event.host.name).of_session(event.transcript)
     return [event.transcript]
 
 
 def _follow(stored: Stored, event: Event, now: float) -> None:
-    for path in _transcripts(event):
+    for path in _transcripts(stored, event):
         stored.followed.setdefault(path, [-1, 0])
     if event.transcript:
         seconds = SETTLE_SECONDS if event.kind == "agent_end" else FOLLOW_SECONDS

@@ -127,9 +127,12 @@ def _pin_if_due(
 
 def _start(live: Live, event: Event, pin: Pin, validated: bool, now: float) -> list[Note]:
     session = live.state.session
-    session.started_at = session.started_at or now
+    # One that is first met at a resume may have been a fork, whose host counts its original too.
+    if event.origin == "fork" or (event.origin == "resume" and not session.started_at):
+        session.inherited_nanos, session.host_nanos = None, 0
     if event.origin == "fork":
-        session.forked_at, session.inherited_nanos, session.host_nanos = now, None, 0
+        session.forked_at = now
+    session.started_at = session.started_at or now
     consequence = REFUSING if pin["refuse"] else CARRYING_ON
     problems = [f"Orstrum: {error} {consequence}" for error in pin["errors"]]
     problems += [f"Orstrum: {note}" for note in pin["notes"]]

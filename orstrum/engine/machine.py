@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 
 from orstrum import hosts, paths
+from orstrum.policy import places
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.shapes import Workspace
     from orstrum.store.sessions import Stored
+
+MAX_PATH_BYTES = 4096
 
 
 class LocalMachine:
@@ -23,6 +26,16 @@ class LocalMachine:
         # macOS spells accents one way on disk, and people type them the other.
         path = os.path.join(base, os.path.expanduser(path.replace("\0", "")))
         return normalize("NFC", os.path.realpath(path.encode(errors="replace").decode()))
+
+    def in_main_checkout(self, path: str) -> str:
+        worktree = places.nearest(path, ".git") or ""
+        marker = os.path.join(worktree, ".git")
+        if not (worktree and os.path.isfile(marker) and os.access(marker, os.R_OK)):
+            return path
+        with open(marker, "rb") as file:
+            gitdir = os.fsdecode(file.readline(MAX_PATH_BYTES)).removeprefix("gitdir: ")
+        main, linked, _ = gitdir.rpartition("/.git/worktrees/")
+        return self.resolve(worktree, main) + path[len(worktree) :] if linked else path
 
     def own_files(self) -> list[str]:
         user_folder = os.path.dirname(self.stored.pin["places"]["user_file"])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
-from orstrum.core import enforcement, prices
+from orstrum.core import prices, tool_ceilings
 from orstrum.core.ceilings import SESSION
 from orstrum.core.decide import decide
 from orstrum.core.requests import Request
@@ -121,7 +121,7 @@ class _Run:
             request.nanos = prices.cost(request, self.policy["prices"])
             self._spend(request)
         if event.kind == "step":
-            for fee in enforcement.fees(self.policy, event, now):
+            for fee in tool_ceilings.fees(self.policy, event, now):
                 self._spend(fee)
         if event.by_user:
             self.settle(event.agent)

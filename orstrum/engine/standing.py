@@ -7,7 +7,7 @@ import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from orstrum import hosts
-from orstrum.core import enforcement, gaps, windows
+from orstrum.core import gaps, tool_ceilings, windows
 from orstrum.core.events import Event
 from orstrum.engine import live, overrides, pins
 from orstrum.policy import places
@@ -69,7 +69,7 @@ def of(db: Database, stored: sessions.Stored | None, directory: str, *, pinned: 
     tools = {
         tool: allowance
         for tool in {**policy["ceilings"]["tool_usd"], **loaded.state.agent.tool_nanos}
-        if (allowance := enforcement.tool_allowance(policy, loaded.state, "", tool))
+        if (allowance := tool_ceilings.allowance_of(policy, loaded.state, "", tool))
     }
     plan = windows.of_plan(policy, loaded.state, situation["now"]).values()
     others = [window for window in plan if window["model"] and window not in situation["weeks"]]

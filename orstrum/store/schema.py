@@ -82,6 +82,9 @@ MIGRATIONS = [
     INSERT OR IGNORE INTO pricings
     SELECT model, CASE WHEN assumed THEN 'assumed' ELSE 'list' END, agent FROM requests
     WHERE model != '';
+
+    -- The errors of an agent's last few steps, whose records have gained a field.
+    UPDATE agents SET state = json_remove(state, '$.loops.hits');
     """,
 ]
 

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from tests.support.cli import eventually, write_policy
-from tests.support.messages_api import Turn, bash, steps
+from tests.support.messages_api import Turn, bash, spawn, steps
 
 REOPENED = "The 5-hour window has reopened"
 
@@ -86,3 +86,12 @@ def test_the_wait_ends_with_the_session(claude):
         eventually(lambda: waiting(claude))
         terminal.send("/exit")
         eventually(lambda: not waiting(claude))
+
+
+def test_a_headless_run_whose_subagent_overstays_a_pause_goes_on_after_the_reset(claude):
+    claude.env["CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS"] = "6000"  # ten minutes by default
+    write_policy(claude.project, five_hour={"resume": True, "enforce": True})
+    claude.api.resets["5h"] = int(time.time()) + 25
+    claude.api.scripts["w"] = [bash("true", week=10, five_hour=95, delay=1), *steps(8)]
+    claude.run([Turn([spawn("w", background=True)])])
+    assert "window has reopened" in claude.api.requests[-1].text

@@ -2,20 +2,13 @@ import pytest
 
 from orstrum.store import gates
 from tests.support.cli import write, write_policy
-from tests.support.session import HOUR, Session
+from tests.support.session import HOUR, Session, limited
 
 pytestmark = pytest.mark.usefixtures("clock")
 
 
 def steps_until_stopped(session, **step):
     return next(count for count in range(1, 500) if session.step(**step).stop)
-
-
-def limited(project, **ceilings):
-    write_policy(project, ceilings=ceilings)
-    session = Session(bridge=False)
-    session.start()
-    return session
 
 
 def test_a_ceiling_can_be_used_to_the_last_cent_without_drift(project):
@@ -244,6 +237,14 @@ def test_a_killed_subagents_reservation_is_free_again(project):
     assert session.prompt().stop is None
 
 
+def test_an_interrupted_foreground_subagents_reservation_is_free_again(project):
+    session = limited(project, session_usd=1)
+    session.step(usd=0.3)
+    session.send("SubagentStart", agent_id="a")
+    session.step(agent="a", usd=0.3)
+    assert session.prompt().stop is None
+
+
 def test_a_subagent_on_a_dearer_model_is_estimated_at_its_prices(project):
     session = limited(project, session_usd=1.3)
     session.step(usd=0.25)
@@ -336,3 +337,34 @@ def test_adding_dollars_leaves_a_loop_denial_to_be_lifted(project):
     session.attempt(command="make")
     assert "now $55.00" in session.command("allow 5")
     assert "lifted" in session.command("allow")
+
+
+def test_a_corrected_price_corrects_the_sessions_spend(project, home, clock):
+    def price(output):
+        models = {"own": {"input": 0, "output": output}}
+        write(home / ".config/orstrum/policy.json", {"prices": {"models": models}})
+
+    price(2000)  # meant 2.000
+    write_policy(project, ceilings={"session_usd": 5})
+    session = Session(bridge=False, model="own")
+    assert session.step(usd=0.2).stop
+    price(2)
+    session.command("reload")
+    assert session.prompt().stop is None
+
+
+def test_a_budget_set_by_reload_counts_the_week_so_far(project):
+    Session("before-the-install").respond(usd=9)
+    session = Session(bridge=False, ANTHROPIC_API_KEY="made-up")
+    assert "budget.week_usd" in session.start().user
+    write_policy(project, budget={"week_usd": 10})
+    session.command("reload")
+    assert session.prompt().mode == "wrap_up"
+
+
+def test_a_workflows_agent_answers_to_the_ceiling_alone(project):
+    write_policy(project, ceilings={"session_usd": 1}, scope={"tools": ["Workflow"]})
+    session = Session(bridge=False)
+    session.step("Workflow", usd=0.2)
+    spawns = [session.send("agent.spawn", tool_name="Agent", tool_use_id=id) for id in "abc"]
+    assert [list(reply) for reply in spawns] == [[], [], ["deny"]]

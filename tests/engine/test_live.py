@@ -157,3 +157,38 @@ def test_an_old_figure_still_pauses_but_is_never_enforced(project, clock):
     session.step(five_hour=95)
     clock.advance(HOUR)
     assert [session.step() for _ in range(8)] == [{}] * 8
+
+
+def test_a_pause_in_a_later_window_is_a_new_pause(project, clock):
+    write_policy(project, five_hour={"enforce": True})
+    idle = Session("idle")
+    idle.step(five_hour=95)
+    idle.send("Stop")
+    clock.advance(6 * HOUR)
+    busy = Session("busy")
+    busy.step(five_hour=95)
+    idle.resets = busy.resets
+    told = idle.prompt().user
+    stopped = any(idle.step(five_hour=96).stop for _ in range(20))
+    assert ("reopens" in told, stopped) == (True, True)
+
+
+def test_a_user_who_answers_the_pause_notice_at_once_outranks_it(project, clock):
+    write_policy(project, five_hour={"enforce": True})
+    session = Session()
+    session.start(), session.prompt()
+    assert "reopens" in session.step(five_hour=91).user
+    session.prompt("finish anyway")  # after Esc, so with no step or Stop between
+    assert not any(session.step(five_hour=92).stop for _ in range(8))
+
+
+def test_a_subagents_warning_reaches_the_user_later_without_its_evidence():
+    session = Session()
+    session.start()
+    for _ in range(3):
+        reply = session.step(
+            "Bash", {"command": "make secret"}, "Exit code 2\nerror: no", agent="a"
+        )
+    assert "make secret" in reply.agent
+    told = session.step().user
+    assert ("warned a subagent (repeated_errors)" in told, "secret" in told) == (True, False)

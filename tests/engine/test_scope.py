@@ -50,3 +50,10 @@ def test_a_folder_that_cannot_be_searched_lifts_no_limit(own, monkeypatch):
         monkeypatch.setattr(os, name, refusing(getattr(os, name)))
     assert "cannot be read: Permission denied" in Session().start().user
     assert allowed("src/a.py", "b.py") == [True, False]
+
+
+@pytest.mark.parametrize(("gitdir", "inside"), [("worktrees", True), ("modules", False)])
+def test_a_file_in_a_linked_worktree_stands_for_the_projects_own(project, gitdir, inside):
+    write_policy(project, scope={"paths": ["src"]})
+    tree = write(project / "trees/x/.git", f"gitdir: {project}/.git/{gitdir}/x\n").parent
+    assert allowed(tree / "src/a.py", tree / "b.py") == [inside, False]

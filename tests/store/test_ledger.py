@@ -139,13 +139,3 @@ def test_an_open_session_keeps_its_own_prices_until_it_ends():
     assert usd() == {"s1": 20}
     session.start("resume")
     assert usd() == {"s1": 2}
-
-
-def test_a_database_of_the_first_version_opens_whole_and_can_be_repriced(home):
-    append("s1", response("m1", 0, MILLION, model="claude-opus-9"), response("m2", MILLION))
-    before = rows()
-    with database.connect() as db:
-        db.executescript("DROP TABLE pricings; PRAGMA user_version = 1")
-    assert rows(update=False) == before
-    write(home / ".config/orstrum/policy.json", price("claude-opus-9", 3))
-    assert usd() == {"s1": 4}

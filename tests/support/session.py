@@ -10,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 from orstrum import hook, statusline
+from tests.support.cli import write_policy
 from tests.support.messages_api import MODEL, SMALL
 
 HOUR, DAY = 3600, 86400
@@ -131,3 +132,11 @@ class Session:
 
     def _common(self):
         return {"session_id": self.id, "transcript_path": str(self.transcript), "cwd": os.getcwd()}
+
+
+def limited(project, **ceilings):
+    """A session under these ceilings, with no bridge."""
+    write_policy(project, ceilings=ceilings)
+    session = Session(bridge=False)
+    session.start()
+    return session

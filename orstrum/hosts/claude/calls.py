@@ -22,7 +22,7 @@ TOOLS: dict[CallKind, tuple[str, ...]] = {
     "read": ("Read", "Grep", "Glob", "LS", "LSP", "WebFetch", "WebSearch", "ToolSearch"),
     "wait": ("BashOutput", "TaskOutput", "Monitor", "Sleep", "ScheduleWakeup"),
     "agent": AGENT_TOOLS,
-    "handback": ("SubagentHandback",),
+    "handback": ("SubagentHandback", "StructuredOutput"),
     "note": (
         *("TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet"),
         *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode"),

@@ -26,14 +26,16 @@ TRAITS = Traits(
     reports_refusals=True,
     transcript_lags=True,
     wakes=True,
+    hides_subagents=True,
 )
-BRIDGE_COMMAND = "command.run"
+BRIDGE_COMMAND, BRIDGE_SPAWN = "command.run", "agent.spawn"
 KINDS: dict[str, EventKind] = {
     "SessionStart": "start",
     "UserPromptSubmit": "prompt",
     "UserPromptExpansion": "command",
     BRIDGE_COMMAND: "command",
     "PreToolUse": "gate",
+    BRIDGE_SPAWN: "spawn",
     "PostToolUseFailure": "failure",
     "PostToolBatch": "step",
     "SubagentStart": "agent_start",
@@ -68,9 +70,9 @@ def parse(payload: Json, now: float) -> Event | None:
     if event.kind == "command":
         event.arguments = text(payload.get("command_args"))
         return event if payload.get("command_name") in COMMANDS else None
-    if event.kind in ("gate", "failure"):
+    if event.kind in ("gate", "spawn", "failure"):
         event.calls = [_call(payload)]
-        if event.calls[0].kind == "agent":
+        if event.calls[0].kind == "agent" and event.kind != "spawn":
             event.marker = event.calls[0].id
     elif event.kind == "step":
         batch = tables(payload.get("tool_calls"))
@@ -98,6 +100,8 @@ def reply(event: Event, verdict: Verdict) -> Json:
         fence = "`" * 8  # the text is rendered as Markdown, and holds names that are not ours
         body = verdict.reason.replace(fence, " ".join(fence))
         return {"text": f"\n{fence}text\n{body}\n{fence}", "exitCode": verdict.exit_code}
+    if event.name == BRIDGE_SPAWN:
+        return {"deny": verdict.reason} if verdict.action else {}
     if replies.refuses_prompt(event, verdict):
         return replies.nested(event, verdict) | {"decision": "block", "reason": verdict.reason}
     return replies.asking_or_ending(event, verdict)

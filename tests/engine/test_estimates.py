@@ -1,0 +1,47 @@
+"""An estimate follows what has changed since the last request, so that no stop is false."""
+
+from tests.support.cli import write_policy
+from tests.support.hosts import Codex
+from tests.support.session import Session, limited
+
+
+def test_a_compaction_that_makes_room_lifts_a_stop(project, clock):
+    session = limited(project, session_usd=2)
+    session.respond(cache_read_input_tokens=400_000)  # $0.08
+    session.send("Stop")
+    clock.advance(10 * 60)
+    assert "about $2.00" in session.prompt().stop
+    session.start("compact")
+    assert session.prompt().stop is None
+
+
+def test_a_compacted_uncached_context_is_not_priced_at_its_old_size(project, clock):
+    session = limited(project, session_usd=3)
+    session.respond(input_tokens=400_000)  # $1.60, through a gateway that does not cache
+    session.send("Stop")
+    session.start("compact")
+    assert session.prompt().stop is None
+
+
+def test_one_cache_miss_on_codex_is_not_taken_for_the_usual_request(project, clock):
+    write_policy(project, ceilings={"session_usd": 1.5})
+    codex = Codex()
+    codex.start()
+    for number, cached in enumerate((200_000, 200_000, 200_000, 0)):  # $0.10 each, then $0.40
+        usage = {"input_tokens": 200_500, "cached_input_tokens": cached, "output_tokens": 100}
+        ids = {"session_id": codex.id, "thread_id": codex.id, "response_id": f"r{number}"}
+        codex.record("token_usage_record", **ids, model="gpt-4.1", usage=usage)
+    assert codex.prompt().refusal == ""
+
+
+def test_fast_mode_is_estimated_at_its_price_when_the_transcript_trails(project, clock):
+    write_policy(project, ceilings={"session_usd": 2.2})
+    session, usage = Session(), {"input_tokens": 50_000, "output_tokens": 5_000}
+    for _ in range(2):
+        session.respond(**usage, speed="fast")  # $0.60 each
+    session.figures["cost"] = {"usd": 1.8}
+    session.figures["agents"] = [
+        {"id": "", "responses": 3, "usage": {**usage, "model": session.model}}  # it has no speed
+    ]
+    call = {"tool_name": "Bash", "tool_use_id": "t", "tool_input": {"command": "true"}}
+    assert session.send("PostToolBatch", tool_calls=[call]).stop
