@@ -83,30 +83,41 @@ def read(extract: Extract, loads: Loads, needle: bytes, take: Take, bulky: bytes
 def _scan(
     extract: Extract, file: BinaryIO, loads: Loads, needle: bytes, take: Take, bulky: bytes
 ) -> None:
-    position, limit, readline = extract.position, extract.limit, file.readline
+    # Sifting and parsing by turns would keep driving each other out of the processor's cache.
+    for line, wanted in _sift(extract, file, needle, bulky):
+        try:
+            if wanted:
+                take(parse(line, loads))
+            else:
+                parse(line, loads).keys()
+        except UNREADABLE:
+            extract.cut = line[-1] != NEWLINE
+            extract.skipped += not extract.cut
+
+
+def _sift(
+    extract: Extract, file: BinaryIO, needle: bytes, bulky: bytes
+) -> list[tuple[bytes, bool]]:
+    """The lines that must be parsed, and whether each is wanted or only has to be checked."""
+    position, limit, readline, kept = extract.position, extract.limit, file.readline, []
     while position < limit and (line := readline(MAX_LINE_BYTES)):
         length = len(line)
         if length == MAX_LINE_BYTES:
             while line and line[-1] != NEWLINE:
                 line = readline(BUFFER_BYTES)
             line, length = b"?" + line[-1:], file.tell() - position
-        whole = line[-1] == NEWLINE
-        if whole:
-            position += length
         passable = bulky and length > NEAR_BYTES and line.find(bulky, 0, NEAR_BYTES) >= 0
-        try:
-            if line.rfind(needle, -NEAR_BYTES if passable else 0) >= 0:
-                take(parse(line, loads))
-            elif length > SHORT_LINE_BYTES and line[0] == BRACE and line[-2:] == b"}\n":
-                continue  # most bytes are in such lines, which need only look like records
-            elif line.strip():
-                parse(line, loads).keys()
-        except UNREADABLE:
-            extract.skipped += whole
-            extract.cut = not whole
-        if not whole:  # its writer may be adding the rest just now
+        if line.rfind(needle, -NEAR_BYTES if passable else 0) >= 0:
+            kept.append((line, True))
+        elif length > SHORT_LINE_BYTES and line[0] == BRACE and line[-2:] == b"}\n":
+            pass  # most bytes are in such lines, which need only look like records
+        elif line.strip():
+            kept.append((line, False))
+        if line[-1] != NEWLINE:  # its writer may be adding the rest just now
             break
+        position += length
     extract.position, extract.unfinished = position, position >= limit
+    return kept
 
 
 def parse(line: bytes, loads: Loads) -> Any:
