@@ -12,7 +12,10 @@ import tempfile
 import time
 import timeit
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 from unittest import mock
 
 from benchmarks.history import History
@@ -30,18 +33,16 @@ STEP = "claude PostToolBatch"
 TIMES_FLOOR = {"statusline, new sample": 3, "statusline, redraw": 3, "claude SessionStart": 6}
 TIMES_FLOOR |= {"--help": 20, "status": 20}
 FLAT, HOOK_MEGABYTES = 1.1, 30
+# Claude Code shows at most 30,000 characters of a command's output. One emoji widens them all.
+STEPS = {
+    "50 calls": ["ok"] * 50,
+    "50 full outputs": ["✅ passed 🎉\n" + "a line of a log 1234\n" * 1400] * 50,
+    "8 MB output": ["a line of a log\n" * 500_000],
+}
 QUICK_COMMANDS = ("--help", "status", "why", "report", "off", "on", "reload", "allow 1")
 SLOW_COMMANDS = (
-    *(
-        "install claude",
-        "uninstall codex",
-        "start --user",
-        "doctor",
-        "schema",
-        "demo",
-        "report --all",
-    ),
-    *("report --all --by tool", "audit export", "audit verify", "audit prune"),
+    *("install claude", "uninstall codex", "start --user", "doctor", "schema", "demo"),
+    *("report --all", "report --all --by tool", "audit export", "audit verify", "audit prune"),
 )
 # A child's peak memory starts from its parent's, so a small parent stands in between.
 PEAK = """import os, sys
@@ -55,7 +56,8 @@ class Home:
     def __init__(self, root: Path, *, megabytes: float, rows: int, subagents: int) -> None:
         self.root = root
         self.seconds: dict[str, list[float]] = defaultdict(list)
-        self.peak_megabytes = 0.0
+        self.megabytes: dict[str, float] = {}
+        self.remark = ""  # on the events that are being sent
         self.weighing = False
         write_policy(root / "project", ceilings={"session_usd": 900_000, "subagent_usd": 1000})
         self.enter()
@@ -85,16 +87,16 @@ class Home:
         began = time.perf_counter()
         done = subprocess.run(command, input=data, capture_output=True, check=True)
         if self.weighing:
-            self.peak_megabytes = max(self.peak_megabytes, int(done.stderr) / 1024)
+            self.megabytes[name] = max(self.megabytes.get(name, 0), int(done.stderr) / 1024)
         elif name:
             self.seconds[name].append(time.perf_counter() - began)
         return done.stdout
 
-    def launch(self, host: str, data: bytes) -> dict:
+    def launch(self, host: str, stream: BinaryIO) -> dict:
         """Stands in for `hook.respond`, so that each event goes through the installed launcher."""
-        payload = json.loads(data)
+        payload = json.loads(data := stream.read())
         event = payload.get("hook_event_name", "permissionRequest")
-        name = f"{host} {event}" + (", 50 calls" if len(payload.get("tool_calls", ())) > 1 else "")
+        name = f"{host} {event}{self.remark}"
         role = "gate" if event in GATES else "hook"
         launcher = self.root / ".local/share/orstrum/hooks/launch"
         with mock.patch.dict(
@@ -105,6 +107,12 @@ class Home:
         silence = {"permission": "allow"} if host == "cursor" else {}  # as its hook command adds
         return json.loads(output.splitlines()[-1]) if output else silence
 
+    @contextmanager
+    def remarking(self, remark: str) -> Iterator[None]:
+        self.remark = f", {remark}"
+        yield
+        self.remark = ""
+
     def hooks(self, turn: int) -> None:
         session, command = self.session, f"seq {turn} 40 | tail -n 30"
         self.run(FLOOR, [sys.executable, "-c", "pass"])
@@ -112,20 +120,27 @@ class Home:
             session.prompt()
             session.attempt(command=command)
             session.step("Bash", {"command": command}, "line\n" * 30, week=20, five_hour=10)
-            calls = [
-                {"tool_name": "Bash", "tool_input": {"command": f"{command} # {n}"}}
-                for n in range(50)
-            ]
-            session.respond()
-            session.send(
-                "PostToolBatch", tool_calls=[{**call, "tool_response": "ok"} for call in calls]
-            )
+            for remark, outputs in STEPS.items():
+                calls = [
+                    {"tool_name": "Bash", "tool_input": {"command": f"{command} # {n}"}}
+                    | {"tool_response": f"{turn} {n}\n{output}"}
+                    for n, output in enumerate(outputs)
+                ]
+                session.respond()
+                with self.remarking(remark):
+                    session.send("PostToolBatch", tool_calls=calls)
             session.send("PostToolUseFailure", tool_name="Read", tool_use_id="t")
             for event in ("SubagentStart", "SubagentStop"):
                 session.send(event, agent_id=f"b{turn}")
             session.send("Stop")
             Session(f"new{turn - 1}").send("SessionEnd")
             Session(f"new{turn}").start()
+            edited = json.dumps({"bloat": {"context_tokens": 400_000 + turn}})
+            with self.remarking("changed policy"):
+                Session(f"edited{turn}", ORSTRUM_POLICY=edited).start()
+            with self.remarking("first ever"):
+                state = self.root / f"state{turn}"
+                Session(f"first{turn}", XDG_STATE_HOME=str(state)).start()
             for other in self.others:
                 other.start(), other.prompt(), other.spend(0.01), other.attempt(command)
                 other.run(command, "line\n" * 30), other.end_turn()
@@ -186,20 +201,19 @@ def main() -> bool:
 def show(small: Home, large: Home) -> bool:
     floor = statistics.median(small.seconds[FLOOR] + large.seconds[FLOOR])
     missed = []
-    print(f"{'':30}{'small ms':>9}{'large ms':>10}{'x floor':>9}{'large/small':>13}")
+    print(f"{'':40}{'small ms':>9}{'large ms':>10}{'x floor':>9}{'large/small':>13}{'MB':>6}")
     for name in small.seconds:
         one, other = (statistics.median(home.seconds[name]) for home in (small, large))
         times_floor = max(one, other) / floor
-        print(f"{name:30}{one * 1e3:9.1f}{other * 1e3:10.1f}{times_floor:9.1f}{other / one:13.2f}")
+        peak = max(home.megabytes.get(name, 0) for home in (small, large))
+        times = f"{one * 1e3:9.1f}{other * 1e3:10.1f}{times_floor:9.1f}{other / one:13.2f}"
+        print(f"{name:40}{times}{f'{peak:.1f}' if peak else '':>6}")
+        if peak > HOOK_MEGABYTES:
+            missed.append(f"the memory of {name}")
         if times_floor > TIMES_FLOOR.get(name, times_floor) or (
             name == STEP and other > FLAT * one
         ):
             missed.append(name)
-    print(
-        f"A hook's peak memory: {small.peak_megabytes:.1f} MB, and {large.peak_megabytes:.1f} MB."
-    )
-    if large.peak_megabytes > HOOK_MEGABYTES:
-        missed.append("memory")
     few, many = guard_microseconds(1), guard_microseconds(1000)
     print(f"Guard.can_call with record: {few:.0f} µs for one agent, {many:.0f} µs among 1,000.")
     print(f"Missed: {', '.join(missed)}." if missed else "Every target holds.")
