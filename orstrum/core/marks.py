@@ -23,6 +23,7 @@ _WRITTEN_END_CHARACTERS = 64_000
 _STEADIED_CHARACTERS = 1_000
 _HEX = "0123456789abcdef"
 _DIGITS = "0123456789"
+_MAY_VARY = frozenset(_DIGITS + "/")  # a temporary name may have no digit
 _TIME_UNITS = ("s", "ms", "us", "µs", "ns", "sec", "secs", "second", "seconds")
 
 
@@ -68,7 +69,7 @@ def steady(text: str) -> str:
     """
     words = ["", *text.split(), ""]
     return " ".join(
-        word if word.isalpha() else _steady_word(before, word, after)
+        word if _MAY_VARY.isdisjoint(word) else _steady_word(before, word, after)
         for before, word, after in zip(words, words[1:], words[2:], strict=False)
     )
 
