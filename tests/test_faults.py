@@ -119,7 +119,7 @@ def test_a_read_only_database_is_reported_once(monkeypatch):
     connect = sqlite3.connect
     # File modes do not bind root, who may be running this.
     monkeypatch.setattr(
-        sqlite3, "connect", lambda path, **k: connect(f"file:{path}?mode=ro", uri=True, **k)
+        "_sqlite3.connect", lambda path, **k: connect(f"file:{path}?mode=ro", uri=True, **k)
     )
     (message,) = messages(Session())
     assert "writable" in message

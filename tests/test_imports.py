@@ -1,9 +1,11 @@
 """Imports point one way, and a step loads only what it can afford."""
 
 import ast
+import datetime
 import hashlib
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 
@@ -12,6 +14,8 @@ import pytest
 
 from orstrum import __version__, hosts, paths
 from orstrum.core import digest
+from orstrum.hosts import fields
+from orstrum.store import database
 from tests.support.cli import REPOSITORY, write_policy
 from tests.support.session import Session
 
@@ -24,7 +28,7 @@ LAYERS = [
 ]
 SOURCES = sorted((REPOSITORY / "orstrum").rglob("*.py"))
 LIST_MODULES = """
-import json, os, sqlite3, sys
+import _datetime, _sqlite3, json, os, sys
 before = set(sys.modules)
 sys.path.append(sys.argv[1])
 from orstrum import hook, statusline
@@ -93,6 +97,8 @@ def test_an_ordinary_event_loads_next_to_nothing_beyond_json_and_sqlite(project,
 
 def test_the_short_cuts_agree_with_the_libraries_that_they_spare(monkeypatch):
     assert digest.blake2b is hashlib.blake2b
+    assert fields.datetime is datetime.datetime
+    assert database.sqlite3.connect is sqlite3.connect
     monkeypatch.setenv("XDG_STATE_HOME", "/elsewhere")
     assert paths.state_dir() == platformdirs.unix.Unix("orstrum").user_state_dir
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orstrum.core import line, modes, pause, windows
+from orstrum.core import modes, pause, windows
 from orstrum.core.events import Note
 
 TYPE_CHECKING = False
@@ -48,6 +48,8 @@ def announce(
     session, agent, now = state.session, state.agent, situation["now"]
     if not _due(state, event, choice, now):
         return
+    from orstrum.core import line
+
     text = line.budget_line(choice, situation["allowances"], unmetered=session.unmetered)
     note = Note("mode", choice.mode, text, {"key": choice.key, "was": agent.told, **situation})
     note.measured_at = choice.window["at"] if choice.window else None

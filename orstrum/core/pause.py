@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from orstrum.core import line
 from orstrum.core.calls import Finding
 
 TYPE_CHECKING = False
@@ -46,6 +45,8 @@ def hear_user(state: State) -> None:
 
 
 def stop(choice: Choice, now: float) -> Finding:
+    from orstrum.core import line
+
     reason = (
         f"Orstrum ended this turn ({ENFORCE}): the 5-hour window is at"
         f" {line.percent(choice.five_hour)}, and work went on for {GRACE_STEPS} steps after the"

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+# The same classes as in sqlite3, whose adapters for dates would take a twentieth of a step to load.
+import _sqlite3 as sqlite3
 import json
 import os
-import sqlite3
 import time
 
 from orstrum import paths
