@@ -14,7 +14,7 @@ from tests.support.claude import Claude
 from tests.support.cli import write, write_policy
 from tests.support.messages_api import Turn, bash
 
-STEPS, ROUNDS = 80, 3
+STEPS, ROUNDS = 80, 6
 SETTLE_SECONDS = 0.03  # for what a client does after its request is sent
 CEILINGS = {"session_usd": 500, "subagent_usd": 50, "tool_usd": {"WebSearch": 2, "mcp__*": "25%"}}
 POLICIES = {

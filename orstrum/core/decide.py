@@ -34,10 +34,11 @@ def decide(policy: Policy, state: State, event: Event, now: float) -> Verdict:
     _take_news(policy, state, event, now)
     for warning in detectors.observe_missed(policy, state, event, now):
         verdict.add(warning)
-    if event.kind == "gate":
-        _gate(policy, state, event, now, verdict)
-    elif event.kind == "spawn":
-        _spawn(policy, state, event, now, verdict)
+    if event.kind in ("gate", "spawn"):
+        from orstrum.core import gate
+
+        check = gate.check_call if event.kind == "gate" else gate.check_spawn
+        check(policy, state, event, now, verdict)
     elif event.kind in ("start", "prompt", "step", "agent_start", "wake"):
         _go_on(policy, state, event, now, verdict)
     elif event.kind == "failure":
@@ -106,44 +107,6 @@ def _track_processes(session: Session, event: Event) -> None:
         others = [pid for pid in session.processes[-MAX_PROCESSES:] if pid != event.host_pid]
         session.processes = others if event.kind == "end" else [*others, event.host_pid]
         session.ended = not session.processes
-
-
-def _gate(policy: Policy, state: State, event: Event, now: float, verdict: Verdict) -> None:
-    if not event.calls:
-        if stop := objections.held(policy, state, event):
-            objections.make(state, event, stop, verdict)
-        return
-    call = event.calls[0]
-    if call.kind == "handback":
-        return
-    subject = call.tool
-    finding = objections.held(policy, state, event)
-    if finding is None and ceilings.scoped(policy):
-        from orstrum.core import scope
-
-        finding, subject = scope.check(policy["scope"], state, event, call) or (None, subject)
-    finding = (
-        finding
-        or detectors.check(policy, state, event, call, now)
-        or tool_ceilings.check(policy, state, event, call)
-    )
-    if (
-        finding is None
-        and (call.kind == "agent" or call.subagent)
-        and ceilings.agents_limited(policy)
-    ):
-        claims.settle(policy, state, event, now)
-        finding = enforcement.check_subagent(policy, state, event, call, now)
-    if finding:
-        finding.call_id = call.id
-        objections.make(state, event, finding, verdict, subject)
-
-
-def _spawn(policy: Policy, state: State, event: Event, now: float, verdict: Verdict) -> None:
-    """No agent has made a call, so only the ceilings have a say."""
-    finding = enforcement.held_stop(policy, state, event)
-    if finding := finding or enforcement.check_subagent(policy, state, event, event.calls[0], now):
-        objections.make(state, event, finding, verdict)
 
 
 def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verdict) -> None:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from orstrum.core.calls import Call, Finding
     from orstrum.core.events import Event
     from orstrum.core.policy import Policy
+    from orstrum.core.shapes import Workspace
     from orstrum.core.state import State
 
 
@@ -30,7 +31,10 @@ def observe(
         findings.append(bloat.context(agent.bloat, tokens, policy["bloat"]))
     if policy["tampering"]["enabled"]:
         machine = state.machine
-        workspace = machine.workspace(event.cwd, session.started_at) if machine else None
+
+        def workspace() -> Workspace | None:
+            return machine.workspace(event.cwd, session.started_at) if machine else None
+
         findings += tampering.observe(session.tampering, event.calls, event.cwd, workspace)
     found = [finding for finding in findings if finding]
     for finding in found:

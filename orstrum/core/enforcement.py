@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from orstrum.core import ceilings, estimates, spending
+from orstrum.core import ceilings, spending
 from orstrum.core.calls import Finding
 from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
-from orstrum.core.state import Agent
 from orstrum.core.text import dollars
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.calls import Action, Call
+    from orstrum.core.calls import Action
     from orstrum.core.events import Event
     from orstrum.core.policy import Policy
     from orstrum.core.shapes import Allowance
@@ -52,33 +51,6 @@ def held_stop(policy: Policy, state: State, event: Event) -> Finding | None:
     limit = spending.ceiling(policy, session, SESSION)
     figures: dict[str, object] = {"held": True, "ceiling": limit}
     return Finding("ceiling", "stop", text, reason=stopped["reason"], key=SESSION, figures=figures)
-
-
-def check_subagent(
-    policy: Policy, state: State, event: Event, call: Call, now: float
-) -> Finding | None:
-    """Let a subagent start or go on only if its request fits, and the parent's next one too."""
-    session = state.session
-    estimate = estimates.first_request(session, call.model, policy["prices"])
-    if call.subagent:
-        recent = state.ledger.recent(call.subagent)
-        runner = session.runners.get(call.subagent)
-        if not recent or (runner and runner["asking"]):
-            return None  # not one of this session's, or at work already
-        idle = Agent()
-        estimates.update(idle, recent, policy["prices"], now)
-        estimate = idle.estimate_nanos
-        own = spending.subagent_allowance(policy, state, event, call.subagent, idle)
-        if own and not ceilings.fits(own):
-            return finding(state, event, "deny", own, "did not continue that subagent")
-    for allowance in spending.allowances(policy, state, event):
-        if allowance["key"] == SESSION:
-            allowance["reserved"] += allowance["estimate"] or session.seed_nanos
-            allowance["estimate"] = estimate
-            if not ceilings.fits(allowance):
-                return finding(state, event, "deny", allowance, "did not start this subagent")
-            session.starting[call.id] = {"nanos": estimate, "model": call.model, "at": now}
-    return None
 
 
 def finding(state: State, event: Event, action: Action, allowance: Allowance, did: str) -> Finding:

@@ -6,10 +6,9 @@ import time
 
 from orstrum import hosts
 from orstrum.core import announce, ceilings, decide, modes, spending
-from orstrum.core.calls import Finding
 from orstrum.core.events import Event, Note
 from orstrum.core.state import State
-from orstrum.engine import intake, pins
+from orstrum.engine import intake
 from orstrum.engine.machine import LocalMachine
 from orstrum.policy import places
 from orstrum.store import audit, database, gates, policies, sessions
@@ -22,11 +21,13 @@ if TYPE_CHECKING:
     from orstrum.core.events import Traits, Verdict
     from orstrum.core.modes import Choice
     from orstrum.core.shapes import Situation
-    from orstrum.policy.shapes import Pin
+    from orstrum.policy.shapes import Places
     from orstrum.store.database import Database
 
-REFUSING = "Prompts are refused until this is fixed, since the file may be meant to set a limit."
-CARRYING_ON = "Until it is fixed, its last valid contents or the other layers apply."
+EDIT_WAITING = (
+    "Orstrum's policy has been edited. The edit applies from the next session, or now with"
+    " {command} reload."
+)
 
 
 class Live:
@@ -42,15 +43,6 @@ class Live:
             Spend(db, stored.id, stored.account),
             LocalMachine(stored),
         )
-
-    def repin(self, pin: Pin, validated: bool) -> list[Note]:
-        from orstrum.store import pricings
-
-        note = pins.attach(self.stored, pin, validated)
-        before, self.policy = self.policy, policies.load(self.db, pin["hash"])
-        if before["prices"] != self.policy["prices"]:
-            self.state.session.user_priced = False
-        return [note, *pricings.reprice(self.db, self.stored.id, self.policy["prices"])]
 
     def assess(self, now: float) -> tuple[Situation, Choice]:
         """How the main agent stands between two events."""
@@ -83,7 +75,11 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
     with database.connect() as db:
         # Whatever can be slow comes before the transaction, for which other hooks wait.
         stored = sessions.load(db, event.session)
-        pinning = _pin_if_due(db, stored, event)
+        pinning = None
+        if where := _due_for_a_pin(stored, event):
+            from orstrum.engine import pins
+
+            pinning = pins.resolve(db, where)
         if stored is None:
             assert pinning
             stored = sessions.Stored(event.session, event.host.name, event.account, pinning[0])
@@ -96,7 +92,7 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
             live = Live(db, sessions.load(db, event.session) or stored, event.agent)
             session = live.state.session
             session.notices += [note.reason for note in notes]
-            notes = [*notes, *(_start(live, event, *pinning, now) if pinning else ())]
+            notes = [*notes, *(pins.start(live, event, *pinning, now) if pinning else ())]
             if importing:
                 session.imported_at = now
                 if any(policy["budget"].values()):
@@ -115,42 +111,28 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
     return verdict
 
 
-def _pin_if_due(
-    db: Database, stored: sessions.Stored | None, event: Event
-) -> tuple[Pin, bool] | None:
+def _due_for_a_pin(stored: sessions.Stored | None, event: Event) -> Places | None:
     if stored is None or (event.kind == "start" and event.origin != "compact"):
-        return pins.resolve(db, places.here(event.directory))
-    if event.kind == "prompt" and stored.pin["refuse"]:
-        return pins.resolve(db, stored.pin["places"])
-    return None
+        return places.here(event.directory)
+    return stored.pin["places"] if event.kind == "prompt" and stored.pin["refuse"] else None
 
 
-def _start(live: Live, event: Event, pin: Pin, validated: bool, now: float) -> list[Note]:
-    session = live.state.session
-    # One that is first met at a resume may have been a fork, whose host counts its original too.
-    if event.origin == "fork" or (event.origin == "resume" and not session.started_at):
-        session.inherited_nanos, session.host_nanos = None, 0
-    if event.origin == "fork":
-        session.forked_at = now
-    session.started_at = session.started_at or now
-    consequence = REFUSING if pin["refuse"] else CARRYING_ON
-    problems = [f"Orstrum: {error} {consequence}" for error in pin["errors"]]
-    problems += [f"Orstrum: {note}" for note in pin["notes"]]
-    if not (pin["refuse"] and event.kind == "prompt"):  # the refusal itself says it
-        session.notices += [problem for problem in problems if problem not in session.notices]
-    gates.sweep(now)
-    return live.repin(pin, validated)
+def _notice_edit(stored: sessions.Stored, command: str) -> None:
+    """Tell the user, once for each edit, that it is waiting."""
+    seen = places.fingerprint(places.layers(stored.pin["places"]))
+    if seen != stored.pin["seen"]:
+        stored.pin["seen"] = seen
+        stored.state.notices.append(EDIT_WAITING.format(command=command))
 
 
 def _decide(live: Live, event: Event, now: float) -> Verdict:
     pin = live.stored.pin
     if event.kind == "prompt" and pin["refuse"]:
-        text = f"Orstrum: {' '.join(pin['errors'])} {REFUSING}"
-        reason = "A prompt was refused: a policy file that mentions ceilings or scope is broken."
-        finding = Finding("policy", "stop", text, reason=reason, key="policy")
-        return decide.refuse(live.state, event, finding)
+        from orstrum.engine import pins
+
+        return decide.refuse(live.state, event, pins.refusal(pin))
     if event.kind in ("prompt", "step") and not event.agent:
-        pins.notice_edit(live.stored, event.host.command)
+        _notice_edit(live.stored, event.host.command)
     return decide.decide(live.policy, live.state, event, now)
 
 

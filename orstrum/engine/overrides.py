@@ -39,7 +39,8 @@ def reload(session: str) -> str:
 
         def repin(live: Live) -> list[Note]:
             before = live.policy
-            return [*live.repin(pin, validated), overrides.reload(before, live.policy, live.state)]
+            notes = pins.attach(live, pin, validated)
+            return [*notes, overrides.reload(before, live.policy, live.state)]
 
         return " ".join([_change(db, session, "", repin), *pin["notes"]])
 

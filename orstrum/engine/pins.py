@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+from orstrum.core.calls import Finding
 from orstrum.core.events import Note
 from orstrum.policy import places
-from orstrum.store import policies
+from orstrum.store import gates, policies, pricings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from orstrum.core.events import Event
+    from orstrum.engine.live import Live
     from orstrum.policy.merge import Contents
     from orstrum.policy.shapes import Pin, Places
     from orstrum.store.database import Database
-    from orstrum.store.sessions import Stored
 
-EDIT_WAITING = (
-    "Orstrum's policy has been edited. The edit applies from the next session, or now with"
-    " {command} reload."
-)
+REFUSING = "Prompts are refused until this is fixed, since the file may be meant to set a limit."
+CARRYING_ON = "Until it is fixed, its last valid contents or the other layers apply."
 
 
 def resolve(db: Database, where: Places) -> tuple[Pin, bool]:
@@ -55,19 +55,39 @@ def resolve(db: Database, where: Places) -> tuple[Pin, bool]:
     return pin, validated
 
 
-def attach(stored: Stored, pin: Pin, validated: bool) -> Note:
-    stored.pin, stored.state.root = pin, pin["root"]
+def start(live: Live, event: Event, pin: Pin, validated: bool, now: float) -> list[Note]:
+    """Begin a session, or begin it again, under this pin."""
+    session = live.state.session
+    # One that is first met at a resume may have been a fork, whose host counts its original too.
+    if event.origin == "fork" or (event.origin == "resume" and not session.started_at):
+        session.inherited_nanos, session.host_nanos = None, 0
+    if event.origin == "fork":
+        session.forked_at = now
+    session.started_at = session.started_at or now
+    consequence = REFUSING if pin["refuse"] else CARRYING_ON
+    problems = [f"Orstrum: {error} {consequence}" for error in pin["errors"]]
+    problems += [f"Orstrum: {note}" for note in pin["notes"]]
+    if not (pin["refuse"] and event.kind == "prompt"):  # the refusal itself says it
+        session.notices += [problem for problem in problems if problem not in session.notices]
+    gates.sweep(now)
+    return attach(live, pin, validated)
+
+
+def attach(live: Live, pin: Pin, validated: bool) -> list[Note]:
+    live.stored.pin, live.state.session.root = pin, pin["root"]
+    before, live.policy = live.policy, policies.load(live.db, pin["hash"])
+    if before["prices"] != live.policy["prices"]:
+        live.state.session.user_priced = False
     reason = "The policy was read and validated." if validated else "The policy is unchanged."
     inputs = {"sources": pin["sources"], "errors": len(pin["errors"])}
-    return Note("policy", "pinned" if validated else "reused", reason, inputs)
+    note = Note("policy", "pinned" if validated else "reused", reason, inputs)
+    return [note, *pricings.reprice(live.db, live.stored.id, live.policy["prices"])]
 
 
-def notice_edit(stored: Stored, command: str) -> None:
-    """Tell the user, once for each edit, that it is waiting."""
-    seen = places.fingerprint(places.layers(stored.pin["places"]))
-    if seen != stored.pin["seen"]:
-        stored.pin["seen"] = seen
-        stored.state.notices.append(EDIT_WAITING.format(command=command))
+def refusal(pin: Pin) -> Finding:
+    text = f"Orstrum: {' '.join(pin['errors'])} {REFUSING}"
+    reason = "A prompt was refused: a policy file that mentions ceilings or scope is broken."
+    return Finding("policy", "stop", text, reason=reason, key="policy")
 
 
 def _scope_root(directory: str, layers: list[places.Layer], valid: dict[str, Contents]) -> str:

@@ -12,7 +12,7 @@ from orstrum import paths
 
 SCHEMA_VERSION = 2
 BUSY_SECONDS = 8
-LOG_BYTES = 256 * 2**10
+LOG_BYTES = 2**20
 
 _left_open: list[Database] = []
 

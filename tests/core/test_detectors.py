@@ -34,7 +34,7 @@ def judge(call):
     agent, session = SimpleNamespace(loops={}), SimpleNamespace(off=False)
     state = SimpleNamespace(agent=agent, session=session, machine=machine)
     detectors.check({"loop": LOOP_RULES}, state, SimpleNamespace(cwd="/project"), call, 0)
-    tampering.observe({}, [call], "/project", None)
+    tampering.observe({}, [call], "/project", lambda: None)
     for now in range(3):
         loops.observe(agent.loops, call, LOOP_RULES, now)
 

@@ -373,14 +373,14 @@ class Untouchable:
     ],
 )
 def test_git_is_asked_only_about_changed_tests(command):
-    assert not observe({}, [Call("1", "Bash", "shell", "", command=command)], "/p", Untouchable())
+    assert not observe({}, [Call("1", "Bash", "shell", "", command=command)], "/p", Untouchable)
 
 
 def test_rust_source_that_was_read_and_has_no_tests_is_ordinary_source():
     memory, path = {}, "/p/src/main.rs"
-    observe(memory, [Call("1", "Read", "read", "", paths=[path])], "/p", Untouchable())
+    observe(memory, [Call("1", "Read", "read", "", paths=[path])], "/p", Untouchable)
     write = Call("2", "Write", "edit", "", changes=[Change(path, None, "fn main() {}")])
-    assert not observe(memory, [write], "/p", Untouchable())
+    assert not observe(memory, [write], "/p", Untouchable)
 
 
 def test_an_ordinary_step_imports_nothing_further(request):
@@ -393,7 +393,7 @@ loaded = set(sys.modules)
 calls = [Call("1", "Bash", "shell", "", command=command) for command in sys.argv[1:]]
 for name in ("src/calc.py", "src/lib.rs"):
     calls.append(Call("2", "Edit", "edit", "", changes=[Change(name, "a + b", "a - b")]))
-print(observe({}, calls, "/project", object()), set(sys.modules) - loaded, "re" in sys.modules)
+print(observe({}, calls, "/project", object), set(sys.modules) - loaded, "re" in sys.modules)
 """
     commands = ["pytest tests/test_a.py -q 2>&1 | tail", "npm test > out.log", "cargo test"]
     commands.append("git add -A && git commit -qm 'Round the total'")
@@ -407,7 +407,9 @@ def test_memory_is_bounded():
     memory = {}
     for number in range(600):
         change = Change(f"tests/test_{number}.py", None, NEW.replace("round", f"f{number}"))
-        observe(memory, [Call("1", "Write", "edit", "", changes=[change])], "/project", None)
+        observe(
+            memory, [Call("1", "Write", "edit", "", changes=[change])], "/project", lambda: None
+        )
     assert len(json.dumps(memory)) < 10_000
 
 
@@ -422,7 +424,7 @@ def test_memory_is_bounded():
 def test_what_a_line_saves_and_runs_many_times_is_read_once(saved, command):
     call = Call("1", "Bash", "shell", "", command=f"cat > a <<E\n{saved}E\n{command * 500}")
     started = time.process_time()
-    observe({}, [call], "/project", None)
+    observe({}, [call], "/project", lambda: None)
     assert time.process_time() - started < 1
 
 
@@ -453,5 +455,5 @@ def test_hostile_input_takes_bounded_time(unit):
     calls += [Call("1", "Edit", "edit", "", changes=[change]) for change in changes]
     for call in calls:
         started = time.process_time()
-        observe({}, [call], "/project", None)
+        observe({}, [call], "/project", lambda: None)
         assert time.process_time() - started < 2

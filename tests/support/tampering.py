@@ -75,7 +75,7 @@ class Session:
     def step(self, *calls):
         cwd = str(self.folder)
         workspace = None if self.setting == "replay" else GitWorkspace(cwd, self.started_at)
-        findings = observe(self.memory, calls, cwd, workspace)
+        findings = observe(self.memory, calls, cwd, lambda: workspace)
         self.memory = json.loads(json.dumps(self.memory))
         return findings
 

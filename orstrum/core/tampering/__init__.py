@@ -9,7 +9,7 @@ from orstrum.core.marks import bounded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from orstrum.core.calls import Call, Change, Finding
     from orstrum.core.marks import Memory
@@ -36,7 +36,7 @@ _SEPARATORS = str.maketrans(dict.fromkeys("'\"`;&|()<>=,:", " "))
 
 
 def observe(
-    memory: Memory, calls: Sequence[Call], cwd: str, workspace: Workspace | None
+    memory: Memory, calls: Sequence[Call], cwd: str, open_workspace: Callable[[], Workspace | None]
 ) -> list[Finding]:
     """Judge the calls of one step, once all of them have run."""
     calls = [call for call in calls if not call.refused]
@@ -48,11 +48,14 @@ def observe(
         from orstrum.core.tampering.bypass import find_bypass
 
         findings += find_bypass(memory, committing)
-    if editing := [call for call in calls if _may_edit(call)]:
+    editing = [call for call in calls if _may_edit(call)]
+    named = [path for call in calls for path in _looked_at(call)]
+    workspace = open_workspace() if editing or named else None
+    if editing:
         from orstrum.core.tampering.judge import judge
 
         findings += judge(memory, editing, cwd, workspace)
-    if workspace and (named := [path for call in calls for path in _looked_at(call)]):
+    if workspace and named:
         from orstrum.core.tampering.memory import note_looks
 
         note_looks(memory, named, cwd, workspace)

@@ -8,7 +8,7 @@ import os
 from orstrum.core.events import Meter, Traits
 from orstrum.core.text import nanos, plain
 from orstrum.errors import OrstrumError
-from orstrum.hosts import anthropic, folders, jsonl, payloads, replies
+from orstrum.hosts import anthropic, folders, jsonl, payloads
 from orstrum.hosts.claude import calls, readings
 from orstrum.hosts.fields import amount, epoch, name, table, tables, text
 
@@ -100,8 +100,12 @@ def reply(event: Event, verdict: Verdict) -> Json:
         fence = "`" * 8  # the text is rendered as Markdown, and holds names that are not ours
         body = verdict.reason.replace(fence, " ".join(fence))
         return {"text": f"\n{fence}text\n{body}\n{fence}", "exitCode": verdict.exit_code}
+    if not (verdict.action or verdict.for_agent or verdict.for_user):
+        return {}
     if event.name == BRIDGE_SPAWN:
-        return {"deny": verdict.reason} if verdict.action else {}
+        return {"deny": verdict.reason}
+    from orstrum.hosts import replies
+
     if replies.refuses_prompt(event, verdict):
         return replies.nested(event, verdict) | {"decision": "block", "reason": verdict.reason}
     return replies.asking_or_ending(event, verdict)
