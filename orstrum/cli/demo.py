@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from orstrum.cli import output
+from orstrum.core.samples import DAY, HOUR
 from orstrum.engine import jobs
 
 Json = dict[str, Any]
@@ -106,8 +107,8 @@ class Session:
             record = {"type": "assistant", "timestamp": time.time(), "message": message}
             print(json.dumps(record), file=transcript)
         limits = [
-            {"kind": "seven_day", "percentUsed": week, "resetsAt": self.began + 3 * 86400},
-            {"kind": "five_hour", "percentUsed": five_hour, "resetsAt": self.began + 2 * 3600},
+            {"kind": "seven_day", "percentUsed": week, "resetsAt": self.began + 3 * DAY},
+            {"kind": "five_hour", "percentUsed": five_hour, "resetsAt": self.began + 2 * HOUR},
         ]
         usage = {"sessionId": self.id, "respondedAt": time.time(), "rateLimits": limits}
         return self._send(

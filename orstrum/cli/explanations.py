@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from orstrum.core import line, modes
-from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL, matches
+from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL, matches, room
 from orstrum.core.samples import HOUR
 from orstrum.core.text import dollars, plain
 
@@ -153,7 +153,7 @@ def _ceiling_mode(
     key, share = allowance["key"], _share(allowance)
     if modes.share_mode(policy["week"], allowance) == mode:
         return f"{share}, which reaches {mode}_at.", (key, f"week.{mode}_at")
-    left = allowance["ceiling"] - allowance["spent"] - allowance["reserved"] - allowance["estimate"]
+    left = room(allowance) - allowance["estimate"]
     requests = 0 if left < 0 else 1 + left // max(usual, 1)
     return (
         f"{share}. At about {dollars(usual)} each, at most {requests} more"
@@ -209,7 +209,7 @@ def _ceiling(row: Row, inputs: Any) -> Words:
         title, why, advice = "Stopped the session at its ceiling", _share(inputs), go_on
     if inputs["reserved"]:
         why += f", and {dollars(inputs['reserved'])} was held for requests under way"
-    left, estimate = ceiling - spent - inputs["reserved"], dollars(inputs["estimate"])
+    left, estimate = room(inputs), dollars(inputs["estimate"])
     if row.decision == "warn":
         why += f". Only one more request of about {estimate} fitted, so it was told to report back."
     elif left > 0:

@@ -17,8 +17,12 @@ TOOL = "ceilings.tool_usd"
 BOTH = " & "  # joins a user's limit and a repository's, where neither is simply the tighter
 
 
+def room(allowance: Allowance) -> int:
+    return allowance["ceiling"] - allowance["spent"] - allowance["reserved"]
+
+
 def fits(allowance: Allowance, requests: int = 1) -> bool:
-    left = allowance["ceiling"] - allowance["spent"] - allowance["reserved"]
+    left = room(allowance)
     return left > 0 and requests * allowance["estimate"] <= left
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from orstrum.core.ceilings import room
 from orstrum.core.samples import HOUR, WEEK
 
 TYPE_CHECKING = False
@@ -57,7 +58,7 @@ def choose(policy: Policy, situation: Situation) -> Choice:
 
 
 def ceiling_mode(rules: Week, allowance: Allowance, situation: Situation) -> Mode:
-    left = allowance["ceiling"] - allowance["spent"] - allowance["reserved"] - allowance["estimate"]
+    left = room(allowance) - allowance["estimate"]
     # Estimates move from step to step, so wrap_up ends only with plenty of room.
     requests = REOPENING_REQUESTS if situation["closing"] else CHECKPOINT_REQUESTS
     if left < requests * situation["usual"]:

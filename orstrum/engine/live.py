@@ -120,9 +120,9 @@ def _due_for_a_pin(stored: sessions.Stored | None, event: Event) -> Places | Non
 def _notice_edit(stored: sessions.Stored, command: str) -> None:
     """Tell the user, once for each edit, that it is waiting."""
     seen = places.fingerprint(places.layers(stored.pin["places"]))
-    if seen != stored.pin["seen"]:
-        stored.pin["seen"] = seen
+    if stored.pin["seen"] not in (seen, None):
         stored.state.notices.append(EDIT_WAITING.format(command=command))
+    stored.pin["seen"] = seen
 
 
 def _decide(live: Live, event: Event, now: float) -> Verdict:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from orstrum import __version__
 from orstrum.core.calls import Finding
 from orstrum.core.events import Note
 from orstrum.policy import places
@@ -22,7 +23,8 @@ CARRYING_ON = "Until it is fixed, its last valid contents or the other layers ap
 def resolve(db: Database, where: Places) -> tuple[Pin, bool]:
     """The policy at these places, and whether it had to be validated. Not within a transaction."""
     layers = places.layers(where)
-    inputs = places.fingerprint(layers)
+    seen = places.fingerprint(layers)
+    inputs = f"{__version__} {seen}"  # another version may read the same bytes otherwise
     names = [layer.name for layer in layers]
     errors: list[str] = []
     refuse = False
@@ -46,7 +48,7 @@ def resolve(db: Database, where: Places) -> tuple[Pin, bool]:
         "hash": result["hash"],
         "places": where,
         "root": _scope_root(where["directory"], layers, result["valid"]),
-        "seen": inputs,
+        "seen": seen,
         "sources": names,
         "errors": errors,
         "notes": result["notes"],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ else:  # the same class, which before 3.12 comes with a slow copy of itself in P
 
 MAX_TOKENS = 10**9
 MAX_EPOCH = 4e9
+UNIT_BYTES = {"B": 1, "KB": 2**10, "MB": 2**20, "GB": 2**30}
 
 
 def table(value: object) -> Json:
@@ -70,6 +72,12 @@ def content_text(content: object) -> str:
 def utf8_size(output: str) -> int:
     """Most output is ASCII, and can be measured without a copy."""
     return len(output if output.isascii() else output.encode(errors="replace"))
+
+
+def stated_size(notice: str) -> int:
+    """The bytes of "(1.5 MB)" near the start of a host's notice, or 0."""
+    found = re.search(r"\((\d{1,9}(?:\.\d{1,3})?) ?([KMG]?B)\)", notice[:200])
+    return round(float(found[1]) * UNIT_BYTES[found[2]]) if found else 0
 
 
 def arguments(given: Json, ignored: Collection[str] = ()) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 
-from orstrum import __version__, paths
+from orstrum import paths
 from orstrum.core.digest import digest
 
 TYPE_CHECKING = False
@@ -84,9 +84,7 @@ def read(path: str, *, repository: bool) -> Layer:
 
 
 def fingerprint(found: list[Layer]) -> str:
-    return digest(
-        repr([__version__, *((each.name, each.data, each.unreadable) for each in found)]), 8
-    )
+    return digest(repr([(each.name, each.data, each.unreadable) for each in found]), 8)
 
 
 def _present(path: str) -> bool:

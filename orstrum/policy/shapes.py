@@ -17,7 +17,7 @@ class Pin(TypedDict):
     hash: str  # of the effective policy
     places: Places
     root: str  # what relative scope paths start from
-    seen: str  # a digest of the layers' bytes, when pinned or when an edit was last announced
+    seen: str | None  # a digest of the layers' bytes, when they were last looked at
     sources: list[str]
     errors: list[str]
     notes: list[str]

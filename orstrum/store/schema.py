@@ -86,6 +86,8 @@ MIGRATIONS = [
 
     -- The errors of an agent's last few steps, whose records have gained a field.
     UPDATE agents SET state = json_remove(state, '$.loops.hits');
+    -- This digest covered Orstrum's version, so that an upgrade would pass for an edit.
+    UPDATE sessions SET pin = json_set(pin, '$.seen', NULL);
     """,
 ]
 

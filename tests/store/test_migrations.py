@@ -23,7 +23,7 @@ def version_1():
 
 def test_its_session_goes_on_under_its_ceiling_and_its_trail_verifies():
     session = Session()
-    assert session.step("Bash", {"command": "make"}, "Exit code 2\nError: x", usd=1).stop is None
+    assert session.step("Bash", {"command": "make"}, "Exit code 2\nError: x", usd=1) == {}
     assert "session $3.00 of $10.00" in session.start("compact").line
     assert "is sound" in orstrum("audit", "verify").stdout
 

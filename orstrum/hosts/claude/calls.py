@@ -44,7 +44,6 @@ REFUSALS = (
     "Sibling tool call errored",
     "Orstrum",
 )
-UNITS = {"B": 1, "KB": 2**10, "MB": 2**20, "GB": 2**30}
 
 
 def call(id: object, tool: object, tool_input: object) -> Call:
@@ -110,8 +109,8 @@ def _changes(tool: str, path: str, given: Json) -> list[Change]:
 def _uncut(call: Call, output: str) -> str:
     """Note the true size of an output that the host has cut, and drop its ever-changing notice."""
     if output.startswith("<persisted-output>"):
-        if found := re.search(r"\((\d{1,9}(?:\.\d{1,3})?) ?([KMG]?B)\)", output[:200]):
-            call.size, call.cut = round(float(found[1]) * UNITS[found[2]]), True
+        if size := fields.stated_size(output):
+            call.size, call.cut = size, True
         return output.partition("\n\n")[2]
     if output.startswith("Error: result ("):
         if found := re.match(r"Error: result \((\d[\d,]{0,15}) characters", output):

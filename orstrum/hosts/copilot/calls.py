@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
-
 from orstrum.hosts import tools
-from orstrum.hosts.fields import content_text, table, text
+from orstrum.hosts.fields import content_text, stated_size, table, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +27,6 @@ TOOLS: Tools = {
     "note": ("AskUserQuestion", "TodoWrite", "report_intent", "manage_todo_list"),
 }
 CUT = "Output too large to read at once ("
-UNITS = {"KB": 2**10, "MB": 2**20, "GB": 2**30}
 
 
 def finish(call: Call, payload: Json) -> None:
@@ -45,12 +42,8 @@ def finish(call: Call, payload: Json) -> None:
     tools.finish(call, output, failed=failed)
     call.created = output.startswith("Created file ")
     if output.startswith(CUT):
-        if size := re.match(r"(\d{1,9}(?:\.\d{1,3})?) ([KMG]B)", output[len(CUT) :]):
-            call.size = round(float(size[1]) * UNITS[size[2]])
-        call.output, call.cut = (
-            output.partition("\n\n")[2],
-            True,
-        )  # less its ever-changing file name
+        call.size, call.cut = stated_size(output) or call.size, True
+        call.output = output.partition("\n\n")[2]  # less its ever-changing file name
 
 
 def _without_exit_code(output: str) -> tuple[str, bool]:
