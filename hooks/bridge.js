@@ -94,7 +94,7 @@ export function register(on) {
     return result;
   });
   on("agent.spawn", async ($, e, next) => {
-    const { deny } = e.workflow ? await askToSpawn($, e) : {};
+    const { stopReason, deny = stopReason } = e.workflow ? await askToSpawn($, e) : {};
     return deny ? { deny } : next(e);
   });
   on("command.run", { command: "orstrum:orstrum" }, ($, e) => runCommand($, e));

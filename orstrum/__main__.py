@@ -9,7 +9,7 @@ import sys
 def main() -> None:
     # Hooks store paths as UTF-8 whatever the locale, so commands must read them that way too.
     if sys.getfilesystemencoding() != "utf-8":
-        os.environ.setdefault("PYTHONIOENCODING", sys.stdout.encoding)
+        os.environ.setdefault("PYTHONIOENCODING", sys.getfilesystemencoding())
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # These two run at every step or redraw, and so never load the command-line libraries.
     match sys.argv[1:]:

@@ -33,9 +33,9 @@ def settle(policy: Policy, state: State, event: Event, now: float) -> int:
         missing = unrecorded(state, event)
         if missing and event.meter and (latest := event.meter.latest):
             latest.at = now
-            if recent:  # the host's figures leave these out
-                latest.fast, latest.us_only = recent[-1].fast, recent[-1].us_only
             latest.nanos = landed = prices.cost(latest, policy["prices"])
+            if recent:  # the host's figures leave these out, so guess, for the estimate only
+                latest.fast, latest.us_only = recent[-1].fast, recent[-1].us_only
             recent = [*recent, latest]
     else:
         # The last response may still be on its way to the disk. An interrupted one never gets
@@ -99,10 +99,10 @@ def release(state: State, event: Event, now: float) -> None:
 
 def note_awaited(session: Session, event: Event) -> None:
     """A subagent is in the foreground until the main agent is seen to go on without it."""
-    if event.kind == "agent_start":
+    if event.kind == "agent_start" and session.in_turn:
         session.awaited.append(event.agent)
-    elif event.kind in ("step", "turn_end") and not event.agent:
-        session.awaited = []
+    elif event.kind in ("prompt", "step", "turn_end") and not event.agent:
+        session.awaited, session.in_turn = [], event.kind != "turn_end"
 
 
 def estimate(session: Session, runner: Runner) -> int:

@@ -33,7 +33,7 @@ def decide(policy: Policy, state: State, event: Event, now: float) -> Verdict:
     session, verdict = state.session, Verdict()
     _take_news(policy, state, event, now)
     for warning in detectors.observe_missed(policy, state, event, now):
-        verdict.add(warning)
+        objections.warn(session, event, warning, verdict)
     if event.kind in ("gate", "spawn"):
         from orstrum.core import gate
 
@@ -197,7 +197,7 @@ def _advise(
     if not (event.agent or event.deaf):
         announce.suggest_a_limit(state, event, situation, verdict)
     if pause.overstayed(rules, state, event, choice):
-        # A host gives up on a subagent that waits, and then nobody is woken. Its parent waits.
+        # A host gives up on a subagent that waits, and then nobody would be woken.
         if rules["resume"] and event.host.wakes and not event.agent:
             verdict.wait = True
         else:

@@ -63,7 +63,7 @@ def reload(before: Policy, after: Policy, state: State) -> Note:
     did = "The policy is unchanged." if before == after else "The edited policy now applies."
     if spending.raised(after, state.session):
         state.session.stopped = state.session.latest = None
-        did += " The stop is lifted. Send a prompt to go on."
+        did += " The next prompt is judged by the new ceiling."
     newly_resuming = after["five_hour"]["resume"] and not before["five_hour"]["resume"]
     if newly_resuming and state.agent.told == "pause":
         # Only the end of a turn can start the wait, and that prompt must not count as stepping in.

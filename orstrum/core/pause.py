@@ -31,7 +31,8 @@ def overstayed(rules: FiveHour, state: State, event: Event, choice: Choice) -> b
 
 def has_passed(agent: Agent, event: Event, now: float) -> bool:
     """An idle agent sees no gap between one window's pause and the next one's."""
-    return event.kind == "prompt" and agent.told == "pause" and 0 < agent.pause_until <= now
+    returns = event.kind in ("start", "prompt")
+    return returns and agent.told == "pause" and 0 < agent.pause_until <= now
 
 
 def forget(state: State) -> None:

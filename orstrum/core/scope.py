@@ -26,11 +26,10 @@ def check(rules: Scope, state: State, event: Event, call: Call) -> tuple[Finding
         return None
     for path in call.paths:
         real = machine.resolve(event.cwd, path)
-        if not (
-            digest(real) in session.in_scope
-            or _within(machine, session.root, paths, real)
-            or _within(machine, session.root, paths, machine.in_main_checkout(real))
-        ):
+        if digest(real) in session.in_scope or _within(machine, session.root, paths, real):
+            continue
+        root, counterpart = map(machine.in_main_checkout, (session.root, real))
+        if not _within(machine, root, paths, counterpart):
             return _denial(event, call, "scope.paths", plain(real, 200)), digest(real)
     return None
 

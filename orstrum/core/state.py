@@ -38,6 +38,7 @@ class Session:
     sampled = False  # each of its responses brings a reading
     off = False
     ended = False
+    in_turn = False  # its main agent is at work
     prompts = 0  # how often the user has spoken
     awaits_reading = False  # its last line said "unmeasured"
     rested = False  # a turn has ended in this pause

@@ -83,7 +83,8 @@ def attach(live: Live, pin: Pin, validated: bool) -> list[Note]:
     reason = "The policy was read and validated." if validated else "The policy is unchanged."
     inputs = {"sources": pin["sources"], "errors": len(pin["errors"])}
     note = Note("policy", "pinned" if validated else "reused", reason, inputs)
-    return [note, *pricings.reprice(live.db, live.stored.id, live.policy["prices"])]
+    db, rates = live.db, live.policy["prices"]
+    return [note, *pricings.reprice(db, live.stored.id, pricings.outdated(db, rates), rates)]
 
 
 def refusal(pin: Pin) -> Finding:

@@ -3,20 +3,39 @@
 from __future__ import annotations
 
 import time
+from typing import TYPE_CHECKING
 
+from orstrum.engine import pins
+from orstrum.policy import places
 from orstrum.store import audit, policies, pricings, sessions
 from orstrum.store.database import Database
 from orstrum.store.pace import Pace
 
+if TYPE_CHECKING:
+    from orstrum.core.policy import Prices
+
 
 def update(db: Database, policy: str) -> None:
-    """Reprice all history, but for open sessions with other prices: their ceilings rest on them."""
     rates, pace = policies.load(db, policy)["prices"], Pace(db)
-    for session in pricings.outdated_sessions(db, rates):
-        stored = sessions.load(db, session)
-        if stored and stored.is_open() and policies.load(db, stored.pin["hash"])["prices"] != rates:
-            continue
-        with pace.writing() as began:
-            notes = pricings.reprice(db, session, rates)
-            duration = time.perf_counter() - began
-            audit.append(db, notes, policy=policy, now=time.time(), duration=duration)
+    outdated = pricings.outdated(db, rates)
+    if outdated and rates != _rates_on_file(db):  # one run's prices must not rewrite all history
+        outdated = [(model, price) for model, price in outdated if price == "assumed"]
+    for session in pricings.sessions_at(db, outdated):
+        if not _keeps_its_own(db, session, rates):
+            with pace.writing() as began:
+                notes = pricings.reprice(db, session, outdated, rates)
+                duration = time.perf_counter() - began
+                audit.append(db, notes, policy=policy, now=time.time(), duration=duration)
+
+
+def _rates_on_file(db: Database) -> Prices:
+    pin = pins.resolve(db, {**places.here(""), "environment": ""})[0]
+    return policies.load(db, pin["hash"])["prices"]
+
+
+def _keeps_its_own(db: Database, session: str, rates: Prices) -> bool:
+    """An open session's ceilings rest on its prices, and a run that brought its own meant them."""
+    stored = sessions.load(db, session)
+    if stored is None or policies.load(db, stored.pin["hash"])["prices"] == rates:
+        return False
+    return stored.is_open() or "prices" in stored.pin["places"]["environment"]

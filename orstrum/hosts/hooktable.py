@@ -35,7 +35,10 @@ class HookTable:
         return folder.exists() or any(map(shutil.which, self.programs))
 
     def installed(self) -> bool:
-        return hosts.hooked(self.host)
+        """A file that never names Orstrum is not parsed, and so is free to be broken."""
+        if not settings.mentions(self.file, hosts.LAUNCHER):
+            return False
+        return any(map(_commands, table(settings.read(self.file).get("hooks")).values()))
 
     def command(self, event: str) -> str:
         """Keep this text as it is: Codex withdraws its approval of a command that changes.
@@ -66,7 +69,7 @@ class HookTable:
         return [f"Installed in {self.file}. It runs from the next session on."]
 
     def uninstall(self) -> list[str]:
-        if not settings.mentions(self.file, hosts.LAUNCHER):
+        if not self.installed():
             return []
         with settings.editing(self.file) as edited:
             hooks, before = table(edited.get("hooks")), settings.original(self.file)

@@ -66,20 +66,30 @@ def _changed(text: str, wanted: Any, margin: str, indent: str) -> str:
     written, position = "", 0
     for index, item in enumerate(items):
         gap, position = _without_comma(text[position : item.start]), item.end
-        # An element stands for the next one that is wanted, unless it is one too many.
-        key = next(iter(left), None) if item.key is None else item.key
-        surplus = item.key is None and len(items) - index > len(left)
-        if key in left and not (surplus and item.value != left[key]):
+        own, later = text[item.start : item.end], items[index + 1 :]
+        key = _place(item, later, left) if item.key is None else item.key
+        if key not in left:
+            remains = gap + "".join(comment + inner for comment in comments(own))
+            written += remains if "/" in remains else remains.rstrip()
+        elif any(each.key == key for each in later):
+            written += f"{gap}{own},"  # of two members with one name, the later counts
+        else:
             value = _changed(text[item.value_start : item.end], left.pop(key), inner, indent)
             written += gap + text[item.start : item.value_start] + value + "," * bool(left)
-        else:
-            written += gap if "/" in gap else gap.rstrip()
     ending = text[position:-1]
     if left:
         named = isinstance(wanted, dict)
         added = (f"{json.dumps(key)}: " * named + _dumps(left[key], inner, indent) for key in left)
         ending = ending.rstrip() + inner + f",{inner}".join(added) + margin
     return written + ending + text[-1]
+
+
+def _place(element: _Item, later: list[_Item], left: dict[Any, Any]) -> int | None:
+    """An element becomes the next one that is wanted, unless that one is yet to come."""
+    index = next(iter(left), None)
+    if index is None or element.value == left[index]:
+        return index
+    return None if any(each.value == left[index] for each in later) else index
 
 
 def _items(bare: str) -> Iterator[_Item]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import json
 import os
 import stat
@@ -46,7 +45,7 @@ def editing(file: Path, *, comments: bool = True) -> Iterator[Settings]:
         before = _parse(file, data)
         if not comments and jsonc.comments(_text(data)):
             raise OrstrumError(f"{file} has a comment, which its host does not accept. {ADVICE}")
-        settings = copy.deepcopy(before)
+        settings = _parse(file, data)
         yield settings
         if settings == before:
             return

@@ -28,7 +28,7 @@ def number(value: object, low: float = 0, high: float = MAX_NUMBER) -> float:
 def whole(value: object, low: int) -> int:
     if isinstance(value, str) and re.fullmatch(THOUSANDS, value.strip()):
         raise ValueError("can be read in two ways. Write a whole number without separators.")
-    amount = _within(_amount(value, NUMBER_TEXT, "3 or 400000"), low, MAX_NUMBER)
+    amount = _within(_amount(value, NUMBER_TEXT, "3, in digits alone"), low, MAX_NUMBER)
     if not isinstance(amount, int):
         raise ValueError("has a fraction. Write a whole number.")
     return amount

@@ -12,30 +12,32 @@ if TYPE_CHECKING:
     from orstrum.core.policy import Prices
     from orstrum.store.database import Database
 
-AT_PRICE = "FROM pricings JOIN agents ON agents.id = agent WHERE model = ? AND price = ?"
+    Pricing = tuple[str, str]  # a model, and the source of a price at which it was recorded
+
+AT_PRICE = "model = ? AND price = ?"
 
 
-def outdated_sessions(db: Database, rates: Prices) -> list[str]:
-    found = (db.execute(f"SELECT session {AT_PRICE}", pair) for pair in _outdated(db, rates))
-    return sorted({session for rows in found for (session,) in rows})
-
-
-def reprice(db: Database, session: str, rates: Prices) -> list[Note]:
-    writer = ledger.Writer(db, rates, "", "")
-    for model, price in _outdated(db, rates):
-        query = f"SELECT agent {AT_PRICE} AND session = ?"
-        for (agent,) in db.execute(query, (model, price, storable(session))).fetchall():
-            delete = "DELETE FROM pricings WHERE model = ? AND price = ? AND agent = ?"
-            db.execute(delete, (model, price, agent))
-            keys = "SELECT key FROM requests WHERE agent = ? AND model = ?"
-            writer.rewrite([key for (key,) in db.execute(keys, (agent, model))])
-    return writer.notes("repriced")
-
-
-def _outdated(db: Database, rates: Prices) -> list[tuple[str, str]]:
+def outdated(db: Database, rates: Prices) -> list[Pricing]:
     """A price that was once known stands, rather than give way to an assumed one."""
     return [
         (model, price)
         for model, price in db.execute("SELECT DISTINCT model, price FROM pricings")
         if prices.source(model, rates) not in (price, "assumed")
     ]
+
+
+def sessions_at(db: Database, pricings: list[Pricing]) -> list[str]:
+    query = f"SELECT session FROM pricings JOIN agents ON id = agent WHERE {AT_PRICE}"
+    return sorted({session for each in pricings for (session,) in db.execute(query, each)})
+
+
+def reprice(db: Database, session: str, pricings: list[Pricing], rates: Prices) -> list[Note]:
+    writer = ledger.Writer(db, rates, "", "")
+    agents = db.execute("SELECT id FROM agents WHERE session = ?", (storable(session),))
+    for (agent,) in agents.fetchall():
+        for model, price in pricings:
+            delete = f"DELETE FROM pricings WHERE {AT_PRICE} AND agent = ?"
+            if db.execute(delete, (model, price, agent)).rowcount:
+                keys = "SELECT key FROM requests WHERE agent = ? AND model = ?"
+                writer.rewrite([key for (key,) in db.execute(keys, (agent, model))])
+    return writer.notes("repriced")

@@ -85,9 +85,9 @@ MIGRATIONS = [
     WHERE model != '';
 
     -- The errors of an agent's last few steps, whose records have gained a field.
-    UPDATE agents SET state = json_remove(state, '$.loops.hits');
+    UPDATE agents SET state = json_remove(state, '$.loops.hits') WHERE json_valid(state);
     -- This digest covered Orstrum's version, so that an upgrade would pass for an edit.
-    UPDATE sessions SET pin = json_set(pin, '$.seen', NULL);
+    UPDATE sessions SET pin = json_set(pin, '$.seen', NULL) WHERE json_valid(pin);
     """,
 ]
 
@@ -108,6 +108,7 @@ def migrate(path: str) -> None:
 def lock(path: str) -> Iterator[None]:
     """SQLite's own lock, on an empty file. Loading filelock would add 7 MB to a hook."""
     with closing(_open_private(path + ".lock")) as empty:
+        os.truncate(path + ".lock", 0)  # what damages the database may write here too
         empty.execute("BEGIN EXCLUSIVE")
         yield
 

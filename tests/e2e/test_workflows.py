@@ -34,3 +34,12 @@ def test_a_run_that_has_given_its_structured_answer_was_not_stopped(claude):
     run = claude.run([*steps(2), tool("StructuredOutput", a="FOUND")], "--json-schema", SCHEMA)
     assert run.result["terminal_reason"] == "completed"
     assert not claude.status()["stopped"]
+
+
+def test_a_workflow_starts_no_agent_under_a_ceiling_once_python_is_gone(claude):
+    write_policy(claude.project, ceilings={"session_usd": 9})
+    runtime = claude.config / "skills/orstrum/hooks/runtime"
+    claude.api.scripts = {f"w{n}": steps(2) for n in range(4)}
+    claude.api.before_answer = lambda: claude.api.seen("w0") and runtime.unlink(missing_ok=True)
+    run_workflow(claude, "for (let n = 0; n < 4; n++) await agent('SCRIPT:w' + n)")
+    assert [bool(claude.api.seen(f"w{n}")) for n in range(4)] == [True, False, False, False]

@@ -237,12 +237,15 @@ def test_a_killed_subagents_reservation_is_free_again(project):
     assert session.prompt().stop is None
 
 
-def test_an_interrupted_foreground_subagents_reservation_is_free_again(project):
+@pytest.mark.parametrize("foreground", [True, False])
+def test_a_prompt_frees_the_reservation_of_a_subagent_that_it_interrupted(project, foreground):
     session = limited(project, session_usd=1)
     session.step(usd=0.3)
+    if not foreground:
+        session.send("Stop")
     session.send("SubagentStart", agent_id="a")
     session.step(agent="a", usd=0.3)
-    assert session.prompt().stop is None
+    assert (session.prompt().stop is None) == foreground
 
 
 def test_a_subagent_on_a_dearer_model_is_estimated_at_its_prices(project):

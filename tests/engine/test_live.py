@@ -192,3 +192,14 @@ def test_a_subagents_warning_reaches_the_user_later_without_its_evidence():
     assert "make secret" in reply.agent
     told = session.step().user
     assert ("warned a subagent (repeated_errors)" in told, "secret" in told) == (True, False)
+
+
+def test_a_session_that_resumes_into_a_later_pause_is_held_to_it(project, clock):
+    write_policy(project, five_hour={"enforce": True})
+    Session().step(five_hour=95)
+    Session().send("Stop")
+    clock.advance(6 * HOUR)
+    Session("busy").step(five_hour=95)
+    session = Session()
+    session.start("resume"), session.prompt()
+    assert any(session.step(five_hour=96).stop for _ in range(8))

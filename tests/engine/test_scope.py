@@ -57,3 +57,10 @@ def test_a_file_in_a_linked_worktree_stands_for_the_projects_own(project, gitdir
     write_policy(project, scope={"paths": ["src"]})
     tree = write(project / "trees/x/.git", f"gitdir: {project}/.git/{gitdir}/x\n").parent
     assert allowed(tree / "src/a.py", tree / "b.py") == [inside, False]
+
+
+def test_that_holds_for_a_session_that_runs_in_another_worktree(own, project, monkeypatch):
+    for name in "xy":
+        write(project / f"trees/{name}/.git", f"gitdir: {project}/.git/worktrees/{name}\n")
+    monkeypatch.chdir(project / "trees/x")
+    assert allowed(project / "trees/y/src/a.py", project / "trees/y/b.py") == [True, False]

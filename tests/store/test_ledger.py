@@ -131,11 +131,20 @@ def test_one_runs_price_gives_way_to_the_listed_one_but_not_to_an_assumed_one(mo
     assert usd("model") == {HAIKU: 5, "mine": 2}
 
 
-def test_an_open_session_keeps_its_own_prices_until_it_ends():
-    session = Session(ORSTRUM_POLICY=json.dumps(price(MODEL, 2)))
-    session.step(usd=20)
-    assert usd() == {"s1": 2}
-    session.send("SessionEnd")
+def test_one_runs_prices_are_its_own_for_good_and_nobody_elses(monkeypatch):
+    append("past", response("m1", 0, MILLION, model=MODEL, sessionId="past"))
+    usd()
+    with monkeypatch.context() as once:
+        once.setenv("ORSTRUM_POLICY", json.dumps(price(MODEL, 2)))
+        Session().step(usd=20)
+        Session().send("SessionEnd")
+        assert usd() == {"past": 20, "s1": 2}
+    assert usd() == {"past": 20, "s1": 2}
+
+
+def test_an_open_session_keeps_its_prices_until_it_ends(home):
+    Session().step(usd=20)
+    write(home / ".config/orstrum/policy.json", price(MODEL, 2))
     assert usd() == {"s1": 20}
-    session.start("resume")
+    Session().send("SessionEnd")
     assert usd() == {"s1": 2}
