@@ -26,7 +26,7 @@ from tests.support import hosts as stand_ins
 from tests.support.cli import ORSTRUM, write_policy
 from tests.support.session import Session
 
-ROUNDS = 25
+ROUNDS, STEP_PAIRS = 25, 200
 FLOOR = "python -c pass"
 GATES = ("PreToolUse", "BeforeTool", "preToolUse", "permissionRequest")
 STEP = "claude PostToolBatch"
@@ -145,6 +145,10 @@ class Home:
                 other.start(), other.prompt(), other.spend(0.01), other.attempt(command)
                 other.run(command, "line\n" * 30), other.end_turn()
 
+    def step(self) -> None:
+        with mock.patch.object(hook, "respond", self.launch):
+            self.session.step(week=20, five_hour=10)
+
     def status_line(self, turn: int) -> None:
         limits = {"seven_day": {"used_percentage": 20}}
         payload = {
@@ -181,6 +185,11 @@ def main() -> bool:
     with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ):
         small = Home(Path(scratch, "small"), megabytes=0.2, rows=0, subagents=0)
         large = Home(Path(scratch, "large"), megabytes=500, rows=10**6, subagents=100)
+        # The machine's speed drifts by more than the 10% at stake, so steps are taken in pairs.
+        for _ in range(STEP_PAIRS):
+            for home in random.sample([small, large], 2):
+                home.enter()
+                home.step()
         for turn in range(ROUNDS + 1):
             for home in random.sample([small, large], 2):
                 home.enter()
@@ -204,15 +213,15 @@ def show(small: Home, large: Home) -> bool:
     print(f"{'':40}{'small ms':>9}{'large ms':>10}{'x floor':>9}{'large/small':>13}{'MB':>6}")
     for name in small.seconds:
         one, other = (statistics.median(home.seconds[name]) for home in (small, large))
+        pairs = zip(small.seconds[name], large.seconds[name], strict=True)
+        growth = statistics.median(second / first for first, second in pairs)
         times_floor = max(one, other) / floor
         peak = max(home.megabytes.get(name, 0) for home in (small, large))
-        times = f"{one * 1e3:9.1f}{other * 1e3:10.1f}{times_floor:9.1f}{other / one:13.2f}"
+        times = f"{one * 1e3:9.1f}{other * 1e3:10.1f}{times_floor:9.1f}{growth:13.2f}"
         print(f"{name:40}{times}{f'{peak:.1f}' if peak else '':>6}")
         if peak > HOOK_MEGABYTES:
             missed.append(f"the memory of {name}")
-        if times_floor > TIMES_FLOOR.get(name, times_floor) or (
-            name == STEP and other > FLAT * one
-        ):
+        if times_floor > TIMES_FLOOR.get(name, times_floor) or (name == STEP and growth > FLAT):
             missed.append(name)
     few, many = guard_microseconds(1), guard_microseconds(1000)
     print(f"Guard.can_call with record: {few:.0f} µs for one agent, {many:.0f} µs among 1,000.")
