@@ -48,7 +48,9 @@ def settle(policy: Policy, state: State, event: Event, now: float) -> int:
         # A subagent will start as the last one did, and the first like a cheap step of its parent.
         first_step, alone = agent.steps <= 1, state.ledger.agents().keys() <= {""}
         if (first_step if event.agent else alone) or not session.seed_nanos:
-            seed = recent[0] if event.agent else min(recent, key=lambda request: request.nanos)
+            # At a gate the last response may still be streaming, with its output not yet counted.
+            whole = (recent[:-1] if event.kind == "gate" else recent) or recent
+            seed = recent[0] if event.agent else min(whole, key=lambda request: request.nanos)
             session.seed_nanos, session.seed_model = seed.nanos, seed.model
     inherited = _take_over(state, event)
     session.runners[event.agent] = {

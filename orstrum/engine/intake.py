@@ -108,6 +108,18 @@ def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float)
     return ledger.record(db, requests, policy["prices"], stored.host, stored.account)
 
 
+def complete(db: Database, policy: Policy, stored: Stored, event: Event) -> list[Note]:
+    """A response that was written while it still streamed can lack its output for good."""
+    latest = event.meter.latest if event.meter and event.kind == "step" else None
+    if latest is None:
+        return []
+    for written in ledger.recent(db, stored.id, event.agent, 1):
+        if written.output < latest.output and any(call.id in written.calls for call in event.calls):
+            written.output = latest.output
+            return ledger.record(db, [written], policy["prices"], stored.host, stored.account)
+    return []
+
+
 def _transcripts(stored: Stored, event: Event) -> list[str]:
     if not event.transcript:
         return []

@@ -98,6 +98,7 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
                 if any(policy["budget"].values()):
                     live.state.account.imported_at = now
             notes += intake.take(db, live.policy, live.stored, event, now)
+            notes += intake.complete(db, live.policy, live.stored, event)
             verdict = _decide(live, event, now)
             refreshing = _refresh_due(live, event, now, notes)
             if event.kind != "sample":

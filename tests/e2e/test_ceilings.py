@@ -90,10 +90,11 @@ def test_parallel_background_subagents_stay_under_the_ceiling_and_wake_nobody(cl
 
 
 def test_a_subagent_starts_only_if_its_first_request_fits(claude):
-    write_policy(claude.project, ceilings={"session_usd": 1})
+    write_policy(claude.project, ceilings={"session_usd": 1.5})
     claude.api.scripts = {f"w{n}": steps(20) for n in range(4)}
-    claude.run([Turn([spawn(f"w{n}", background=True) for n in range(4)])])
-    assert cents(claude) <= 100
+    # The first step gives the estimate: the response that starts them may still be streaming.
+    claude.run([*steps(1), Turn([spawn(f"w{n}", background=True) for n in range(4)])])
+    assert 90 <= cents(claude) <= 150
 
 
 @pytest.mark.parametrize("background", [False, True])

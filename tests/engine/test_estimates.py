@@ -1,8 +1,11 @@
 """An estimate follows what has changed since the last request, so that no stop is false."""
 
+import pytest
+
 from tests.support.cli import write_policy
 from tests.support.hosts import Codex
-from tests.support.session import Session, limited
+from tests.support.session import Session, limited, usage_of
+from tests.support.spend import usd
 
 
 def test_a_compaction_that_makes_room_lifts_a_stop(project, clock):
@@ -45,3 +48,19 @@ def test_fast_mode_is_estimated_at_its_price_when_the_transcript_trails(project,
     ]
     call = {"tool_name": "Bash", "tool_use_id": "t", "tool_input": {"command": "true"}}
     assert session.send("PostToolBatch", tool_calls=[call]).stop
+
+
+def test_a_response_that_is_still_streaming_is_no_measure_of_a_subagent(project):
+    session = limited(project, session_usd=1)
+    session.step(usd=0.45)
+    session.respond(usd=0.001)
+    assert session.attempt("Agent").decision == "deny"
+
+
+@pytest.mark.parametrize(("call", "spent"), [("same", 0.2), ("later", 0)])
+def test_the_hosts_count_completes_a_response_that_was_written_too_early(call, spent):
+    session = Session()
+    session.respond([{"type": "tool_use", "id": "same", "name": "Bash"}], usd=0)
+    session.figures["agents"] = [{"id": "", "usage": {**usage_of(0.2), "model": session.model}}]
+    session.send("PostToolBatch", tool_calls=[{"tool_name": "Bash", "tool_use_id": call}])
+    assert usd() == {"s1": spent}
