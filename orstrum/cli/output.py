@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 
-def console(*, stderr: bool = False) -> Console:
+def console() -> Console:
     """Markup is off, since names from users and hosts are printed. Style with `rich.text.Text`."""
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return Console(markup=False, emoji=False, highlight=False)
 
 
 def bar(share: float, width: int, *, track: bool = False) -> str:

@@ -36,8 +36,9 @@ def rewrite(text: str, wanted: dict[str, Any]) -> str:
     """`text` must hold an object, or nothing but comments."""
     if not _blanked(text).strip():
         text = f"{text.rstrip()}\n{{}}\n".lstrip()
-    start = _blanked(text).index("{")
-    end = _value_at(_blanked(text), start)[1]
+    bare = _blanked(text)
+    start = bare.index("{")
+    end = _value_at(bare, start)[1]
     indent = re.search(r'\n([ \t]+)"', text)
     newline = "\r\n" if "\r\n" in text else "\n"
     body = _changed(text[start:end], wanted, newline, indent[1] if indent else "  ")

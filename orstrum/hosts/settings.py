@@ -45,7 +45,7 @@ def editing(file: Path, *, comments: bool = True) -> Iterator[Settings]:
         before = _parse(file, data)
         if not comments and jsonc.comments(_text(data)):
             raise OrstrumError(f"{file} has a comment, which its host does not accept. {ADVICE}")
-        settings = _parse(file, data)
+        settings = _parse(file, data)  # a copy: deepcopy fails on nesting that parses
         yield settings
         if settings == before:
             return
