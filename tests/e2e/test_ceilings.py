@@ -68,7 +68,8 @@ def test_the_agent_hears_conserve_and_wrap_up_and_can_commit(claude):
         bash("echo next > NOTES"),
         bash(f"git init -q; git add NOTES; {git} commit -m kept"),
     ]
-    claude.run([*steps(13), *checkpoint, *steps(10)])
+    # Responses that outrun the host's flush would leave the transcript two behind.
+    claude.run([*steps(13, delay=0.2), *checkpoint, *steps(10)])
 
     heard = {n: news[0].split("mode ")[1] for n, news in enumerate(claude.heard()) if news}
     assert {n: text.split()[0] for n, text in heard.items()} in (
