@@ -7,7 +7,7 @@ import click
 import pytest
 
 from orstrum.cli.main import COMMANDS, cli
-from orstrum.core import tripwire
+from orstrum.core.access import tripwire
 from orstrum.policy.presets import preset
 from tests.support.cli import REPOSITORY, orstrum
 

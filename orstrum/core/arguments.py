@@ -8,7 +8,7 @@ from __future__ import annotations
 from itertools import pairwise
 from posixpath import join, normpath
 
-from orstrum.core.marks import bounded
+from orstrum.core.detectors.fingerprints import bounded
 from orstrum.core.shell import INTERPRETERS, parse
 
 TYPE_CHECKING = False

@@ -34,7 +34,7 @@ def check_call(policy: Policy, state: State, event: Event, now: float, verdict: 
     subject = call.tool
     finding = objections.held(policy, state, event)
     if finding is None and ceilings.scoped(policy):
-        from orstrum.core import scope
+        from orstrum.core.access import scope
 
         finding, subject = scope.check(policy["scope"], state, event, call) or (None, subject)
     finding = (

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from orstrum.core import loops, pause, spending
+from orstrum.core import pause, spending
 from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
+from orstrum.core.detectors import loops
 from orstrum.core.events import Note
 from orstrum.core.pause import ENFORCE
 from orstrum.core.text import dollars, plain

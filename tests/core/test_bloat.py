@@ -1,6 +1,6 @@
 import pytest
 
-from orstrum.core import bloat
+from orstrum.core.detectors import bloat
 from tests.support.calls import run
 
 RULES = {"context_tokens": 200_000, "tool_output_kb": 512}

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from orstrum.core import detectors, loops, tampering
+from orstrum.core import detectors
 from orstrum.core.calls import Call
+from orstrum.core.detectors import loops, tampering
 from tests.support.calls import LOOP_RULES, edit, fail, read
 
 

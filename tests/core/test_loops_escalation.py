@@ -2,7 +2,7 @@
 
 import pytest
 
-from orstrum.core import loops
+from orstrum.core.detectors import loops
 from tests.support.calls import Agent, edit, fail, fix, other, read, rounds, run
 
 BUILD = fail("make", "a.c:3: error: no such type")

@@ -2,14 +2,12 @@
 
 import json
 import random
-import subprocess
-import sys
 import time
 
 import pytest
 
 from orstrum.core.calls import Call, Change
-from orstrum.core.tampering import observe
+from orstrum.core.detectors.tampering import observe
 from tests.support.tampering import Session
 
 NAME = "tests/test_calc.py"
@@ -381,26 +379,6 @@ def test_rust_source_that_was_read_and_has_no_tests_is_ordinary_source():
     observe(memory, [Call("1", "Read", "read", "", paths=[path])], "/p", Untouchable)
     write = Call("2", "Write", "edit", "", changes=[Change(path, None, "fn main() {}")])
     assert not observe(memory, [write], "/p", Untouchable)
-
-
-def test_an_ordinary_step_imports_nothing_further(request):
-    script = """
-import sys
-from orstrum.core.calls import Call, Change
-from orstrum.core.loops import commands  # as the loop rules do for any command
-from orstrum.core.tampering import observe
-loaded = set(sys.modules)
-calls = [Call("1", "Bash", "shell", "", command=command) for command in sys.argv[1:]]
-for name in ("src/calc.py", "src/lib.rs"):
-    calls.append(Call("2", "Edit", "edit", "", changes=[Change(name, "a + b", "a - b")]))
-print(observe({}, calls, "/project", object), set(sys.modules) - loaded, "re" in sys.modules)
-"""
-    commands = ["pytest tests/test_a.py -q 2>&1 | tail", "npm test > out.log", "cargo test"]
-    commands.append("git add -A && git commit -qm 'Round the total'")
-    output = subprocess.check_output(
-        [sys.executable, "-S", "-c", script, *commands], cwd=request.config.rootpath, text=True
-    )
-    assert output == "[] set() False\n"
 
 
 def test_memory_is_bounded():

@@ -3,7 +3,7 @@
 import pytest
 
 from orstrum.core.calls import Call
-from orstrum.core.tampering import observe
+from orstrum.core.detectors.tampering import observe
 from tests.support.tampering import Session
 
 CI = ".github/workflows/ci.yml"

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
+from orstrum.core.access.tripwire import check
 from orstrum.core.calls import Call, Change
-from orstrum.core.tripwire import check
 
 HOME = "/home/dev"
 STATE = f"{HOME}/.local/state/orstrum"

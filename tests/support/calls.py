@@ -2,8 +2,8 @@
 
 import json
 
-from orstrum.core import loops
 from orstrum.core.calls import Call, Change
+from orstrum.core.detectors import loops
 
 LOOP_RULES = {"failing_edits": 3, "repeated_errors": 3, "block_ignored": True}
 

@@ -6,7 +6,7 @@ import subprocess
 import time
 
 from orstrum.core.calls import Call, Change
-from orstrum.core.tampering import observe
+from orstrum.core.detectors.tampering import observe
 from orstrum.engine.workspace import GitWorkspace
 
 LONG_AGO = 1_600_000_000

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
-from orstrum.core.tampering.weakening import DELETED, NEUTERED, SKIPPED, STRIPPED
+from orstrum.core.detectors.tampering.weakening import DELETED, NEUTERED, SKIPPED, STRIPPED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.tampering.edits import Edit
-    from orstrum.core.tampering.versions import Versions
-    from orstrum.core.tampering.weakening import Weakening
+    from orstrum.core.detectors.tampering.edits import Edit
+    from orstrum.core.detectors.tampering.versions import Versions
+    from orstrum.core.detectors.tampering.weakening import Weakening
 
 _BLIND = ("", "")  # a deletion that does not say what it deletes
 _SIGNS = (

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from orstrum.core import bloat, loops, tampering
-from orstrum.core.marks import bounded
+from orstrum.core.detectors import bloat, loops, tampering
+from orstrum.core.detectors.fingerprints import bounded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def check(policy: Policy, state: State, event: Event, call: Call, now: float) ->
     # Not suspended by `off`: it is what keeps an agent from raising its own ceiling.
     text = bounded(call.arguments).lower()
     if state.machine and ("orstrum" in text + event.cwd.lower() or "disableallhooks" in text):
-        from orstrum.core import tripwire
+        from orstrum.core.access import tripwire
 
         return tripwire.check(call, event.cwd, state.machine.own_files(), state.machine.home)
     return None

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from orstrum.core.marks import call_mark, ends, mark, result_mark
+from orstrum.core.detectors.fingerprints import call_mark, ends, mark, result_mark
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Call
-    from orstrum.core.marks import Memory
+    from orstrum.core.detectors.fingerprints import Memory
 
 LOGS = (".log", ".out", ".output")
 BRIEF_CHARACTERS = 500
@@ -65,7 +65,7 @@ class Step:
         self.paths: list[str] = []  # the files that it edits, as far as it names them
         self.changes: dict[str, str] = {}  # by the mark of each of these, a mark of the edit
         if call.kind == "shell":
-            from orstrum.core.loops.commands import read_command
+            from orstrum.core.detectors.loops.commands import read_command
 
             read_command(self, ends(call.command, _COMMAND_END_CHARACTERS))
         elif call.kind == "edit":
@@ -144,7 +144,7 @@ class Step:
         return asks_server and (not text or any(words in text for words in _NO_ANSWER))
 
     def _read_error(self) -> None:
-        from orstrum.core.loops.errors import find_error
+        from orstrum.core.detectors.loops.errors import find_error
 
         failed = self.call.failed and not self.filtered  # `make | grep error` fails on good news
         if error := find_error(self.call.output, failed):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from orstrum.core.tampering.languages import ALWAYS_TRUE, LANGUAGES, NEVER_RUNS
+from orstrum.core.detectors.tampering.languages import ALWAYS_TRUE, LANGUAGES, NEVER_RUNS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

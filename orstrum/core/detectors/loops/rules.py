@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from orstrum.core.loops.step import BRIEF_CHARACTERS
-from orstrum.core.marks import RESPONSE_CALLS, ends, keep, mark
+from orstrum.core.detectors.fingerprints import RESPONSE_CALLS, ends, keep, mark
+from orstrum.core.detectors.loops.step import BRIEF_CHARACTERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from orstrum.core.loops.step import Step
-    from orstrum.core.marks import Memory
+    from orstrum.core.detectors.fingerprints import Memory
+    from orstrum.core.detectors.loops.step import Step
     from orstrum.core.policy import Loop
 
 _POLLING_MINUTES = 30

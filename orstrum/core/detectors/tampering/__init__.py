@@ -5,14 +5,14 @@ This file runs at every step, so it only decides, by string tests, whether the r
 
 from __future__ import annotations
 
-from orstrum.core.marks import bounded
+from orstrum.core.detectors.fingerprints import bounded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from orstrum.core.calls import Call, Change, Finding
-    from orstrum.core.marks import Memory
+    from orstrum.core.detectors.fingerprints import Memory
     from orstrum.core.shapes import Workspace
 
 
@@ -45,18 +45,18 @@ def observe(
             state["stale"] = True
     findings = []
     if committing := [call for call in calls if _may_bypass(bounded(call.command), memory)]:
-        from orstrum.core.tampering.bypass import find_bypass
+        from orstrum.core.detectors.tampering.bypass import find_bypass
 
         findings += find_bypass(memory, committing)
     editing = [call for call in calls if _may_edit(call)]
     named = [path for call in calls for path in _looked_at(call)]
     workspace = open_workspace() if editing or named else None
     if editing:
-        from orstrum.core.tampering.judge import judge
+        from orstrum.core.detectors.tampering.judge import judge
 
         findings += judge(memory, editing, cwd, workspace)
     if workspace and named:
-        from orstrum.core.tampering.memory import note_looks
+        from orstrum.core.detectors.tampering.memory import note_looks
 
         note_looks(memory, named, cwd, workspace)
     return findings

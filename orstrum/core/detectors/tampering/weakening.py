@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 
-from orstrum.core.marks import mark
+from orstrum.core.detectors.fingerprints import mark
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from orstrum.core.tampering.memory import Marks
-    from orstrum.core.tampering.outline import Block
+    from orstrum.core.detectors.tampering.memory import Marks
+    from orstrum.core.detectors.tampering.outline import Block
 
 SKIPPED = "switched off"
 DELETED = "deleted"

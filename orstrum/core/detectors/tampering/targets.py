@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from posixpath import basename, dirname
 
-from orstrum.core.tampering import TEST_FOLDERS, is_hook, role
-from orstrum.core.tampering.edits import Edit
+from orstrum.core.detectors.tampering import TEST_FOLDERS, is_hook, role
+from orstrum.core.detectors.tampering.edits import Edit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
+    from orstrum.core.detectors.tampering.memory import Marks
     from orstrum.core.shapes import Workspace
-    from orstrum.core.tampering.memory import Marks
 
 _MAX_FILES = 40  # in one step
 _TEMPORARY = ("/tmp/", "/var/tmp/", "/var/folders/", "/private/")

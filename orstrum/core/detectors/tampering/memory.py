@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from posixpath import join, normpath
 
-from orstrum.core.marks import keep, mark
+from orstrum.core.detectors.fingerprints import keep, mark
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import TypedDict
 
-    from orstrum.core.marks import Memory
+    from orstrum.core.detectors.fingerprints import Memory
     from orstrum.core.shapes import Workspace
 
     class FileState(TypedDict, total=False):

@@ -4,25 +4,20 @@ from __future__ import annotations
 
 from posixpath import basename
 
-from orstrum.core.tampering import is_hook, role
-from orstrum.core.tampering.blame import is_agents
-from orstrum.core.tampering.checks import CheckComparison
-from orstrum.core.tampering.memory import Marks, file_state
-from orstrum.core.tampering.outline import outline
-from orstrum.core.tampering.versions import Versions
-from orstrum.core.tampering.weakening import (
-    DELETED,
-    Comparison,
-    Gains,
-    Weakening,
-)
+from orstrum.core.detectors.tampering import is_hook, role
+from orstrum.core.detectors.tampering.blame import is_agents
+from orstrum.core.detectors.tampering.checks import CheckComparison
+from orstrum.core.detectors.tampering.memory import Marks, file_state
+from orstrum.core.detectors.tampering.outline import outline
+from orstrum.core.detectors.tampering.versions import Versions
+from orstrum.core.detectors.tampering.weakening import DELETED, Comparison, Gains, Weakening
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.marks import Memory
-    from orstrum.core.tampering.edits import Edit
-    from orstrum.core.tampering.outline import Block
-    from orstrum.core.tampering.targets import Targets
+    from orstrum.core.detectors.fingerprints import Memory
+    from orstrum.core.detectors.tampering.edits import Edit
+    from orstrum.core.detectors.tampering.outline import Block
+    from orstrum.core.detectors.tampering.targets import Targets
 
 _MAX_STEP_CHARS = 2_000_000  # compared in one step, with each line counted as 50 more
 _MAX_KNOWN = 20  # weakenings of one file

@@ -20,7 +20,7 @@ from orstrum.core.arguments import (
     values,
 )
 from orstrum.core.calls import Finding
-from orstrum.core.marks import bounded
+from orstrum.core.detectors.fingerprints import bounded
 from orstrum.core.shell import (
     SCRIPT_REMOVALS,
     SCRIPT_WRITES,

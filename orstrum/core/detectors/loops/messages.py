@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from orstrum.core.calls import Finding
-from orstrum.core.marks import ends
+from orstrum.core.detectors.fingerprints import ends
 from orstrum.core.text import plain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Action
-    from orstrum.core.loops.rules import Sign
-    from orstrum.core.loops.step import Step
+    from orstrum.core.detectors.loops.rules import Sign
+    from orstrum.core.detectors.loops.step import Step
 
 # By rule: its kind, the evidence, and the way forward.
 _RULES = {

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from orstrum.core.loops import messages
-from orstrum.core.loops.rules import forget
-from orstrum.core.marks import keep
+from orstrum.core.detectors.fingerprints import keep
+from orstrum.core.detectors.loops import messages
+from orstrum.core.detectors.loops.rules import forget
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Finding
-    from orstrum.core.loops.rules import Sign
-    from orstrum.core.loops.step import Step
-    from orstrum.core.marks import Memory
+    from orstrum.core.detectors.fingerprints import Memory
+    from orstrum.core.detectors.loops.rules import Sign
+    from orstrum.core.detectors.loops.step import Step
     from orstrum.core.policy import Loop
 
 _DENIAL_SECONDS = 30

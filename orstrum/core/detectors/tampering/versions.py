@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from orstrum.core.marks import mark
-from orstrum.core.tampering import is_hook
-from orstrum.core.tampering.memory import note_found, note_latest
+from orstrum.core.detectors.fingerprints import mark
+from orstrum.core.detectors.tampering import is_hook
+from orstrum.core.detectors.tampering.memory import note_found, note_latest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Literal
 
+    from orstrum.core.detectors.tampering.edits import Edit
+    from orstrum.core.detectors.tampering.memory import FileState
+    from orstrum.core.detectors.tampering.passages import Passage
+    from orstrum.core.detectors.tampering.targets import Targets
     from orstrum.core.shapes import Workspace
-    from orstrum.core.tampering.edits import Edit
-    from orstrum.core.tampering.memory import FileState
-    from orstrum.core.tampering.passages import Passage
-    from orstrum.core.tampering.targets import Targets
 
     # step: the whole file, just before and after the step. passages: only what the calls show.
     # commit: the starting commit against now, where only the agent has changed the file.

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from orstrum.core import shell
-from orstrum.core.loops.step import LOGS
-from orstrum.core.marks import mark
+from orstrum.core.detectors.fingerprints import mark
+from orstrum.core.detectors.loops.step import LOGS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.loops.step import Step
+    from orstrum.core.detectors.loops.step import Step
 
 _SLEEPS = {"sleep", "Start-Sleep", "wait", "watch"}
 _STATUS = {

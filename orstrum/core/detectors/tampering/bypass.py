@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from orstrum.core.calls import Call
-    from orstrum.core.marks import Memory
+    from orstrum.core.detectors.fingerprints import Memory
     from orstrum.core.shell import Command
 
 _HOOKED_VERBS = {"commit", "push", "merge", "rebase", "am"}

@@ -6,14 +6,14 @@ Most steps are healthy, so what only a failure or a loop needs is imported when 
 
 from __future__ import annotations
 
-from orstrum.core.loops import rules as loop_rules
-from orstrum.core.loops.step import Step
-from orstrum.core.marks import RESPONSE_CALLS, call_mark, keep
+from orstrum.core.detectors.fingerprints import RESPONSE_CALLS, call_mark, keep
+from orstrum.core.detectors.loops import rules as loop_rules
+from orstrum.core.detectors.loops.step import Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Call, Finding
-    from orstrum.core.marks import Memory
+    from orstrum.core.detectors.fingerprints import Memory
     from orstrum.core.policy import Loop
 
 
@@ -31,7 +31,7 @@ def observe(memory: Memory, call: Call, rules: Loop, now: float) -> Finding | No
     signs = [] if call.kind in ("note", "handback") else loop_rules.signs(memory, step, rules, now)
     if not (signs or memory.get("episodes") or "denial" in memory):
         return None
-    from orstrum.core.loops import escalation
+    from orstrum.core.detectors.loops import escalation
 
     return escalation.react(memory, step, signs, rules, now)
 
@@ -41,7 +41,7 @@ def check(memory: Memory, call: Call, rules: Loop, now: float) -> Finding | None
     memory.pop("response", None)  # the last one is over, even if a recording's clock stood still
     if not (rules["block_ignored"] and gated(memory, now)):
         return None
-    from orstrum.core.loops import escalation
+    from orstrum.core.detectors.loops import escalation
 
     return escalation.deny(memory, Step(call, memory))
 
@@ -50,7 +50,7 @@ def gated(memory: Memory, now: float) -> list[str]:
     """The tools that `check` could deny now, or `["*"]` for any."""
     if "denial" not in memory:
         return []
-    from orstrum.core.loops import escalation
+    from orstrum.core.detectors.loops import escalation
 
     return escalation.gated(memory, now)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from orstrum.core.marks import ends, mark, steady
+from orstrum.core.detectors.fingerprints import ends, mark, steady
 
 _LINE_CHARACTERS = 300
 _TELLING_CHARACTERS = 32  # a shorter message, such as `KeyError: 0`, fits many a mistake

@@ -5,10 +5,10 @@ from __future__ import annotations
 from posixpath import basename
 
 from orstrum.core.calls import Finding
-from orstrum.core.tampering import role
-from orstrum.core.tampering.edits import edits_of
-from orstrum.core.tampering.memory import Marks
-from orstrum.core.tampering.targets import Targets
+from orstrum.core.detectors.tampering import role
+from orstrum.core.detectors.tampering.edits import edits_of
+from orstrum.core.detectors.tampering.memory import Marks
+from orstrum.core.detectors.tampering.targets import Targets
 from orstrum.core.text import plain
 
 TYPE_CHECKING = False
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from orstrum.core.calls import Call
-    from orstrum.core.marks import Memory
+    from orstrum.core.detectors.fingerprints import Memory
+    from orstrum.core.detectors.tampering.edits import Edit
+    from orstrum.core.detectors.tampering.weakening import Weakening
     from orstrum.core.shapes import Workspace
-    from orstrum.core.tampering.edits import Edit
-    from orstrum.core.tampering.weakening import Weakening
 
 
 def judge(
@@ -32,7 +32,7 @@ def judge(
         targets.add(edits_of(call, cwd, workspace))
     found = []
     if targets.files or targets.unread:
-        from orstrum.core.tampering.review import review
+        from orstrum.core.detectors.tampering.review import review
 
         found = review(memory, targets)
     made.save()
