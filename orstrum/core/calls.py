@@ -2,65 +2,51 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Literal
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
 
-    # read: only looks (files, searches, the web). wait: asks after a background job.
-    # edit: changes files through the host's own tools. agent: starts a subagent.
-    # handback: a subagent's report. note: to-do lists, plans and questions to the user.
-    CallKind = Literal["shell", "read", "wait", "edit", "agent", "handback", "note", "other"]
-    Action = Literal["warn", "ask", "deny", "stop"]
+# read: only looks (files, searches, the web). wait: asks after a background job.
+# edit: changes files through the host's own tools. agent: starts a subagent.
+# handback: a subagent's report. note: to-do lists, plans and questions to the user.
+CallKind = Literal["shell", "read", "wait", "edit", "agent", "handback", "note", "other"]
+Action = Literal["warn", "ask", "deny", "stop"]
 
 
+@dataclass(frozen=True)
 class Change:
-    """What an edit call does to one file.
+    """What an edit call does to one file: the passage before, and the passage after."""
 
-    `old` is None where the call replaces or creates the whole file, and `new` is None where
-    it deletes the file. Otherwise they are the passage before and after.
-    """
-
-    __slots__ = ("path", "old", "new")
-
-    def __init__(self, path: str, old: str | None, new: str | None) -> None:
-        self.path = path
-        self.old = old
-        self.new = new
+    path: str
+    old: str | None  # None where the call replaces or creates the whole file
+    new: str | None  # None where the call deletes the file
 
 
+@dataclass
 class Call:
-    """One tool call. The fields from `output` on are set once it has run."""
+    """One tool call. The host's adapter fills it in, and the rules only read it."""
 
-    subagent = ""  # the one that it sends back to work, or once it has run, that it started
-    model = ""  # that it asks a new subagent to use
-    output = ""  # as the model sees it, less the host's own wrapping
-    failed = False
-    refused = False  # a hook or the user kept it from running
-    created = False  # the host says that the edit made a new file
-    size = 0  # bytes of output, before any cut where the host reveals that
-    cut = False  # the host shortened the output before the model saw it
+    id: str
+    tool: str  # the host's name for the tool
+    kind: CallKind
+    arguments: str  # equal for two calls exactly when they ask the same
+    _: KW_ONLY
+    command: str = ""
+    paths: Sequence[str] = ()  # the files or folders that a file tool aims at
+    changes: Sequence[Change] = ()
+    subagent: str = ""  # the subagent that the call sends back to work, or that it has started
+    model: str = ""  # the model that the call asks a new subagent to use
 
-    def __init__(
-        self,
-        id: str,
-        tool: str,
-        kind: CallKind,
-        arguments: str,
-        *,
-        command: str = "",
-        paths: Sequence[str] = (),
-        changes: Sequence[Change] = (),
-    ) -> None:
-        self.id = id
-        self.tool = tool  # the host's name for it
-        self.kind = kind
-        self.arguments = arguments  # equal for two calls exactly when they ask the same
-        self.command = command
-        self.paths = paths  # the files or folders that a file tool aims at
-        self.changes = changes
+    # The rest is set once the call has run.
+    output: str = ""  # as the model sees it, less the host's own wrapping
+    failed: bool = False
+    refused: bool = False  # a hook or the user kept the call from running
+    created: bool = False  # the host says that the edit made a new file
+    size: int = 0  # bytes of output, before any cut where the host reveals that
+    cut: bool = False  # the host shortened the output before the model saw it
 
 
+@dataclass
 class Finding:
     """A rule's objection.
 
@@ -68,23 +54,11 @@ class Finding:
     so they hold nothing from a prompt, a command, a file or an output.
     """
 
-    __slots__ = ("kind", "action", "text", "reason", "key", "figures", "call_id")
-
-    def __init__(
-        self,
-        kind: str,
-        action: Action,
-        text: str,
-        *,
-        reason: str,
-        key: str,
-        figures: dict[str, object] | None = None,
-        call_id: str = "",
-    ) -> None:
-        self.kind = kind
-        self.action = action
-        self.text = text
-        self.reason = reason
-        self.key = key  # the policy key behind it, such as "loop.failing_edits"
-        self.figures = figures or {}
-        self.call_id = call_id
+    kind: str
+    action: Action
+    text: str
+    _: KW_ONLY
+    reason: str
+    key: str  # the policy key behind the finding, such as "loop.failing_edits"
+    figures: dict[str, object] = field(default_factory=dict)
+    call_id: str = ""
