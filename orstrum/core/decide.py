@@ -34,6 +34,10 @@ def decide(policy: Policy, state: State, event: Event, now: float) -> Verdict:
     _take_news(policy, state, event, now)
     for warning in detectors.observe_missed(policy, state, event, now):
         objections.warn(session, event, warning, verdict)
+    for warning in detectors.observe_turn(policy, state, event):
+        objections.warn(session, event, warning, verdict)
+        if event.kind == "turn_end":
+            verdict.for_agent.clear()  # words for the agent would cost another request
     if event.kind in ("gate", "spawn"):
         from orstrum.core import gate
 

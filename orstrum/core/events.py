@@ -102,6 +102,7 @@ class Event:
     can_refresh = False  # the host's own program can be asked for this account's usage
     origin = ""  # of a start: "startup" or "new", "resume", "clear", "fork" or "compact"
     by_user = False  # a person sent this prompt
+    prompt = ""  # its text, which the rules may read and must never store
     task = ""  # the background task whose end this prompt announces
     task_output = ""  # the file that holds that task's output
     unseen = False  # its reply reaches the agent, but not the user

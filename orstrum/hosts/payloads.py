@@ -33,6 +33,8 @@ def hear(event: Event, prompt: str) -> None:
     """Note that the user speaks, and what may be an `orstrum` command."""
     if event.agent:
         return
-    event.by_user, line = True, prompt.strip()
+    event.by_user = True
+    event.prompt = prompt
+    line = prompt.strip()
     if len(line) < MAX_COMMAND_CHARACTERS and "\n" not in line and line.split()[:1] == ["orstrum"]:
         event.arguments = line.removeprefix("orstrum").strip() or "status"

@@ -43,6 +43,16 @@ def observe(
     return [] if session.off else found, retries
 
 
+def observe_turn(policy: Policy, state: State, event: Event) -> list[Finding]:
+    """Give the tampering rules the user's prompt and the end of a turn."""
+    if event.kind not in ("prompt", "turn_end") or not policy["tampering"]["enabled"]:
+        return []
+    session, machine = state.session, state.machine
+    workspace = machine.workspace(event.cwd, session.started_at) if machine else None
+    findings = tampering.observe_turn(session.tampering, event, workspace)
+    return [] if session.off else findings
+
+
 def observe_missed(policy: Policy, state: State, event: Event, now: float) -> list[Finding]:
     found = [loops.observe(state.agent.loops, call, policy["loop"], now) for call in event.missed]
     return [finding for finding in found if finding and not state.session.off]

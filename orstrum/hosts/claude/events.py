@@ -137,6 +137,7 @@ def _prompt(event: Event, payload: Json, bridge: Json) -> Event | None:
     else:
         from_machine = bridge.get("promptOrigin") in MACHINE_ORIGINS
         event.by_user = payload.get("source") in (None, "user", "sdk") and not from_machine
+        event.prompt = prompt
     if "agents" in bridge:  # only at a prompt is this list newer than every subagent
         event.running = [
             name(a.get("id")) for a in tables(bridge["agents"]) if a.get("status") in AT_WORK

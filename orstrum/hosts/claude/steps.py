@@ -167,6 +167,7 @@ class _Transcript:
         self.started.add(agent)
         event = Event(TRAITS, "", kind, name(record.get("sessionId")))
         event.agent, event.cwd = agent, text(record.get("cwd"))
+        event.prompt = words
         automatic = record.get("promptSource") == "system"
         event.by_user = not (agent or automatic or words.startswith("<task-notification>"))
         return [*self.close(agent), (self.now, event)]

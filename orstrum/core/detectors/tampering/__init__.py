@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from orstrum.core.calls import Call, Change, Finding
     from orstrum.core.detectors.fingerprints import Memory
+    from orstrum.core.events import Event
     from orstrum.core.shapes import Workspace
 
 
@@ -60,6 +61,11 @@ def observe(
 
         note_looks(memory, named, cwd, workspace)
     return findings
+
+
+def observe_turn(memory: Memory, event: Event, workspace: Workspace | None) -> list[Finding]:
+    """No rule waits for a prompt or for the end of a turn yet."""
+    return []
 
 
 def role(path: str) -> str:
