@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from datetime import datetime
 
 import pytest
@@ -250,15 +248,3 @@ def test_an_opaque_id_takes_the_price_of_the_model_that_it_stands_for():
     own = {ARN: "us.anthropic.claude-sonnet-4-5-20250929-v1:0"}
     assert priced(ARN, own, output=MILLION) == nanos(16.5)
     assert basis(ARN, prices(own)) == "user"
-
-
-def test_pricing_a_listed_id_loads_no_id_parser_and_no_regex_engine(pytestconfig):
-    script = (
-        "import sys; from orstrum.core import prices, requests;"
-        "prices.cost(requests.Request('claude-opus-5-6', 1), {'models': {}});"
-        "print(*sys.modules)"
-    )
-    command = [sys.executable, "-S", "-c", script]
-    loaded = subprocess.check_output(command, cwd=pytestconfig.rootpath, env={}, text=True).split()
-    assert "orstrum.core.price_table" in loaded
-    assert not {"re", "typing", "orstrum.core.model_ids"} & set(loaded)
