@@ -198,7 +198,7 @@ def _ceiling(row: Row, inputs: Any) -> Words:
     if key == TOOL:
         tool = plain(inputs["tool"], 40)
         title, advice = f"Denied {tool} at its ceiling", f"Other tools still work. {allow} for it."
-        why = f"{tool} stood at {dollars(spent)} of its {dollars(ceiling)}, retries weighing extra"
+        why = f"{tool} stood at {dollars(spent)} of its {dollars(ceiling)}"
     elif key == SUBAGENT:
         title = "Recalled a subagent" if row.decision == "warn" else "Stopped a subagent"
         why, advice = _share(inputs), "Check its work, which may be partial."
@@ -207,7 +207,9 @@ def _ceiling(row: Row, inputs: Any) -> Words:
         title, why, advice = "Did not start a subagent", _share(inputs), f"{allow} to this session."
     else:
         title, why, advice = "Stopped the session at its ceiling", _share(inputs), go_on
-    if inputs["reserved"]:
+    if inputs["reserved"] and key == TOOL:
+        why += f", and retries weighed {dollars(inputs['reserved'])} more"
+    elif inputs["reserved"]:
         why += f", and {dollars(inputs['reserved'])} was held for requests under way"
     left, estimate = room(inputs), dollars(inputs["estimate"])
     if row.decision == "warn":

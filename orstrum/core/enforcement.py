@@ -56,7 +56,9 @@ def held_stop(policy: Policy, state: State, event: Event) -> Finding | None:
 def finding(state: State, event: Event, action: Action, allowance: Allowance, did: str) -> Finding:
     key = allowance["key"]
     figures = f"{dollars(allowance['spent'])} of {dollars(allowance['ceiling'])} is spent"
-    if allowance["reserved"]:
+    if allowance["reserved"] and key == TOOL:
+        figures += f", retries weigh {dollars(allowance['reserved'])} more"
+    elif allowance["reserved"]:
         figures += f", {dollars(allowance['reserved'])} is reserved for other requests"
     if allowance["estimate"]:
         figures += f", and the next would cost about {dollars(allowance['estimate'])}"

@@ -114,11 +114,12 @@ def believed(account: Account, session: Session, now: float) -> dict[str, Readin
 def _doubted(account: Account, name: str, new: Reading) -> bool:
     """A window that is full the moment it opens may show the old one's figure: wait for two."""
     resets_at = new["resets_at"]
-    if name != "five_hour" or new["percent"] < 100 or resets_at is None:
+    if new["percent"] < 100 or resets_at is None:
         return False
-    if resets_at - new["at"] < FIVE_HOURS - 5 * 60:
+    if resets_at - new["at"] < length(name) - 5 * 60:
         return False
-    doubted, account.doubted_reset = account.doubted_reset, resets_at
+    doubted = account.doubted_resets.get(name)
+    account.doubted_resets[name] = resets_at
     return doubted is None or abs(doubted - resets_at) > WOBBLE_SECONDS
 
 

@@ -20,10 +20,10 @@ class Account:
     refresh_error = ""
     imported_at = 0.0
     told_of_limits = False  # an API-billed user has heard how to set one
-    doubted_reset: float | None = None
 
     def __init__(self) -> None:
         self.readings: dict[str, Reading] = {}
+        self.doubted_resets: dict[str, float] = {}
         self.anchors: dict[str, Reading] = {}  # where the next pair starts
         self.pairs: dict[str, Pair] = {}
         self.peaks: dict[str, float] = {}  # the week's highest percentage, by hour of the epoch

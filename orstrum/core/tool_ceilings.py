@@ -43,7 +43,8 @@ def check(policy: Policy, state: State, event: Event, call: Call) -> Finding | N
         finding.figures["tool"] = call.tool
         return finding
     # The other calls of this response are checked before the next step adds it all up.
-    state.agent.tool_nanos[call.tool] = allowance["spent"] + fee(policy, call.tool)
+    weight = allowance["spent"] + allowance["reserved"]
+    state.agent.tool_nanos[call.tool] = weight + fee(policy, call.tool)
     return None
 
 
@@ -52,11 +53,12 @@ def allowance_of(policy: Policy, state: State, agent: str, tool: str) -> Allowan
     limit = ceilings.tool_ceiling(policy["ceilings"]["tool_usd"], tool, whole)
     if limit is None:
         return None
+    surcharge = state.agent.surcharge_nanos.get(tool, 0)
     return {
         "key": TOOL,
         "ceiling": limit + state.session.extra_nanos.get(f"{TOOL} {tool}", 0),
-        "spent": state.agent.tool_nanos.get(tool, 0),
-        "reserved": 0,
+        "spent": state.agent.tool_nanos.get(tool, 0) - surcharge,
+        "reserved": surcharge,
         "estimate": state.agent.usual_nanos + fee(policy, tool),
     }
 

@@ -131,7 +131,8 @@ def test_the_surcharge_weighs_retries_and_leaves_the_dollars_real(project):
     session = limited(project, session_usd=10, tool_usd={"Bash": 1})
     for _ in range(2):
         session.step("Bash", {"command": "make"}, "Exit code 1", usd=0.3)
-    assert "$0.75 of $1.00" in str(session.attempt(command="ls"))
+    denial = str(session.attempt(command="ls"))
+    assert "$0.60 of $1.00 is spent, retries weigh $0.15 more" in denial
     assert "session $0.60 of" in session.start("compact").line
 
 

@@ -107,6 +107,18 @@ def test_a_window_that_opens_full_waits_for_a_second_sample(clock):
     assert [session.step(week=1, five_hour=100).mode for _ in range(2)] == ["normal", "pause"]
 
 
+def test_a_week_that_opens_full_waits_for_a_second_sample(clock):
+    session = Session()
+    session.resets["seven_day"] = clock.now + 7 * 24 * HOUR - 120
+    assert [session.step(week=100, five_hour=1).mode for _ in range(2)] == ["normal", "wrap_up"]
+
+
+def test_two_windows_that_open_full_together_are_each_doubted(clock):
+    session = Session()
+    session.resets = {"five_hour": clock.now + 5 * HOUR, "seven_day": clock.now + 7 * 24 * HOUR}
+    assert [session.step(week=100, five_hour=100).mode for _ in range(2)] == ["normal", "pause"]
+
+
 def test_a_wobbling_reset_is_the_same_window_in_either_notation():
     session = Session()
     session.step(five_hour=91)
