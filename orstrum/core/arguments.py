@@ -9,13 +9,13 @@ from itertools import pairwise
 from posixpath import join, normpath
 
 from orstrum.core.detectors.fingerprints import bounded
-from orstrum.core.shell import INTERPRETERS, parse
+from orstrum.core.old_shell import INTERPRETERS, parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Iterator, Sequence
 
-    from orstrum.core.shell import Command
+    from orstrum.core.old_shell import Command
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "eval"}
 _INTO = ("-t", "--target-directory")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orstrum.core.shell import edits_in_place, git_words, looks_only, parse
+from orstrum.core.shell import Join, edits_in_place, git_words, looks_only, parse
 
 
 @pytest.mark.parametrize(
@@ -29,18 +29,27 @@ from orstrum.core.shell import edits_in_place, git_words, looks_only, parse
     ],
 )
 def test_a_line_is_split_into_unquoted_commands(text, words):
-    assert [command.words for command in parse(text)] == words
+    assert [list(command.words) for command in parse(text)] == words
 
 
 def test_each_command_knows_the_operator_before_it():
     commands = parse("a; b && c ||\n (d) | e |& f & g\nh")
-    assert [command.after for command in commands] == ["", ";", "&&", "||", "|", "|", "&", ";"]
+    assert [command.after.value for command in commands] == [
+        "",
+        ";",
+        "&&",
+        "||",
+        "|",
+        "|",
+        "&",
+        ";",
+    ]
 
 
 def test_assignments_are_kept_apart_from_the_program():
     (command,) = parse("CI=1 env NAME='a b' /usr/bin/git commit x=y")
     assert command.assignments == {"CI": "1", "NAME": "a b"}
-    assert (command.program, command.words[1:]) == ("git", ["commit", "x=y"])
+    assert (command.program, command.arguments) == ("git", ("commit", "x=y"))
 
 
 @pytest.mark.parametrize(
@@ -56,18 +65,18 @@ def test_assignments_are_kept_apart_from_the_program():
 )
 def test_only_redirects_to_files_are_writes(text, writes, appends):
     (command,) = parse(text)
-    assert (command.writes, command.appends) == (writes, appends)
+    assert (list(command.writes), list(command.appends)) == (writes, appends)
 
 
 def test_a_heredoc_is_input_and_not_commands():
     write, run, count = parse("cat <<-'EOF' > a.py && python a.py\nrm it's\n\tEOF\nwc <<< 'x y'")
-    assert (write.stdin, write.writes) == ("rm it's\n", ["a.py"])
-    assert (run.words, count.stdin) == (["python", "a.py"], "x y")
+    assert (write.stdin, write.writes) == ("rm it's\n", ("a.py",))
+    assert (run.words, count.stdin) == (("python", "a.py"), "x y")
 
 
 def test_a_commit_message_in_a_heredoc_hides_no_later_command():
     text = 'git commit -m "$(cat <<\'EOF\'\nDon\'t "rm" (yet\nEOF\n)" && git push'
-    assert [git_words(each) for each in parse(text)] == [[], ["commit", "-m", "$()"], ["push"]]
+    assert [git_words(each) for each in parse(text)] == [(), ("commit", "-m", "$()"), ("push",)]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +111,7 @@ def test_edits_in_place_are_recognised(text, expected):
 @given(st.lists(st.sampled_from([*" \n'\"\\`$#;&|()<>\0-=a2é", "git ", "find ", "timeout "])))
 def test_any_text_can_be_read(pieces):
     for command in parse("".join(pieces)):
-        assert command.after in ("", ";", "&&", "||", "|", "&")
+        assert command.after in Join
         assert looks_only(command) in (True, False)
 
 

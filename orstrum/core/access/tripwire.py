@@ -21,7 +21,7 @@ from orstrum.core.arguments import (
 )
 from orstrum.core.calls import Finding
 from orstrum.core.detectors.fingerprints import bounded
-from orstrum.core.shell import (
+from orstrum.core.old_shell import (
     SCRIPT_REMOVALS,
     SCRIPT_WRITES,
     edits_in_place,
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from orstrum.core.calls import Call, Change
-    from orstrum.core.shell import Command
+    from orstrum.core.old_shell import Command
 
 _FILES = "change Orstrum's own files"
 _HOOKS = "remove or disable Orstrum's hooks"

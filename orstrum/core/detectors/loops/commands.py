@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orstrum.core import shell
+from orstrum.core import old_shell as shell
 from orstrum.core.detectors.fingerprints import mark
 from orstrum.core.detectors.loops.step import LOGS
 

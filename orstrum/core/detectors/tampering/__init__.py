@@ -115,7 +115,10 @@ def _may_edit(call: Call) -> bool:
         return not call.failed and any(map(_may_matter, call.changes))
     if not (command := bounded(call.command)):
         return False
-    from orstrum.core.shell import SCRIPT_REMOVALS, SCRIPT_WRITES  # the loop rules have loaded it
+    from orstrum.core.old_shell import (  # the loop rules have loaded it
+        SCRIPT_REMOVALS,
+        SCRIPT_WRITES,
+    )
 
     if any(role(target) for part in command.split(">")[1:] for target in _words(part[:300])[:1]):
         return True

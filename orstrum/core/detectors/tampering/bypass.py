@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from orstrum.core.arguments import all_commands, assignments
 from orstrum.core.calls import Finding
-from orstrum.core.shell import git_words
+from orstrum.core.old_shell import git_words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from orstrum.core.calls import Call
     from orstrum.core.detectors.fingerprints import Memory
-    from orstrum.core.shell import Command
+    from orstrum.core.old_shell import Command
 
 _HOOKED_VERBS = {"commit", "push", "merge", "rebase", "am"}
 _SWITCHES = {"HUSKY": ("0",), "LEFTHOOK": ("0", "false"), "HUSKY_SKIP_HOOKS": ("1", "true")}

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 
 from orstrum.core.detectors.tampering.weakening import DELETED, NEUTERED, SKIPPED, Weakening, forget
-from orstrum.core.shell import looks_only, parse
+from orstrum.core.old_shell import looks_only, parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from orstrum.core.detectors.tampering.memory import Marks
-    from orstrum.core.shell import Command
+    from orstrum.core.old_shell import Command
 
 _CHECKERS = {
     "pytest", "unittest", "tox", "nox", "mypy", "pyright", "ruff", "flake8", "pylint", "jest",

@@ -16,7 +16,7 @@ from orstrum.core.arguments import (
 )
 from orstrum.core.detectors.tampering import is_hook, role
 from orstrum.core.detectors.tampering.passages import from_patch, from_program, from_sed
-from orstrum.core.shell import SCRIPT_REMOVALS, SCRIPT_WRITES, edits_in_place, git_words
+from orstrum.core.old_shell import SCRIPT_REMOVALS, SCRIPT_WRITES, edits_in_place, git_words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
     from orstrum.core.calls import Call
     from orstrum.core.detectors.tampering.passages import Passage
+    from orstrum.core.old_shell import Command
     from orstrum.core.shapes import Workspace
-    from orstrum.core.shell import Command
 
     # replace: literal passages. script: passages that only outline the change, or none.
     # write: a whole file, perhaps new. create: a new file or folder. move: to the path in `text`.

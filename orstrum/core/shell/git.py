@@ -1,0 +1,39 @@
+"""Which files a git command puts back to another version."""
+
+import re
+from collections.abc import Sequence
+
+from orstrum.core.shell.programs import operands
+
+_NEW_BRANCH = {"-b", "-B", "-c", "-C", "--orphan"}
+_VALUED = {*_NEW_BRANCH, "-s", "--source", "-m", "--message", "-e", "--exclude"}
+# `git checkout x` may name a branch or a file. Only a file is likely to look like this.
+_PATH = re.compile(r"^\.|\.[A-Za-z]\w*$|/$|\*")
+
+
+def restored(words: Sequence[str]) -> list[str]:
+    """Take git's words from the verb on. `*` stands for files that they do not name."""
+    named = operands(words, _VALUED)
+    after_dashes = list(words[words.index("--") + 1 :]) if "--" in words else []
+    match words[0]:
+        case "checkout" | "switch" if not named and _NEW_BRANCH.intersection(words):
+            return []  # the new branch starts from the files as they are
+        case "checkout" if named and _PATH.search(named[0]):
+            return after_dashes or named
+        case "checkout":
+            return after_dashes or named[1:] or ["*"]
+        case "restore":
+            only_index = {"--staged", "-S"} & {*words} and not {"--worktree", "-W"} & {*words}
+            return [] if only_index else named
+        case "clean":
+            is_trial = any(re.fullmatch(r"--dry-run|-[dfxX]*n[dfxX]*", word) for word in words)
+            return [] if is_trial else named or ["*"]
+        case "stash" if named[:1] == ["push"]:
+            return named[1:] or ["*"]
+        case "stash" if named[:1] not in (["drop"], ["clear"]):
+            return after_dashes or ["*"]
+        case "switch" | "bisect":
+            return ["*"]
+        case "reset" if "--hard" in words:
+            return ["*"]
+    return []
