@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from typing import Literal
+
+from orstrum.core import shell
 
 # read: only looks (files, searches, the web). wait: asks after a background job.
 # edit: changes files through the host's own tools. agent: starts a subagent.
@@ -44,6 +47,11 @@ class Call:
     created: bool = False  # the host says that the edit made a new file
     size: int = 0  # bytes of output, before any cut where the host reveals that
     cut: bool = False  # the host shortened the output before the model saw it
+
+    @cached_property
+    def commands(self) -> tuple[shell.Command, ...]:
+        """The simple commands of `command`, parsed once for all the rules that ask."""
+        return shell.parse(self.command)
 
 
 @dataclass

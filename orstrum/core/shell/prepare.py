@@ -1,8 +1,8 @@
 """Rewrite the parts of a line that tree-sitter-bash misreads, and keep the line small.
 
 The grammar loses commands around a heredoc that is unclosed, doubled or followed by `;` or
-`2>&1 |`. It joins neighbouring backticks, and splits a word at a continued line. Agents write
-all of these. Its recovery from errors also takes quadratic time, hence the limits.
+`2>&1 |`. It joins neighbouring backticks, splits a word at a continued line and drops a lone `-`.
+Agents write all of these. Its recovery from errors can be slow, hence the limits.
 """
 
 import re
@@ -23,6 +23,7 @@ _UNQUOTED = re.compile(
     | (?P<here_string> <<<[ \t]* )
     | (?P<heredoc> <<-?[ \t]* (?P<delimiter> (?: '[^'\n]*' | "[^"\n]*" | [^\s;&|<>()'"`] )+ ) )
     | (?P<stray> <<-? )
+    | (?P<dash> [ \t]+ -(?=\s) )
     | (?P<unclosed> '[^']*\Z )
     | \(\( [^()\n]* (?: \([^()\n]*\) [^()\n]* ){0,20} \)\)  # arithmetic, where << is a shift
     | \$' (?: [^'\\] | \\. )* '
@@ -79,6 +80,8 @@ def _rewrite(token: re.Match[str], closers: list[str]) -> str:
         return ""
     if token.lastgroup == "here_string":
         return f"<{HERE_STRING}"
+    if token.lastgroup == "dash":
+        return " '-'"
     if token.lastgroup == "unclosed":
         return text + "'"
     if closers[-1:] == [text]:
