@@ -4,8 +4,6 @@ To update the prices: raise the pin in pyproject.toml, install it, set AS_OF, an
 `python scripts/generate_prices.py`. Nothing is fetched.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
@@ -16,32 +14,57 @@ from typing import NamedTuple
 from genai_prices import types
 from genai_prices.data import providers
 
-from orstrum.core.model_ids import canonical, families
+from orstrum.core.model_ids import families, is_fast, spellings, version
+from orstrum.core.requests import Tier
+from orstrum.core.tariffs import Hours, LongPrompt, Price, Rates, Tariff
 
 AS_OF = date(2027, 1, 2)
 TARGET = Path(__file__).parent.parent / "orstrum" / "core" / "price_table.py"
 
-WANTED = {
+# Each maker's own models, without those that it resells. Zhipu's prices are converted from
+# yuan, and count only for models that it does not also sell in dollars, as Z.AI.
+MAKERS = {
     "anthropic": r"claude-.*(opus|sonnet|haiku|fable|mythos)",
-    "openai": r"gpt-[4-9]|gpt-3\.5-turbo$|o\d|codex",
+    "openai": r"gpt-([4-9]|oss)|gpt-3\.5-turbo$|o\d|codex",
     "google": r"gemini-([2-9]|helium)",
+    "x-ai": r"grok",
     "cursor": r"composer|grok",
+    "zai": r"glm",
+    "zhipuai": r"glm",
+    "deepseek": r"deepseek",
+    "moonshotai": r"kimi|moonshot",
+    "minimax": r"minimax",
+    "mistral": r"\w+[sx]tral",
+    "meta": r"muse",
+    "cohere": r"command-",
+    "aws": r"(global\.)?amazon\.nova",
+    "arcee": r"trinity",
 }
 UNWANTED = (
-    r"audio|image|live|realtime|search|transcribe|tts|vision"  # not text
-    r"|32k|gpt-35|healthcare|law|-text|ft-|:"  # editions that no host offers
+    r"audio|embed|image|live|ocr|realtime|search|sonic|transcribe|tts|vision|voice|voxtral"
+    r"|gpt-4-32k|gpt-35|healthcare|law|-text|ft[-:]|:[a-z]"  # editions that no host offers
 )
 # Retired previews that would share a name with the released model, but not its price.
 SUPERSEDED = ("gemini-2.5-flash-preview", "gpt-5.5-cyber-preview")
 # Too old or too special to stand in for a model that nobody has heard of.
 NOT_EVERYDAY = r"^o\d|-(pro|cyber|rosalind)$"
-USUAL_SEARCH_USD = 10
-FAST = {"speed": "fast", "service_tier": "fast"}  # as Anthropic and OpenAI name it
+# How genai-prices asks for each tier.
+CONTEXTS = {
+    Tier.PRIORITY: {"service_tier": "priority"},
+    Tier.ULTRAFAST: {"service_tier": "ultrafast"},
+    Tier.FLEX: {"service_tier": "flex"},
+    Tier.BATCH: {"processing": "batch"},
+}
+FAST_MODE = {"speed": "fast"}
 
-# What genai-prices lacks, from Anthropic's pricing page and the rates that Claude Code applies.
+# What genai-prices lacks, from the makers' pricing pages and the rates that Claude Code applies.
 PRICED_ALIKE = {"claude-mythos-5": "claude-fable-5", "claude-mythos-5-1": "claude-fable-5-1"}
 FAST_FACTORS = {"claude-opus-4-6": 6, "claude-opus-4-7": 6}
 FLAT_SINCE = {"claude-sonnet-4-5": date(2026, 4, 30)}
+ANTHROPIC_BATCH_FACTOR = 0.5  # for every model, though genai-prices omits the retired ones
+# OpenAI's 12-hour cache writes, as a multiple of the input rate, by genai-prices' own comments.
+USUAL_12H_FACTOR = 2
+OTHER_12H_FACTORS = {"gpt-6.1-terra": 2.5}
 
 HEADER = '''\
 """List prices. Written by scripts/generate_prices.py: change that script, not this file."""
@@ -50,124 +73,209 @@ HEADER = '''\
 #
 {licence}
 
-from __future__ import annotations
+# ruff: noqa: E501
+
+from orstrum.core.requests import Tier
+from orstrum.core.tariffs import Hours, LongPrompt, Price, Rates, Tariff
 
 AS_OF = "{as_of}"
 AS_OF_EPOCH = {as_of_epoch}
 
-# Each model has periods, newest first, and a period holds:
-#   its start, in epoch seconds
-#   dollars per million tokens of input, output, cache read, 5-minute write and 1-hour write
-#   dollars per thousand web searches
-#   the factor for fast mode
-#   the prompt size above which a whole request costs more (0 for none), and those rates
 # fmt: off
-MODELS: dict[
-    str, tuple[tuple[int, tuple[float, ...], float, float, int, tuple[float, ...]], ...]
-] = {{
-'''
+MODELS = {{'''
 
 
-class Period(NamedTuple):
-    since: int
-    rates: tuple[float, ...]
-    search: float
-    fast_factor: float
-    long_above: int
-    long_rates: tuple[float, ...]
+class Source(NamedTuple):
+    """A model that the table takes over from genai-prices."""
+
+    maker: str
+    model: types.ModelInfo
+
+    def ids(self) -> list[str]:
+        """Its id, then other names such as gpt-5-codex, which genai-prices lists under gpt-5."""
+        own = self.model.id
+        if self.maker == "cursor" and own.startswith("grok"):
+            # Cursor's Grok has prices of its own, and only Cursor has a fast one.
+            return [f"cursor-{own}", own] if is_fast(own) else [f"cursor-{own}"]
+        clauses = getattr(self.model.match, "or_", [self.model.match])
+        others = [clause.equals for clause in clauses if isinstance(clause, types.ClauseEquals)]
+        return [own, *(name for name in others if not re.search(UNWANTED, name))]
+
+
+def sources() -> Iterator[Source]:
+    by_id = {provider.id: provider for provider in providers}
+    in_dollars = {model.id for model in by_id["zai"].models}
+    for maker, own in MAKERS.items():
+        for model in by_id[maker].models:
+            if maker == "zhipuai" and model.id in in_dollars:
+                continue
+            name = model.id.lower()
+            if re.match(own, name) and not re.search(UNWANTED, name) and name not in SUPERSEDED:
+                yield Source(maker, model)
 
 
 def epoch(day: date) -> int:
     return int(datetime.combine(day, time(), UTC).timestamp())
 
 
-def short(number: float) -> float:
-    return int(number) if number == int(number) else float(number)
-
-
-def sources() -> Iterator[tuple[str, types.ModelInfo]]:
-    """Each model that the table takes over, with its provider's id."""
-    for provider in providers:
-        for model in provider.models if provider.id in WANTED else ():
-            wanted = re.match(WANTED[provider.id], model.id) and model.id not in SUPERSEDED
-            if wanted and not re.search(UNWANTED, model.id):
-                yield provider.id, model
-
-
-def rates_at(price: types.ModelPrice, prompt: int) -> tuple[float, ...]:
+def rates_at(source: Source, price: types.ModelPrice, prompt: int) -> Rates:
     # A kind of token with no rate of its own costs what the wider kind does.
-    write = price.cache_write_mtok or price.input_mtok
     read = price.cache_read_mtok or price.input_mtok
-    rates = (price.input_mtok, price.output_mtok, read, write, price.cache_write_1h_mtok or write)
-    return tuple(short(types.calc_unit_price(rate, 1, prompt, 1)) for rate in rates)
+    write = price.cache_write_mtok or price.input_mtok
+    listed = (price.input_mtok, price.output_mtok, read, write, price.cache_write_1h_mtok or write)
+    rates = Rates(*(float(types.calc_unit_price(rate, 1, prompt, 1)) for rate in listed))
+    if source.maker == "openai" and price.cache_write_mtok:
+        factor = OTHER_12H_FACTORS.get(source.model.id, USUAL_12H_FACTOR)
+        return rates._replace(cache_write_1h=rates.input * factor)
+    return rates
 
 
-def fast_factor(model: types.ModelInfo) -> float:
-    today = datetime.fromtimestamp(epoch(AS_OF), UTC)
-    usual, fast = (rates_at(model.get_prices(today, context), 0) for context in (None, FAST))
-    return short(round(fast[0] / usual[0], 2))
+def converted(source: Source, listed: types.ModelPrice) -> Price:
+    price = Price(rates_at(source, listed, 0))
+    if listed.web_searches_kcount:
+        price = price._replace(search_usd=float(listed.web_searches_kcount))
+    if steps := getattr(listed.input_mtok, "tiers", None):
+        (step,) = steps
+        dearer = rates_at(source, listed, step.start + 1)
+        price = price._replace(long=LongPrompt(step.start, dearer))
+    return price
 
 
-def period(model: types.ModelInfo, since: int) -> Period:
-    price = model.get_prices(datetime.fromtimestamp(since, UTC))
-    (above,) = [tier.start for tier in getattr(price.input_mtok, "tiers", ())] or [0]
-    return Period(
-        since,
-        rates_at(price, 0),
-        short(price.web_searches_kcount or USUAL_SEARCH_USD),
-        FAST_FACTORS.get(model.id) or fast_factor(model),
-        above,
-        rates_at(price, above + 1) if above else (),
-    )
+def price_on(source: Source, since: int, context: dict[str, str]) -> Price:
+    listed = source.model.get_prices(datetime.fromtimestamp(since, UTC), context)
+    return converted(source, listed)._replace(since=since)
 
 
-def periods(model: types.ModelInfo) -> list[Period]:
-    changes = model.prices[1:] if isinstance(model.prices, list) else []
-    found = [period(model, 0)]
-    for change in changes:
-        changed = period(model, epoch(change.constraint.start_date))
-        if changed[1:] != found[-1][1:]:
-            found.append(changed)
-    if model.id in FLAT_SINCE:
-        since = epoch(FLAT_SINCE[model.id])
-        found.append(found[-1]._replace(since=since, long_above=0, long_rates=()))
-    return found[::-1]
+def scaled(price: Price, factor: float) -> Price:
+    long = price.long and price.long._replace(rates=price.long.rates.times(factor))
+    return price._replace(rates=price.rates.times(factor), long=long)
 
 
-def other_names(model: types.ModelInfo) -> list[str]:
-    """Such as gpt-5-codex, which genai-prices lists under gpt-5."""
-    clauses = getattr(model.match, "or_", [model.match])
-    names = [clause.equals for clause in clauses if isinstance(clause, types.ClauseEquals)]
-    return [canonical(name) for name in names if not re.search(UNWANTED, name)]
+def start_of(constraint: object) -> int:
+    return epoch(constraint.start_date) if isinstance(constraint, types.StartDateConstraint) else 0
 
 
-def table() -> dict[str, list[Period]]:
-    models: dict[str, list[Period]] = {}
-    for _, model in sources():
-        name = canonical(model.id)
-        # A fast or dated id with a price of its own keeps its whole name.
-        priced_apart = models.get(name, periods(model)) != periods(model)
-        models[model.id if priced_apart else name] = periods(model)
-    for _, model in sources():
-        for name in other_names(model):
-            models.setdefault(name, periods(model))
+def standard_prices(source: Source) -> list[Price]:
+    entries = source.model.prices
+    if not isinstance(entries, list):
+        entries = [types.ConditionalPrice(prices=entries)]
+    prices = []
+    for entry in entries:
+        price = converted(source, entry.prices)._replace(since=start_of(entry.constraint))
+        if isinstance(entry.constraint, types.TimeOfDateConstraint):
+            ends = (entry.constraint.start_time, entry.constraint.end_time)
+            price = price._replace(hours=Hours(*(t.hour * 3600 + t.minute * 60 for t in ends)))
+        prices.append(price)
+    if flat_since := FLAT_SINCE.get(source.model.id):
+        prices.append(prices[-1]._replace(since=epoch(flat_since), long=None))
+    return prices
+
+
+def tier_prices(source: Source, tier: Tier, standard: list[Price]) -> list[Price]:
+    context = CONTEXTS[tier]
+    if source.maker == "anthropic" and tier is Tier.BATCH:
+        return [scaled(price, ANTHROPIC_BATCH_FACTOR) for price in standard]
+    variants = [each for each in source.model.price_variants or () if each.when == context]
+    if not variants:
+        return []
+    starts = {start_of(variant.constraint) for variant in variants}
+    first = price_on(source, min(starts), context)
+    starts |= {price.since for price in standard if price.since > first.since}
+    # A tier's first date is the day on which genai-prices checked it. The tier was sold before
+    # then too, and is taken to have stood in the same proportion to the standard price.
+    usual = price_on(source, first.since, {})
+    earlier = [
+        first._replace(since=price.since)
+        if price.rates == usual.rates
+        else scaled(price, first.rates.input / usual.rates.input)
+        for price in standard
+        if price.since < first.since
+    ]
+    return earlier + [price_on(source, since, context) for since in sorted(starts)]
+
+
+def changes_only(prices: list[Price]) -> list[Price]:
+    kept = prices[:1]
+    for price in prices[1:]:
+        if price != kept[-1]._replace(since=price.since):
+            kept.append(price)
+    return kept
+
+
+def tariff(source: Source) -> Tariff:
+    standard = standard_prices(source)
+    prices = changes_only(standard)
+    for tier in CONTEXTS:
+        found = changes_only(tier_prices(source, tier, standard))
+        prices += [price._replace(tier=tier) for price in found]
+    fast = price_on(source, epoch(AS_OF), FAST_MODE)
+    usual = price_on(source, epoch(AS_OF), {})
+    factor = FAST_FACTORS.get(source.model.id) or round(fast.rates.input / usual.rates.input, 2)
+    return Tariff(tuple(prices), factor)
+
+
+def table() -> dict[str, Tariff]:
+    """Each model under its plainest name that no model with another price has taken."""
+    entries = []
+    for source in sources():
+        for rank, id in enumerate(source.ids()):
+            names = [name for name in spellings(id) if keeps_edition(name, id)]
+            entries.append((names, rank > 0, tariff(source)))
+    models: dict[str, Tariff] = {}
+    for names, _, own in sorted(entries, key=lambda entry: (len(set(entry[0])), entry[1])):
+        taken = next((index for index, name in enumerate(names) if name in models), len(names))
+        already_right = taken < len(names) and models[names[taken]] == own
+        if taken and not already_right:
+            models[names[taken - 1]] = own
     models.update({name: models[alike] for name, alike in PRICED_ALIKE.items()})
     return dict(sorted(models.items()))
 
 
-def newest_by_family(models: dict[str, list[Period]]) -> dict[str, str]:
-    def version(name: str) -> list[int]:
-        return [int(digits) for digits in re.findall(r"\d+", name)[:2]]
+def keeps_edition(name: str, id: str) -> bool:
+    """A fast edition, or Cursor's, must not be listed as the ordinary model."""
+    return is_fast(name) == is_fast(id) and name.startswith("cursor-") == id.startswith("cursor-")
 
-    names = [name for name in models if name == canonical(name)]
-    return dict(sorted({families(name)[0]: name for name in sorted(names, key=version)}.items()))
+
+def output_rate(model: Tariff) -> float:
+    return model.price(Tier.STANDARD, epoch(AS_OF)).rates.output
+
+
+def newest_by_family(models: dict[str, Tariff]) -> dict[str, str]:
+    plain = [name for name in models if name == spellings(name)[-1]]
+    plain.sort(key=lambda name: (version(name), output_rate(models[name])))
+    return dict(sorted({families(name)[0]: name for name in plain}.items()))
+
+
+def literal(value: object) -> str:
+    """A record as Python source. Fields that have a default are named, or else left out."""
+    if isinstance(value, Tier):
+        return f"Tier.{value.name}"
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    if not isinstance(value, Price | Rates | LongPrompt | Hours):
+        return repr(value)
+    arguments = []
+    for name, field in value._asdict().items():
+        if name not in value._field_defaults:
+            arguments.append(literal(field))
+        elif field != value._field_defaults[name]:
+            arguments.append(f"{name}={literal(field)}")
+    return f"{type(value).__name__}({', '.join(arguments)})"
+
+
+def entry_lines(name: str, model: Tariff) -> list[str]:
+    fast = f", fast_factor={literal(model.fast_factor)}" if model.fast_factor != 1 else ""
+    prices = [f"{literal(price)}," for price in model.prices]
+    if len(prices) == 1:
+        return [f'    "{name}": Tariff(({prices[0]}){fast}),']
+    return [f'    "{name}": Tariff((', *(f"        {price}" for price in prices), f"    ){fast}),"]
 
 
 def render() -> str:
     models = table()
     newest = newest_by_family(models)
     everyday = [name for family, name in newest.items() if not re.search(NOT_EVERYDAY, family)]
-    dearest = max(everyday, key=lambda name: models[name][0].rates[1])
+    dearest = max(everyday, key=lambda name: output_rate(models[name]))
     licence = metadata.distribution("genai-prices").read_text("licenses/LICENSE")
     header = HEADER.format(
         version=metadata.version("genai-prices"),
@@ -175,17 +283,13 @@ def render() -> str:
         as_of=AS_OF,
         as_of_epoch=epoch(AS_OF),
     )
-    lines = []
-    for name, found in models.items():
-        line = f'    "{name}": {tuple(map(tuple, found))},'
-        if len(found) == 1 and len(line) <= 100:
-            lines.append(line)
-        else:
-            lines += [f'    "{name}": (', *(f"        {tuple(one)}," for one in found), "    ),"]
+    lines = [header]
+    for name, model in models.items():
+        lines += entry_lines(name, model)
     lines += ["}", "# fmt: on", "", "# The newest model of each family.", "FAMILIES = {"]
     lines += [f'    "{family}": "{name}",' for family, name in newest.items()]
     lines += ["}", "", "# Of those, the everyday model whose output costs most."]
-    return header + "\n".join([*lines, f'DEAREST = "{dearest}"', ""])
+    return "\n".join([*lines, f'DEAREST = "{dearest}"', ""])
 
 
 if __name__ == "__main__":

@@ -1,36 +1,73 @@
 """One name for a model, however a host, a gateway or a cloud spells its id."""
 
-from __future__ import annotations
+import re
 
 _CLAUDE_FAMILIES = ("opus", "sonnet", "haiku", "fable", "mythos")
-_OTHER_MAKERS = ("gpt", "o1", "o3", "o4", "codex", "gemini", "composer", "grok")
-_RELEASES = ("latest", "preview", "exp", "chat", "v1", "v2")
-_SETTINGS = ("thinking", "none", "minimal", "low", "medium", "high", "xhigh", "max", "1m", "fast")
-_FIRST_REGIONAL_VERSION = ["04", "05"]
+# The word that a model's own name begins with. Whatever stands before it is a route.
+_BRAND = (
+    r"(?:claude|gpt|o[134]|codex|gemini|composer|grok|glm|kimi|moonshot|deepseek|minimax|muse"
+    r"|(?:mi|code|dev|magi|mini)stral|mixtral|pixtral|command|nova|trinity)(?=-|$)"
+)
+_ROUTE = re.compile(rf".*[,:.](?={_BRAND})")  # `us.anthropic.`, `openrouter,`, `zai:`
+_LABEL = re.compile(rf"(?:[a-z]+-)*?(?={_BRAND})")  # `databricks-`, `cursor-`
+_OPTIONS = re.compile(r"(-v?\d+:\d+|[\[@:(]).*")  # `-v1:0`, `[1m]`, `@20251001`, `:nitro`
+_POINT = re.compile(r"(-[kmv]?\d)[-p](\d\d?)(?=-|$)")  # `glm-5-1` and `glm-5p1` mean `glm-5.1`
+# An ending that names a release, a setting or a way of serving, and not another model.
+_SUFFIX = re.compile(
+    r"-(\d{3,}(-\d\d){0,2}|\d\d-\d{4}|(preview|exp)(-.*)?|beta|latest|chat|instruct"
+    r"|thinking|(non-)?reasoning|none|minimal|low|medium|high|xhigh|max|1m|fast"
+    r"|maas|cloud|fp[48]|nvfp4|tee)$"
+)
+_VERSION_WORD = re.compile(r"[kmrv]?\d")
+_BEDROCK_REGION = re.compile(r"(?<!global\.)(anthropic\.claude|openai\.gpt-\d|amazon\.nova-2)")
+_VERTEX_REGION = re.compile(r"/locations/(?!global/).*/claude")
+_FIRST_REGIONAL_CLAUDE = 4.5
+_CURSOR = "cursor-"
 
 
-def canonical(model: str) -> str:
-    """Drop the route, the date and the settings: `us.anthropic.claude-4.5-sonnet-v1:0`."""
-    name = model.strip().lower().rpartition("/")[2].rpartition("anthropic.")[2]
-    name = name.partition("[")[0].partition("@")[0]
-    words = name.partition(":")[0].split("-")
-    if "claude" in words:
-        return _claude(words[words.index("claude") + 1 :])
-    if words[0] in _CLAUDE_FAMILIES:
-        return _claude(words)
-    if words[0] not in _OTHER_MAKERS:
-        return name  # in another maker's id, `max` or `v2` may be what names the model
-    words = _before_suffixes(words)
-    if len(words) > 2 and words[1].isdigit() and words[2].isdigit():
-        words[1:3] = [f"{words[1]}.{words[2]}"]
-    return "-".join(words)
+def spellings(model: str) -> list[str]:
+    """The names under which the table may list a model, from the most exact to the plainest.
+
+    `z-ai/GLM-5.1-20260406:nitro` gives `glm-5.1-20260406`, then `glm-5.1`.
+    """
+    name = without_route(model)
+    if name.startswith(_CLAUDE_FAMILIES):
+        name = f"claude-{name}"
+    label = _LABEL.match(name)
+    if label is None:
+        return [name]  # in an unknown maker's id, `max` or `high` may be what names the model
+    name = name[label.end() :]
+    if name.startswith("claude"):
+        return [_claude(name)]
+
+    names = _shortenings(_POINT.sub(r"\1.\2", name, count=1))
+    if is_fast(model):
+        names = [f"{each}-fast" for each in names if not is_fast(each)] + names
+    if label[0] == _CURSOR:  # Cursor sells its own edition of some models
+        names = [_CURSOR + each for each in names] + names
+    return names
+
+
+def without_route(model: str) -> str:
+    """The id in lower case, less the provider before it and the options after it."""
+    name = model.strip().lower().rpartition("/")[2]
+    if name.startswith("ft:"):  # a fine-tuned model does not cost what its base does
+        return name
+    name = re.sub(r"(.*\.)?deepseek\.(?=[rv]\d)", "deepseek-", name)  # as Bedrock writes it
+    return _OPTIONS.sub("", _ROUTE.sub("", name, count=1))
 
 
 def families(name: str) -> list[str]:
-    """The lines that a canonical name may belong to, nearest first: `gpt-codex`, then `gpt`."""
-    words = [word for word in name.split("-") if not word[:1].isdigit()]
+    """The lines that a plain name may belong to, nearest first: `gpt-codex`, then `gpt`."""
+    words = [word for word in name.split("-") if not _VERSION_WORD.match(word)]
     nearest = ["-".join(words[:count]) for count in range(len(words), 0, -1)]
     return nearest + [f"claude-{word}" for word in words if word in _CLAUDE_FAMILIES]
+
+
+def version(name: str) -> float:
+    """4.5 for `claude-opus-4-5` and `glm-4.5-air`. A date or a size is no version."""
+    found = re.search(r"-[kmv]?(\d)(?:[.-](\d\d?))?(?=-|$)", name)
+    return float(f"{found[1]}.{found[2] or 0}") if found else 0
 
 
 def is_fast(model: str) -> bool:
@@ -41,25 +78,23 @@ def is_fast(model: str) -> bool:
 def is_regional(model: str) -> bool:
     """Whether the id names a Bedrock or Vertex endpoint that costs more than the global one."""
     route = model.lower()
-    bedrock = "anthropic.claude" in route and "global.anthropic." not in route
-    vertex = "/locations/" in route and "/locations/global/" not in route and "/claude" in route
-    if not (bedrock or vertex):
+    if not (_BEDROCK_REGION.search(route) or _VERTEX_REGION.search(route)):
         return False
-    version = [word.zfill(2) for word in canonical(model).split("-") if word.isdigit()]
-    return version >= _FIRST_REGIONAL_VERSION
+    return "claude" not in route or version(spellings(model)[-1]) >= _FIRST_REGIONAL_CLAUDE
 
 
-def _claude(words: list[str]) -> str:
-    words = _before_suffixes(["claude", *words])
-    words = "-".join(words).replace(".", "-").split("-")[1:]
+def _shortenings(name: str) -> list[str]:
+    """The name, and what is left of it as each suffix is dropped. A brand alone is no model."""
+    shorter = _SUFFIX.sub("", name)
+    if shorter == name or shorter.isalpha():
+        return [name]
+    return [name, *_shortenings(shorter)]
+
+
+def _claude(name: str) -> str:
+    """Claude's family stands before or after its version, which has a dot or a dash."""
+    plain = _shortenings(re.sub(r"-v\d\b", "", name))[-1]
+    words = plain.replace(".", "-").split("-")[1:]
     family = [word for word in words if word in _CLAUDE_FAMILIES]
     rest = [word for word in words if word not in family and word != "0"]
     return "-".join(["claude", *family, *rest])
-
-
-def _before_suffixes(words: list[str]) -> list[str]:
-    for index, word in enumerate(words):
-        dated = word.isdigit() and len(word) > 2
-        if index and (dated or word in _RELEASES or word in _SETTINGS):
-            return words[:index]
-    return words

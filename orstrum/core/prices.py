@@ -1,60 +1,47 @@
 """What a model request costs."""
 
-from __future__ import annotations
-
 from functools import lru_cache
+from typing import Literal, NamedTuple
 
+from orstrum.core import model_ids
+from orstrum.core.policy import Prices
 from orstrum.core.price_table import AS_OF, AS_OF_EPOCH, DEAREST, FAMILIES, MODELS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Literal
-
-    from orstrum.core.policy import Prices
-    from orstrum.core.requests import Request
-
-    # As in the table, but in whole picodollars: per token, and per web search.
-    Rates = tuple[int, ...]
-    Period = tuple[int, Rates, int, float, int, Rates]
-    Tariff = tuple[tuple[Period, ...], bool, bool]  # then whether the id says fast, and regional
+from orstrum.core.requests import Request, Tier
+from orstrum.core.tariffs import Price, Rates, Tariff
 
 __all__ = ["AS_OF", "basis", "cost", "normalise", "source"]
 
-_RATE_NAMES = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
-_UNLISTED_SHARES = (1, 1.25, 2)  # of the input rate: no discount on reads, Anthropic's on writes
-_REGIONAL_TENTHS = 11
-_CACHED_IDS = 256
+# The proportions for a model that only the user has priced: no discount on cache reads, and
+# Anthropic's premium on writes.
+_UNLISTED = Tariff((Price(Rates(1, 1, cache_read=1, cache_write=1.25, cache_write_1h=2)),))
+_REGIONAL_PERCENT = 110
+_CACHE_SIZE = 256
+
+
+class _Terms(NamedTuple):
+    """A model's tariff, and what the spelling of its id adds to it."""
+
+    tariff: Tariff
+    fast: bool = False
+    regional: bool = False
 
 
 def cost(request: Request, prices: Prices) -> int:
     """In nanodollars, at the rates of the request's time, or today's where it has none."""
-    own = _own_price(request.model, prices) if prices["models"] else None
-    if own is None or isinstance(own, str):
-        periods, fast, regional = _tariff(own or request.model)
-    else:
-        periods, fast, regional = _own_tariff(request.model, tuple(own.items()))
+    terms = _terms(request.model, prices)
+    fast = terms.fast or request.fast
+    tier = request.tier
+    if fast and tier is Tier.STANDARD:
+        tier = Tier.PRIORITY  # what "fast" means outside Anthropic, which lists no such tier
+    price = terms.tariff.price(tier, request.at or AS_OF_EPOCH)
 
-    at = request.at or AS_OF_EPOCH
-    for period in periods:
-        if at >= period[0]:
-            break
-    _, rates, search, fast_factor, long_above, long_rates = period
-    if long_above and (request.context or request.prompt) > long_above:
-        rates = long_rates
-
-    picos = (
-        request.input * rates[0]
-        + request.output * rates[1]
-        + request.cache_read * rates[2]
-        + request.cache_write * rates[3]
-    )
-    if request.cache_write_1h:
-        picos += min(request.cache_write_1h, request.cache_write) * (rates[4] - rates[3])
-    if fast or request.fast:
-        picos = picos * round(fast_factor * 100) // 100
-    if regional or request.us_only:
-        picos = picos * _REGIONAL_TENTHS // 10
-    return (picos + request.web_searches * search + 500) // 1000
+    picos = _token_picos(request, price.rates_for(request.context or request.prompt))
+    if fast:
+        picos = picos * round(terms.tariff.fast_factor * 100) // 100
+    if terms.regional or request.us_only:
+        picos = picos * _REGIONAL_PERCENT // 100
+    picos += request.web_searches * round(price.search_usd * 10**9)
+    return (picos + 500) // 1000
 
 
 def basis(model: str, prices: Prices) -> Literal["list", "user", "assumed"]:
@@ -69,61 +56,74 @@ def source(model: str, prices: Prices) -> str:
     return basis(model, prices) if own is None else repr(own)
 
 
-@lru_cache(_CACHED_IDS)
+@lru_cache(_CACHE_SIZE)
 def normalise(model: str) -> str:
     """The id as the table would list it. A near miss is never taken for a listed model."""
-    if model in MODELS:
-        return model
-    from orstrum.core.model_ids import canonical, is_fast
-
-    name = canonical(model)
-    return f"{name}-fast" if is_fast(model) and f"{name}-fast" in MODELS else name
+    names = model_ids.spellings(model)
+    return next((name for name in names if name in MODELS), names[-1])
 
 
-def _own_price(model: str, prices: Prices) -> dict[str, float] | str | None:
-    return prices["models"].get(model) or prices["models"].get(normalise(model))
-
-
-@lru_cache(_CACHED_IDS)
-def _tariff(model: str) -> Tariff:
-    if model in MODELS:
-        return _periods(model), False, False
-    from orstrum.core.model_ids import families, is_fast, is_regional
-
-    name = normalise(model)
-    if name not in MODELS:
-        name = next((FAMILIES[line] for line in families(name) if line in FAMILIES), DEAREST)
-        # What the stand-in used to cost says nothing about this model.
-        return (_today(name),), is_fast(model), is_regional(model)
-    return _periods(name), is_fast(model), is_regional(model)
-
-
-@lru_cache(_CACHED_IDS)
-def _own_tariff(model: str, entry: tuple[tuple[str, float], ...]) -> Tariff:
-    """The user's rates hold at every date, prompt size and endpoint."""
-    own = dict(entry)
-    name = normalise(model)
-    if name in MODELS:
-        _, listed, search, fast_factor, _, _ = _today(name)
-        shares = tuple(rate / listed[0] for rate in listed[2:])
-    else:
-        shares, search, fast_factor = _UNLISTED_SHARES, _today(DEAREST)[2], 1
-    for key, share in zip(_RATE_NAMES[2:], shares, strict=True):
-        own.setdefault(key, own["input"] * share)
-    rates = _picos(tuple(own[key] for key in _RATE_NAMES))
-    return ((0, rates, search, fast_factor, 0, ()),), False, False
-
-
-def _today(name: str) -> Period:
-    return next(period for period in _periods(name) if period[0] <= AS_OF_EPOCH)
-
-
-def _periods(name: str) -> tuple[Period, ...]:
-    return tuple(
-        (since, _picos(rates), round(search * 10**9), fast_factor, long_above, _picos(long_rates))
-        for since, rates, search, fast_factor, long_above, long_rates in MODELS[name]
+def _token_picos(request: Request, rates: Rates) -> int:
+    each = _picos_per_token(rates)
+    long_lived = min(request.cache_write_1h, request.cache_write)
+    return int(
+        request.input * each.input
+        + request.output * each.output
+        + request.cache_read * each.cache_read
+        + (request.cache_write - long_lived) * each.cache_write
+        + long_lived * each.cache_write_1h
     )
 
 
-def _picos(usd_per_million: tuple[float, ...]) -> Rates:
-    return tuple(round(rate * 10**6) for rate in usd_per_million)
+@lru_cache(_CACHE_SIZE)
+def _picos_per_token(rates: Rates) -> Rates:
+    """Whole numbers, so that a request's cost is rounded only once."""
+    return Rates(*(round(rate * 10**6) for rate in rates))
+
+
+def _terms(model: str, prices: Prices) -> _Terms:
+    own = _own_price(model, prices)
+    if own is None:
+        return _listed_terms(model)
+    if isinstance(own, str):
+        return _listed_terms(own)
+    return _own_terms(model, tuple(own.items()))
+
+
+def _own_price(model: str, prices: Prices) -> dict[str, float] | str | None:
+    own = prices["models"]
+    if not own:
+        return None
+    return own.get(model) or own.get(model_ids.without_route(model)) or own.get(normalise(model))
+
+
+@lru_cache(_CACHE_SIZE)
+def _listed_terms(model: str) -> _Terms:
+    name = normalise(model)
+    tariff = MODELS.get(name) or _assumed_tariff(name)
+    return _Terms(tariff, model_ids.is_fast(model), model_ids.is_regional(model))
+
+
+def _assumed_tariff(name: str) -> Tariff:
+    """Today's prices of a stand-in. What it used to cost says nothing about this model."""
+    relatives = (FAMILIES[family] for family in model_ids.families(name) if family in FAMILIES)
+    stand_in = MODELS[next(relatives, DEAREST)]
+    today = (stand_in.price(tier, AS_OF_EPOCH)._replace(since=0, hours=None) for tier in Tier)
+    return Tariff(tuple(today), stand_in.fast_factor)
+
+
+@lru_cache(_CACHE_SIZE)
+def _own_terms(model: str, entry: tuple[tuple[str, float], ...]) -> _Terms:
+    """The user's rates hold at every date, prompt size and endpoint.
+
+    Rates that the entry leaves out, and the other tiers, keep the list price's proportions.
+    """
+    own = dict(entry)
+    listed = MODELS.get(normalise(model), _UNLISTED)
+    standard = listed.price(Tier.STANDARD, AS_OF_EPOCH)
+    rates = standard.rates.times(own["input"] / standard.rates.input)._replace(**own)
+    prices = []
+    for tier in Tier:
+        factor = listed.price(tier, AS_OF_EPOCH).rates.input / standard.rates.input
+        prices.append(Price(rates.times(factor), tier=tier, search_usd=standard.search_usd))
+    return _Terms(Tariff(tuple(prices), listed.fast_factor))

@@ -4,7 +4,7 @@ import pytest
 
 from orstrum.core.price_table import MODELS
 from orstrum.core.prices import basis, cost, normalise
-from orstrum.core.requests import Request
+from orstrum.core.requests import Request, Tier
 from orstrum.core.text import nanos
 
 MILLION = 1_000_000
@@ -75,6 +75,24 @@ def test_the_rates_are_those_that_claude_code_applies(model, rates, fast_factor)
         ("gpt-5-high-fast", {"output": MILLION}, 20),
         ("composer-2.5[fast=true]", {"output": MILLION}, 15),
         ("composer-2.5[fast=false]", {"output": MILLION}, 2.5),
+        ("composer-2.5-fast", {"output": MILLION}, 15),
+        ("cursor-grok-4.6-high-fast", {"output": MILLION}, 12),
+        ("cursor-grok-4.6-high", {"output": MILLION}, 6),
+        ("grok-4.6[effort=high,fast=true]", {"output": MILLION}, 12),
+        # Cursor's Grok has its own prices, and xAI's "fast" models are cheaper ones.
+        ("cursor-grok-4.5", {"cache_read": 100_000}, 0.05),
+        ("grok-4.5", {"cache_read": 100_000}, 0.03),
+        ("x-ai/grok-4.1-fast", {"output": MILLION}, 0.5),
+        # Service tiers. Anthropic's priority is capacity bought ahead, at the standard rates.
+        ("gpt-5.5", {"output": MILLION, "tier": Tier.PRIORITY}, 75),
+        ("gpt-5.5", {"output": MILLION, "tier": Tier.FLEX}, 15),
+        ("gpt-5.5", {"output": MILLION, "tier": Tier.ULTRAFAST}, 30),
+        ("gpt-6.2-sol", {"output": MILLION, "tier": Tier.ULTRAFAST}, 30),
+        ("openai.gpt-6.2-sol", {"output": MILLION, "tier": Tier.PRIORITY}, 22),
+        ("gpt-9-sol", {"output": MILLION, "tier": Tier.PRIORITY}, 20),
+        ("claude-opus-5", {"output": MILLION, "tier": Tier.PRIORITY}, 25),
+        ("claude-opus-4-1", {"output": MILLION, "tier": Tier.BATCH}, 37.5),
+        ("gpt-6.2-sol", {"cache_write": 100_000, "cache_write_1h": 60_000}, 0.34),
         ("claude-mythos-5-1", {"output": MILLION, "cache_read": MILLION}, 50.25),
         ("<synthetic>", {}, 0),
     ],
@@ -161,6 +179,29 @@ def test_a_request_is_rounded_once():
         ("gemini-2.0-flash-001", "gemini-2.0-flash"),
         ("gemini-2.5-flash-lite-preview-09-2025", "gemini-2.5-flash-lite"),
         ("gemini-3.1-pro-preview-customtools", "gemini-3.1-pro"),
+        ("openai.gpt-6.2-sol", "gpt-6.2-sol"),
+        ("openai.gpt-oss-120b-1:0", "gpt-oss-120b"),
+        ("azure-gpt-5.5(high)", "gpt-5.5"),
+        ("z-ai/glm-5.1-20260406:nitro", "glm-5.1"),
+        ("zai-org/GLM-5.1-FP8", "glm-5.1"),
+        ("accounts/fireworks/models/glm-5p1", "glm-5.1"),
+        ("glm-5.1:cloud", "glm-5.1"),
+        ("glm-5.2[1m]", "glm-5.2"),
+        ("zai.glm-5", "glm-5"),
+        ("zai:glm-4.5-air", "glm-4.5-air"),
+        ("zai-glm-5-3", "glm-5.3"),
+        ("zai-org/glm-4.7-maas", "glm-4.7"),
+        ("moonshotai.kimi-k2.5", "kimi-k2.5"),
+        ("moonshotai/Kimi-K2-Instruct", "kimi-k2"),
+        ("moonshotai/kimi-k2-0905", "kimi-k2-0905"),
+        ("moonshot.kimi-k2-thinking", "kimi-k2-thinking"),
+        ("deepseek,deepseek-chat", "deepseek-chat"),
+        ("deepseek-ai/DeepSeek-V4-Pro-0813", "deepseek-v4-pro"),
+        ("us.deepseek.r1-v1:0", "deepseek-r1"),
+        ("minimax.minimax-m2.5", "minimax-m2.5"),
+        ("MiniMax-M2.7-highspeed", "minimax-m2.7-highspeed"),
+        ("mistralai/mistral-medium-3-5", "mistral-medium-3.5"),
+        ("x-ai/grok-code-fast-1", "grok-code-fast-1"),
     ],
 )
 def test_every_spelling_of_a_listed_model_finds_it(model, name):
@@ -186,6 +227,11 @@ def test_an_unlisted_model_keeps_its_name(model):
         ("gpt-9-nova", 30),
         ("gemini-9-flash-lite-preview", 2.5),
         ("claude-saga-6", 40),
+        ("glm-9", 4.4),
+        ("kimi-k9", 15),
+        ("grok-9", 6),
+        ("mistral-medium-9", 7.5),
+        ("ft:gpt-4.1:acme::a1", 40),
         ("llama-9", 40),
         (ARN, 40),
         ("default", 40),
@@ -198,10 +244,11 @@ def test_an_unknown_model_takes_its_familys_newest_rate_or_the_dearest_everyday_
 
 
 def test_no_listed_model_is_free_at_any_time():
-    for model, periods in MODELS.items():
-        for since, *_ in periods:
+    for model, tariff in MODELS.items():
+        for price in tariff.prices:
+            when = {"at": price.since + 1, "tier": price.tier}
             for kind in ("input", "output", "cache_read", "cache_write"):
-                assert priced(model, at=since + 1, **{kind: 1}) > 0, (model, kind)
+                assert priced(model, **when, **{kind: 1}) > 0, (model, kind)
 
 
 def test_the_users_rates_are_found_by_the_raw_id_and_then_by_the_normalised_one():
@@ -248,3 +295,22 @@ def test_an_opaque_id_takes_the_price_of_the_model_that_it_stands_for():
     own = {ARN: "us.anthropic.claude-sonnet-4-5-20250929-v1:0"}
     assert priced(ARN, own, output=MILLION) == nanos(16.5)
     assert basis(ARN, prices(own)) == "user"
+
+
+def test_a_tier_keeps_its_proportion_before_the_day_on_which_it_was_listed():
+    june = moment("2026-06-01T12:00:00")
+    assert priced("gpt-5.5", output=MILLION, at=june, tier=Tier.PRIORITY) == nanos(75)
+    standard = priced("gpt-5.6-luna", output=MILLION, at=june)
+    assert standard != priced("gpt-5.6-luna", output=MILLION)
+    assert priced("gpt-5.6-luna", output=MILLION, at=june, tier=Tier.FLEX) == standard / 2
+
+
+@pytest.mark.parametrize(("model", "usd"), [("gpt-5.5", 25), ("local", 10)])
+def test_a_tier_multiplies_the_users_rates_by_the_listed_factor(model, usd):
+    own = {model: {"input": 2, "output": 10}}
+    assert priced(model, own, output=MILLION, tier=Tier.PRIORITY) == nanos(usd)
+
+
+def test_the_users_rates_are_found_behind_a_route_in_their_own_spelling():
+    own = {"mistral-medium-3-5": {"input": 1, "output": 2}}
+    assert priced("mistralai/mistral-medium-3-5", own, output=MILLION) == nanos(2)
