@@ -37,6 +37,7 @@ def update(agent: Agent, recent: list[Request], rates: Prices, now: float) -> No
         guess.cache_read, guess.cache_write = cached - written, written
         guess.cache_write_1h = round(written * long_share)
         guess.fast, guess.us_only, guess.at = last.fast, last.us_only, now
+        guess.tier = last.tier
         return prices.cost(guess, rates)
 
     outputs = [request.output for request in recent]
