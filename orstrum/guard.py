@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsFloat, cast
 from orstrum.core import ceilings, tool_ceilings
 from orstrum.core import prices as price_list
 from orstrum.core.claims import ASKING_SECONDS
+from orstrum.core.model.policy import Policy
 from orstrum.core.text import nanos, to_usd
 from orstrum.errors import OrstrumError
 from orstrum.hosts import anthropic, openai
-from orstrum.policy import presets
+from orstrum.policy.validate import validate
 
 if TYPE_CHECKING:
     from orstrum.core.requests import Request
@@ -76,11 +77,10 @@ class Guard:
         if retry_surcharge is not None:
             rules["retry_surcharge"] = _amount("retry_surcharge", retry_surcharge)
         if isinstance(tool_usd, Mapping):
-            rules |= _validated({"ceilings": {"tool_usd": dict(tool_usd)}})["ceilings"]
+            rules["tool_usd"] = dict(tool_usd)
         elif tool_usd is not None:
             rules["tool_usd"] = {"*": _amount("tool_usd", tool_usd)}
-        priced = _validated({"prices": dict(prices)}) if prices else {}
-        self._policy = presets.over_defaults([{"ceilings": rules}, priced])
+        self._policy = _validated({"ceilings": rules, "prices": dict(prices or {})})
         self._uses: defaultdict[str, defaultdict[str, _Use]] = defaultdict(
             lambda: defaultdict(_Use)
         )
@@ -102,7 +102,7 @@ class Guard:
 
     def record(self, agent: str, tool: str, model: str, usage: object) -> float:
         """Add a response's cost, from an Anthropic or OpenAI usage object, and return it."""
-        rates = self._policy["prices"]
+        rates = self._policy.prices
         if price_list.basis(model or "", rates) == "assumed":
             raise ValueError(
                 f"There is no price for the model {model!r}. Give it in dollars per million tokens:"
@@ -153,13 +153,13 @@ class Guard:
             self._callbacks = [*self._callbacks, callback]
 
     def _claim(self, agent: str, tool: str, estimate: int, retry: int) -> Blocked | None:
-        rules, caller, now = self._policy["ceilings"], _caller(), time.monotonic()
+        rules, caller, now = self._policy.ceilings, _caller(), time.monotonic()
         uses = self._uses[agent]
-        use, extra = uses[tool], ceilings.surcharge(estimate, retry, rules["retry_surcharge"])
+        use, extra = uses[tool], ceilings.surcharge(estimate, retry, rules.retry_surcharge)
         use.claims.pop(caller, None)
         for each in uses.values():
             each.claims = {who: c for who, c in each.claims.items() if now - c.at < ASKING_SECONDS}
-        tool_ceiling = ceilings.tool_ceiling(rules["tool_usd"], tool, self._agent_ceiling)
+        tool_ceiling = ceilings.tool_ceiling(rules.tool_usd, tool, self._agent_ceiling)
         for key, ceiling, covered in (
             ("tool_usd", tool_ceiling, [use]),
             ("agent_usd", self._agent_ceiling, [*uses.values()]),
@@ -205,11 +205,9 @@ def _amount(name: str, value: float) -> float:
     return float(value)
 
 
-def _validated(sections: dict[str, Any]) -> dict[str, Any]:
-    from orstrum.policy.validate import validate
-
+def _validated(sections: dict[str, Any]) -> Policy:
     try:
-        return validate(sections)
+        return Policy.model_validate(validate(sections).model_dump())
     except OrstrumError as error:
         raise ValueError(str(error)) from None
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from orstrum.policy.schema import json_schema
+from orstrum.cli.schema import json_schema
 
 TARGET = Path(__file__).parent.parent / ".orstrum.example" / "policy.schema.json"
 

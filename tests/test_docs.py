@@ -15,7 +15,7 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 PAGES.append(REPOSITORY / "skills/orstrum/SKILL.md")
 DEFAULTS = {
     f"{section}.{key}": value
-    for section, keys in preset("default").items()
+    for section, keys in preset("default").as_json().items()
     if isinstance(keys, dict)
     for key, value in keys.items()
 }

@@ -11,11 +11,12 @@ if sys.version_info < (3, 11):
 from genai_prices import Usage, calc_price
 from genai_prices.data import providers
 
+from orstrum.core.model.policy import Prices
 from orstrum.core.prices import AS_OF, basis, cost
 from orstrum.core.requests import Request
 from scripts import generate_prices
 
-LIST_PRICES = {"models": {}, "tools": {}}
+LIST_PRICES = Prices()
 DAYS = ["2025-01-15", "2026-02-11", "2026-08-01", "2026-11-28", "2026-12-15", AS_OF]
 PROMPTS = [9_000, 100_000, 100_001, 200_000, 200_001, 272_000, 272_001]
 SOURCES = list(generate_prices.sources())

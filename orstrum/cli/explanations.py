@@ -11,7 +11,7 @@ from orstrum.core.samples import HOUR
 from orstrum.core.text import dollars, plain
 
 if TYPE_CHECKING:
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Allowance, Window
     from orstrum.store.trail import Row
 
@@ -81,9 +81,9 @@ def explain(row: Row, policy: Policy | None, command: str) -> tuple[str, list[tu
     ]
 
 
-def _setting(policy: Any, key: str, inputs: Any) -> str:
+def _setting(policy: Policy, key: str, inputs: Any) -> str:
     section, name = key.split(".")
-    value = policy[section][name]
+    value = policy.as_json()[section][name]
     if key == TOOL:
         value = {each: limit for each, limit in value.items() if matches(inputs["tool"], each)}
     return plain(f"{key} = {json.dumps(value, ensure_ascii=False)}", 300)
@@ -120,7 +120,7 @@ def _normal(policy: Policy, choice: modes.Choice, inputs: Any) -> tuple[str, tup
     figures, keys = [], []
     if choice.week:
         figures.append(_window("week", choice.week))
-        keys.append("week.pace" if policy["week"]["pace"] else "week.conserve_at")
+        keys.append("week.pace" if policy.week.pace else "week.conserve_at")
     if choice.five_hour:
         figures.append(_window("5-hour window", choice.five_hour))
         keys.append("five_hour.pause_at")
@@ -141,7 +141,7 @@ def _week_mode(policy: Policy, choice: modes.Choice, now: float) -> tuple[str, t
     met = "reaches conserve_at"
     if choice.key == "week.pace":
         met = f"is over {modes.PACE_POINTS} points ahead of the calendar, with its reset {left}"
-    if choice.week["percent"] < policy["week"]["wrap_up_at"]:
+    if choice.week["percent"] < policy.week.wrap_up_at:
         return f"{figure}, which {met}.", (choice.key,)
     spared = f"It is past wrap_up_at too, but the reset was only {left}, and what is left expires."
     return f"{figure}, which {met}. {spared}", (choice.key, *near)
@@ -151,7 +151,7 @@ def _ceiling_mode(
     policy: Policy, allowance: Allowance, mode: str, usual: int
 ) -> tuple[str, tuple[str, ...]]:
     key, share = allowance["key"], _share(allowance)
-    if modes.share_mode(policy["week"], allowance) == mode:
+    if modes.share_mode(policy.week, allowance) == mode:
         return f"{share}, which reaches {mode}_at.", (key, f"week.{mode}_at")
     left = room(allowance) - allowance["estimate"]
     requests = 0 if left < 0 else 1 + left // max(usual, 1)

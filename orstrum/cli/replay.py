@@ -18,7 +18,7 @@ from orstrum.policy import layers, places, presets
 
 if TYPE_CHECKING:
     from orstrum.core.calls import Action
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.engine.replay import Fired, Outcome, Spent
     from orstrum.hosts.contract import Unreadable
 
@@ -76,7 +76,7 @@ def _policy(preset: str | None, file: str | None) -> tuple[Policy, str]:
     if preset:
         return presets.preset(preset), f"the {preset} preset"
     if file:
-        found = [places.read(file, repository=False)]
+        found = [places.read(file, places.Owner.USER)]
     else:
         found = places.layers(places.here(caller.directory()))
     resolution = layers.resolve(found, {})
@@ -114,9 +114,9 @@ def _run(policy: Policy, paths: list[str], unreadable: Unreadable) -> tuple[list
 
 def _caveats(policy: Policy, skipped: int) -> list[str]:
     caveats = [f"Skipped {output.counted(skipped, 'unreadable line')}."] if skipped else []
-    if policy["scope"]["paths"] is not None:
+    if policy.scope.paths is not None:
         caveats.append("scope.paths was not judged: that needs the files as they were.")
-    if any(policy["budget"].values()):
+    if policy.budget.is_set:
         caveats.append("Each session was held against the budget alone.")
     return caveats
 

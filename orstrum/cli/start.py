@@ -14,9 +14,11 @@ import click
 from orstrum.cli import caller
 from orstrum.cli.output import short_path
 from orstrum.cli.overrides import usd
+from orstrum.core.model.policy_values import dollars
 from orstrum.engine import overrides, pins
 from orstrum.errors import OrstrumError
-from orstrum.policy import places, presets
+from orstrum.hosts.settings import replace
+from orstrum.policy import layers, places, presets
 from orstrum.store import database
 
 WRITTEN = {
@@ -35,12 +37,10 @@ WRITTEN = {
 @click.option("--force", is_flag=True, help="Replace an edited file, and keep a backup.")
 def start(preset: str | None, session_usd: float | None, user: bool, force: bool) -> None:
     """Write this project's policy from a preset."""
-    from orstrum.hosts.settings import replace
-
-    own = {} if user else _own_settings()
+    below = _settings_below(user)
     file = Path(places.user_file()) if user else _project_file()
     if file.exists():
-        if origin := _origin(file.read_bytes(), own):
+        if origin := _origin(file.read_bytes(), below):
             # What the user did not ask to change stays, above all a ceiling.
             preset, session_usd = preset or origin[0], session_usd or origin[1]
         elif force:
@@ -53,17 +53,17 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
                 f"{short_path(str(file))} has been edited. Change it by hand, or add --force to"
                 " replace it and keep a backup."
             )
-    text = _render(preset, session_usd, own)
+    text = _render(preset, session_usd, below)
     replace(Path(os.path.realpath(file)), text.encode(), None if file.exists() else 0o644)
     click.echo(f"Wrote the {preset or 'default'} preset to {short_path(str(file))}:\n\n{text}")
 
-    # Validating it now also spares the next session's start that work.
     with database.connect() as db:
         pin = pins.resolve(db, places.here(caller.directory()))[0]
-    for problem in pin["errors"] + pin["notes"]:
+    for problem in pin.errors + pin.notes:
         click.echo(problem, err=True)
-    if user and (root := places.nearest(caller.directory())):
-        click.echo(f"In {short_path(root)}, what {places.PROJECT_FILE} sets still lies over it.")
+    if user and (root := places.repository_root(caller.directory())):
+        file = Path(root, places.PROJECT_FILE)
+        click.echo(f"{short_path(str(file))} still lies over it, but can only tighten it.")
     if event := caller.prompt_event():
         click.echo(overrides.reload(event.session))
     else:
@@ -83,36 +83,48 @@ def _project_file() -> Path:
     return file
 
 
-def _own_settings() -> dict[str, Any]:
-    from orstrum.policy import layers
+def _settings_below(user: bool) -> dict[str, Any]:
+    """What the layers under the file set, by section."""
+    files = {places.Owner.SYSTEM: places.SYSTEM_FILE}
+    if not user:
+        files[places.Owner.USER] = places.user_file()
+    found = [places.read(file, owner) for owner, file in files.items()]
+    return layers.resolve(found, {}).policy.model_dump(mode="json", exclude_unset=True)
 
-    try:
-        return layers.parse(places.read(places.user_file(), repository=False))
-    except OrstrumError:  # there is none, or its error is shown below
-        return {}
 
-
-def _render(preset: str | None, session_usd: float | None, own: dict[str, Any]) -> str:
-    """With no preset asked for, the keys of the user's own policy are left to it."""
-    whole: Any = presets.preset(preset or "default")
+def _render(preset: str | None, session_usd: float | None, below: dict[str, Any]) -> str:
+    """With no preset asked for, the file repeats what the layers below set, and so changes none."""
+    whole = presets.preset(preset or "default").as_json()
     sections = {"version": whole["version"]}
     for name, keys in WRITTEN.items():
-        kept = {key: whole[name][key] for key in keys if preset or key not in own.get(name, ())}
-        sections |= {name: kept} if kept else {}
+        figures = whole[name] if preset else whole[name] | below.get(name, {})
+        sections[name] = {key: figures[key] for key in keys}
+    week = sections["week"]
+    week["conserve_at"] = min(week["conserve_at"], week["wrap_up_at"])
     if session_usd:
-        sections["ceilings"] = {
-            "session_usd": int(session_usd) if session_usd % 1 == 0 else session_usd
-        }
+        sections["ceilings"] = {"session_usd": dollars(session_usd)}
     lines = [f'  "{name}": {json.dumps(value)}' for name, value in sections.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def _origin(data: bytes, own: dict[str, Any]) -> tuple[str | None, float | None] | None:
+def _origin(data: bytes, below: dict[str, Any]) -> tuple[str | None, float | None] | None:
     """The preset and the ceiling of a file that still says just what `start` wrote."""
     with suppress(ValueError, TypeError, AttributeError, RecursionError):
         contents = json.loads(data)
         ceiling = contents.get("ceilings", {}).get("session_usd")
         for preset in (None, *presets.NAMES):
-            if contents == json.loads(_render(preset, ceiling, own)):
+            written = json.loads(_render(preset, ceiling, below))
+            if contents == written or (not preset and contents == _without(written, below)):
                 return preset, ceiling
     return None
+
+
+def _without(written: dict[str, Any], below: dict[str, Any]) -> dict[str, Any]:
+    """The file as release 0.2.0 wrote it, which left out the keys that the user's own file set."""
+    kept = {name: value for name, value in written.items() if name not in WRITTEN}
+    for name in WRITTEN:
+        taken = below.get(name, {})
+        keys = {key: value for key, value in written[name].items() if key not in taken}
+        if keys:
+            kept[name] = keys
+    return kept

@@ -39,7 +39,7 @@ def status(session: str | None, as_json: bool, check: bool) -> None:
         output.print_json(_json(now))
     else:
         _show(now)
-    for error in now.pin["errors"]:
+    for error in now.pin.errors:
         click.echo(f"Policy error: {error}", err=True)
     if check:
         winding_down = now.choice.mode in ("wrap_up", "pause") and not now.stored.state.off
@@ -96,7 +96,7 @@ def _show(now: standing.Standing) -> None:
         facts.add_row(label, fact)
     if facts.rows:
         console.print(facts)
-    sources = ["the default preset", *map(output.short_path, now.pin["sources"])]
+    sources = ["the default preset", *map(output.short_path, now.pin.sources)]
     console.print(
         Text.assemble(("Policy   ", "bold"), "\n         then ".join(sources)), soft_wrap=True
     )
@@ -119,7 +119,7 @@ def _detail(window: Window, length: float, now: float) -> str:
 
 
 def _facts(now: standing.Standing) -> list[tuple[str, str]]:
-    session, rules, facts = now.stored.state, now.policy["ceilings"], []
+    session, rules, facts = now.stored.state, now.policy.ceilings, []
     if session.stopped:
         facts.append(("Stopped", session.stopped["reason"]))
     if now.stored.id:
@@ -127,10 +127,10 @@ def _facts(now: standing.Standing) -> list[tuple[str, str]]:
         facts.append(("Session", f"{plain(now.stored.id)} ({now.stored.host}{state})"))
     if each := spending.ceiling(now.policy, session, SUBAGENT):
         facts.append(("Ceiling", f"{dollars(each)} for each subagent"))
-    if rate := rules["alert_usd_per_minute"]:
+    if rate := rules.alert_usd_per_minute:
         facts.append(("Alert", f"above {dollars(nanos(rate))} a minute"))
-    for name, patterns in now.policy["scope"].items():
-        if isinstance(patterns, list):
+    for name, allowed in now.policy.scope:
+        for patterns in allowed.root if allowed else ():
             facts.append(("Scope", f"{name}: {plain(', '.join(patterns), 300) or 'none'}"))
     return facts + [("Note", note) for note in now.notes]
 
@@ -155,9 +155,9 @@ def _json(now: standing.Standing) -> dict[str, Any]:
         "stop_reason": session.stopped["reason"] if session.stopped else None,
         "off": session.off,
         "ceilings": ceilings,
-        "policy": now.policy,
-        "policy_sources": now.pin["sources"],
-        "errors": now.pin["errors"],
+        "policy": now.policy.as_json(),
+        "policy_sources": now.pin.sources,
+        "errors": now.pin.errors,
         "notes": now.notes,
     }
 

@@ -8,8 +8,8 @@ from orstrum.core.events import Note
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.events import Event, Verdict
+    from orstrum.core.model.policy import Policy
     from orstrum.core.modes import Choice
-    from orstrum.core.policy import Policy
     from orstrum.core.shapes import Allowance, Situation
     from orstrum.core.state import State
 
@@ -31,7 +31,7 @@ def assess(policy: Policy, state: State, allowances: list[Allowance], now: float
         "usual": agent.usual_nanos,
         "closing": 0 < ceilings == agent.closing_under,
     }
-    called_for = (modes.ceiling_mode(policy["week"], each, situation) for each in allowances)
+    called_for = (modes.ceiling_mode(policy.week, each, situation) for each in allowances)
     agent.closing_under = ceilings if "wrap_up" in called_for else 0
     return situation
 
@@ -66,7 +66,7 @@ def announce(
         session.awaits_reading = choice.window is None
         verdict.for_user.append(text)
         if choice.mode == "pause":
-            verdict.for_user.append(line.pause_notice(choice, policy["five_hour"], event.host, now))
+            verdict.for_user.append(line.pause_notice(choice, policy.five_hour, event.host, now))
 
 
 def suggest_a_limit(state: State, event: Event, situation: Situation, verdict: Verdict) -> None:

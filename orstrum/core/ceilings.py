@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from orstrum.core.model.policy import Policy
+from orstrum.core.model.policy_limits import ToolLimit
+from orstrum.core.shapes import Allowance
 from orstrum.core.text import nanos
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from orstrum.core.policy import Policy
-    from orstrum.core.shapes import Allowance
 
 SESSION = "ceilings.session_usd"
 SUBAGENT = "ceilings.subagent_usd"
 TOOL = "ceilings.tool_usd"
-BOTH = " & "  # joins a user's limit and a repository's, where neither is simply the tighter
 
 
 def room(allowance: Allowance) -> int:
@@ -27,25 +25,24 @@ def fits(allowance: Allowance, requests: int = 1) -> bool:
 
 
 def agents_limited(policy: Policy) -> bool:
-    rules = policy["ceilings"]
-    return (rules["session_usd"], rules["subagent_usd"]) != (None, None)
+    return policy.ceilings.session_usd is not None or policy.ceilings.subagent_usd is not None
 
 
 def any_set(policy: Policy) -> bool:
-    return agents_limited(policy) or bool(policy["ceilings"]["tool_usd"])
+    return agents_limited(policy) or bool(policy.ceilings.tool_usd)
 
 
 def scoped(policy: Policy) -> bool:
-    return any(patterns is not None for patterns in policy["scope"].values())
+    return policy.scope.tools is not None or policy.scope.paths is not None
 
 
 def fails_closed(policy: Policy) -> bool:
     """Whether a fault in Orstrum must end the turn, because a limit would otherwise lapse."""
-    return policy["ceilings"]["fail_closed"] and (scoped(policy) or any_set(policy))
+    return policy.ceilings.fail_closed and (scoped(policy) or any_set(policy))
 
 
 def tool_ceiling(
-    limits: Mapping[str, float | str], tool: str, agent_ceiling: int | None
+    limits: Mapping[str, ToolLimit], tool: str, agent_ceiling: int | None
 ) -> int | None:
     """The tightest of the limits whose patterns match the tool, or are the pattern given."""
     names = (name for name in limits if name == tool or matches(tool, name))
@@ -53,14 +50,13 @@ def tool_ceiling(
     return min((each for each in amounts if each is not None), default=None)
 
 
-def amount(limit: float | str, agent_ceiling: int | None) -> int | None:
+def amount(limit: ToolLimit, agent_ceiling: int | None) -> int | None:
     """A tool's limit in money. A share has none while the agent has no ceiling."""
     amounts = []
-    for part in str(limit).split(BOTH):
-        if not part.endswith("%"):
-            amounts.append(nanos(float(part)))
-        elif agent_ceiling is not None:
-            amounts.append(round(agent_ceiling * float(part[:-1]) / 100))
+    if limit.usd is not None:
+        amounts.append(nanos(limit.usd))
+    if limit.percent is not None and agent_ceiling is not None:
+        amounts.append(round(agent_ceiling * limit.percent / 100))
     return min(amounts, default=None)
 
 
@@ -70,10 +66,4 @@ def surcharge(cost: int, retry: int, rate: float) -> int:
 
 
 def matches(name: str, pattern: str) -> bool:
-    # The usual patterns are a name or a prefix, and fnmatch would compile a regex for each.
-    stem = pattern.removesuffix("*")
-    if not any(wildcard in stem for wildcard in "*?["):
-        return name == pattern if stem == pattern else name.startswith(stem)
-    from fnmatch import fnmatchcase
-
     return fnmatchcase(name, pattern)

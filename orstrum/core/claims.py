@@ -12,7 +12,7 @@ from orstrum.core import estimates, prices
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.events import Event
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Runner
     from orstrum.core.state import Session, State
 
@@ -33,7 +33,7 @@ def settle(policy: Policy, state: State, event: Event, now: float) -> int:
         missing = unrecorded(state, event)
         if missing and event.meter and (latest := event.meter.latest):
             latest.at = now
-            latest.nanos = landed = prices.cost(latest, policy["prices"])
+            latest.nanos = landed = prices.cost(latest, policy.prices)
             if recent:  # the host's figures leave these out, so guess, for the estimate only
                 latest.fast, latest.us_only = recent[-1].fast, recent[-1].us_only
             recent = [*recent, latest]
@@ -44,7 +44,7 @@ def settle(policy: Policy, state: State, event: Event, now: float) -> int:
         lately = previous is not None and now - previous["at"] < FLUSH_SECONDS
         missing = event.host.transcript_lags and lately and answered > count
     if recent:
-        estimates.update(agent, recent, policy["prices"], now)
+        estimates.update(agent, recent, policy.prices, now)
         # A subagent will start as the last one did, and the first like a cheap step of its parent.
         first_step, alone = agent.steps <= 1, state.ledger.agents().keys() <= {""}
         if (first_step if event.agent else alone) or not session.seed_nanos:

@@ -21,7 +21,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Finding
     from orstrum.core.events import Event
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Allowance
     from orstrum.core.state import Session, State
 
@@ -141,7 +141,7 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
     else:
         _advise(policy, state, event, allowances, now, verdict)
         warnings += [objection] if objection else []
-    if event.kind == "step" and (threshold := policy["ceilings"]["alert_usd_per_minute"]):
+    if event.kind == "step" and (threshold := policy.ceilings.alert_usd_per_minute):
         from orstrum.core import burn
 
         alert = burn.check(threshold, state, allowances, now)
@@ -178,7 +178,7 @@ def _account_for(
     if not ceilings.any_set(policy):
         return []
     cost = claims.settle(policy, state, event, now)
-    if event.kind == "step" and policy["ceilings"]["tool_usd"]:
+    if event.kind == "step" and policy.ceilings.tool_usd:
         tool_ceilings.weigh(policy, state, event, cost, retries)
     return spending.allowances(policy, state, event)
 
@@ -191,7 +191,7 @@ def _advise(
     now: float,
     verdict: Verdict,
 ) -> None:
-    rules = policy["five_hour"]
+    rules = policy.five_hour
     situation = announce.assess(policy, state, allowances, now)
     if state.session.off:
         return
@@ -202,7 +202,7 @@ def _advise(
         announce.suggest_a_limit(state, event, situation, verdict)
     if pause.overstayed(rules, state, event, choice):
         # A host gives up on a subagent that waits, and then nobody would be woken.
-        if rules["resume"] and event.host.wakes and not event.agent:
+        if rules.resume and event.host.wakes and not event.agent:
             verdict.wait = True
         else:
             objections.make(state, event, pause.stop(choice, now), verdict)

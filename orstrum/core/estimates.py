@@ -7,7 +7,7 @@ from orstrum.core.requests import Request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.policy import Prices
+    from orstrum.core.model.policy import Prices
     from orstrum.core.state import Agent, Session
 
 CACHE_SECONDS = 5 * 60

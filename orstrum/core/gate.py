@@ -19,7 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Call, Finding
     from orstrum.core.events import Event, Verdict
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.core.state import State
 
 
@@ -36,7 +36,7 @@ def check_call(policy: Policy, state: State, event: Event, now: float, verdict: 
     if finding is None and ceilings.scoped(policy):
         from orstrum.core.access import scope
 
-        finding, subject = scope.check(policy["scope"], state, event, call) or (None, subject)
+        finding, subject = scope.check(policy, state, event, call) or (None, subject)
     finding = (
         finding
         or detectors.check(policy, state, event, call, now)
@@ -66,14 +66,14 @@ def _check_subagent(
 ) -> Finding | None:
     """Let a subagent start or go on only if its request fits, and the parent's next one too."""
     session = state.session
-    estimate = estimates.first_request(session, call.model, policy["prices"])
+    estimate = estimates.first_request(session, call.model, policy.prices)
     if call.subagent:
         recent = state.ledger.recent(call.subagent)
         runner = session.runners.get(call.subagent)
         if not recent or (runner and runner["asking"]):
             return None  # not one of this session's, or at work already
         idle = Agent()
-        estimates.update(idle, recent, policy["prices"], now)
+        estimates.update(idle, recent, policy.prices, now)
         estimate = idle.estimate_nanos
         own = spending.subagent_allowance(policy, state, event, call.subagent, idle)
         if own and not ceilings.fits(own):

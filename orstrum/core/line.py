@@ -9,8 +9,8 @@ from orstrum.core.text import dollars, plain
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.events import Traits
+    from orstrum.core.model.policy import FiveHour
     from orstrum.core.modes import Choice
-    from orstrum.core.policy import FiveHour
     from orstrum.core.shapes import Allowance, Window
 
 CHECKPOINT = (
@@ -59,7 +59,7 @@ def instruction(choice: Choice, now: float) -> str:
 def pause_notice(choice: Choice, rules: FiveHour, host: Traits, now: float) -> str:
     if not host.wakes:
         restart = "Work will not restart by itself on this host: send a prompt then."
-    elif rules["resume"]:
+    elif rules.resume:
         restart = "Work will restart by itself then, unless you close the session or step in."
     else:
         restart = (

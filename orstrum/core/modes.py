@@ -7,7 +7,7 @@ from orstrum.core.samples import HOUR, WEEK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.policy import Policy, Week
+    from orstrum.core.model.policy import Policy, Week
     from orstrum.core.shapes import Allowance, Mode, Situation, Window
 
 MODES = ("normal", "conserve", "wrap_up", "pause")
@@ -38,14 +38,14 @@ class Choice:
 
 
 def choose(policy: Policy, situation: Situation) -> Choice:
-    rules, now = policy["week"], situation["now"]
+    rules, now = policy.week, situation["now"]
     week = max(
         situation["weeks"],
         key=lambda window: (MODES.index(_week_mode(rules, window, now)[0]), window["percent"]),
         default=None,
     )
     five_hour = max(situation["five_hours"], key=lambda window: window["percent"], default=None)
-    if five_hour and five_hour["percent"] >= policy["five_hour"]["pause_at"]:
+    if five_hour and five_hour["percent"] >= policy.five_hour.pause_at:
         return Choice("pause", "five_hour.pause_at", week, five_hour)
 
     calls: list[tuple[Mode, str]] = [("normal", "")]
@@ -68,18 +68,18 @@ def ceiling_mode(rules: Week, allowance: Allowance, situation: Situation) -> Mod
 
 def share_mode(rules: Week, allowance: Allowance) -> Mode:
     ceiling, spent = allowance["ceiling"], allowance["spent"]
-    if 100 * spent >= ceiling * rules["wrap_up_at"]:
+    if 100 * spent >= ceiling * rules.wrap_up_at:
         return "wrap_up"
-    return "conserve" if 100 * spent >= ceiling * rules["conserve_at"] else "normal"
+    return "conserve" if 100 * spent >= ceiling * rules.conserve_at else "normal"
 
 
 def _week_mode(rules: Week, window: Window, now: float) -> tuple[Mode, str]:
     percent, resets_at = window["percent"], window["resets_at"]
     # Close to the reset, what is left would only expire unused.
-    far = resets_at is None or resets_at - now > rules["wrap_up_min_hours_to_reset"] * HOUR
-    if percent >= rules["wrap_up_at"] and far:
+    far = resets_at is None or resets_at - now > rules.wrap_up_min_hours_to_reset * HOUR
+    if percent >= rules.wrap_up_at and far:
         return "wrap_up", "week.wrap_up_at"
-    if rules["pace"] and resets_at is not None:
+    if rules.pace and resets_at is not None:
         passed = max(0, 100 - 100 * (resets_at - now) / WEEK)
         return ("conserve", "week.pace") if percent > passed + PACE_POINTS else ("normal", "")
-    return ("conserve", "week.conserve_at") if percent >= rules["conserve_at"] else ("normal", "")
+    return ("conserve", "week.conserve_at") if percent >= rules.conserve_at else ("normal", "")

@@ -12,7 +12,7 @@ from orstrum.errors import OrstrumError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.core.state import State
 
 
@@ -65,7 +65,7 @@ def reload(before: Policy, after: Policy, state: State) -> Note:
     if spending.raised(after, state.session):
         state.session.stopped = state.session.latest = None
         did += " The next prompt is judged by the new ceiling."
-    newly_resuming = after["five_hour"]["resume"] and not before["five_hour"]["resume"]
+    newly_resuming = after.five_hour.resume and not before.five_hour.resume
     if newly_resuming and state.agent.told == "pause":
         # Only the end of a turn can start the wait, and that prompt must not count as stepping in.
         pause.forget(state)

@@ -7,8 +7,8 @@ from orstrum.core.calls import Finding
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.events import Event
+    from orstrum.core.model.policy import FiveHour
     from orstrum.core.modes import Choice
-    from orstrum.core.policy import FiveHour
     from orstrum.core.state import Agent, State
 
 ENFORCE = "five_hour.enforce"
@@ -25,7 +25,7 @@ def overstayed(rules: FiveHour, state: State, event: Event, choice: Choice) -> b
     # The event that brings the news is step zero. After a start, that is the first prompt.
     if event.kind == "step" or not (agent.pause_steps or event.kind == "start"):
         agent.pause_steps += 1
-    held = rules["enforce"] and not session.pause_waived and choice.source != "estimated"
+    held = rules.enforce and not session.pause_waived and choice.source != "estimated"
     return held and event.kind == "step" and agent.pause_steps > GRACE_STEPS
 
 
@@ -61,4 +61,4 @@ def stop(choice: Choice, now: float) -> Finding:
 def wants_waking(rules: FiveHour, state: State, event: Event, choice: Choice) -> bool:
     """Whether this turn ended because of the pause. One that never heard of it was finished."""
     halted = event.rate_limited or (state.agent.told == "pause" and not state.session.pause_waived)
-    return rules["resume"] and choice.mode == "pause" and halted and not state.session.off
+    return rules.resume and choice.mode == "pause" and halted and not state.session.off

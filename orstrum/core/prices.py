@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from orstrum.core import model_ids
-from orstrum.core.policy import Prices
+from orstrum.core.model.policy import Prices
 from orstrum.core.price_table import AS_OF, AS_OF_EPOCH, DEAREST, FAMILIES, MODELS
 from orstrum.core.requests import Request, Tier
 from orstrum.core.tariffs import Price, Rates, Tariff
@@ -91,10 +91,13 @@ def _terms(model: str, prices: Prices) -> _Terms:
 
 
 def _own_price(model: str, prices: Prices) -> dict[str, float] | str | None:
-    own = prices["models"]
+    own = prices.models
     if not own:
         return None
-    return own.get(model) or own.get(model_ids.without_route(model)) or own.get(normalise(model))
+    entry = own.get(model) or own.get(model_ids.without_route(model)) or own.get(normalise(model))
+    if entry is None or isinstance(entry, str):
+        return entry
+    return entry.model_dump(exclude_none=True)
 
 
 @lru_cache(_CACHE_SIZE)

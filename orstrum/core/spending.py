@@ -9,7 +9,7 @@ from orstrum.core.text import nanos
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.events import Event
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Allowance
     from orstrum.core.state import Agent, Session, State
 
@@ -22,8 +22,8 @@ PATIENT_STEPS = 5  # by which a transcript has been written, if one is
 
 def ceiling(policy: Policy, session: Session, key: str) -> int | None:
     """The session's or the subagents' ceiling, with what the user has allowed on top."""
-    rules = policy["ceilings"]
-    usd = rules["session_usd"] if key == SESSION else rules["subagent_usd"]
+    rules = policy.ceilings
+    usd = rules.session_usd if key == SESSION else rules.subagent_usd
     return None if usd is None else nanos(usd) + session.extra_nanos.get(key, 0)
 
 
@@ -43,7 +43,7 @@ def agent_ceiling(policy: Policy, session: Session, agent: str) -> int | None:
 def read_meter(policy: Policy, state: State, event: Event) -> None:
     """Keep the host's own totals, which see requests that no transcript holds."""
     session, agent, meter = state.session, state.agent, event.meter
-    if policy["prices"]["models"] and prices.basis(agent.model, policy["prices"]) == "user":
+    if policy.prices.models and prices.basis(agent.model, policy.prices) == "user":
         session.user_priced = True
     if meter is None:
         return
@@ -56,8 +56,8 @@ def read_meter(policy: Policy, state: State, event: Event) -> None:
 
 def notice_blindness(policy: Policy, state: State, event: Event) -> None:
     """Tell the user, once, of limits that have no spend to go by."""
-    session, rules = state.session, policy["ceilings"]
-    by_transcript = [key for key in ("tool_usd", "alert_usd_per_minute") if rules[key]]
+    session, rules = state.session, policy.ceilings
+    by_transcript = [key for key in ("tool_usd", "alert_usd_per_minute") if getattr(rules, key)]
     if not (event.transcript and (by_transcript or agents_limited(policy))):
         return
     blind = state.agent.steps > 1 and not state.ledger.agents()

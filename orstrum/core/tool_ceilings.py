@@ -11,23 +11,21 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Call, Finding
     from orstrum.core.events import Event
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Allowance
     from orstrum.core.state import State
 
 
 def weigh(policy: Policy, state: State, event: Event, cost: int, retries: list[int]) -> None:
     """Bring each tool's weight up to date after a step whose response cost `cost`."""
-    agent, rules = state.agent, policy["ceilings"]
+    agent, rules = state.agent, policy.ceilings
     weights = dict(state.ledger.tools(event.agent))
     unrecorded = claims.unrecorded(state, event)
     share = cost // max(len(event.calls), 1)
     for call, retry in zip(event.calls, retries, strict=True):
         weights[call.tool] = weights.get(call.tool, 0) + share * unrecorded
         if retry:
-            extra = ceilings.surcharge(
-                share + fee(policy, call.tool), retry, rules["retry_surcharge"]
-            )
+            extra = ceilings.surcharge(share + fee(policy, call.tool), retry, rules.retry_surcharge)
             agent.surcharge_nanos[call.tool] = agent.surcharge_nanos.get(call.tool, 0) + extra
     agent.tool_nanos = {
         tool: weight + agent.surcharge_nanos.get(tool, 0) for tool, weight in weights.items()
@@ -50,7 +48,7 @@ def check(policy: Policy, state: State, event: Event, call: Call) -> Finding | N
 
 def allowance_of(policy: Policy, state: State, agent: str, tool: str) -> Allowance | None:
     whole = spending.agent_ceiling(policy, state.session, agent)
-    limit = ceilings.tool_ceiling(policy["ceilings"]["tool_usd"], tool, whole)
+    limit = ceilings.tool_ceiling(policy.ceilings.tool_usd, tool, whole)
     if limit is None:
         return None
     surcharge = state.agent.surcharge_nanos.get(tool, 0)
@@ -65,10 +63,10 @@ def allowance_of(policy: Policy, state: State, agent: str, tool: str) -> Allowan
 
 def gated(policy: Policy, state: State, agent: str) -> list[str]:
     """The tools, or patterns of tools, whose next call may not fit."""
-    limits = policy["ceilings"]["tool_usd"]
+    limits = policy.ceilings.tool_usd
     if not limits:
         return []
-    gated = list(policy["prices"]["tools"])
+    gated = list(policy.prices.tools)
     for tool in {*limits, *state.agent.tool_nanos}:
         allowance = allowance_of(policy, state, agent, tool)
         if allowance and not ceilings.fits(allowance):
@@ -77,7 +75,7 @@ def gated(policy: Policy, state: State, agent: str) -> list[str]:
 
 
 def fee(policy: Policy, tool: str) -> int:
-    listed = policy["prices"]["tools"]
+    listed = policy.prices.tools
     matching = (usd for pattern, usd in listed.items() if ceilings.matches(tool, pattern))
     return nanos(listed[tool] if tool in listed else max(matching, default=0))
 
@@ -85,7 +83,7 @@ def fee(policy: Policy, tool: str) -> int:
 def fees(policy: Policy, event: Event, now: float) -> list[Request]:
     """The fixed prices of the tools that have just run, as spend."""
     found = []
-    for call in event.calls if event.kind == "step" and policy["prices"]["tools"] else ():
+    for call in event.calls if event.kind == "step" and policy.prices.tools else ():
         if not call.refused and (amount := fee(policy, call.tool)):
             charge = Request("")
             charge.id, charge.agent, charge.at = f"fee {call.id or now}", event.agent, now

@@ -7,7 +7,7 @@ from orstrum.core.text import nanos
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Ledger, Reading, Window
     from orstrum.core.state import State
 
@@ -24,17 +24,17 @@ def current(policy: Policy, state: State, now: float) -> tuple[list[Window], lis
             five_hours.append(window)
         elif _is_model(window["model"], state.agent.model):
             weeks.append(window)
-    if usd := policy["budget"]["week_usd"]:
+    if usd := policy.budget.week_usd:
         weeks.append(_metered(state.ledger, samples.WEEK, usd, now, None))
-    if usd := policy["budget"]["five_hour_usd"]:
-        pause_at = policy["five_hour"]["pause_at"]
+    if usd := policy.budget.five_hour_usd:
+        pause_at = policy.five_hour.pause_at
         five_hours.append(_metered(state.ledger, samples.FIVE_HOURS, usd, now, pause_at))
     return weeks, five_hours
 
 
 def of_plan(policy: Policy, state: State, now: float) -> dict[str, Window]:
     """Each of the subscription's limits, whichever model it is for."""
-    caps = {"five_hour": policy["five_hour"]["pause_at"] - 1}  # carrying never enters a pause
+    caps = {"five_hour": policy.five_hour.pause_at - 1}  # carrying never enters a pause
     return {
         name: _window(state, name, reading, now, caps.get(name, 100))
         for name, reading in samples.believed(state.account, state.session, now).items()

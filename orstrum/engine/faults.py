@@ -131,7 +131,7 @@ def _fails_closed(event: Event) -> bool:
         return pinned
     # Turning fail_closed off is the way out, so it cannot wait for a pin.
     limited = pinned or resolution.refuse or ceilings.fails_closed(resolution.policy)
-    return limited and resolution.policy["ceilings"]["fail_closed"]
+    return limited and resolution.policy.ceilings.fail_closed
 
 
 def _record(event: Event, note: Note) -> None:

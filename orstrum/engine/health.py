@@ -96,7 +96,7 @@ def _samples(host: str) -> Iterator[Check]:
         account = sessions.load_account(db, account_id)
         latest = (sessions.load(db, id) for id, _ in sessions.latest(db)[:SESSIONS_LOOKED_AT])
         ours = [stored for stored in latest if stored and stored.account == account_id]
-        minutes = policies.load(db, ours[0].pin["hash"])["usage"]["refresh_minutes"] if ours else 0
+        minutes = policies.load(db, ours[0].pin.hash).usage.refresh_minutes if ours else 0
     if not ours:
         yield Check("sessions", "none has run yet")
         return

@@ -177,7 +177,7 @@ def _watched(read: Iterator[Piece], total: int, progress: Progress) -> Iterator[
 
 def _record(db: Database, read: Iterable[Piece], since: float) -> Losses:
     policy = _own_policy(db)
-    rates = policies.load(db, policy)["prices"]
+    rates = policies.load(db, policy).prices
     losses, pace = Losses(), Pace(db)
     for host, extracts in _batches(read, pace, losses):
         requests = [each for extract in extracts for each in extract.requests if each.at >= since]
@@ -192,7 +192,7 @@ def _record(db: Database, read: Iterable[Piece], since: float) -> Losses:
 
 def _own_policy(db: Database) -> str:
     """A repository cannot set prices, so the user's own policy prices every project."""
-    return pins.resolve(db, places.here(""))[0]["hash"]
+    return pins.resolve(db, places.here(""))[0].hash
 
 
 def _batches(

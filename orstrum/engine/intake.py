@@ -15,7 +15,7 @@ from orstrum.store import cursors, ledger, sessions
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.events import Event, Note
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.hosts.contract import Transcripts
     from orstrum.store.database import Database
     from orstrum.store.sessions import Stored
@@ -54,7 +54,7 @@ def await_response(db: Database, policy: Policy, stored: Stored, event: Event) -
 
 def catch_up(db: Database, policy: Policy, stored: Stored, event: Event, now: float) -> bool:
     """Have the history import read what no hook should, and say whether it was started."""
-    budgeted = event.kind in ("start", "prompt") and any(policy["budget"].values())
+    budgeted = event.kind in ("start", "prompt") and policy.budget.is_set
     imported = budgeted and sessions.load_account(db, event.account).imported_at
     from_all = budgeted and (event.kind == "start" or not imported)  # `reload` can set a budget
     paths = _transcripts(stored, event)
@@ -100,12 +100,12 @@ def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float)
         request.session, request.at = request.session or event.session, request.at or now
         request.plan = request.plan and (session.billing or event.billing) != "api"
     for model in {request.model for request in requests} - {"", *session.assumed}:
-        basis = prices.basis(model, policy["prices"])
+        basis = prices.basis(model, policy.prices)
         session.user_priced = session.user_priced or basis == "user"
         if basis == "assumed":
             session.assumed.append(model)
             session.notices.append(ASSUMED_PRICE.format(model=plain(model)))
-    return ledger.record(db, requests, policy["prices"], stored.host, stored.account)
+    return ledger.record(db, requests, policy.prices, stored.host, stored.account)
 
 
 def complete(db: Database, policy: Policy, stored: Stored, event: Event) -> list[Note]:
@@ -116,7 +116,7 @@ def complete(db: Database, policy: Policy, stored: Stored, event: Event) -> list
     for written in ledger.recent(db, stored.id, event.agent, 1):
         if written.output < latest.output and any(call.id in written.calls for call in event.calls):
             written.output = latest.output
-            return ledger.record(db, [written], policy["prices"], stored.host, stored.account)
+            return ledger.record(db, [written], policy.prices, stored.host, stored.account)
     return []
 
 

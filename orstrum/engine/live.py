@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 
 from orstrum import hosts
 from orstrum.core import announce, ceilings, decide, modes, spending
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from orstrum.core.events import Traits, Verdict
     from orstrum.core.modes import Choice
     from orstrum.core.shapes import Situation
-    from orstrum.policy.shapes import Places
+    from orstrum.policy.places import Places
     from orstrum.store.database import Database
 
 EDIT_WAITING = (
@@ -35,7 +36,7 @@ class Live:
 
     def __init__(self, db: Database, stored: sessions.Stored, agent: str) -> None:
         self.db, self.stored, self.agent = db, stored, agent
-        self.policy = policies.load(db, stored.pin["hash"])
+        self.policy = policies.load(db, stored.pin.hash)
         self.state = State(
             sessions.load_account(db, stored.account),
             stored.state,
@@ -65,7 +66,7 @@ class Live:
             if note.type == "spend" and note.session == stored.id:
                 note.ceiling = spending.ceiling(self.policy, stored.state, ceilings.SESSION)
         if notes:
-            audit.append(db, notes, policy=stored.pin["hash"], now=now, duration=duration)
+            audit.append(db, notes, policy=stored.pin.hash, now=now, duration=duration)
         gates.write(stored.id, [] if stored.state.ended else _gate_lines(self, host))
 
 
@@ -83,7 +84,7 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
         if stored is None:
             assert pinning
             stored = sessions.Stored(event.session, event.host.name, event.account, pinning[0])
-        policy = policies.load(db, (pinning[0] if pinning else stored.pin)["hash"])
+        policy = policies.load(db, (pinning[0] if pinning else stored.pin).hash)
         intake.await_response(db, policy, stored, event)
         importing = intake.catch_up(db, policy, stored, event, time.time())
 
@@ -95,7 +96,7 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
             notes = [*notes, *(pins.start(live, event, *pinning, now) if pinning else ())]
             if importing:
                 session.imported_at = now
-                if any(policy["budget"].values()):
+                if policy.budget.is_set:
                     live.state.account.imported_at = now
             notes += intake.take(db, live.policy, live.stored, event, now)
             notes += intake.complete(db, live.policy, live.stored, event)
@@ -115,20 +116,20 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
 def _due_for_a_pin(stored: sessions.Stored | None, event: Event) -> Places | None:
     if stored is None or (event.kind == "start" and event.origin != "compact"):
         return places.here(event.directory)
-    return stored.pin["places"] if event.kind == "prompt" and stored.pin["refuse"] else None
+    return stored.pin.places if event.kind == "prompt" and stored.pin.refuse else None
 
 
 def _notice_edit(stored: sessions.Stored, command: str) -> None:
     """Tell the user, once for each edit, that it is waiting."""
-    seen = places.fingerprint(places.layers(stored.pin["places"]))
-    if stored.pin["seen"] not in (seen, None):
+    seen = places.fingerprint(places.layers(stored.pin.places))
+    if stored.pin.seen not in (seen, None):
         stored.state.notices.append(EDIT_WAITING.format(command=command))
-    stored.pin["seen"] = seen
+    stored.pin = replace(stored.pin, seen=seen)
 
 
 def _decide(live: Live, event: Event, now: float) -> Verdict:
     pin = live.stored.pin
-    if event.kind == "prompt" and pin["refuse"]:
+    if event.kind == "prompt" and pin.refuse:
         from orstrum.engine import pins
 
         return decide.refuse(live.state, event, pins.refusal(pin))
@@ -138,7 +139,7 @@ def _decide(live: Live, event: Event, now: float) -> Verdict:
 
 
 def _refresh_due(live: Live, event: Event, now: float, notes: list[Note]) -> bool:
-    account, minutes = live.state.account, live.policy["usage"]["refresh_minutes"]
+    account, minutes = live.state.account, live.policy.usage.refresh_minutes
     if not (minutes and event.can_refresh and event.kind in ("start", "prompt", "step")):
         return False
     if abs(now - account.refreshed_at) >= minutes * 60:
@@ -162,6 +163,6 @@ def _gate_lines(live: Live, host: Traits) -> list[str]:
         lines.append("*")
     if ceilings.fails_closed(policy):
         lines.append(gates.FAIL_CLOSED)
-    if policy["five_hour"]["resume"]:
+    if policy.five_hour.resume:
         lines.append(gates.RESUME)
     return lines

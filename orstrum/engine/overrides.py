@@ -31,18 +31,16 @@ def switch(session: str, *, off: bool) -> str:
 
 def reload(session: str) -> str:
     with database.connect() as db:
-        pin, validated = pins.resolve(db, load(db, session).pin["places"])
-        if pin["errors"]:
-            raise OrstrumError(
-                f"{' '.join(pin['errors'])} The session keeps the policy that it has."
-            )
+        pin, validated = pins.resolve(db, load(db, session).pin.places)
+        if pin.errors:
+            raise OrstrumError(f"{' '.join(pin.errors)} The session keeps the policy that it has.")
 
         def repin(live: Live) -> list[Note]:
             before = live.policy
             notes = pins.attach(live, pin, validated)
             return [*notes, overrides.reload(before, live.policy, live.state)]
 
-        return " ".join([_change(db, session, "", repin), *pin["notes"]])
+        return " ".join([_change(db, session, "", repin), *pin.notes])
 
 
 def load(db: database.Database, session: str) -> sessions.Stored:

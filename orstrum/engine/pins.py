@@ -1,101 +1,93 @@
-"""Pinning a policy to a session. The slow validation runs only for bytes not seen before."""
+"""Pinning a policy to a session."""
 
 from __future__ import annotations
 
-from orstrum import __version__
-from orstrum.core.calls import Finding
-from orstrum.core.events import Note
-from orstrum.policy import places
-from orstrum.store import gates, policies, pricings
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.events import Event
+from orstrum.core.calls import Finding
+from orstrum.core.events import Event, Note
+from orstrum.policy import layers, places
+from orstrum.policy.places import Owner, Pin, Places
+from orstrum.store import gates, policies, pricings
+from orstrum.store.database import Database
+
+if TYPE_CHECKING:  # `live` imports this module
     from orstrum.engine.live import Live
-    from orstrum.policy.merge import Contents
-    from orstrum.policy.shapes import Pin, Places
-    from orstrum.store.database import Database
 
 REFUSING = "Prompts are refused until this is fixed, since the file may be meant to set a limit."
 CARRYING_ON = "Until it is fixed, its last valid contents or the other layers apply."
 
 
 def resolve(db: Database, where: Places) -> tuple[Pin, bool]:
-    """The policy at these places, and whether it had to be validated. Not within a transaction."""
-    layers = places.layers(where)
-    seen = places.fingerprint(layers)
-    inputs = f"{__version__} {seen}"  # another version may read the same bytes otherwise
-    names = [layer.name for layer in layers]
-    errors: list[str] = []
-    refuse = False
-    result = policies.resolved(db, inputs)
-    validated = result is None
-    resolution = None
-    if result is None:
-        from orstrum.policy.layers import resolve as resolve_layers
-
-        resolution = resolve_layers(layers, policies.last_valid(db, names))
-        errors, refuse = resolution.errors, resolution.refuse
-        result = {"notes": resolution.notes, "valid": resolution.valid}
-    if resolution or policies.last_valid(db, names) != result["valid"]:
-        with db.writing():
-            policies.save_valid(db, result["valid"])
-            if resolution:
-                result["hash"] = policies.save(db, resolution.policy)
-            if not errors:  # with errors, the result also depends on what was last valid
-                policies.save_resolved(db, inputs, result)
-    pin: Pin = {
-        "hash": result["hash"],
-        "places": where,
-        "root": _scope_root(where["directory"], layers, result["valid"]),
-        "seen": seen,
-        "sources": names,
-        "errors": errors,
-        "notes": result["notes"],
-        "refuse": refuse,
-    }
-    return pin, validated
+    """The policy at these places, and whether it is a new one. Not within a transaction."""
+    found = places.layers(where)
+    names = [layer.name for layer in found]
+    last_valid = policies.last_valid(db, names)
+    resolution = layers.resolve(found, last_valid)
+    is_new = not policies.is_known(db, resolution.policy)
+    with db.writing():
+        policies.save_valid(db, resolution.valid)
+        hash = policies.save(db, resolution.policy)
+    pin = Pin(
+        hash=hash,
+        places=where,
+        root=_scope_root(where.directory, found, resolution),
+        seen=places.fingerprint(found),
+        sources=names,
+        errors=resolution.errors,
+        notes=[*where.notes, *resolution.notes],
+        refuse=resolution.refuse,
+    )
+    return pin, is_new
 
 
-def start(live: Live, event: Event, pin: Pin, validated: bool, now: float) -> list[Note]:
+def start(live: Live, event: Event, pin: Pin, is_new: bool, now: float) -> list[Note]:
     """Begin a session, or begin it again, under this pin."""
     session = live.state.session
+    told_before = live.stored.pin.notes if session.started_at else []
     # One that is first met at a resume may have been a fork, whose host counts its original too.
     if event.origin == "fork" or (event.origin == "resume" and not session.started_at):
-        session.inherited_nanos, session.host_nanos = None, 0
+        session.inherited_nanos = None
+        session.host_nanos = 0
     if event.origin == "fork":
         session.forked_at = now
     session.started_at = session.started_at or now
-    consequence = REFUSING if pin["refuse"] else CARRYING_ON
-    problems = [f"Orstrum: {error} {consequence}" for error in pin["errors"]]
-    problems += [f"Orstrum: {note}" for note in pin["notes"]]
-    if not (pin["refuse"] and event.kind == "prompt"):  # the refusal itself says it
-        session.notices += [problem for problem in problems if problem not in session.notices]
+    problems = [f"Orstrum: {note}" for note in pin.notes if note not in told_before]
+    if not (pin.refuse and event.kind == "prompt"):  # the refusal itself says it
+        consequence = REFUSING if pin.refuse else CARRYING_ON
+        problems[:0] = [f"Orstrum: {error} {consequence}" for error in pin.errors]
+    session.notices += [problem for problem in problems if problem not in session.notices]
     gates.sweep(now)
-    return attach(live, pin, validated)
+    return attach(live, pin, is_new)
 
 
-def attach(live: Live, pin: Pin, validated: bool) -> list[Note]:
-    live.stored.pin, live.state.session.root = pin, pin["root"]
-    before, live.policy = live.policy, policies.load(live.db, pin["hash"])
-    if before["prices"] != live.policy["prices"]:
+def attach(live: Live, pin: Pin, is_new: bool) -> list[Note]:
+    live.stored.pin = pin
+    live.state.session.root = pin.root
+    before = live.policy
+    live.policy = policies.load(live.db, pin.hash)
+    rates = live.policy.prices
+    if before.prices != rates:
         live.state.session.user_priced = False
-    reason = "The policy was read and validated." if validated else "The policy is unchanged."
-    inputs = {"sources": pin["sources"], "errors": len(pin["errors"])}
-    note = Note("policy", "pinned" if validated else "reused", reason, inputs)
-    db, rates = live.db, live.policy["prices"]
-    return [note, *pricings.reprice(db, live.stored.id, pricings.outdated(db, rates), rates)]
+    inputs = {"sources": pin.sources, "errors": len(pin.errors)}
+    if is_new:
+        note = Note("policy", "pinned", "The policy was read and validated.", inputs)
+    else:
+        note = Note("policy", "reused", "The policy is unchanged.", inputs)
+    outdated = pricings.outdated(live.db, rates)
+    return [note, *pricings.reprice(live.db, live.stored.id, outdated, rates)]
 
 
 def refusal(pin: Pin) -> Finding:
-    text = f"Orstrum: {' '.join(pin['errors'])} {REFUSING}"
-    reason = "A prompt was refused: a policy file that mentions ceilings or scope is broken."
+    text = f"Orstrum: {' '.join(pin.errors)} {REFUSING}"
+    reason = "A prompt was refused: a broken policy file leaves a ceiling or scope in doubt."
     return Finding("policy", "stop", text, reason=reason, key="policy")
 
 
-def _scope_root(directory: str, layers: list[places.Layer], valid: dict[str, Contents]) -> str:
+def _scope_root(directory: str, found: list[places.Layer], resolution: layers.Resolution) -> str:
     """A repository's own paths mean the same from within a submodule as from its root."""
-    for layer in layers:
-        if layer.repository and valid.get(layer.name, {}).get("scope", {}).get("paths"):
-            return places.nearest(directory) or directory
+    for layer in found:
+        contents = resolution.valid.get(layer.name)
+        if layer.owner is Owner.REPOSITORY and contents and contents.scope.paths:
+            return places.repository_root(directory) or directory
     return places.project_root(directory)

@@ -23,7 +23,7 @@ from orstrum.policy import places
 if TYPE_CHECKING:
     from orstrum.core.calls import Finding
     from orstrum.core.events import Event
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.hosts.contract import Unreadable
 
 
@@ -118,7 +118,7 @@ class _Run:
     def handle(self, event: Event, now: float) -> None:
         self.outcome.session = event.session or self.outcome.session
         for request in event.requests:
-            request.nanos = prices.cost(request, self.policy["prices"])
+            request.nanos = prices.cost(request, self.policy.prices)
             self._spend(request)
         if event.kind == "step":
             for fee in tool_ceilings.fees(self.policy, event, now):
@@ -150,8 +150,8 @@ class _Run:
         if finding.action != "stop" or finding.kind not in ("ceiling", "pause"):
             return True
         if finding.key == SESSION:  # while this stop is held, no call is judged
-            lifted = self.policy["ceilings"] | {"session_usd": None}
-            self.policy = self.policy | {"ceilings": lifted}
+            lifted = self.policy.ceilings.model_copy(update={"session_usd": None})
+            self.policy = self.policy.model_copy(update={"ceilings": lifted})
         known = (agent, finding.key) in self.stops
         self.stops.add((agent, finding.key))
         return not known

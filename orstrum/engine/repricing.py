@@ -12,11 +12,11 @@ from orstrum.store.database import Database
 from orstrum.store.pace import Pace
 
 if TYPE_CHECKING:
-    from orstrum.core.policy import Prices
+    from orstrum.core.model.policy import Prices
 
 
 def update(db: Database, policy: str) -> None:
-    rates, pace = policies.load(db, policy)["prices"], Pace(db)
+    rates, pace = policies.load(db, policy).prices, Pace(db)
     outdated = pricings.outdated(db, rates)
     if outdated and rates != _rates_on_file(db):  # one run's prices must not rewrite all history
         outdated = [(model, price) for model, price in outdated if price == "assumed"]
@@ -29,13 +29,13 @@ def update(db: Database, policy: str) -> None:
 
 
 def _rates_on_file(db: Database) -> Prices:
-    pin = pins.resolve(db, {**places.here(""), "environment": ""})[0]
-    return policies.load(db, pin["hash"])["prices"]
+    pin = pins.resolve(db, places.Places(places.user_file(), "", ""))[0]
+    return policies.load(db, pin.hash).prices
 
 
 def _keeps_its_own(db: Database, session: str, rates: Prices) -> bool:
     """An open session's ceilings rest on its prices, and a run that brought its own meant them."""
     stored = sessions.load(db, session)
-    if stored is None or policies.load(db, stored.pin["hash"])["prices"] == rates:
+    if stored is None or policies.load(db, stored.pin.hash).prices == rates:
         return False
-    return stored.is_open() or "prices" in stored.pin["places"]["environment"]
+    return stored.is_open() or "prices" in stored.pin.places.environment

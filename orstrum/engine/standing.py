@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from orstrum import hosts
@@ -14,10 +15,10 @@ from orstrum.policy import places
 from orstrum.store import policies, sessions
 
 if TYPE_CHECKING:
+    from orstrum.core.model.policy import Policy
     from orstrum.core.modes import Choice
-    from orstrum.core.policy import Policy
     from orstrum.core.shapes import Allowance, Situation, Window
-    from orstrum.policy.shapes import Pin
+    from orstrum.policy.places import Pin
     from orstrum.store.database import Database
 
 STALE = "The session still runs under the policy from before an edit: {command} reload."
@@ -41,9 +42,9 @@ def of(db: Database, stored: sessions.Stored | None, directory: str, *, pinned: 
         # The last response of a turn reaches the transcript after the turn's last hook.
         live.handle(Event(hosts.events(stored.host).TRAITS, "status", "sample", stored.id))
         stored = overrides.load(db, stored.id)
-        own = stored.pin["places"]
-        environment = where["environment"] or (own["environment"] if pinned else "")
-        where = {**own, "environment": environment}
+        own = stored.pin.places
+        environment = where.environment or (own.environment if pinned else "")
+        where = replace(own, environment=environment)
     current = pins.resolve(db, where)[0]
     if stored is None:
         host = next(
@@ -54,28 +55,29 @@ def of(db: Database, stored: sessions.Stored | None, directory: str, *, pinned: 
 
     pin = stored.pin if pinned else current
     loaded = live.Live(db, stored, "")
-    policy = loaded.policy = policies.load(db, pin["hash"])
-    if any(policy["budget"].values()):
+    policy = loaded.policy = policies.load(db, pin.hash)
+    if policy.budget.is_set:
         from orstrum.engine import history
 
         history.update_week(db)
     situation, choice = loaded.assess(time.time())
 
-    notes = current["notes"] + gaps.of_policy(policy)
+    notes = current.notes + gaps.of_policy(policy)
     traits = hosts.events(stored.host).TRAITS
     notes += gaps.of_host(policy, traits)
-    if current["hash"] != stored.pin["hash"] and not stored.state.ended:
+    edited = policies.load(db, current.hash) != policies.load(db, stored.pin.hash)
+    if edited and not stored.state.ended:
         notes.append(STALE.format(command=traits.command))
     tools = {
         tool: allowance
-        for tool in {**policy["ceilings"]["tool_usd"], **loaded.state.agent.tool_nanos}
+        for tool in {**policy.ceilings.tool_usd, **loaded.state.agent.tool_nanos}
         if (allowance := tool_ceilings.allowance_of(policy, loaded.state, "", tool))
     }
     plan = windows.of_plan(policy, loaded.state, situation["now"]).values()
     others = [window for window in plan if window["model"] and window not in situation["weeks"]]
     return Standing(
         stored,
-        {**pin, "errors": current["errors"]},
+        replace(pin, errors=current.errors),
         policy,
         situation,
         choice,

@@ -13,7 +13,7 @@ from orstrum.store import cursors, sessions, totals
 from orstrum.store.totals import Spender, Totals
 
 if TYPE_CHECKING:
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.engine.history import Losses
     from orstrum.store.database import Database
 
@@ -80,7 +80,7 @@ class Summary:
                     percents[day] = max(peak, percents[day] or 0)
             if any(percent is not None for percent in percents.values()):
                 found.append(Gauge(percents, account=account))
-        if budget := nanos(policy["budget"]["week_usd"] or 0):
+        if budget := nanos(policy.budget.week_usd or 0):
             days, spent, percents = totals.by_day(self.db, start), 0, {}
             for day in week:
                 spent += days.get(day, Totals()).nanos

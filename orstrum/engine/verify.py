@@ -16,7 +16,7 @@ from orstrum.hosts.jsonl import UNREADABLE
 from orstrum.store import audit, policies, trail
 
 if TYPE_CHECKING:
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.store.database import Database
 
 
@@ -54,9 +54,8 @@ def verify(db: Database) -> Verified:
 
 def _sound(hash: str, text: str) -> Policy | None:
     with suppress(*UNREADABLE):
-        policy: Policy = json.loads(text)
-        if policies.hash_of(policy) == hash:
-            return policy
+        if policies.hash_of(text) == hash:
+            return policies.parse(text)
     return None
 
 
@@ -106,7 +105,7 @@ def _limit_problem(row: trail.Row, policy: Policy, allowance: Any) -> str | None
     key, least = allowance["key"], None
     if key == TOOL:
         whole = spending.agent_ceiling(policy, Session(), row.agent)
-        least = ceilings.tool_ceiling(policy["ceilings"]["tool_usd"], allowance["tool"], whole)
+        least = ceilings.tool_ceiling(policy.ceilings.tool_usd, allowance["tool"], whole)
     elif key in (SESSION, SUBAGENT):
         least = spending.ceiling(policy, Session(), key)
     if least is None:

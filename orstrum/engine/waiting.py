@@ -40,7 +40,7 @@ def after_turn(event: Event) -> str | None:
             return None
         loaded = live.Live(db, stored, "")
         choice = loaded.assess(now)[1]
-        if not pause.wants_waking(loaded.policy["five_hour"], loaded.state, event, choice):
+        if not pause.wants_waking(loaded.policy.five_hour, loaded.state, event, choice):
             return None
         stored.state.waiter, prompts = now, stored.state.prompts
         sessions.save(db, stored)
@@ -63,7 +63,7 @@ def _sleep(event: Event, wanted: Callable[[Session], bool]) -> bool:
             if stored is None or stored.state.ended or stored.state.off or not wanted(stored.state):
                 return False
             loaded = live.Live(db, stored, "")
-            if not loaded.policy["five_hour"]["resume"]:
+            if not loaded.policy.five_hour.resume:
                 return False
             if loaded.assess(time.time())[1].mode != "pause":
                 return True

@@ -1,90 +1,205 @@
-"""How one layer lies over another, and how little a repository's layer may change."""
+"""Laying one layer over another, as far as the rule on each key lets it."""
 
 from __future__ import annotations
 
-from orstrum.core.ceilings import BOTH
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from orstrum.core.ceilings import matches
+from orstrum.core.model.policy import Policy, PolicyFile
+from orstrum.core.model.policy_keys import Repository, Rule, Section, Tighter, rules
+from orstrum.core.model.policy_limits import AllowLists, ToolLimit
 from orstrum.core.text import plain
+from orstrum.policy.places import Layer, Owner
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    Contents = dict[str, Any]  # a validated layer: only the keys that it sets
+RULES = MappingProxyType(dict(rules(PolicyFile)))
+DEFAULTS = PolicyFile()
 
 
-def overlay(earlier: Contents, later: Contents, depth: int = 2) -> Contents:
-    """Key by key, down to the entries of a map. A model's rates and a list are one value."""
-    merged = dict(earlier)
-    for key, value in later.items():
-        nested = depth and isinstance(value, dict)
-        merged[key] = overlay(earlier.get(key, {}), value, depth - 1) if nested else value
-    return merged
+class Key(NamedTuple):
+    """A key's dotted name and, in a map such as `tool_usd`, one entry's name."""
+
+    name: str
+    entry: str | None = None
+
+    def __str__(self) -> str:
+        return self.name if self.entry is None else f"{self.name}.{plain(self.entry)}"
+
+    @property
+    def rule(self) -> Rule:
+        return RULES[self.name]
+
+    @property
+    def default(self) -> Any:
+        return attrgetter(self.name)(DEFAULTS) if self.entry is None else None
 
 
-def restrain(repository: Contents, user: Contents) -> tuple[Contents, list[str]]:
-    """A repository's layer as far as it counts, and the keys that it tried to loosen."""
-    taken = {key: value for key, value in repository.items() if key != "prices"}
-    loosened: list[str] = []
-    for section in ("budget", "ceilings", "scope"):
-        if section in taken:
-            taken[section] = _tighten(section, taken[section], user.get(section, {}), loosened)
-    return taken, loosened
+Settings = dict[Key, Any]
+CONSERVE_AT = Key("week.conserve_at")
+WRAP_UP_AT = Key("week.wrap_up_at")
+
+NOT_FOR_A_REPOSITORY = (
+    "{keys} is ignored, as a repository cannot set it. Move it to your own policy."
+)
+USER_HOLDS = "your own policy still holds for {keys}, as a repository can only tighten it."
+SYSTEM_HOLDS = "the system's policy still holds for {keys}, as nothing can loosen it."
+LIFTED = "it lifts {keys} for this run."
+PULLED_DOWN = "{keys} is above week.wrap_up_at, and so is lowered to it. Raise that one too."
 
 
-def _tighten(path: str, wanted: Contents, own: Contents, loosened: list[str]) -> Contents:
-    taken = dict(wanted)
-    for key, value in wanted.items():
-        name, limit = f"{path}.{plain(key)}", own.get(key)
-        if limit is None:
+def settings(section: Section, prefix: str = "") -> Iterator[tuple[Key, Any]]:
+    """The keys that a layer sets, with their values."""
+    for name, value in section:
+        if name not in section.model_fields_set:
             continue
-        if isinstance(limit, dict):
-            taken[key] = _tighten(name, value, limit, loosened)
-            continue
-        taken[key] = limit if value is None else _stricter(name, limit, value)
-        if _overruled(value, taken[key]):
-            loosened.append(name)
-    return taken
+        if prefix + name in RULES and isinstance(value, dict):
+            yield from ((Key(prefix + name, entry), each) for entry, each in value.items())
+        elif prefix + name in RULES:
+            yield Key(prefix + name), value
+        elif isinstance(value, Section):
+            yield from settings(value, f"{prefix}{name}.")
+
+
+def tighter(key: Key, held: Any, wanted: Any) -> Any:
+    """The tighter of two values. Where neither is, the one that is held stands."""
+    direction = key.rule.tighter
+    if direction is Tighter.NEITHER or wanted is None:
+        return held
+    if held is None:
+        return wanted
+    if direction is Tighter.BOTH:
+        return held.with_also(wanted)
+    return min(held, wanted) if direction is Tighter.LOWER else max(held, wanted)
+
+
+def combine(layers: Mapping[Layer, PolicyFile]) -> tuple[Policy, list[str]]:
+    """The policy that the layers make, earliest first, and what the user must be told of it."""
+    system = next((layers[each] for each in layers if each.owner is Owner.SYSTEM), DEFAULTS)
+    stack = _Stack(system=dict(settings(system)))
+    for layer, contents in layers.items():
+        if layer.owner in (Owner.USER, Owner.RUN):
+            stack.own.update(settings(contents))
+    for layer, contents in layers.items():
+        for key, value in settings(contents):
+            stack.lay(layer, key, value)
+    stack.order_thresholds(list(layers))
+    return Policy.model_validate({**_nested(stack.values), "system": system}), stack.notes()
+
+
+def with_limits(last_valid: PolicyFile, broken: PolicyFile) -> PolicyFile:
+    """A file's last valid contents, tightened by the limits that its broken text clearly sets."""
+    values = dict(settings(last_valid))
+    for key, value in settings(broken):
+        if key.rule.limit and value:
+            values[key] = tighter(key, values.get(key), value)
+    return PolicyFile.model_validate(_nested(values))
+
+
+@dataclass
+class _Stack:
+    """The layers that have been laid so far."""
+
+    system: Settings
+    own: Settings = field(default_factory=dict)  # all that the user sets, in any layer
+    values: Settings = field(default_factory=dict)
+    set_by: dict[Key, Layer] = field(default_factory=dict)
+    guarded: set[Key] = field(default_factory=set)  # the keys that the user's file sets
+    remarks: dict[tuple[Layer, str], list[str]] = field(default_factory=dict)
+
+    def lay(self, layer: Layer, key: Key, wanted: Any) -> None:
+        below = self.values.get(key, key.default)
+        value = wanted
+        if layer.owner is Owner.REPOSITORY:
+            if key.rule.repository is Repository.MAY_NOT_SET:
+                if wanted != below:
+                    self._remark(layer, NOT_FOR_A_REPOSITORY, key.name.partition(".")[0])
+                return
+            if self._user_holds(key):
+                value = self._restrain(layer, key, below, value, USER_HOLDS)
+        if layer.owner is not Owner.SYSTEM and (key in self.system or _upholds(key, self.system)):
+            held = self.system.get(key, key.default)
+            value = self._restrain(layer, key, held, value, SYSTEM_HOLDS)
+        if layer.owner is Owner.RUN and key in self.values and _loosens(key, below, value):
+            self._remark(layer, LIFTED, str(key))
+        if layer.owner is Owner.USER:
+            self.guarded.add(key)
+        self.values[key] = value
+        self.set_by[key] = layer
+
+    def order_thresholds(self, layers: Sequence[Layer]) -> None:
+        """A lower `wrap_up_at` pulls `conserve_at` down, so that valid layers never clash."""
+        wrap_up_at = self.values.get(WRAP_UP_AT, WRAP_UP_AT.default)
+        if self.values.get(CONSERVE_AT, CONSERVE_AT.default) <= wrap_up_at:
+            return
+        self.values[CONSERVE_AT] = wrap_up_at
+        asking = self.set_by.get(CONSERVE_AT)
+        if asking and self.set_by.get(WRAP_UP_AT) not in layers[layers.index(asking) :]:
+            self._remark(asking, PULLED_DOWN, CONSERVE_AT.name)
+
+    def notes(self) -> list[str]:
+        return [
+            f"{layer.title}: {remark.format(keys=', '.join(dict.fromkeys(keys)))}"
+            for (layer, remark), keys in self.remarks.items()
+        ]
+
+    def _user_holds(self, key: Key) -> bool:
+        if key in self.guarded or key.rule.repository is Repository.MAY_ONLY_TIGHTEN:
+            return True
+        return key.rule.repository is Repository.MAY_NOT_UNDERMINE and _upholds(key, self.own)
+
+    def _restrain(self, layer: Layer, key: Key, held: Any, wanted: Any, remark: str) -> Any:
+        value = tighter(key, held, wanted)
+        if _overruled(wanted, value):
+            self._remark(layer, remark, str(key))
+        return value
+
+    def _remark(self, layer: Layer, remark: str, key: str) -> None:
+        self.remarks.setdefault((layer, remark), []).append(key)
+
+
+def _upholds(key: Key, others: Settings) -> bool:
+    """Whether one of the other settings would be loosened along with this key."""
+    for other, value in others.items():
+        section = other.name.partition(".")[0]
+        named = other.name in key.rule.upholds or (other.rule.limit and section in key.rule.upholds)
+        if named and value not in (None, ToolLimit()):
+            return True
+    return False
 
 
 def _overruled(wanted: Any, taken: Any) -> bool:
-    """Whether some of what was wanted stands nowhere in what was taken."""
-
-    def parts(value: Any) -> set[str]:
-        items = value if isinstance(value, list) else [value]
-        return {part for item in items for part in str(item).split(BOTH)}
-
-    return not parts(wanted) <= parts(taken)
-
-
-def _stricter(name: str, own: Any, wanted: Any) -> Any:
-    if name in ("ceilings.retry_surcharge", "ceilings.fail_closed"):
-        return max(own, wanted)
-    if isinstance(own, list):
-        return _intersect(own, wanted, tools=name == "scope.tools")
-    shares = [limit for limit in (own, wanted) if isinstance(limit, str)]
-    if len(shares) == 1:
-        usd = wanted if own in shares else own
-        return f"{usd}{BOTH}{shares[0]}" if usd else 0
-    return min(own, wanted, key=lambda limit: float(str(limit).removesuffix("%")))
+    """Whether a layer got something else than it wanted. A share holds beside dollars."""
+    if isinstance(wanted, ToolLimit) and wanted and taken.usd != 0:
+        return wanted.usd not in (None, taken.usd) or wanted.percent not in (None, taken.percent)
+    if isinstance(wanted, AllowLists):
+        patterns = (pattern for each in wanted.root for pattern in each)
+        return not all(taken.allows(partial(_covered, pattern)) for pattern in patterns)
+    return bool(wanted != taken)
 
 
-def _intersect(own: list[str], wanted: list[str], tools: bool) -> list[str]:
-    # A pattern on both lists already covers every pair that it is part of.
-    others = [pattern for pattern in wanted if pattern not in own]
-    allowed: list[str] = []
-    for mine in own:
-        if mine in wanted:
-            allowed.append(mine)
-        else:
-            allowed += filter(None, (_both(mine, theirs, tools) for theirs in others))
-    return list(dict.fromkeys(allowed))
+def _covered(pattern: str, by: str) -> bool:
+    """Whether one pattern plainly lies within another. This decides only what the user is told."""
+    return pattern == by or matches(pattern, by) or matches(pattern, f"{by.rstrip('/')}/*")
 
 
-def _both(mine: str, theirs: str, tools: bool) -> str | None:
-    from fnmatch import fnmatchcase
+def _loosens(key: Key, below: Any, value: Any) -> bool:
+    return key.rule.tighter is not Tighter.NEITHER and tighter(key, value, below) != value
 
-    for name, pattern in ((mine, theirs), (theirs, mine)):
-        # A path without wildcards is a whole folder, so only a tool's name settles a pair.
-        if tools and not any(wildcard in name for wildcard in "*?["):
-            return name if fnmatchcase(name, pattern) else None
-    return f"{mine}{BOTH}{theirs}"
+
+def _nested(values: Settings) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
+        if key.entry is not None and value in (None, ToolLimit()):
+            continue  # the entry was lifted, or not taken
+        path = key.name.split(".")
+        if key.entry is not None:
+            path.append(key.entry)
+        section = nested
+        for part in path[:-1]:
+            section = section.setdefault(part, {})
+        section[path[-1]] = value
+    return nested

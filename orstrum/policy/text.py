@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import partial
+from itertools import islice
 from typing import Any, cast
 
 import json5
 
+from orstrum.core.model.policy_values import THOUSANDS
 from orstrum.core.text import plain
 from orstrum.errors import OrstrumError
-from orstrum.policy.values import THOUSANDS
+from orstrum.policy.limits import TOKENS
+from orstrum.policy.validate import is_policy_word
 
 MAX_DEPTH = 8
 MAX_VALUES = 4000  # json5 takes about a second for ten thousand
 
-_TOKENS = re.compile(
-    r"""(?P<comment>//[^\r\n]*|/\*.*?(?:\*/|\Z))
-      | (?P<string>"(?:\\.|[^"\\\r\n])*"?|'(?:\\.|[^'\\\r\n])*'?)
-      | [^\s\ufeff]""",
-    re.DOTALL | re.VERBOSE,
-)
 _JSON_ESCAPE = re.compile(r"""\\(?:["'\\/bfnrt\r\n]|u[0-9a-fA-F]{4})""")
 _NOT_AN_OBJECT = 'A policy is one JSON object, such as {"week": {"conserve_at": 60}}.'
 
@@ -35,12 +33,13 @@ _FIXES = (
 
 
 def read(text: str) -> dict[str, Any]:
-    tokens = [token for token in _TOKENS.finditer(text) if token.lastgroup != "comment"]
+    tokens = [token for token in TOKENS.finditer(text) if token.lastgroup != "comment"]
     _check(tokens, text)
     source = text if tokens else text + "\n{}"
     if tokens and tokens[0].group() != "{":
         raise _error(text, tokens[0].start(), _cause(text, tokens[0].start()) or _NOT_AN_OBJECT)
-    contents, problem, position = json5.parse(source, parse_float=_float, object_pairs_hook=_once)
+    once = partial(_once, text)
+    contents, problem, position = json5.parse(source, parse_float=_float, object_pairs_hook=once)
     if problem is None:
         return cast("dict[str, Any]", contents)
     if not text[position:].strip():
@@ -68,11 +67,12 @@ def _float(literal: str) -> float | str:
     return literal if re.fullmatch(THOUSANDS, literal) else float(literal)
 
 
-def _once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def _once(text: str, pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     contents: dict[str, Any] = {}
     for key, value in pairs:
         if key in contents:
-            raise OrstrumError(f'"{plain(key)}" stands twice in one object. Keep one of them.')
+            named = f'"{plain(key)}"' if _is_policy(text) else "a key"
+            raise OrstrumError(f"{named} stands twice in one object. Keep one of them.")
         contents[key] = value
     return contents
 
@@ -85,7 +85,18 @@ def _cause(text: str, position: int) -> str | None:
 def _error(text: str, position: int, fix: str) -> OrstrumError:
     before = re.split(r"\r\n?|\n", text[:position])
     after = re.split(r"[\r\n]", text[position:], maxsplit=1)[0]
-    excerpt = plain(before[-1][-30:] + after[:20])
-    return OrstrumError(
-        f"line {len(before)}, column {len(before[-1]) + 1}, near `{excerpt}`. {fix}"
+    place = f"line {len(before)}, column {len(before[-1]) + 1}"
+    if _is_policy(text):
+        place += f", near `{plain(before[-1][-30:] + after[:20])}`"
+    return OrstrumError(f"{place}. {fix}")
+
+
+def _is_policy(text: str) -> bool:
+    """Whether the text opens as a policy does. A link may lead to any file, and to a secret."""
+    tokens = (token.group() for token in TOKENS.finditer(text) if not token["comment"])
+    words = [word.strip("\"'") for word in islice(tokens, 6)]
+    if words[1:4] == ["version", ":", "1"]:
+        return is_policy_word(words[-1])
+    return words[:1] == ["{"] and any(
+        key != "version" and is_policy_word(key) for key in words[1:2]
     )

@@ -3,32 +3,109 @@
 from __future__ import annotations
 
 import json
+import re
+from difflib import SequenceMatcher
 from typing import Any
 
-from pydantic_core import ErrorDetails, SchemaValidator, ValidationError
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
+from orstrum.core import prices
+from orstrum.core.model.policy import PolicyFile, Prices
+from orstrum.core.model.policy_limits import Rates, ToolLimit
+from orstrum.core.model.policy_values import VERSION
 from orstrum.core.text import plain
 from orstrum.errors import OrstrumError
-from orstrum.policy import model
+from orstrum.policy import limits
+from orstrum.policy.merge import RULES
 
+SECTIONS = tuple(dict.fromkeys(name.partition(".")[0] for name in RULES))
+NOT_A_POLICY = (
+    "it has no key that a policy has. A policy is one JSON object, with sections such as"
+    f" {', '.join(SECTIONS)}."
+)
 _SHOWN_PROBLEMS = 3
+_ALIKE = 0.8  # how alike two spellings must be, from 0 to 1, for one to be a slip for the other
 _NOT_A_SWITCH = "is neither true nor false. Write one of them."
+_NOT_AN_OBJECT = "is not an object. Write keys and values inside { }, or leave it out."
 _WRONG_TYPE = {
-    "dict_type": "is not an object. Write keys and values inside { }, or leave it out.",
+    "dict_type": _NOT_AN_OBJECT,
+    "model_type": _NOT_AN_OBJECT,
     "bool_type": _NOT_A_SWITCH,
     "bool_parsing": _NOT_A_SWITCH,
 }
-_VALIDATOR = SchemaValidator(model.POLICY_FILE)
 
 
-def validate(data: object) -> dict[str, Any]:
+class Invalid(OrstrumError):
+    """A broken layer."""
+
+    def __init__(self, message: str, doubts_limit: bool, sound: PolicyFile) -> None:
+        super().__init__(message)
+        self.doubts_limit = doubts_limit
+        self.sound = sound  # the sections of hard limits in it that have no fault
+
+
+def validate(data: dict[str, Any]) -> PolicyFile:
     """The keys that the data sets, each in its one effective form."""
     try:
-        contents: dict[str, Any] = _VALIDATOR.validate_python(data)
+        contents = PolicyFile.model_validate(data, context=_is_listed)
     except ValidationError as error:
-        raise OrstrumError(_summary(error.errors())) from None
-    contents.pop(model.SCHEMA_KEY, None)
+        raise _invalid(data, error.errors()) from None
+    week = contents.week
+    if {
+        "conserve_at",
+        "wrap_up_at",
+    } <= week.model_fields_set and week.conserve_at > week.wrap_up_at:
+        message = (
+            f"week.conserve_at ({week.conserve_at}) is above week.wrap_up_at ({week.wrap_up_at})."
+            " Lower the first or raise the second."
+        )
+        raise Invalid(message, False, _sound_limits(data, []))
     return contents
+
+
+def is_policy_word(word: str) -> bool:
+    """Whether a key shows that its file is meant as a policy, so that an error may quote it."""
+    return (
+        word == "preset"
+        or bool(_meant(word, _known(())) or _home(word))
+        or limits.names_limit(word)
+    )
+
+
+def _is_listed(model: str) -> bool:
+    return prices.basis(model, Prices()) == "list"
+
+
+def _invalid(data: dict[str, Any], problems: list[ErrorDetails]) -> Invalid:
+    doubts_limit = any(map(_doubts_limit, problems))
+    message = _summary(problems) if _is_quotable(data) else NOT_A_POLICY
+    return Invalid(message, doubts_limit, _sound_limits(data, problems))
+
+
+def _is_quotable(data: dict[str, Any]) -> bool:
+    """Many files that are no policy have a version too. Of a newer one, only it is shown."""
+    keys = data.keys() - {"version"}
+    version = data.get("version")
+    is_newer = isinstance(version, int) and version > VERSION
+    return is_newer or not keys or any(map(is_policy_word, keys))
+
+
+def _doubts_limit(problem: ErrorDetails) -> bool:
+    """Whether the fault lies in a `ceilings` or `scope` key, or in a near miss of one."""
+    place = problem["loc"]
+    if place and place[0] in limits.SECTIONS:
+        return True
+    if problem["type"] != "extra_forbidden":
+        return False
+    key = str(place[-1])
+    return limits.names_limit(key) or limits.sets_limit(_as_json(problem["input"]).encode())
+
+
+def _sound_limits(data: dict[str, Any], problems: list[ErrorDetails]) -> PolicyFile:
+    faulty = {part for problem in problems for part in problem["loc"][:1]}
+    sound = {name: data[name] for name in limits.SECTIONS if name in data and name not in faulty}
+    return PolicyFile.model_validate(sound)
 
 
 def _summary(problems: list[ErrorDetails]) -> str:
@@ -54,31 +131,69 @@ def _explain(problem: ErrorDetails) -> str:
         key = f"a key in {'.'.join(place[:-2])}"
     elif len(place) < len(problem["loc"]):
         key = f"an item of {key}"
-    return f"{key or 'a key'} is {_shown(problem['input'])}, which {reason}"
+    return f"{key or 'a key'} is {plain(_as_json(problem['input']), 60)}, which {reason}"
 
 
-def _shown(value: object) -> str:
+def _as_json(value: object) -> str:
     try:
-        return plain(json.dumps(value, ensure_ascii=False), 60)
+        text = json.dumps(value, ensure_ascii=False, default=str)
     except ValueError:  # Python refuses to print a number of thousands of digits
         return "huge"
+    return text.encode(errors="replace").decode()
 
 
 def _suggestion(place: list[str]) -> str:
-    from difflib import get_close_matches
-
     *parents, written = place
-    keys = {name: key["schema"]["fields"] for name, key in model.SECTIONS.items()}
-    if not parents:
-        known = ["version", *keys]
-    else:
-        known = [*(model.RATES["fields"] if len(parents) > 1 else keys[parents[0]])]
-    bare = written.lower().rpartition(".")[2]
-    if bare == "preset":
+    known = _known(tuple(parents))
+    if written.lower() == "preset":
         return "Run orstrum start with the preset's name, which writes its figures."
-    homes = {key: name for name in keys for key in keys[name]}
-    for guess in get_close_matches(bare, [*known, *homes], n=1):
-        if guess in known:
-            return f"Did you mean {guess}?"
-        return f'Did you mean "{homes[guess]}": {{"{guess}": ...}}?'
+    if guess := _meant(written, known):
+        return f"Did you mean {guess}?"
+    # A ceiling must not be steered to a key that stops nothing, such as budget.week_usd.
+    home = _home(written)
+    if home and (parents[:1] != ["ceilings"] or home.startswith(limits.SECTIONS)):
+        section, _, key = home.partition(".")
+        return f'Did you mean "{section}": {{"{key}": ...}}?'
     return f"Remove it, or use one of {', '.join(known)}."
+
+
+def _known(parents: tuple[str, ...]) -> list[str]:
+    """The keys that may stand in the object at this place."""
+    if ".".join(parents[:-1]) in RULES:
+        return list((Rates if parents[0] == "prices" else ToolLimit).model_fields)
+    prefix = "".join(f"{parent}." for parent in parents)
+    names = [name.removeprefix(prefix) for name in ("version", *RULES) if name.startswith(prefix)]
+    return list(dict.fromkeys(name.partition(".")[0] for name in names))
+
+
+def _home(written: str) -> str | None:
+    """The dotted name of the key that this one could mean, in whichever section."""
+    homes = {name.rpartition(".")[2]: name for name in reversed(list(RULES))}
+    guess = _meant(written.rpartition(".")[2], list(homes))
+    return homes[guess] if guess else None
+
+
+def _meant(written: str, known: list[str]) -> str | None:
+    """The known key that differs from the written one only by a slip of spelling."""
+    words = _words(written)
+    candidates = [key for key in known if _same_words(words, _words(key))]
+    return max(candidates, key=lambda key: _likeness(written, key), default=None)
+
+
+def _same_words(written: list[str], known: list[str]) -> bool:
+    if len(written) == len(known):
+        return all(_is_slip(one, other) for one, other in zip(written, known, strict=True))
+    # The words were run together, or the unit at the end was left off.
+    return "".join(written) in ("".join(known), "".join(known[:-1]))
+
+
+def _is_slip(written: str, known: str) -> bool:
+    return sorted(written) == sorted(known) or _likeness(written, known) >= _ALIKE
+
+
+def _words(key: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+", key)] or [key]
+
+
+def _likeness(one: str, other: str) -> float:
+    return SequenceMatcher(None, one, other).ratio()

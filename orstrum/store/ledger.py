@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
     from typing import Any
 
-    from orstrum.core.policy import Prices
+    from orstrum.core.model.policy import Prices
     from orstrum.store.database import Database
 
     Sums = dict[tuple[int, str], list[int]]

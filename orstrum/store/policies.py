@@ -1,53 +1,74 @@
-"""Effective policies by hash, and what is remembered of the files that they came from."""
+"""Effective policies by hash, and the last valid contents of each layer."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from orstrum.core.digest import digest
-from orstrum.store.database import encode, storable
+from orstrum.core.model.policy import Policy, PolicyFile
+from orstrum.store.database import Database, encode, storable
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
-    from typing import Any
-
-    from orstrum.core.policy import Policy
-    from orstrum.store.database import Database
+_CACHED_POLICIES = 128
+_JOINED = " & "  # release 0.2.0 stored two limits that both hold as one string, joined by this
 
 
-def hash_of(policy: Policy) -> str:
-    return digest(encode(policy), 8)
+def hash_of(text: str) -> str:
+    return digest(text, 8)
 
 
 def load(db: Database, hash: str) -> Policy:
     row = db.execute("SELECT policy FROM policies WHERE hash = ?", (hash,)).fetchone()
-    policy: Policy = json.loads(row[0])
-    return policy
+    return parse(row[0])
 
 
 def save(db: Database, policy: Policy) -> str:
-    hash = hash_of(policy)
-    db.execute("INSERT OR IGNORE INTO policies VALUES (?, ?)", (hash, encode(policy)))
+    text = encode(policy.model_dump())
+    hash = hash_of(text)
+    db.execute("INSERT OR IGNORE INTO policies VALUES (?, ?)", (hash, text))
     return hash
 
 
-def resolved(db: Database, inputs: str) -> dict[str, Any] | None:
-    """What these very bytes gave before: the policy's hash, the notes and each layer's contents."""
-    row = db.execute("SELECT result FROM resolutions WHERE inputs = ?", (inputs,)).fetchone()
-    return json.loads(row[0]) if row else None
+def is_known(db: Database, policy: Policy) -> bool:
+    hash = hash_of(encode(policy.model_dump()))
+    return db.execute("SELECT 1 FROM policies WHERE hash = ?", (hash,)).fetchone() is not None
 
 
-def save_resolved(db: Database, inputs: str, result: Mapping[str, Any]) -> None:
-    db.execute("INSERT OR REPLACE INTO resolutions VALUES (?, ?)", (inputs, encode(result)))
+@lru_cache(_CACHED_POLICIES)
+def parse(text: str) -> Policy:
+    """A stored policy. Each is parsed once, since its text never changes under its hash."""
+    data = json.loads(text)
+    if "system" not in data:  # release 0.2.0 stored it
+        limits = data["ceilings"]["tool_usd"]
+        data["ceilings"]["tool_usd"] = {tool: _split_limit(limits[tool]) for tool in limits}
+        data["scope"] = {key: _split_patterns(each) for key, each in data["scope"].items()}
+    return Policy.model_validate(data)
 
 
-def last_valid(db: Database, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+def last_valid(db: Database, names: Iterable[str]) -> dict[str, PolicyFile]:
     query = "SELECT last_valid FROM layers WHERE name = ?"
     rows = {name: db.execute(query, (storable(name),)).fetchone() for name in names}
-    return {name: json.loads(row[0]) for name, row in rows.items() if row}
+    return {name: PolicyFile.model_validate_json(row[0]) for name, row in rows.items() if row}
 
 
-def save_valid(db: Database, contents: Mapping[str, Mapping[str, Any]]) -> None:
-    rows = [(storable(name), encode(content)) for name, content in contents.items()]
-    db.executemany("INSERT OR REPLACE INTO layers VALUES (?, ?)", rows)
+def save_valid(db: Database, layers: Mapping[str, PolicyFile]) -> None:
+    for name, contents in layers.items():
+        text = contents.model_dump_json(exclude_unset=True)
+        db.execute("INSERT OR REPLACE INTO layers VALUES (?, ?)", (storable(name), text))
+
+
+def _split_limit(limit: object) -> object:
+    if not (isinstance(limit, str) and _JOINED in limit):
+        return limit
+    usd, share = limit.split(_JOINED)
+    return {"usd": float(usd), "percent": float(share.removesuffix("%"))}
+
+
+def _split_patterns(patterns: list[str] | None) -> list[list[str]] | None:
+    """Each joined pattern was a pair of the user's and the repository's, and all pairs stood."""
+    if patterns is None:
+        return None
+    users = list(dict.fromkeys(pattern.split(_JOINED)[0] for pattern in patterns))
+    repositorys = list(dict.fromkeys(pattern.split(_JOINED)[-1] for pattern in patterns))
+    return [users] if users == repositorys else [users, repositorys]

@@ -9,7 +9,7 @@ from orstrum.store.database import storable
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.events import Note
-    from orstrum.core.policy import Prices
+    from orstrum.core.model.policy import Prices
     from orstrum.store.database import Database
 
     Pricing = tuple[str, str]  # a model, and the source of a price at which it was recorded

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import json
 import time
+from dataclasses import asdict
 
 from orstrum.core.samples import DAY
 from orstrum.core.state import Account, Agent, Session
+from orstrum.policy.places import Pin, Places
 from orstrum.store.database import encode, storable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TypeVar
 
-    from orstrum.policy.shapes import Pin
     from orstrum.store.database import Database
 
     Record = TypeVar("Record", Account, Agent, Session)
@@ -48,7 +49,7 @@ def load(db: Database, id: str) -> Stored | None:
     ).fetchone()
     if row is None:
         return None
-    stored = Stored(id, row[0], row[1], json.loads(row[2]))
+    stored = Stored(id, row[0], row[1], _pin(row[2]))
     stored.seen_at, stored.followed = row[3], json.loads(row[5])
     _restore(stored.state, row[4:])
     return stored
@@ -63,9 +64,9 @@ def save(db: Database, stored: Stored) -> None:
             stored.id,
             stored.host,
             stored.account,
-            storable(stored.pin["places"]["directory"]),
+            storable(stored.pin.places.directory),
             stored.seen_at,
-            encode(stored.pin),
+            encode(asdict(stored.pin)),
             encode(vars(stored.state)),
             encode(stored.followed),
         ),
@@ -103,6 +104,11 @@ def load_account(db: Database, id: str) -> Account:
 
 def save_account(db: Database, id: str, account: Account) -> None:
     db.execute("INSERT OR REPLACE INTO accounts VALUES (?, ?)", (id, encode(vars(account))))
+
+
+def _pin(text: str) -> Pin:
+    fields = json.loads(text)
+    return Pin(**{**fields, "places": Places(**fields["places"])})
 
 
 def _restore(record: Record, row: tuple[str, ...] | None) -> Record:

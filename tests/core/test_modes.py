@@ -25,7 +25,7 @@ def allowance(spent, estimate=0, reserved=0, ceiling=1000):
 
 def choose(*weeks, five_hour=None, allowances=(), name="default", now=NOW, **rules):
     policy = preset(name)
-    policy["week"] = {**policy["week"], **rules}
+    policy = policy.model_copy(update={"week": policy.week.model_copy(update=rules)})
     limits = {"weeks": weeks, "five_hours": [five_hour] if five_hour else []}
     usual = max((each["estimate"] for each in allowances), default=0)
     ceilings = {"allowances": allowances, "usual": usual, "closing": False}

@@ -2,6 +2,7 @@ from datetime import datetime
 
 import pytest
 
+from orstrum.core.model.policy import Prices
 from orstrum.core.price_table import MODELS
 from orstrum.core.prices import basis, cost, normalise
 from orstrum.core.requests import Request, Tier
@@ -13,7 +14,7 @@ VERTEX = "projects/p/locations/{}/publishers/anthropic/models/claude-haiku-4-5@2
 
 
 def prices(models=None):
-    return {"models": models or {}, "tools": {}}
+    return Prices(models=models or {})
 
 
 def priced(model, own=None, **fields):

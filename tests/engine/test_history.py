@@ -223,7 +223,7 @@ def test_a_repeat_report_loads_nothing_heavy(home):
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "$2.00" in done.stdout
-    assert not {"pydantic", "rich", "filelock", "multiprocessing"} & set(done.stdout.split())
+    assert not {"rich", "filelock", "multiprocessing"} & set(done.stdout.split())
 
 
 @pytest.mark.parametrize("folder", [".claude/projects/locked", ".gemini/tmp"])

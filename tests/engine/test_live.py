@@ -105,7 +105,7 @@ def test_reload_applies_an_edit_now_and_refuses_a_broken_one(project):
 
 
 def test_layers_apply_in_order_and_the_nearest_project_file_counts(home, project, monkeypatch):
-    write(home / ".config/orstrum/policy.json", {"week": {"conserve_at": 10, "wrap_up_at": 20}})
+    write(home / ".config/orstrum/policy.json", {"week": {"conserve_at": 10, "wrap_up_at": 70}})
     write_policy(project.parent, week={"wrap_up_at": 15})
     write_policy(project, week={"wrap_up_at": 60})
     (project / "deep/down").mkdir(parents=True)

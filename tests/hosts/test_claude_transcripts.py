@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from orstrum.core.model.policy import Prices
 from orstrum.hosts import jsonl
 from orstrum.hosts.claude import transcripts
 from orstrum.hosts.extract import Extract
@@ -23,7 +24,7 @@ from tests.support.spend import (
 )
 
 SAMPLES = Path(__file__).parents[1] / "samples/claude/transcripts"
-RATES = {"models": {}, "tools": {}}
+RATES = Prices()
 seeded = settings(
     derandomize=True,
     database=None,

@@ -6,8 +6,10 @@ from fnmatch import fnmatchcase
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from orstrum.core.ceilings import tool_ceiling
+from orstrum.core.text import nanos
 from orstrum.policy.layers import parse, resolve
-from orstrum.policy.places import Layer
+from orstrum.policy.places import Layer, Owner
 from orstrum.policy.presets import preset
 
 seeded = settings(
@@ -18,7 +20,7 @@ seeded = settings(
     suppress_health_check=[HealthCheck.too_slow],
 )
 
-DEFAULT = preset("default")
+DEFAULT = preset("default").as_json()
 KEYS = [(section, key) for section in DEFAULT if section != "version" for key in DEFAULT[section]]
 TOOLS = ["Read", "Edit", "mcp__db__get", "mcp__db__put", "mcp__web__get"]
 
@@ -47,7 +49,8 @@ policies = some(
 
 
 def layer(contents, repository=False):
-    return Layer(f"{repository}.json", json.dumps(contents).encode(), repository)
+    owner = Owner.REPOSITORY if repository else Owner.USER
+    return Layer(f"{repository}.json", json.dumps(contents).encode(), owner)
 
 
 def assert_taken_or_explained(candidate):
@@ -56,16 +59,16 @@ def assert_taken_or_explained(candidate):
         (message,) = result.errors
         assert message.startswith(candidate.name)
         assert message.isprintable()
-        assert result.policy == DEFAULT
+        assert result.policy.as_json() == DEFAULT
     else:
-        json.dumps(result.policy, allow_nan=False, ensure_ascii=False).encode()
-        assert resolve([layer(result.policy)], {}).policy == result.policy
+        json.dumps(result.policy.as_json(), allow_nan=False, ensure_ascii=False).encode()
+        assert resolve([layer(result.policy.as_json())], {}).policy == result.policy
 
 
 @seeded
 @given(st.binary() | st.text("{}[]:,\"'\\/* \nweek01").map(str.encode))
 def test_any_bytes_are_taken_or_explained(data):
-    assert_taken_or_explained(Layer("policy.json", data, False))
+    assert_taken_or_explained(Layer("policy.json", data, Owner.USER))
 
 
 @settings(seeded, max_examples=300)
@@ -79,30 +82,29 @@ def test_any_value_under_any_key_is_taken_or_explained(place, value):
 def test_a_file_cut_short_is_never_taken(contents, data):
     text = json.dumps(contents)
     cut = text[: data.draw(st.integers(1, len(text) - 1))]
-    assert resolve([Layer("policy.json", cut.encode(), False)], {}).errors
+    assert resolve([Layer("policy.json", cut.encode(), Owner.USER)], {}).errors
 
 
 @seeded
 @given(policies, st.sampled_from(["utf-8-sig", "utf-16", "utf-16-be"]), st.text("ab\"'{[\\é "))
 def test_comments_commas_and_encodings_change_nothing(contents, encoding, comment):
     text = json.dumps(contents, indent=1).replace("\n}", ",\n}").replace("\n", f" //{comment}\r\n")
-    assert parse(Layer("policy.json", text.encode(encoding), False)) == contents
+    read = parse(Layer("policy.json", text.encode(encoding), Owner.USER))
+    assert read.model_dump(mode="json", exclude_unset=True) == contents
 
 
 def allows(policy, tool):
-    patterns = policy["scope"]["tools"]
-    return patterns is None or any(
-        all(fnmatchcase(tool, part) for part in pattern.split(" & ")) for pattern in patterns
-    )
+    lists = policy.scope.tools
+    return lists is None or lists.allows(lambda pattern: fnmatchcase(tool, pattern))
 
 
 def tool_dollars(policy, tool, ceiling):
-    parts = str(policy["ceilings"]["tool_usd"].get(tool, "inf")).split(" & ")
-    return min(float(p[:-1]) * ceiling / 100 if "%" in p else float(p) for p in parts)
+    limit = tool_ceiling(policy.ceilings.tool_usd, tool, nanos(ceiling))
+    return float("inf") if limit is None else limit
 
 
 def session_dollars(policy):
-    return policy["ceilings"]["session_usd"] or float("inf")
+    return policy.ceilings.session_usd or float("inf")
 
 
 @settings(seeded, max_examples=200)

@@ -6,13 +6,14 @@ import pytest
 
 from orstrum.errors import OrstrumError
 from orstrum.policy.layers import parse
-from orstrum.policy.places import MAX_BYTES, Layer
+from orstrum.policy.places import MAX_BYTES, Layer, Owner
 
 SAVED = '// Zoë\'s "limits" [[[\n{\n  "week": {"conserve_at": 60,}, /* { */\n}\n'
 
 
 def read(text):
-    return parse(Layer("policy.json", text.encode() if isinstance(text, str) else text, False))
+    data = text.encode() if isinstance(text, str) else text
+    return parse(Layer("policy.json", data, Owner.USER)).model_dump(mode="json", exclude_unset=True)
 
 
 def error(text):
@@ -53,6 +54,8 @@ def test_a_file_may_set_nothing(text):
         ("ceilings.retry_surcharge", "0", 0),
         ("ceilings.tool_usd", '{"a": "$2", "b": "25.0 %"}', {"a": 2, "b": "25%"}),
         ("ceilings.tool_usd", '{"a": 0, "b": "0%", "c": "0.5%"}', {"a": 0, "b": 0, "c": "0.5%"}),
+        ("ceilings.tool_usd", '{a: {usd: "$2", percent: 9}}', {"a": {"usd": 2, "percent": 9}}),
+        ("scope.paths", '[["R & D"], ["*.py"]]', [["R & D"], ["*.py"]]),
         ("loop.failing_edits", '"2"', 2),
         ("bloat.context_tokens", "4e5", 400000),
         ("usage.refresh_minutes", "0", 0),
@@ -100,13 +103,11 @@ def test_a_value_reads_as_meant(key, written, meant):
         ("ceilings.tool_usd", "2", "inside { }"),
         ("ceilings.tool_usd", '{"a": "101%"}', "to 100"),
         ("ceilings.tool_usd", '{"a": "2 & 25%"}', '"25%"'),
-        ("ceilings.tool_usd", '{"a & b": 1}', "Write ? for the &"),
         ("ceilings.tool_usd", '{"Bash ": 1}', "space at one end"),
         ("ceilings.tool_usd", '{"": 1}', "not a name"),
         ("scope.tools", '"Read, Edit"', '["a", "b*"]'),
         ("scope.tools", '["Read", "Bash(git *)"]', '"Bash(git *)", which matches no tool'),
         ("scope.tools", "[1]", "not a name"),
-        ("scope.paths", '["a &"]', "Write ? for the &"),
         ("scope.paths", '["*.{js,ts}"]', "List each one"),
         ("scope.paths", '["!secrets"]', "List each one"),
         ("scope.paths", r'["src\new"]', "write / for a backslash"),
@@ -136,7 +137,7 @@ def test_a_bad_value_is_named_with_its_fix(key, written, fix):
         ("{prices: {models: {m: {input: 1, output: 1, cache_reads: 1}}}}", "mean cache_read?"),
         ('{"week": {}, "week": {}}', '"week" stands twice'),
         ('{"ceilings": {"tool_usd": {"a": 1, a: 2}}}', '"a" stands twice'),
-        ('{"a": 1, "b": 1, "c": 1, "d": 1, "e": 1}', "2 more"),
+        ('{"week": 1, "b": 1, "c": 1, "d": 1, "e": 1}', "2 more"),
     ],
 )
 def test_a_bad_key_is_named_with_its_fix(text, fix):

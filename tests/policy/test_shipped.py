@@ -6,25 +6,28 @@ from pathlib import Path
 
 import pytest
 
+from orstrum.cli.schema import json_schema
+from orstrum.core.model.policy import Policy
 from orstrum.errors import OrstrumError
 from orstrum.policy.layers import parse, resolve
-from orstrum.policy.places import Layer
+from orstrum.policy.limits import sets_limit
+from orstrum.policy.merge import RULES
+from orstrum.policy.places import Layer, Owner
 from orstrum.policy.presets import NAMES, preset
-from orstrum.policy.schema import json_schema
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / ".orstrum.example"
 MANUAL = (ROOT / "docs" / "policy.md").read_text(encoding="utf-8")
 DEFAULTS = {
     f"{section}.{key}": value
-    for section, keys in preset("default").items()
+    for section, keys in preset("default").as_json().items()
     if section != "version"
     for key, value in keys.items()
 }
 
 
 def layer(text):
-    return Layer("policy.json", text.encode(), True)
+    return Layer("policy.json", text.encode(), Owner.REPOSITORY)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +39,7 @@ def layer(text):
     ],
 )
 def test_a_preset_has_its_documented_figures(name, figures):
-    policy = preset(name)
+    policy = preset(name).as_json()
     assert figures == [
         policy["week"]["conserve_at"],
         policy["week"]["wrap_up_at"],
@@ -49,7 +52,21 @@ def test_a_preset_has_its_documented_figures(name, figures):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_preset_is_a_valid_policy(name):
-    assert parse(layer(json.dumps(preset(name)))) == preset(name)
+    assert parse(layer(json.dumps(preset(name).as_json()))).week == preset(name).week
+
+
+def test_the_default_preset_spells_out_the_models_defaults():
+    assert json.loads((ROOT / "presets/default.json").read_text()) == Policy().as_json()
+
+
+def test_every_key_has_a_layering_rule():
+    assert set(RULES) == set(DEFAULTS)
+
+
+def test_the_check_that_needs_no_parser_knows_every_limit():
+    for name, rule in RULES.items():
+        section, key = name.split(".")
+        assert sets_limit(json.dumps({section: {key: 1}}).encode()) == rule.limit, name
 
 
 def test_an_unknown_preset_is_answered_with_the_known_ones():
@@ -64,7 +81,7 @@ def test_the_example_changes_nothing_as_it_stands():
 
 def test_the_example_is_valid_with_its_limits_uncommented():
     text = (EXAMPLE / "policy.json").read_text(encoding="utf-8").replace('  // "', '  "')
-    assert parse(layer(text))["ceilings"]["session_usd"] == 20
+    assert parse(layer(text)).ceilings.session_usd == 20
 
 
 def test_the_examples_schema_is_current():
@@ -73,10 +90,12 @@ def test_the_examples_schema_is_current():
 
 
 def test_the_schema_describes_exactly_the_keys_that_have_a_default():
+    schema = json_schema()
     described = {
         f"{section}.{key}": entry["default"]
-        for section, head in json_schema()["properties"].items()
-        for key, entry in head.get("properties", {}).items()
+        for section, head in schema["properties"].items()
+        if "$ref" in head
+        for key, entry in schema["$defs"][head["$ref"].rpartition("/")[2]]["properties"].items()
         if entry["description"]
     }
     assert described == DEFAULTS

@@ -43,6 +43,6 @@ def report(
         else:
             from orstrum.cli.report import views
 
-            views.show(summary, by, policies.load(db, pin["hash"]))
-    for error in pin["errors"]:
+            views.show(summary, by, policies.load(db, pin.hash))
+    for error in pin.errors:
         click.echo(f"Policy error: {error}", err=True)

@@ -12,7 +12,7 @@ from orstrum.core.text import to_usd
 from orstrum.engine.summary import Gauge
 
 if TYPE_CHECKING:
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
 
 ROWS = 10
 ROW_PERCENT = 100 / ROWS
@@ -22,8 +22,8 @@ AXIS_WIDTH, LABEL_WIDTH = 6, 10
 
 def lines(gauge: Gauge, policy: Policy, width: int) -> list[str]:
     """Lines run through the middle of a row, so the middle of row n is at n tenths of the limit."""
-    week = policy["week"]
-    thresholds = {"conserve": week["conserve_at"], "wrap_up": week["wrap_up_at"]}
+    week = policy.week
+    thresholds = {"conserve": week.conserve_at, "wrap_up": week.wrap_up_at}
     marks = {max(1, min(round(at / ROW_PERCENT), ROWS)): mode for mode, at in thresholds.items()}
     column = (width - AXIS_WIDTH - LABEL_WIDTH) // len(gauge.percents)
     drawn = []

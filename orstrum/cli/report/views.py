@@ -22,7 +22,7 @@ from orstrum.store import totals
 from orstrum.store.totals import ACTIONS, Totals
 
 if TYPE_CHECKING:
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
 
 TOP, MAX_DAYS, MAX_ACTIONS = 5, 14, 8
 ID_CHARACTERS = 8

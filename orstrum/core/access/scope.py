@@ -2,46 +2,66 @@
 
 from __future__ import annotations
 
-from orstrum.core.calls import Finding
-from orstrum.core.ceilings import BOTH, matches
+from dataclasses import dataclass
+from functools import partial
+
+from orstrum.core.calls import Call, Finding
+from orstrum.core.ceilings import matches
 from orstrum.core.digest import digest
+from orstrum.core.events import Event
+from orstrum.core.model.policy import Policy, Scope
+from orstrum.core.model.policy_limits import AllowLists
+from orstrum.core.shapes import Machine
+from orstrum.core.state import State
 from orstrum.core.text import plain
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.calls import Call
-    from orstrum.core.events import Event
-    from orstrum.core.policy import Scope
-    from orstrum.core.shapes import Machine
-    from orstrum.core.state import State
+# What `allow` would let in, in place of a tool or a path, when the system's policy denied it.
+BY_SYSTEM = "+system"
 
 
-def check(rules: Scope, state: State, event: Event, call: Call) -> tuple[Finding, str] | None:
+def check(policy: Policy, state: State, event: Event, call: Call) -> tuple[Finding, str] | None:
     """The denial of a call that is out of scope, and what `allow` would let in."""
-    session, machine = state.session, state.machine
-    tools, paths = rules["tools"], rules["paths"]
-    if tools is not None and not (call.tool in session.in_scope or _lists(tools, call.tool)):
-        return _denial(event, call, "scope.tools", f"the tool {plain(call.tool)}"), call.tool
-    if paths is None or machine is None:
-        return None
-    for path in call.paths:
-        real = machine.resolve(event.cwd, path)
-        if digest(real) in session.in_scope or _within(machine, session.root, paths, real):
-            continue
-        root, counterpart = map(machine.in_main_checkout, (session.root, real))
-        if not _within(machine, root, paths, counterpart):
-            return _denial(event, call, "scope.paths", plain(real, 200)), digest(real)
+    if outside := _outside(policy.system.scope, [], state, event, call):
+        advice = "Work within the scope, which the system's policy sets."
+        return _denial(call, outside, advice), BY_SYSTEM
+    if outside := _outside(policy.scope, state.session.in_scope, state, event, call):
+        advice = (
+            "Work within the scope, or ask the user, who can let it in with"
+            f" {event.host.command} allow."
+        )
+        return _denial(call, outside, advice), outside.subject
     return None
 
 
-def _within(machine: Machine, root: str, patterns: list[str], path: str) -> bool:
-    return any(
-        all(_covers(machine, root, part, path) for part in each.split(BOTH)) for each in patterns
-    )
+@dataclass(frozen=True)
+class _Outside:
+    key: str
+    shown: str
+    subject: str  # a tool's name or a path's digest, which is fit to be stored
 
 
-def _lists(patterns: list[str], tool: str) -> bool:
-    return any(all(matches(tool, part) for part in each.split(BOTH)) for each in patterns)
+def _outside(
+    scope: Scope, let_in: list[str], state: State, event: Event, call: Call
+) -> _Outside | None:
+    listed = scope.tools is None or scope.tools.allows(partial(matches, call.tool))
+    if not listed and call.tool not in let_in:
+        return _Outside("scope.tools", f"the tool {plain(call.tool)}", call.tool)
+    machine = state.machine
+    if scope.paths is None or machine is None:
+        return None
+    root = state.session.root
+    for path in call.paths:
+        real = machine.resolve(event.cwd, path)
+        if digest(real) in let_in or _within(machine, root, scope.paths, real):
+            continue
+        counterpart = machine.in_main_checkout(real)
+        if not _within(machine, machine.in_main_checkout(root), scope.paths, counterpart):
+            return _Outside("scope.paths", plain(real, 200), digest(real))
+    return None
+
+
+def _within(machine: Machine, root: str, allowed: AllowLists[str], path: str) -> bool:
+    return allowed.allows(lambda pattern: _covers(machine, root, pattern, path))
 
 
 def _covers(machine: Machine, root: str, pattern: str, path: str) -> bool:
@@ -58,13 +78,12 @@ def _covers(machine: Machine, root: str, pattern: str, path: str) -> bool:
     return not rest or any(matches(path[len(folder) :], each) for each in (rest, rest + "/*"))
 
 
-def _denial(event: Event, call: Call, key: str, subject: str) -> Finding:
+def _denial(call: Call, outside: _Outside, advice: str) -> Finding:
     return Finding(
         "scope",
         "deny",
-        f"Orstrum: {subject} is outside {key}. Work within the scope, or ask the user, who can"
-        f" let it in with {event.host.command} allow.",
-        reason=f"A call of {plain(call.tool)} was outside {key}.",
-        key=key,
+        f"Orstrum: {outside.shown} is outside {outside.key}. {advice}",
+        reason=f"A call of {plain(call.tool)} was outside {outside.key}.",
+        key=outside.key,
         call_id=call.id,
     )

@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Call, Finding
     from orstrum.core.events import Event
-    from orstrum.core.policy import Policy
+    from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Workspace
     from orstrum.core.state import State
 
@@ -24,12 +24,12 @@ def observe(
     for call in event.calls:
         call.failed = call.failed or call.id in agent.failed
         retries.append(0 if call.refused else loops.retries(agent.loops, call))
-        findings.append(loops.observe(agent.loops, call, policy["loop"], now))
-        findings.append(bloat.output(session.bloat, call, policy["bloat"]))
+        findings.append(loops.observe(agent.loops, call, policy.loop, now))
+        findings.append(bloat.output(session.bloat, call, policy.bloat))
     agent.failed = []
     if tokens := _context_tokens(state, event):
-        findings.append(bloat.context(agent.bloat, tokens, policy["bloat"]))
-    if policy["tampering"]["enabled"]:
+        findings.append(bloat.context(agent.bloat, tokens, policy.bloat))
+    if policy.tampering.enabled:
         machine = state.machine
 
         def workspace() -> Workspace | None:
@@ -45,7 +45,7 @@ def observe(
 
 def observe_turn(policy: Policy, state: State, event: Event) -> list[Finding]:
     """Give the tampering rules the user's prompt and the end of a turn."""
-    if event.kind not in ("prompt", "turn_end") or not policy["tampering"]["enabled"]:
+    if event.kind not in ("prompt", "turn_end") or not policy.tampering.enabled:
         return []
     session, machine = state.session, state.machine
     workspace = machine.workspace(event.cwd, session.started_at) if machine else None
@@ -54,12 +54,12 @@ def observe_turn(policy: Policy, state: State, event: Event) -> list[Finding]:
 
 
 def observe_missed(policy: Policy, state: State, event: Event, now: float) -> list[Finding]:
-    found = [loops.observe(state.agent.loops, call, policy["loop"], now) for call in event.missed]
+    found = [loops.observe(state.agent.loops, call, policy.loop, now) for call in event.missed]
     return [finding for finding in found if finding and not state.session.off]
 
 
 def check(policy: Policy, state: State, event: Event, call: Call, now: float) -> Finding | None:
-    memory, rules = state.agent.loops, policy["loop"]
+    memory, rules = state.agent.loops, policy.loop
     if not state.session.off and (denial := loops.check(memory, call, rules, now)):
         if not event.host.reports_refusals:  # no step will tell that the agent has heard it
             call.refused = True

@@ -8,7 +8,7 @@ from orstrum.core.text import plain
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Call
-    from orstrum.core.policy import Bloat
+    from orstrum.core.model.policy import Bloat
 
 # A context hovers as the host drops old thinking, so a small dip does not count as shrinking.
 _SHRUNK_SHARE = 0.9
@@ -16,7 +16,7 @@ _SHRUNK_SHARE = 0.9
 
 def output(memory: dict[str, object], call: Call, rules: Bloat) -> Finding | None:
     """`memory` lasts for the session. Output that the host cut cost little: that is told once."""
-    limit_kb = rules["tool_output_kb"]
+    limit_kb = rules.tool_output_kb
     if call.size <= limit_kb * 1024 or (call.cut and "cut_output" in memory):
         return None
     if call.cut:
@@ -38,7 +38,7 @@ def output(memory: dict[str, object], call: Call, rules: Bloat) -> Finding | Non
 
 def context(memory: dict[str, object], tokens: int, rules: Bloat) -> Finding | None:
     """`memory` is one agent's own. A count of zero means that the size is not known."""
-    limit = rules["context_tokens"]
+    limit = rules.context_tokens
     if 0 < tokens <= limit * _SHRUNK_SHARE:
         memory.pop("large_context", None)
     if tokens <= limit or "large_context" in memory:

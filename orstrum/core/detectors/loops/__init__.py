@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orstrum.core.calls import Call, Finding
     from orstrum.core.detectors.fingerprints import Memory
-    from orstrum.core.policy import Loop
+    from orstrum.core.model.policy import Loop
 
 
 def observe(memory: Memory, call: Call, rules: Loop, now: float) -> Finding | None:
@@ -39,7 +39,7 @@ def observe(memory: Memory, call: Call, rules: Loop, now: float) -> Finding | No
 def check(memory: Memory, call: Call, rules: Loop, now: float) -> Finding | None:
     """Judge a call that is about to run."""
     memory.pop("response", None)  # the last one is over, even if a recording's clock stood still
-    if not (rules["block_ignored"] and gated(memory, now)):
+    if not (rules.block_ignored and gated(memory, now)):
         return None
     from orstrum.core.detectors.loops import escalation
 

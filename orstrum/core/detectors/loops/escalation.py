@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from orstrum.core.detectors.fingerprints import Memory
     from orstrum.core.detectors.loops.rules import Sign
     from orstrum.core.detectors.loops.step import Step
-    from orstrum.core.policy import Loop
+    from orstrum.core.model.policy import Loop
 
 _DENIAL_SECONDS = 30
 _DENIALS_TO_STOP = 3
@@ -37,7 +37,7 @@ def react(memory: Memory, step: Step, signs: list[Sign], rules: Loop, now: float
         memory["response"]["warned"] = True
         return messages.warning(step, signs[0])
     heard = not memory["response"]["warned"]  # the rest of that response cannot have ignored it
-    if heard and rules["block_ignored"] and "stopped" not in memory:
+    if heard and rules.block_ignored and "stopped" not in memory:
         for sign in signs:
             if sign.bars:
                 _arm(memory, step, sign, now)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from orstrum.core.detectors.fingerprints import Memory
     from orstrum.core.detectors.loops.step import Step
-    from orstrum.core.policy import Loop
+    from orstrum.core.model.policy import Loop
 
 _POLLING_MINUTES = 30
 _WINDOW_STEPS = 15
@@ -64,7 +64,7 @@ def _failed_edits(memory: Memory, step: Step, rules: Loop) -> Sign | None:
             misses.pop(file, None)
     if step.edited or step.call.kind != "edit" or not step.changes:
         return None
-    file, limit = next(iter(step.changes)), rules["failing_edits"]
+    file, limit = next(iter(step.changes)), rules.failing_edits
     count = keep(misses, file, misses.get(file, 0) + 1, 8)
     if count < limit:
         return None
@@ -76,7 +76,7 @@ def _same_call(memory: Memory, step: Step, rules: Loop) -> Sign | None:
 
     Where no line of its output reads as an error, 2N failures of any look will do.
     """
-    streaks, limit = memory.setdefault("streaks", {}), rules["repeated_errors"]
+    streaks, limit = memory.setdefault("streaks", {}), rules.repeated_errors
     error, alike, failures = streaks.pop(step.mark, ("", 0, 0))
     if step.sleeps or step.changed:
         streaks.clear()
@@ -114,10 +114,10 @@ def _futile_fixes(memory: Memory, step: Step, rules: Loop) -> Sign | None:
         return None
     batch = len(files) >= min(count, _FILES)  # the edits go from file to file
     if not step.error:
-        if batch or count < rules["repeated_errors"]:
+        if batch or count < rules.repeated_errors:
             return None
         return Sign("same_result", count, outcome)
-    limit = rules["failing_edits"]
+    limit = rules.failing_edits
     if count < limit:
         return None
     # Work that moves on beside an old failure looks the same, and so does one mistake that is
@@ -142,9 +142,9 @@ def _same_cause(memory: Memory, step: Step, rules: Loop) -> Sign | None:
         return None
     hits.append([0, step.cause, step.mark, step.result, int(step.legible), step.family])
     calls = [call for _, cause, call, *_ in hits if cause == step.cause]
-    limit = rules["repeated_errors"]
+    limit = rules.repeated_errors
     if len(set(calls)) == 1:  # a check rerun after fixes has its own limit, which may be higher
-        limit = max(limit, rules["failing_edits"])
+        limit = max(limit, rules.failing_edits)
     return Sign("same_cause", len(calls)) if len(calls) > limit else None
 
 
@@ -165,7 +165,7 @@ def _reverted_change(memory: Memory, step: Step, rules: Loop) -> Sign | None:
             returns = returns + 1 if change == before else 0
             keep(flips, file, [last, change, returns], 4)
             made = (returns + 3) // 2
-            if returns and made >= rules["repeated_errors"] and not (step.probes or step.reverts):
+            if returns and made >= rules.repeated_errors and not (step.probes or step.reverts):
                 sign = Sign("reverted_change", made, file)
     return sign
 
@@ -182,7 +182,7 @@ def _no_news(memory: Memory, step: Step, rules: Loop, now: float) -> Sign | None
         seen.update(dict.fromkeys(seen, 0))
     count = keep(seen, key, seen.get(key, 0) + 1, RESPONSE_CALLS)
     if not step.polls:
-        limit = rules["repeated_errors"] * _patience(memory, step)
+        limit = rules.repeated_errors * _patience(memory, step)
         return Sign("cycle", count) if count >= limit else None
     news = memory["news"]
     news["polls"] += 1

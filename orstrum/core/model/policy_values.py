@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, Literal
 
-from orstrum.core.ceilings import BOTH
-from orstrum.core.prices import basis
+from pydantic import Field, GetPydanticSchema
+from pydantic_core import core_schema
 
 VERSION = 1
 MAX_NUMBER = 10**9  # in nanodollars this still fits SQLite's integers
@@ -59,11 +62,9 @@ def limit(value: object) -> float | None:
     return dollars(value, MIN_LIMIT)
 
 
-def tool_limit(value: object) -> float | str | None:
-    if isinstance(value, str) and "%" in value:
-        share = _amount(value, PERCENT_TEXT, '"25%"')
-        return f"{_within(share, MIN_LIMIT, 100)}%" if share else 0
-    return None if value is None else dollars(value)
+def share(value: object) -> float:
+    amount = _amount(value, PERCENT_TEXT, '"25%"')
+    return _within(amount, MIN_LIMIT, 100) if amount else 0
 
 
 def name(value: object) -> str:
@@ -78,8 +79,6 @@ def name(value: object) -> str:
         raise ValueError("has an invisible character. Remove it, or write / for a backslash.")
     if value != value.strip():
         raise ValueError("has a space at one end. Remove it.")
-    if BOTH in f" {value} ":
-        raise ValueError(f'has "{BOTH}", which Orstrum uses to join limits. Write ? for the &.')
     return value
 
 
@@ -97,25 +96,14 @@ def tool(value: object) -> str:
     return text
 
 
-def patterns(value: object) -> list[object] | None:
+def patterns(value: object) -> list[object]:
     """The list's shape. Its items are read one by one, so that an error can point at one."""
-    if value is None:
-        return None
     items = [value] if isinstance(value, str) and "," not in value else value
     if not isinstance(items, list):
         raise ValueError('is not a list of patterns. Write one like ["a", "b*"], or null for any.')
     if len(items) > MAX_PATTERNS:
         raise ValueError(f"is too long. Use wildcards to get down to {MAX_PATTERNS} patterns.")
     return [item.strip() if isinstance(item, str) else item for item in items]
-
-
-def listed_model(value: str) -> str:
-    if basis(name(value), {"models": {}, "tools": {}}) != "list":
-        raise ValueError(
-            'is not in the price list. Name a listed model, such as "claude-sonnet-4-5", '
-            'or give rates, as in {"input": 3, "output": 15}.'
-        )
-    return value
 
 
 def _amount(value: object, form: str, example: str) -> float:
@@ -134,3 +122,35 @@ def _within(amount: float, low: float, high: float) -> float:
     if not low <= amount <= high:  # true of NaN as well
         raise ValueError(f"is out of range. Write a number from {low} to {high}.")
     return int(amount) if amount == int(amount) else amount
+
+
+def _read_by(reader: Callable[[Any], object], forms: Any) -> GetPydanticSchema:
+    """The annotation of a value that `reader` reads, with the forms that editors should accept."""
+    return GetPydanticSchema(
+        lambda _, handler: core_schema.no_info_plain_validator_function(
+            reader, json_schema_input_schema=handler.generate_schema(forms)
+        )
+    )
+
+
+def _between(low: float, high: float = MAX_NUMBER, kind: type = float) -> Any:
+    return Annotated[kind, Field(ge=low, le=high)]
+
+
+NumberText = Annotated[str, Field(pattern=NUMBER_TEXT)]
+PercentText = Annotated[str, Field(pattern=PERCENT_TEXT)]
+DollarText = Annotated[str, Field(pattern=DOLLAR_TEXT)]
+
+Version = Annotated[int, _read_by(version, Literal[1, "1"])]
+Number = Annotated[float, _read_by(number, _between(0) | NumberText)]
+Count = Annotated[int, _read_by(partial(whole, low=2), _between(2, kind=int) | NumberText)]
+Size = Annotated[int, _read_by(partial(whole, low=1), _between(1, kind=int) | NumberText)]
+Percent = Annotated[float, _read_by(percent, _between(1, 100) | Literal[0] | PercentText)]
+# At 0 a pause would never end.
+PausePercent = Annotated[float, _read_by(partial(percent, low=1), _between(1, 100) | PercentText)]
+Share = Annotated[float, _read_by(share, _between(0, 100) | PercentText)]
+Dollars = Annotated[float, _read_by(dollars, _between(0) | DollarText)]
+Limit = Annotated[float | None, _read_by(limit, _between(MIN_LIMIT) | DollarText | None)]
+Name = Annotated[str, _read_by(name, str)]
+ToolPattern = Annotated[str, _read_by(tool, str)]
+PathPattern = Annotated[str, _read_by(pattern, str)]
