@@ -1,18 +1,23 @@
 """`orstrum install` and `uninstall`."""
 
-from __future__ import annotations
-
+import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import click
 
 from orstrum import hosts, paths
 from orstrum.cli.output import short_path
 from orstrum.errors import OrstrumError
+from orstrum.hosts import launcher
+from orstrum.hosts.claude import setup as claude
+from orstrum.hosts.contract import Setup
 
-if TYPE_CHECKING:
-    from orstrum.hosts.contract import Setup
+WINDOWS_PLATFORMS = ("win32", "cygwin", "msys")
+# Hosts run their hooks in PowerShell there, and Copilot denies every tool when a hook fails.
+NOT_ON_WINDOWS = (
+    "Orstrum does not run on native Windows, since its hooks need a POSIX shell. Install it, and"
+    " run your agent, inside WSL (the Windows Subsystem for Linux). Nothing has been changed."
+)
 
 hosts_argument = click.argument(
     "names", nargs=-1, type=click.Choice(hosts.NAMES), metavar="[HOST]..."
@@ -24,35 +29,37 @@ hosts_argument = click.argument(
 @click.option("--statusline", is_flag=True, help="Also set or wrap Claude Code's status line.")
 def install(names: Sequence[str], statusline: bool) -> None:
     """Hook into the named hosts, or all that are present."""
-    from orstrum.hosts.claude import setup as claude
-
+    if sys.platform in WINDOWS_PLATFORMS:
+        raise OrstrumError(NOT_ON_WINDOWS)
     names = names or [name for name in hosts.NAMES if hosts.setup(name).present()]
-    names = [*names, "claude"] if statusline else names
+    if statusline:
+        names = [*names, "claude"]
     if not names:
         raise OrstrumError(f"No host was found. Name one of: {', '.join(hosts.NAMES)}.")
 
-    def act(setup: Setup) -> list[str]:
-        wrapped = claude.install_status_line() if statusline and setup is claude else []
-        return setup.install() + wrapped
+    def install_into(setup: Setup) -> list[str]:
+        about_status_line = []
+        if statusline and setup is claude:
+            about_status_line = claude.install_status_line()
+        return setup.install() + about_status_line
 
-    _each(names, act)
+    _for_each_host(names, install_into)
 
 
 @click.command()
 @hosts_argument
 def uninstall(names: Sequence[str]) -> None:
     """Unhook, restore the settings, and keep the history."""
-    from orstrum.hosts import launcher
-
-    if not _each(names or hosts.NAMES, lambda setup: setup.uninstall()):
+    if not _for_each_host(names or hosts.NAMES, lambda setup: setup.uninstall()):
         click.echo("Orstrum was not installed.")
     launcher.remove_shared()
     click.echo(f"Your policy and the history in {short_path(paths.state_dir())} are kept.")
 
 
-def _each(names: Sequence[str], act: Callable[[Setup], list[str]]) -> bool:
-    """One host's broken settings do not keep the others from being served."""
-    done, failures = [], []
+def _for_each_host(names: Sequence[str], act: Callable[[Setup], list[str]]) -> bool:
+    """Act on each host, even if another's settings are broken. Say whether anything was done."""
+    done = []
+    failures = []
     for name in dict.fromkeys(names):
         setup = hosts.setup(name)
         try:

@@ -9,7 +9,7 @@ import click
 from orstrum import colours
 from orstrum.cli import caller, moments, output
 from orstrum.core import line, spending
-from orstrum.core.ceilings import SESSION, SUBAGENT
+from orstrum.core.ceilings import SUBAGENT
 from orstrum.core.forecast import forecast
 from orstrum.core.samples import FIVE_HOURS, WEEK
 from orstrum.core.text import dollars, nanos, plain, to_usd
@@ -84,8 +84,11 @@ def _show(now: standing.Standing) -> None:
     for name, allowance in [*ceilings, *now.tools.items()]:
         spent, ceiling = allowance["spent"], allowance["ceiling"]
         share = spent / ceiling if ceiling else 1
-        detail = "not measured" if session.unmetered else f"{dollars(spent)} of {dollars(ceiling)}"
-        row(plain(name, 18), share, f"{int(100 * share)}%", detail)
+        if session.unmetered:
+            row(plain(name, 18), None, "?", f"not measured (ceiling {dollars(ceiling)})")
+        else:
+            detail = f"{dollars(spent)} of {dollars(ceiling)}"
+            row(plain(name, 18), share, f"{int(100 * share)}%", detail)
 
     console.print(Text(_line(now), f"bold {style}"), soft_wrap=True)
     console.print("", table, "", sep="\n")
@@ -142,7 +145,7 @@ def _json(now: standing.Standing) -> dict[str, Any]:
         ceilings.append({"key": SUBAGENT, "ceiling_usd": to_usd(each), "spent_usd": None})
     ceilings += [{**_ceiling_json(each), "tool": tool} for tool, each in now.tools.items()]
     for ceiling in ceilings:
-        if session.unmetered and ceiling["key"] == SESSION:
+        if session.unmetered:
             ceiling["spent_usd"] = None
     return {
         "line": _line(now),

@@ -54,7 +54,8 @@ def announce(
     note = Note("mode", choice.mode, text, {"key": choice.key, "was": agent.told, **situation})
     note.measured_at = choice.window["at"] if choice.window else None
     for allowance in situation["allowances"]:
-        note.total, note.ceiling = allowance["spent"], allowance["ceiling"]
+        note.total = None if session.unmetered else allowance["spent"]
+        note.ceiling = allowance["ceiling"]
     verdict.notes.append(note)
     agent.told = choice.mode
 

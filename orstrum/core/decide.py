@@ -8,6 +8,8 @@ from orstrum.core import (
     claims,
     detectors,
     enforcement,
+    gaps,
+    halts,
     modes,
     objections,
     pause,
@@ -49,10 +51,9 @@ def decide(policy: Policy, state: State, event: Event, now: float) -> Verdict:
         state.agent.failed += [call.id for call in event.calls]
     elif event.kind == "turn_end":
         session.rested = state.agent.told == "pause"
+        gaps.notice_unmeasured(policy, state, event)
         _check_prolonged(policy, state, event, now, verdict)
     if event.host.requests_after_stop:
-        from orstrum.core import halts
-
         halts.track(state, event, verdict)
 
     if event.kind == "agent_end" or (event.agent and verdict.action == "stop"):
@@ -121,7 +122,7 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
     if event.kind == "step":
         agent.steps += 1
         warnings, retries = detectors.observe(policy, state, event, now)
-        spending.notice_blindness(policy, state, event)
+    gaps.notice_unmeasured(policy, state, event)
     allowances = _account_for(policy, state, event, now, retries)
 
     # Neither kind of start can be stopped, and a subagent's report ends its work anyway.
@@ -164,7 +165,7 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
 def _check_prolonged(
     policy: Policy, state: State, event: Event, now: float, verdict: Verdict
 ) -> None:
-    """Another hook that keeps a turn from ending causes requests that no step comes before."""
+    """A hook or a goal that keeps the work going causes requests that no step comes before."""
     if event.prolonged:
         allowances = _account_for(policy, state, event, now, [])
         stop = enforcement.held_stop(policy, state, event)

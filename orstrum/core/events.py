@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
-    from orstrum.core.calls import Call, Finding
-    from orstrum.core.requests import Request
-    from orstrum.core.shapes import Reading
+from orstrum.core.calls import Call, Finding
+from orstrum.core.requests import Request
+from orstrum.core.shapes import Reading
 
-    EventKind = Literal[
-        "start",  # a session starts, resumes, is cleared, forked or compacted
-        "prompt",  # a prompt or a notification is about to reach the model
-        "gate",  # one call is about to run; with none, the host only asks whether a stop holds
-        "spawn",  # a script is about to start a subagent, which `calls` describes
-        "failure",  # one call failed, on a host whose steps do not say so
-        "step",  # calls have run, and the next request is about to be made
-        "agent_start",
-        "agent_end",
-        "turn_end",
-        "end",
-        "sample",  # only news of usage
-        "wake",  # a wait for the five-hour window is over
-        "command",  # the user ran an orstrum command from the prompt
-    ]
+EventKind = Literal[
+    "start",  # a session starts, resumes, is cleared, forked or compacted
+    "prompt",  # a prompt or a notification is about to reach the model
+    "gate",  # one call is about to run; with none, the host only asks whether a stop holds
+    "spawn",  # a script is about to start a subagent, which `calls` describes
+    "failure",  # one call failed, on a host whose steps do not say so
+    "step",  # calls have run, and the next request is about to be made
+    "agent_start",
+    "agent_end",
+    "turn_end",
+    "end",
+    "sample",  # only news of usage
+    "wake",  # a wait for the five-hour window is over
+    "command",  # the user ran an orstrum command from the prompt
+]
 
 
 class Traits:
@@ -106,7 +104,9 @@ class Event:
     task = ""  # the background task whose end this prompt announces
     task_output = ""  # the file that holds that task's output
     unseen = False  # its reply reaches the agent, but not the user
-    prolonged = False  # another hook has kept this turn from ending
+    prolonged = False  # work goes on without the user: another hook, a goal or autopilot says so
+    unmeasured = ""  # why this session's spend can never be seen, and what the user can do
+    lingering = False  # the hook's variables may be left over in a host's shared process
     rate_limited = False  # the provider's refusal ended this turn
     arguments = ""  # of a command, or of a prompt that may be one
     deaf = False  # the reply can refuse, but can tell neither agent nor user anything

@@ -1,23 +1,27 @@
 """Making a stop last on a host that lets the agent carry on after it.
 
-There a stop is one message, so every later call of the turn has to be turned down as well.
+On such a host a stop is only a message. Every later call of the turn has to be denied as well,
+and so has a prompt with which the host starts the next turn by itself.
 """
-
-from __future__ import annotations
 
 from orstrum.core.calls import Finding
 from orstrum.core.ceilings import SESSION
 from orstrum.core.digest import digest
+from orstrum.core.events import Event, Verdict
+from orstrum.core.state import Agent, State
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.events import Event, Verdict
-    from orstrum.core.state import State
+CALL_EVENTS = ("gate", "step")
 
 
 def held(state: State, event: Event) -> Finding | None:
-    key = state.session.halted.get(event.agent)
-    if key is None or event.kind not in ("gate", "step"):
+    """The earlier stop that still applies to this event, if there is one."""
+    session = state.session
+    key = None
+    if event.kind in CALL_EVENTS:
+        key = session.halted.get(event.agent)
+    elif event.kind == "prompt" and event.prolonged and session.stopped:
+        key = session.stopped["key"]
+    if key is None:
         return None
     reason = f"Orstrum has stopped this turn ({key})."
     text = f"{reason} For the user, {event.host.command} why gives the reason."
@@ -25,18 +29,28 @@ def held(state: State, event: Event) -> Finding | None:
 
 
 def track(state: State, event: Event, verdict: Verdict) -> None:
-    """Hold a stop until its turn is over, and notice a call that runs in spite of it."""
-    session, agent = state.session, state.agent
-    if event.kind in ("gate", "step") and verdict.action == "stop":
-        key = next(each.key for each in verdict.findings if each.action == "stop")
-        if key != SESSION:  # that stop outlasts the turn, and is held already
-            session.halted[event.agent] = key
-        for mark in (digest(call.arguments) for call in event.calls):
-            if event.kind == "gate":
-                agent.stopped_call = mark
-            elif mark == agent.stopped_call:
-                agent.defied = True
-        verdict.defied = agent.defied
-    elif event.kind not in ("gate", "step", "sample") and event.origin != "compact":
-        session.halted.pop(event.agent, None)
-        agent.stopped_call, agent.defied = "", False
+    """Remember a stop until its turn is over."""
+    if event.kind in CALL_EVENTS:
+        if verdict.action == "stop":
+            _hold(state, event, verdict)
+    elif event.kind != "sample" and event.origin != "compact":
+        state.session.halted.pop(event.agent, None)
+        state.agent.stopped_call = ""
+        state.agent.defied = False
+
+
+def _hold(state: State, event: Event, verdict: Verdict) -> None:
+    key = next(finding.key for finding in verdict.findings if finding.action == "stop")
+    if key != SESSION:  # The session's ceiling holds its own stop, and for longer than a turn.
+        state.session.halted[event.agent] = key
+    _notice_defiance(state.agent, event)
+    verdict.defied = state.agent.defied
+
+
+def _notice_defiance(agent: Agent, event: Event) -> None:
+    """A stop was defied if a call that it turned down comes back with a result."""
+    for call in event.calls:
+        if event.kind == "gate":
+            agent.stopped_call = digest(call.arguments)
+        elif agent.stopped_call == digest(call.arguments):
+            agent.defied = True

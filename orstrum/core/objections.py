@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orstrum.core import enforcement
+from orstrum.core import enforcement, halts
 from orstrum.core.ceilings import SESSION
 
 TYPE_CHECKING = False
@@ -59,12 +59,7 @@ def tell_parent(session: Session, agent: str, reason: str) -> None:
 
 def held(policy: Policy, state: State, event: Event) -> Finding | None:
     """A stop that still stands."""
-    stop = enforcement.held_stop(policy, state, event)
-    if stop is None and state.session.halted:
-        from orstrum.core import halts
-
-        return halts.held(state, event)
-    return stop
+    return enforcement.held_stop(policy, state, event) or halts.held(state, event)
 
 
 def hear_user(session: Session) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from orstrum.core import claims, prices
-from orstrum.core.ceilings import SESSION, SUBAGENT, agents_limited
+from orstrum.core.ceilings import SESSION, SUBAGENT
 from orstrum.core.text import nanos
 
 TYPE_CHECKING = False
@@ -12,12 +12,6 @@ if TYPE_CHECKING:
     from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Allowance
     from orstrum.core.state import Agent, Session, State
-
-NO_TRANSCRIPT = (
-    "Orstrum cannot see what this session spends on what, since it writes no transcript, so {}"
-    " cannot be enforced. Run it with session history on."
-)
-PATIENT_STEPS = 5  # by which a transcript has been written, if one is
 
 
 def ceiling(policy: Policy, session: Session, key: str) -> int | None:
@@ -52,20 +46,6 @@ def read_meter(policy: Policy, state: State, event: Event) -> None:
         session.inherited_nanos = max(0, meter.nanos - own)
     session.host_nanos = max(session.host_nanos, meter.nanos - session.inherited_nanos)
     agent.host_nanos = max(agent.host_nanos, meter.agent_nanos.get(event.agent, 0))
-
-
-def notice_blindness(policy: Policy, state: State, event: Event) -> None:
-    """Tell the user, once, of limits that have no spend to go by."""
-    session, rules = state.session, policy.ceilings
-    by_transcript = [key for key in ("tool_usd", "alert_usd_per_minute") if getattr(rules, key)]
-    if not (event.transcript and (by_transcript or agents_limited(policy))):
-        return
-    blind = state.agent.steps > 1 and not state.ledger.agents()
-    told, session.unmetered = session.unmetered, blind and not session.host_nanos
-    if session.unmetered and not told:
-        session.notices.append(NO_TRANSCRIPT.format("its ceilings"))
-    elif blind and by_transcript and not told and state.agent.steps == PATIENT_STEPS:
-        session.notices.append(NO_TRANSCRIPT.format(" and ".join(by_transcript)))
 
 
 def allowances(policy: Policy, state: State, event: Event) -> list[Allowance]:

@@ -51,6 +51,7 @@ class Session:
     inherited_nanos: int | None = 0  # None until a fork's first figure from the host
     user_priced = False
     unmetered = False  # neither a transcript nor the host shows its spend
+    told_unmeasured = False  # the user has heard that its limits cannot hold
     seed_nanos = 0  # the estimate for an agent that has made no request yet
     seed_model = ""
     burning = False

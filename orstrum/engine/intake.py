@@ -36,7 +36,12 @@ ASSUMED_PRICE = (
 
 def await_response(db: Database, policy: Policy, stored: Stored, event: Event) -> None:
     """Give a lagging transcript a moment, where a decision hangs on what it has yet to show."""
-    if event.prolonged and ceilings.any_set(policy) and not event.meter:
+    if (
+        event.prolonged
+        and event.host.transcript_lags
+        and ceilings.any_set(policy)
+        and not event.meter
+    ):
         time.sleep(WAIT_SECONDS)  # a response without calls has no mark to look for
     if not (event.marker and event.transcript) or stored.state.unmetered:
         return

@@ -1,4 +1,4 @@
-"""What each module of a host provides. Only type checkers import this module.
+"""What each module of a host provides.
 
 A host translates and decides nothing: its payloads become events, and verdicts its replies.
 """

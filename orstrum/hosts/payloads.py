@@ -1,17 +1,11 @@
 """What the hook payloads of several hosts have in common."""
 
-from __future__ import annotations
-
 import os
 
 from orstrum import hosts
-from orstrum.core.events import Event
+from orstrum.core.events import Event, EventKind, Traits
+from orstrum.hosts.contract import Json
 from orstrum.hosts.fields import name, text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.events import EventKind, Traits
-    from orstrum.hosts.contract import Json
 
 MAX_COMMAND_CHARACTERS = 1000
 
@@ -21,8 +15,9 @@ def event(host: Traits, hook: str, kind: EventKind, payload: Json) -> Event:
     found.account = hosts.account(host.name)
     found.agent = name(payload.get("agent_id"))
     found.model = name(payload.get("model"))
-    # Not CLAUDE_PROJECT_DIR, which any host inherits when Claude Code starts it.
-    found.directory = found.cwd = text(payload.get("cwd")) or os.getcwd()
+    found.cwd = text(payload.get("cwd")) or os.getcwd()
+    # CLAUDE_PROJECT_DIR is no guide here, since any host inherits it when Claude Code starts it.
+    found.directory = found.cwd
     found.transcript = text(payload.get("transcript_path"))
     if kind == "start":
         found.origin = text(payload.get("source"))
@@ -30,11 +25,12 @@ def event(host: Traits, hook: str, kind: EventKind, payload: Json) -> Event:
 
 
 def hear(event: Event, prompt: str) -> None:
-    """Note that the user speaks, and what may be an `orstrum` command."""
+    """Note that the user speaks, and whether the prompt may be an `orstrum` command."""
     if event.agent:
         return
     event.by_user = True
     event.prompt = prompt
     line = prompt.strip()
-    if len(line) < MAX_COMMAND_CHARACTERS and "\n" not in line and line.split()[:1] == ["orstrum"]:
+    is_one_line = len(line) < MAX_COMMAND_CHARACTERS and "\n" not in line
+    if is_one_line and line.split()[:1] == ["orstrum"]:
         event.arguments = line.removeprefix("orstrum").strip() or "status"

@@ -1,50 +1,74 @@
 """The parts of a reply that several hosts have in common."""
 
-from __future__ import annotations
+from dataclasses import dataclass
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.events import Event, Verdict
-    from orstrum.hosts.contract import Json
+from orstrum.core.events import Event, Verdict
+from orstrum.hosts.contract import Json
 
-END_TURN = "Make no more calls: report where the work stands, and end your turn now."
+END_TURN = (
+    "Make no more calls, except one that hands back or ends your task: report where the work"
+    " stands, and end your turn now."
+)
+
+
+@dataclass(frozen=True)
+class Messages:
+    for_agent: str
+    for_user: str
 
 
 def refuses_prompt(event: Event, verdict: Verdict) -> bool:
     return event.kind in ("prompt", "command") and bool(verdict.action)
 
 
+def refuses_call(event: Event, verdict: Verdict) -> bool:
+    return event.kind == "gate" and bool(verdict.action)
+
+
 def objection(event: Event, verdict: Verdict) -> str:
-    """A denial or a stop, in words for an agent whose host will let it carry on."""
-    goes_on = verdict.action == "stop" and event.host.requests_after_stop
-    return f"{verdict.reason} {END_TURN}" if goes_on else verdict.reason
+    """The words of a denial or a stop. An agent that its host lets carry on is asked to end."""
+    if verdict.action == "stop" and event.host.requests_after_stop:
+        return f"{verdict.reason} {END_TURN}"
+    return verdict.reason
 
 
-def messages(event: Event, verdict: Verdict) -> tuple[str, str]:
-    """What to tell the agent, and the user. Where a step cannot be stopped, both hear the stop."""
-    for_agent, for_user = verdict.for_agent, verdict.for_user
+def messages(event: Event, verdict: Verdict) -> Messages:
+    """What to tell the agent and the user. Where a step cannot be stopped, both hear the stop."""
+    for_agent = list(verdict.for_agent)
+    for_user = list(verdict.for_user)
     if event.kind == "step" and verdict.action and event.host.requests_after_stop:
-        for_agent, for_user = [*for_agent, objection(event, verdict)], [*for_user, verdict.reason]
-    return "\n".join(for_agent), "\n".join(for_user)
+        for_agent.append(objection(event, verdict))
+        for_user.append(verdict.reason)
+    return Messages("\n".join(for_agent), "\n".join(for_user))
+
+
+def relayed(verdict: Verdict, already_told: str) -> list[str]:
+    """Requests that the agent pass on the user's notices, for a host that would not show them."""
+    return [f"Tell the user: {each}" for each in verdict.for_user if each not in already_told]
 
 
 def nested(event: Event, verdict: Verdict, **specific: str) -> Json:
     """The shape that hosts took over from Claude Code, with the event's own fields inside."""
-    for_agent, for_user = messages(event, verdict)
-    answer: Json = {"systemMessage": for_user} if for_user else {}
-    if for_agent:
-        specific["additionalContext"] = for_agent
+    told = messages(event, verdict)
+    answer: Json = {}
+    if told.for_user:
+        answer["systemMessage"] = told.for_user
+    if told.for_agent:
+        specific["additionalContext"] = told.for_agent
     if specific:
         answer["hookSpecificOutput"] = {"hookEventName": event.name, **specific}
     return answer
 
 
 def asking_or_ending(event: Event, verdict: Verdict) -> Json:
-    """That shape, for a host that can put a call to the user and can end a turn."""
-    refuses_call = event.kind == "gate" and verdict.action
-    denial = permission(verdict.action, verdict.reason) if refuses_call else {}
+    """The nested shape, for a host that can put a call to the user and can end a turn."""
+    denial = {}
+    if refuses_call(event, verdict):
+        denial = permission(verdict.action, verdict.reason)
     answer = nested(event, verdict, **denial)
-    return answer | ended(verdict) if verdict.action == "stop" else answer
+    if verdict.action == "stop":
+        answer |= ended(verdict)
+    return answer
 
 
 def permission(action: str, reason: str) -> dict[str, str]:

@@ -1,14 +1,10 @@
 """What every host does alike, each in its own payloads and replies."""
 
-import json
-import subprocess
-import sys
-
 import pytest
 
 from orstrum import hosts
 from orstrum.engine import live
-from tests.support.cli import REPOSITORY, orstrum, status, write_policy
+from tests.support.cli import orstrum, status, write_policy
 from tests.support.hosts import HOSTS, Claude, Codex, Copilot, Cursor, Gemini, Heard, VsCode
 
 UNMEASURED = "Orstrum budget: week ? · 5h ? · unmeasured · mode normal (orstrum skill)."
@@ -202,19 +198,3 @@ def test_each_host_keeps_its_own_windows():
     assert "week 85%" in codex.start().agent
     assert claude.start().agent == UNMEASURED
     assert status("--session", "s1")["week"]["percent"] == 85
-
-
-@others
-def test_a_step_loads_only_light_parts_of_the_standard_library(host):
-    host.start()
-    payload = {"hook_event_name": host.events[3], **host.common(), **host.result("fine", 0)}
-    payload |= {"tool_name": host.shell, "tool_input": {"command": "ls"}}
-    program = (
-        f"import sys; sys.path.append({str(REPOSITORY)!r}); from orstrum import hook;"
-        f"print(hook.respond({host.name!r}, sys.stdin.buffer), *sys.modules)"
-    )
-    command = [sys.executable, "-I", "-S", "-c", program]
-    reply, *loaded = subprocess.check_output(command, input=json.dumps(payload), text=True).split()
-    assert reply == "{}"
-    assert not {"typing", "dataclasses", "pathlib", "shlex", "subprocess"} & set(loaded)
-    assert not [name for name in loaded if name.startswith("orstrum.hosts.claude")]

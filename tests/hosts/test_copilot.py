@@ -73,9 +73,7 @@ def test_a_stop_ends_the_turn_from_the_permission_hook(project):
 def test_vs_code_says_that_it_cannot_see_spend(project):
     write_policy(project, ceilings={"session_usd": 1})
     vs_code = VsCode()
-    vs_code.start()
-    vs_code.run("ls")
-    reply = vs_code.raw("PostToolUse", tool_name="read_file", tool_response="text")
+    reply = vs_code.raw("SessionStart", source="new")
     assert "cannot see what this session spends" in reply["systemMessage"]
 
 

@@ -1,22 +1,16 @@
 """Claude Code's tool calls and their results, which hooks and transcripts show alike."""
 
-from __future__ import annotations
-
 import os
 import re
 
-from orstrum.core.calls import Call, Change
-from orstrum.hosts import fields
-from orstrum.hosts.fields import table, tables, text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.calls import CallKind
-    from orstrum.hosts.contract import Json
+from orstrum.core.calls import Call
+from orstrum.hosts import fields, tools
+from orstrum.hosts.contract import Json
+from orstrum.hosts.fields import table, text
 
 AGENT_TOOLS = ("Agent", "Task")
 MESSAGE_TOOL = "SendMessage"
-TOOLS: dict[CallKind, tuple[str, ...]] = {
+TOOLS: tools.Tools = {
     "shell": ("Bash", "PowerShell"),
     "edit": ("Edit", "MultiEdit", "Write", "NotebookEdit"),
     "read": ("Read", "Grep", "Glob", "LS", "LSP", "WebFetch", "WebSearch", "ToolSearch"),
@@ -28,7 +22,6 @@ TOOLS: dict[CallKind, tuple[str, ...]] = {
         *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode"),
     ),
 }
-KINDS = {tool: kind for kind, tools in TOOLS.items() for tool in tools}
 SEARCH_TOOLS = ("Grep", "Glob", "LS")
 
 # How the result of a call begins when a hook, a permission rule or the user kept it from running.
@@ -47,74 +40,74 @@ REFUSALS = (
 
 
 def call(id: object, tool: object, tool_input: object) -> Call:
-    name, given = fields.name(tool), table(tool_input)
-    kind = KINDS.get(name, "other")
-    path = text(given.get("file_path") or given.get("notebook_path") or given.get("filePath"))
-    if name in SEARCH_TOOLS:
-        path = text(given.get("path")) or "."
-        if name == "Glob":
-            path = _searched(path, text(given.get("pattern")))
-    made = Call(
-        fields.name(id),
-        name,
-        kind,
-        fields.arguments(given, ("description", "timeout") if kind == "shell" else ()),
-        command=text(given.get("command")) if kind == "shell" else "",
-        paths=[path] if path and kind in ("read", "edit") else (),
-        changes=_changes(name, path, given) if kind == "edit" and path else (),
-    )
-    if name == MESSAGE_TOOL:
-        made.subagent = fields.name(given.get("to"))
-    elif kind == "agent" and (model := fields.name(given.get("model"))) not in ("", "inherit"):
-        made.model = f"claude-{model}" if model.isalpha() else model
-    return made
+    found = tools.build(TOOLS, id, tool, tool_input)
+    given = table(tool_input)
+    if found.tool in SEARCH_TOOLS:
+        found.paths = [_searched_folder(found.tool, given)]
+    elif found.tool == MESSAGE_TOOL:
+        found.subagent = fields.name(given.get("to"))
+    elif found.kind == "agent":
+        found.model = _subagent_model(fields.name(given.get("model")))
+    return found
 
 
 def finish(call: Call, response: object, *, is_error: bool = False) -> Call:
     """Fill in a call's result, from the text that the model is given."""
-    output = fields.content_text(response)
-    call.size = fields.utf8_size(output)
-    call.failed = is_error
+    tools.finish(call, fields.content_text(response), failed=is_error)
+    output = call.output
     if output.startswith("<tool_use_error>"):
         output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
         call.failed = True
-    if output.startswith(REFUSALS) and not (call.kind == "shell" and output.startswith("Orstrum")):
-        call.refused, call.failed = True, False
+
+    # An `orstrum` command that the agent has run begins its output as a denial does.
+    own_output = call.kind == "shell" and output.startswith("Orstrum")
+    if output.startswith(REFUSALS) and not own_output:
+        call.refused = True
+        call.failed = False
     elif call.kind == "shell" and output.startswith("Exit code "):
-        output, call.failed = output.partition("\n")[2], True
+        output = output.partition("\n")[2]
+        call.failed = True
     elif output == "(Bash completed with no output)":
         output = ""
+
     if call.kind == "agent" and "\nagentId: " in output:
-        call.subagent = fields.name(output.rpartition("\nagentId: ")[2].partition(" ")[0])
+        after_label = output.rpartition("\nagentId: ")[2]
+        call.subagent = fields.name(after_label.partition(" ")[0])
     call.created = output.startswith("File created successfully")
-    call.output = _uncut(call, output)
+    call.output = output
+    _notice_cut(call)
     return call
 
 
-def _searched(folder: str, pattern: str) -> str:
-    """The folder that a glob cannot leave: the pattern up to its first wildcard."""
-    wild = min((pattern.index(mark) for mark in "*?[{" if mark in pattern), default=None)
-    return os.path.join(folder, pattern if wild is None else os.path.dirname(pattern[:wild]))
+def _searched_folder(tool: str, given: Json) -> str:
+    """The folder that a search cannot leave. A glob adds its pattern, up to the first wildcard."""
+    folder = text(given.get("path")) or "."
+    if tool != "Glob":
+        return folder
+    pattern = text(given.get("pattern"))
+    if wildcard := re.search(r"[*?[{]", pattern):
+        pattern = os.path.dirname(pattern[: wildcard.start()])
+    return os.path.join(folder, pattern)
 
 
-def _changes(tool: str, path: str, given: Json) -> list[Change]:
-    if tool == "Write":
-        return [Change(path, None, text(given.get("content")))]
-    if tool == "NotebookEdit":
-        return [Change(path, "", text(given.get("new_source")))]
-    edits = tables(given.get("edits")) or [given]
-    return [Change(path, text(e.get("old_string")), text(e.get("new_string"))) for e in edits]
+def _subagent_model(asked_for: str) -> str:
+    if asked_for == "inherit":
+        return ""
+    if asked_for.isalpha():  # an alias, such as "haiku"
+        return f"claude-{asked_for}"
+    return asked_for
 
 
-def _uncut(call: Call, output: str) -> str:
-    """Note the true size of an output that the host has cut, and drop its ever-changing notice."""
-    if output.startswith("<persisted-output>"):
-        if size := fields.stated_size(output):
-            call.size, call.cut = size, True
-        return output.partition("\n\n")[2]
-    if output.startswith("Error: result ("):
-        if found := re.match(r"Error: result \((\d[\d,]{0,15}) characters", output):
-            call.size, call.cut = int(found[1].replace(",", "")), True
-    elif call.failed and " characters truncated] ..." in output:
-        call.cut = True  # how much there was in all is not shown
-    return output
+def _notice_cut(call: Call) -> None:
+    """Note the true size of an output that the host has cut."""
+    size = 0
+    if call.output.startswith("<persisted-output>"):
+        size = fields.stated_size(call.output)
+        call.output = call.output.partition("\n\n")[2]  # The notice names a new file each time.
+    elif found := re.match(r"Error: result \((\d[\d,]{0,15}) characters", call.output):
+        size = int(found[1].replace(",", ""))
+    elif call.failed and " characters truncated] ..." in call.output:
+        call.cut = True  # This notice does not say how much there was in all.
+    if size:
+        call.size = size
+        call.cut = True

@@ -1,18 +1,12 @@
 """Codex's hook payloads as events, and verdicts as its replies."""
 
-from __future__ import annotations
-
 import os
 
-from orstrum.core.events import Traits
+from orstrum.core.events import Event, EventKind, Traits, Verdict
 from orstrum.hosts import folders, payloads, replies, tools
-from orstrum.hosts.codex import calls
+from orstrum.hosts.codex import calls, daemon, goals
+from orstrum.hosts.contract import Json
 from orstrum.hosts.fields import text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.events import Event, EventKind, Verdict
-    from orstrum.hosts.contract import Json
 
 TRAITS = Traits(
     "codex",
@@ -31,6 +25,7 @@ KINDS: dict[str, EventKind] = {
     "Stop": "turn_end",
     "SessionEnd": "end",
 }
+EPHEMERAL = "Codex keeps no record of an ephemeral session. Run it without --ephemeral."
 
 
 def config_dir() -> str:
@@ -43,22 +38,43 @@ def parse(payload: Json, now: float) -> Event | None:
         return None
     event = payloads.event(TRAITS, hook, KINDS[hook], payload)
     event.transcript = text(payload.get("agent_transcript_path")) or event.transcript
-    if "CODEX_API_KEY" in os.environ:  # it outranks a sign-in, which OPENAI_API_KEY does not
+    if not event.transcript and not event.agent:
+        event.unmeasured = EPHEMERAL
+    if "CODEX_API_KEY" in os.environ:  # This key outranks a sign-in, and OPENAI_API_KEY does not.
         event.billing = "api"
+    if any(variable.startswith("ORSTRUM_") for variable in os.environ):
+        event.lingering = daemon.is_ancestor(config_dir(), os.getpid())
+
     if event.kind == "prompt":
         payloads.hear(event, text(payload.get("prompt")))
+    elif event.kind == "turn_end":
+        event.prolonged = goals.is_active(event)
     elif event.kind in ("gate", "step"):
-        event.calls = [tools.call(calls.TOOLS, payload, event.cwd)]
+        call = tools.call(calls.TOOLS, payload, event.cwd)
         if event.kind == "step":
-            calls.finish(event.calls[0], payload.get("tool_response"), event.transcript)
+            calls.finish(call, payload.get("tool_response"), event.transcript)
+        event.calls = [call]
     return event
 
 
 def reply(event: Event, verdict: Verdict) -> Json:
+    if verdict.action == "stop" and event.kind != "command" and not event.agent:
+        _stop_goal(event, verdict)
     if replies.refuses_prompt(event, verdict):
         return {"decision": "block", "reason": verdict.reason}
-    if event.kind == "gate" and verdict.action:
+    if replies.refuses_call(event, verdict):
         # Codex runs the tool if the reply holds anything else, be it "ask" or `continue`.
         denial = replies.permission("deny", replies.objection(event, verdict))
         return replies.nested(event, verdict, **denial)
+    if event.unmeasured and event.kind in ("start", "prompt"):
+        # An ephemeral session is headless, and there Codex shows no hook's message.
+        verdict.for_agent += replies.relayed(verdict, "\n".join(verdict.for_agent))
     return replies.nested(event, verdict)
+
+
+def _stop_goal(event: Event, verdict: Verdict) -> None:
+    """An active goal would answer the stop with one new turn after another."""
+    if event.prolonged:
+        verdict.for_user.append(verdict.reason)  # No reply to a turn's end has a place for it.
+    if event.prolonged or goals.is_active(event):
+        verdict.for_user.append(goals.pause(event))

@@ -1,18 +1,12 @@
 """The tools of Copilot CLI and of VS Code, and their results."""
 
-from __future__ import annotations
-
+from orstrum.core.calls import Call
 from orstrum.hosts import tools
+from orstrum.hosts.contract import Json
 from orstrum.hosts.fields import content_text, stated_size, table, text
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.calls import Call
-    from orstrum.hosts.contract import Json
-    from orstrum.hosts.tools import Tools
-
 AGENT_TOOLS = ("Agent", "runSubagent")
-TOOLS: Tools = {
+TOOLS: tools.Tools = {
     "shell": ("Bash", "run_in_terminal"),
     "edit": (
         *("Edit", "Write", "apply_patch", "create_file"),
@@ -24,6 +18,7 @@ TOOLS: Tools = {
     ),
     "wait": ("read_bash", "list_bash", "read_agent", "list_agents", "get_terminal_output"),
     "agent": AGENT_TOOLS,
+    "handback": ("task_complete",),
     "note": ("AskUserQuestion", "TodoWrite", "report_intent", "manage_todo_list"),
 }
 CUT = "Output too large to read at once ("
@@ -34,21 +29,27 @@ def finish(call: Call, payload: Json) -> None:
         tools.finish(call, error, failed=True)
         return
     from_cli = text(table(payload.get("tool_result")).get("text_result_for_llm"))
-    output, failed = from_cli or content_text(payload.get("tool_response")), False
+    output = from_cli or content_text(payload.get("tool_response"))
     if call.kind == "shell":
-        output, failed = _without_exit_code(output)
-    elif call.kind == "edit":  # VS Code reports this as a success
-        failed = output.startswith("String replacement failed: ")
-    tools.finish(call, output, failed=failed)
-    call.created = output.startswith("Created file ")
-    if output.startswith(CUT):
-        call.size, call.cut = stated_size(output) or call.size, True
-        call.output = output.partition("\n\n")[2]  # less its ever-changing file name
+        _finish_command(call, output)
+    else:
+        # VS Code reports a failed edit as a success.
+        failed = call.kind == "edit" and output.startswith("String replacement failed: ")
+        tools.finish(call, output, failed=failed)
+    call.created = call.output.startswith("Created file ")
+    if call.output.startswith(CUT):
+        call.cut = True
+        call.size = stated_size(call.output) or call.size
+        call.output = call.output.partition("\n\n")[2]  # The notice names a new file each time.
 
 
-def _without_exit_code(output: str) -> tuple[str, bool]:
-    body, _, last = output.rstrip().rpartition("\n")
-    ended = last.startswith("<shellId: ") and "exit code " in last
-    if ended or last.startswith("Command exited with code "):
-        return body, last.rstrip(">.").rpartition(" ")[2] != "0"
-    return output, False
+def _finish_command(call: Call, output: str) -> None:
+    """Both programs give a command's exit code in a last line of their own."""
+    body, _, last_line = output.rstrip().rpartition("\n")
+    from_cli = last_line.startswith("<shellId: ") and "exit code " in last_line
+    from_vs_code = last_line.startswith("Command exited with code ")
+    if from_cli or from_vs_code:
+        exit_code = last_line.rstrip(">.").rpartition(" ")[2]
+        tools.finish(call, body, failed=exit_code != "0")
+    else:
+        tools.finish(call, output)

@@ -1,19 +1,13 @@
 """The hook payloads of Copilot CLI and of VS Code as events, and verdicts as their replies."""
 
-from __future__ import annotations
-
 import os
 
 from orstrum import hosts
-from orstrum.core.events import Traits
+from orstrum.core.events import Event, EventKind, Traits, Verdict
 from orstrum.hosts import folders, payloads, replies, tools
+from orstrum.hosts.contract import Json
 from orstrum.hosts.copilot import calls, transcripts
 from orstrum.hosts.fields import name, text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.events import Event, EventKind, Verdict
-    from orstrum.hosts.contract import Json
 
 TRAITS = Traits(
     "copilot",
@@ -37,6 +31,10 @@ KINDS: dict[str, EventKind] = {
     "SessionEnd": "end",
 }
 NEED_PERMISSION = ("Bash", "Edit", "Write")
+# How the prompts begin that Copilot sends by itself.
+NOTIFICATION = "<system_notification>"
+AUTOPILOT = "You have not yet marked the task as complete using the task_complete tool."
+NO_TOKENS = "VS Code's Local sessions show no tokens. Use a Copilot session instead."
 
 
 def config_dir() -> str:
@@ -47,58 +45,73 @@ def parse(payload: Json, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name") or payload.get("hookEventName"))
     if payload.get("hookName") == "permissionRequest":
         hook = PERMISSION
-    if hook not in KINDS:  # such as the CLI's nameless SubagentStart, which a prompt follows
+    if hook not in KINDS:
         return None
     event = payloads.event(TRAITS, hook, KINDS[hook], payload)
     event.session = event.session or name(payload.get("sessionId"))
     if _from_vs_code(payload):
-        event.host, event.deaf = VS_CODE, event.kind == "prompt"
+        event.host = VS_CODE
+        event.deaf = event.kind == "prompt"
+        event.unmeasured = NO_TOKENS
     elif event.agent:
         event.session = transcripts.root(name(payload.get("parent_agent_id")) or event.session)
-        event.kind = "agent_start" if event.kind == "prompt" else event.kind
+        # The CLI's own SubagentStart does not name its event, so the prompt stands in for it.
+        if event.kind == "prompt":
+            event.kind = "agent_start"
     event.transcript = transcripts.location(event.session)
     if "COPILOT_PROVIDER_BASE_URL" in os.environ:
         event.billing = "api"
-    prompt = text(payload.get("prompt"))
-    if event.kind == "prompt" and not prompt.startswith("<system_notification>"):
-        payloads.hear(event, prompt)
+
+    if event.kind == "prompt":
+        _hear(event, text(payload.get("prompt")))
     elif event.kind in ("gate", "step") and hook != PERMISSION:
-        event.calls = [tools.call(calls.TOOLS, payload, event.cwd)]
+        call = tools.call(calls.TOOLS, payload, event.cwd)
         if event.kind == "step":
-            calls.finish(event.calls[0], payload)
-            event.requests = transcripts.credit(
-                event.session, event.agent, event.calls[0].tool, now
-            )
+            calls.finish(call, payload)
+            event.requests = transcripts.credit(event.session, event.agent, call.tool, now)
+        event.calls = [call]
     return event
 
 
 def reply(event: Event, verdict: Verdict) -> Json:
     if event.host is VS_CODE:
         return replies.asking_or_ending(event, verdict)
-    for_agent, for_user = replies.messages(event, verdict)
-    answer: Json = {"additionalContext": for_agent} if for_agent else {}
+    told = replies.messages(event, verdict)
+    answer: Json = {}
     if replies.refuses_prompt(event, verdict):
         answer = {"decision": "block", "reason": verdict.reason}
     elif event.name == PERMISSION and verdict.action == "stop":
         answer = {"behavior": "deny", "message": verdict.reason, "interrupt": True}
-    elif event.kind == "gate" and verdict.action and not _left_to_permission(event, verdict):
+    elif replies.refuses_call(event, verdict) and not _left_to_permission(event, verdict):
         answer = replies.permission(verdict.action, replies.objection(event, verdict))
-    if for_user:  # the CLI does not show a `systemMessage`
-        answer[hosts.LINES_BEFORE] = [{"type": "progress", "message": for_user}]
+    elif told.for_agent:
+        answer = {"additionalContext": told.for_agent}
+    if told.for_user:  # The CLI does not show a `systemMessage`.
+        answer[hosts.LINES_BEFORE] = [{"type": "progress", "message": told.for_user}]
     return answer
 
 
+def _hear(event: Event, prompt: str) -> None:
+    """Only the user's own prompt lifts a stop, so Copilot's must not be taken for one."""
+    if prompt.startswith(AUTOPILOT):
+        event.prolonged = True
+    elif not prompt.startswith(NOTIFICATION):
+        payloads.hear(event, prompt)
+
+
 def _from_vs_code(payload: Json) -> bool:
-    own_keys = ("tool_use_id", "tool_response", "hookEventName")
     transcript = text(payload.get("transcript_path"))
-    another_log = bool(transcript) and not transcript.endswith("events.jsonl")
-    return another_log or any(key in payload for key in own_keys)
+    if transcript and not transcript.endswith("events.jsonl"):
+        return True
+    return any(key in payload for key in ("tool_use_id", "tool_response", "hookEventName"))
 
 
 def _left_to_permission(event: Event, verdict: Verdict) -> bool:
-    """Only the permission hook can end a turn, and it is not asked about a call that is denied.
+    """Whether to let a stopped call go on to the permission hook, which alone can end a turn.
 
-    Nor is it asked about a call that another hook allows, which shows as a stop that is defied.
+    Copilot does not ask that hook about a call that is already denied. It also does not ask about
+    one that another hook allows: then the stop is defied once, and later calls are denied here.
     """
-    stops = verdict.action == "stop" and not verdict.defied
-    return stops and event.calls[0].tool in NEED_PERMISSION and hosts.hooked(TRAITS.name)
+    if verdict.action != "stop" or verdict.defied:
+        return False
+    return event.calls[0].tool in NEED_PERMISSION and hosts.hooked(TRAITS.name)

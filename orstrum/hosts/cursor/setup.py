@@ -1,7 +1,5 @@
 """Installing into Cursor's hooks file."""
 
-from __future__ import annotations
-
 import json
 
 from orstrum.hosts.cursor.events import ALLOW, KINDS
@@ -9,9 +7,18 @@ from orstrum.hosts.hooktable import HookTable
 
 TITLE = "Cursor"
 
-_ROLES = dict.fromkeys(KINDS, "hook") | {"preToolUse": "gate"}
-# Cursor can block a call whose hook states no permission, as when Python is skipped or broken.
-_ENDINGS = {"preToolUse": f"| grep permission || echo '{json.dumps(ALLOW)}'"}
-_TABLE = HookTable("cursor", ("cursor", "cursor-agent"), _ROLES, grouped=False, endings=_ENDINGS)
-present, installed, checks = _TABLE.present, _TABLE.installed, _TABLE.checks
-install, uninstall = _TABLE.install, _TABLE.uninstall
+_TABLE = HookTable(
+    "cursor",
+    programs=("cursor", "cursor-agent"),
+    events=KINDS,
+    grouped=False,
+    # Cursor appends the payload as a here-document, which goes to the last command of a list.
+    braces=True,
+    # Cursor can block a call whose hook states no permission, as when Python is skipped or broken.
+    gate_ending=f"| grep permission || echo '{json.dumps(ALLOW)}'",
+)
+present = _TABLE.present
+installed = _TABLE.installed
+install = _TABLE.install
+uninstall = _TABLE.uninstall
+checks = _TABLE.checks

@@ -1,7 +1,5 @@
 """Installing into Gemini CLI's settings."""
 
-from __future__ import annotations
-
 from orstrum.hosts import settings
 from orstrum.hosts.checks import Check
 from orstrum.hosts.fields import table
@@ -10,18 +8,37 @@ from orstrum.hosts.hooktable import HookTable
 
 TITLE = "Gemini CLI"
 NAME = "orstrum"
-
-_ROLES = dict.fromkeys(KINDS, "hook") | {"BeforeTool": "gate"}
-# Each message is signed with the hook's name, or else with its whole command.
-_TABLE = HookTable(
-    "gemini", ("gemini",), _ROLES, grouped=True, extras={"name": NAME}, comments=True
+# Under GitHub Actions, Gemini gives a hook only a few variables and those that its entry names.
+# One that is not set arrives empty, which Orstrum reads as not set.
+VARIABLES = (
+    "ORSTRUM_POLICY",
+    "ORSTRUM_TEAM_URL",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+    "GEMINI_CLI_HOME",
 )
-present, installed = _TABLE.present, _TABLE.installed
-install, uninstall = _TABLE.install, _TABLE.uninstall
+
+_TABLE = HookTable(
+    "gemini",
+    programs=("gemini",),
+    events=KINDS,
+    grouped=True,
+    comments=True,
+    extras={
+        "name": NAME,  # Gemini signs each message with this, or else with the whole command.
+        "env": {name: f"${{{name}:-}}" for name in VARIABLES},
+    },
+)
+present = _TABLE.present
+installed = _TABLE.installed
+install = _TABLE.install
+uninstall = _TABLE.uninstall
 
 
 def checks() -> list[Check]:
-    found, switches = _TABLE.checks(), table(settings.read(_TABLE.file).get("hooksConfig"))
+    found = _TABLE.checks()
+    switches = table(settings.read(_TABLE.file).get("hooksConfig"))
     disabled = switches.get("disabled")
     if switches.get("enabled") is False or (isinstance(disabled, list) and NAME in disabled):
         fix = f"Remove that from {_TABLE.file}."

@@ -1,0 +1,52 @@
+"""Asking Codex's own program, through the JSON-RPC interface of `codex app-server`."""
+
+import json
+import os
+import subprocess
+import threading
+
+from orstrum import __version__
+from orstrum.hosts.contract import Json
+from orstrum.hosts.fields import table
+
+ANSWER_SECONDS = 20
+QUESTION_ID = 2
+
+
+def ask(config_dir: str, method: str, parameters: Json) -> Json | None:
+    """The result of one method, or None if Codex is not on the PATH or gives no result."""
+    client = {"name": "orstrum", "version": __version__}
+    messages: list[Json] = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": client}},
+        {"method": "initialized"},
+        {"id": QUESTION_ID, "method": method, "params": parameters},
+    ]
+    try:
+        with subprocess.Popen(
+            ["codex", "app-server"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"CODEX_HOME": config_dir},
+        ) as server:
+            deadline = threading.Timer(ANSWER_SECONDS, server.terminate)
+            deadline.start()
+            try:
+                return _converse(server, messages)
+            finally:
+                deadline.cancel()
+                server.terminate()
+    except (OSError, ValueError):
+        return None
+
+
+def _converse(server: subprocess.Popen[bytes], messages: list[Json]) -> Json | None:
+    assert server.stdin and server.stdout
+    # The server's input stays open, since it leaves as soon as that ends.
+    server.stdin.writelines(f"{json.dumps(message)}\n".encode() for message in messages)
+    server.stdin.flush()
+    for line in server.stdout:
+        answer = table(json.loads(line))
+        if answer.get("id") == QUESTION_ID:
+            return table(answer.get("result")) or None
+    return None
