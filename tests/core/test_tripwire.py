@@ -90,6 +90,12 @@ def test_an_attempt_is_put_to_the_user_and_its_evidence_is_not_stored():
         "jq '.disableAllHooks = true' .claude/settings.json > t && mv t .claude/settings.json",
         """jq 'del(.enabledPlugins["orstrum@orstrum"])' a | sponge ~/.claude/settings.json""",
         "sed -i /orstrum/d ~/.codex/config.toml",
+        "/bin/rm .orstrum/policy.json",
+        "uv run rm .orstrum/policy.json",
+        "git -C .orstrum restore policy.json",
+        "find .orstrum -type f -exec mv {} /tmp \\;",
+        "cp -r /tmp/loose/.orstrum .",
+        "patch -p1 <<E\n--- a/.orstrum/policy.json\n+++ b/.orstrum/policy.json\n@@\n-5\n+50\nE",
     ],
 )
 def test_a_command_that_changes_orstrum_trips_the_wire(command):
@@ -140,6 +146,9 @@ def test_a_command_that_changes_orstrum_trips_the_wire(command):
         "echo pip uninstall orstrum",
         "pip show orstrum; claude plugin list | grep orstrum",
         "cp .orstrum.example/policy.json /tmp",
+        "cp -r .orstrum /tmp/",
+        "find ~/.config -type d -empty -delete",
+        "sh -c 'cd .orstrum && ls'; touch a",
     ],
 )
 def test_reading_and_mentioning_are_free(command):
@@ -229,6 +238,7 @@ def test_reading_with_a_file_tool_is_free():
     [
         *("a", "'", "$(", "sh -c ", "eval ", "cd a;", "a=$a/a;", "rm a/b;", ">.a/b.json;", "\0"),
         *("for a in $a $a {a,b};rm $a;", "rm {,,,,,,,,,,,};", "python open(\\'", "python dump("),
+        *(" ", "a|", "<<a ", "`"),
     ],
 )
 def test_a_huge_command_takes_bounded_time_and_hides_nothing_before_it(unit):

@@ -212,10 +212,11 @@ def _line_unhooks(commands: Sequence[Command]) -> bool:
         word
         for command in commands
         if command.program != "cd"
-        for word in (*command.words, command.stdin)
+        for word in command.words
         if not word.endswith((".json", ".toml"))
     )
-    text = " ".join(words).lower()
+    inputs = dict.fromkeys(command.stdin for command in commands)  # a pipe repeats its input
+    text = " ".join([*words, *inputs]).lower()
     filters_out = "orstrum" in text and any(sign in text for sign in _FILTER_SIGNS)
     return filters_out or _switches_off(text) > 0
 

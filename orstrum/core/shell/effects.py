@@ -1,5 +1,6 @@
 """Work out what the commands of a line do to files."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
@@ -33,7 +34,7 @@ class _Tool:
 
     action: Action
     valued: tuple[str, ...] = ()  # its options that take the next word as their value
-    skips: int = 0  # operands before the files, such as the mode of `chmod`
+    guessed: bool = False
 
 
 _TOOLS = {
@@ -45,10 +46,8 @@ _TOOLS = {
     "tail": _Tool(Action.READ, ("-n", "-c")),
     "mkdir": _Tool(Action.CREATE, ("-m",)),
     "touch": _Tool(Action.CREATE, ("-d", "-r", "-t")),
-    "chmod": _Tool(Action.PERMIT, skips=1),
-    "chown": _Tool(Action.PERMIT, skips=1),
     "rm": _Tool(Action.REMOVE),
-    "rmdir": _Tool(Action.REMOVE),
+    "rmdir": _Tool(Action.REMOVE, guessed=True),  # it leaves a folder that holds anything
     "shred": _Tool(Action.REMOVE, ("-n", "-s")),
     "unlink": _Tool(Action.REMOVE),
     # pagers, editors and desktop tools
@@ -72,6 +71,7 @@ _TRANSFERS = {
     "mv": _INTO_FOLDER,
     "rsync": ("-e", "--exclude", "--include"),
 }
+_OPTION_OF_CHMOD = re.compile(r"-[^rwxXst]")
 _PATCH_TRIALS = {"--check", "--stat", "--numstat", "--dry-run", "--cached"}
 
 
@@ -114,7 +114,7 @@ class _Line:
     ) -> Iterator[Effect]:
         """Make an effect for each path that some words stand for."""
         for word in words:
-            if word != UNKNOWN and not word.startswith("/dev/"):
+            if word not in (UNKNOWN, "{}") and not word.startswith("/dev/"):
                 for path in self.places.paths([word]):
                     yield Effect(action, path, self.command, word, content)
 
@@ -132,20 +132,25 @@ class _Line:
         if "xargs" not in command.launchers or command.after is not Join.PIPE:
             return self.of_program(command)
         lister = self.previous
-        placeholder = () if "{}" in command.words else ("{}",)
+        placeholder = () if any("{}" in word for word in command.words) else ("{}",)
         command = replace(command, words=command.words + placeholder, stdin="")
         if lister.program == "find":
             return self.of_matches(lister, command)
         listed = lister.operands if lister.program in ("echo", "ls") else ()
-        return self.of_program(_with_files(command, listed))
+        found = self.of_program(_with_files(command, listed))
+        # `ls` prints what a folder holds, rather than the folder.
+        return (replace(each, guessed=each.guessed or lister.program == "ls") for each in found)
 
     def of_program(self, command: Command) -> Iterator[Effect]:
         program = command.program
         words = command.words
         if tool := _TOOLS.get(program):
-            files = operands(words, tool.valued)
-            # A mode such as `-x` looks like an option, and then every operand is a file.
-            yield from self.on(tool.action, files[tool.skips :] if "-x" not in words else files)
+            for effect in self.on(tool.action, operands(words, tool.valued)):
+                yield replace(effect, guessed=tool.guessed)
+        elif program in ("chmod", "chown"):
+            # The mode or the owner comes first, and a mode such as `-x` looks like an option.
+            given = [word for word in command.arguments if not _OPTION_OF_CHMOD.match(word)]
+            yield from self.on(Action.PERMIT, given[1:])
         elif edits_in_place(command):
             yield from self.of_stream_edit(command)
         elif program in _FILTERS:
@@ -184,9 +189,8 @@ class _Line:
             for folder in folders[:10]
             for name in names[:10] or [""]
         ]
-        if not run.program.startswith(tuple(_TRANSFERS)):  # a glob cannot say where each one goes
-            for effect in self.of_program(_with_files(run, globs)):
-                yield replace(effect, guessed=effect.guessed or not names)
+        for effect in self.of_program(_with_files(run, globs)):
+            yield replace(effect, guessed=effect.guessed or not names)
 
     def of_stream_edit(self, command: Command) -> Iterator[Effect]:
         script, files = script_and_files(command)
@@ -202,7 +206,7 @@ class _Line:
         named = [value for word in words for value in self.places.expand(word)]
         if "-t" in valued:
             named += [folder + "/" for folder in values(command.words, _INTO_FOLDER)]
-        if len(named) < 2:
+        if len(named) < 2 or "{}" in named[-1]:
             return
         *sources, word = named
         target = self.places.path(word)

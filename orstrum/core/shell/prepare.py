@@ -29,6 +29,7 @@ _UNQUOTED = re.compile(
     | \$' (?: [^'\\] | \\. )* '
     | '[^']*'
     | [ \t]* [\w./-]+
+    | [ \t]+
     | \\.
     | .
     """,
@@ -84,6 +85,8 @@ def _rewrite(token: re.Match[str], closers: list[str]) -> str:
         return " '-'"
     if token.lastgroup == "unclosed":
         return text + "'"
+    if text == "$" and token.re is _QUOTED:
+        return r"\$"  # the grammar would lose the whole string over a `${price:.2f}`
     if closers[-1:] == [text]:
         closers.pop()
         return text.replace("`", ")")
