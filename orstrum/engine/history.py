@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-import orjson
-
 from orstrum import hosts
 from orstrum.core.samples import WEEK
 from orstrum.engine import pins, repricing
@@ -74,7 +72,10 @@ def update_all(
     db: Database, *, changed_since: float = 0, progress: Progress | None = None
 ) -> Losses:
     unreadable: dict[str, str] = {}
-    found = {host: hosts.transcripts(host).find(unreadable) for host in hosts.NAMES}
+    found = {
+        host: hosts.transcripts(host).find(hosts.events(host).config_dir(), unreadable)
+        for host in hosts.NAMES
+    }
     if changed_since:
         found = {host: [p for p in found[host] if _modified(p) >= changed_since] for host in found}
     losses = update(db, found, progress=progress)
@@ -148,7 +149,7 @@ def _by_seniority(sources: list[Source]) -> list[Source]:
     ranks = {}
     for host, path, start, memo, unread in sources:
         if not start:  # kept in the memo, so that a reader need not look again
-            memo["began"] = jsonl.began(path, orjson.loads)
+            memo["began"] = jsonl.began(path)
         changed = os.path.getctime(path) if os.path.isfile(path) else 0
         ranks[path] = host, 0 if start else memo["began"], path.count(os.sep), unread, changed
     return sorted(sources, key=lambda source: ranks[source.path])
@@ -157,7 +158,7 @@ def _by_seniority(sources: list[Source]) -> list[Source]:
 def _read(source: Source) -> Iterator[Piece]:
     for extract in pieces(Extract(source.path, source.start, source.memo), PIECE_BYTES):
         try:
-            hosts.transcripts(source.host).read(extract, orjson.loads)
+            hosts.transcripts(source.host).read(extract)
         except OSError as error:
             yield Piece(source.host, extract, error.strerror or str(error))
             return

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 
 from orstrum import hosts
@@ -150,7 +149,7 @@ def _read(db: Database, reader: Transcripts, path: str, size: int) -> Extract:
     if behind:
         # The newest lines matter now, and it does no harm that the import reads them again.
         extract.start = extract.position = size - TAIL_BYTES
-    reader.read(extract, json.loads)
+    reader.read(extract)
     if not behind:
         cursors.save(db, path, extract.start, extract.position, extract.memo, extract.skipped)
     return extract

@@ -17,7 +17,7 @@ from orstrum.core.requests import Request
 from orstrum.core.state import Account, Agent, Session, State
 from orstrum.core.text import plain
 from orstrum.engine.tally import Tally
-from orstrum.hosts.claude import steps, transcripts
+from orstrum.hosts.claude import events, steps, transcripts
 from orstrum.policy import places
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def of_project(directory: str, since: float, unreadable: Unreadable) -> list[str
     root = places.project_root(os.path.realpath(directory))
     return [
         path
-        for path in transcripts.find(unreadable)
+        for path in transcripts.find(events.config_dir(), unreadable)
         if f"{os.sep}subagents{os.sep}" not in path
         and os.path.isfile(path)
         and os.path.getmtime(path) >= since

@@ -5,7 +5,6 @@ A host translates and decides nothing: its payloads become events, and verdicts 
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, Protocol
 
 from orstrum.core.events import Event, Traits, Verdict
@@ -14,7 +13,6 @@ from orstrum.hosts.checks import Check
 from orstrum.hosts.extract import Extract
 
 Json = dict[str, Any]
-Loads = Callable[[bytes], Any]
 Unreadable = dict[str, str]  # files and folders, each with the reason
 
 
@@ -31,8 +29,11 @@ class Events(Protocol):
 
 
 class Transcripts(Protocol):
-    def find(self, unreadable: Unreadable) -> list[str]:
-        """Every transcript of the account. What cannot be searched goes to `unreadable`."""
+    def other_config_dirs(self, home: str, unreadable: Unreadable) -> list[str]:
+        """Where older versions and other front ends of the host keep their history."""
+
+    def find(self, config_dir: str, unreadable: Unreadable) -> list[str]:
+        """Every transcript of one account. What cannot be searched goes to `unreadable`."""
 
     def of_session(self, path: str) -> list[str]:
         """A session's main transcript, then those of its subagents."""
@@ -40,7 +41,7 @@ class Transcripts(Protocol):
     def size(self, path: str) -> int:
         """The position that a complete read would reach, or 0 if there is nothing to read."""
 
-    def read(self, extract: Extract, loads: Loads) -> None:
+    def read(self, extract: Extract) -> None:
         """Fill `extract` from its position on."""
 
 

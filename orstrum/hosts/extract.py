@@ -1,38 +1,55 @@
 """One read of a transcript: where it starts, and what it finds."""
 
-from __future__ import annotations
+import math
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
 
+from orstrum.core.calls import Call
+from orstrum.core.events import Report
 from orstrum.core.requests import Request
+from orstrum.hosts.steps import Steps
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from orstrum.core.calls import Call
-    from orstrum.core.events import Report
+Spender = tuple[str, str]  # a session, and its subagent or ""
+Span = tuple[float, float]  # a first and a last time
 
 
+@dataclass
 class Extract:
-    limit = float("inf")  # a reader may stop once it has passed this position
-    unfinished = False  # it did stop there
+    path: str
+    start: int = 0
+    # What a reader must remember of earlier lines. It is stored, so it never holds their text.
+    memo: dict[str, Any] = field(default_factory=dict)
+    steps: Steps | None = None  # in a replay, the reader tells this what was said and called
+    limit: float = math.inf  # a reader may stop once it has passed this position
 
-    def __init__(self, path: str, start: int = 0, memo: dict[str, Any] | None = None) -> None:
-        self.path = path
-        self.start = start
-        self.position = start  # after the last whole line that was read
-        self.memo = memo or {}  # what a reader must remember of earlier lines; never their text
-        self.requests: list[Request] = []
-        self.reports: list[Report] = []
-        self.missed: list[Call] = []  # failed calls that no hook is told of
-        self.skipped = 0  # whole lines that could not be understood
-        self.cut = False  # the last line is unfinished
+    position: int = field(init=False)  # after the last whole line that was read
+    unfinished: bool = False  # the reader stopped at the limit
+    requests: list[Request] = field(default_factory=list)
+    reports: list[Report] = field(default_factory=list)
+    missed: list[Call] = field(default_factory=list)  # failed calls that no hook is told of
+    covered: dict[Spender, Span] = field(default_factory=dict)
+    skipped: int = 0  # whole lines that could not be understood
+    cut: bool = False  # the last line is unfinished
+    problem: str = ""  # why the transcript, or the rest of it, could not be read
+
+    def __post_init__(self) -> None:
+        self.position = self.start
+
+    def cover(self, session: str, agent: str, at: float) -> None:
+        """Declare that `requests` holds all of this agent's spend at this time.
+
+        That goes without saying at the time of each request that is not a copy. Between the first
+        and the last such time, this read replaces what an earlier release has recorded.
+        """
+        if at:
+            first, last = self.covered.get((session, agent), (at, at))
+            self.covered[session, agent] = (min(first, at), max(last, at))
 
 
 def pieces(first: Extract, piece_bytes: int) -> Iterator[Extract]:
     """Extracts to be filled one after another, so that no transcript is ever held whole."""
-    from copy import deepcopy
-
     extract = first
     while True:
         extract.limit = extract.start + piece_bytes
@@ -40,4 +57,4 @@ def pieces(first: Extract, piece_bytes: int) -> Iterator[Extract]:
         if not extract.unfinished:
             return
         # The piece that was handed on must keep the memo of its own position.
-        extract = Extract(extract.path, extract.position, deepcopy(extract.memo))
+        extract = Extract(extract.path, extract.position, deepcopy(extract.memo), extract.steps)

@@ -1,34 +1,84 @@
-"""Where hosts keep their files."""
-
-from __future__ import annotations
+"""Where hosts keep their files, and finding the transcripts among them."""
 
 import os
+from collections import deque
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
+Unreadable = dict[str, str]  # files and folders, each with the reason
 
-    from orstrum.hosts.contract import Unreadable
+READABLE_ARCHIVES = (".zst", ".gz")
+OTHER_ARCHIVES = (".bz2", ".xz", ".zip", ".7z", ".lz4", ".br")
 
 
 def config_dir(given: str | None, default: str) -> str:
     return os.path.abspath(given or os.path.expanduser(default))
 
 
-def walk(folder: str, unreadable: Unreadable) -> Iterator[tuple[str, list[str], list[str]]]:
-    """As `os.walk`. A folder that is there and cannot be listed goes to `unreadable`."""
-
-    def note(error: OSError) -> None:
-        if not isinstance(error, FileNotFoundError | NotADirectoryError):
-            unreadable[error.filename] = str(error.strerror)
-
-    return os.walk(folder, onerror=note)
+def plain_name(path: str) -> str:
+    """The name that a file had before it was compressed."""
+    if path.endswith(READABLE_ARCHIVES + OTHER_ARCHIVES):
+        return os.path.splitext(path)[0]
+    return path
 
 
-def transcripts_below(folder: str, unreadable: Unreadable) -> list[str]:
-    return [
-        os.path.join(parent, file)
-        for parent, _, files in walk(folder, unreadable)
-        for file in files
-        if file.endswith(".jsonl")
-    ]
+def subfolders(folder: str, unreadable: Unreadable) -> list[str]:
+    """The folders directly in `folder`, linked ones included."""
+    return [entry.path for entry in _entries(folder, unreadable) if _is_folder(entry, unreadable)]
+
+
+def transcripts_below(
+    root: str, unreadable: Unreadable, suffixes: tuple[str, ...] = (".jsonl",)
+) -> list[str]:
+    """The files at any depth whose names, compressed or not, end in one of `suffixes`.
+
+    Links are followed, and each folder is searched once. What cannot be searched or opened goes
+    to `unreadable`.
+    """
+    found = []
+    searched = set()
+    real_root = os.path.realpath(root)
+    waiting = deque([(root, real_root)])
+    while waiting:
+        folder, real = waiting.popleft()
+        if real in searched:
+            continue
+        searched.add(real)
+        for entry in _entries(folder, unreadable):
+            if not _is_folder(entry, unreadable):
+                if plain_name(entry.name).endswith(suffixes) and _can_open(entry, unreadable):
+                    found.append(entry.path)
+            elif not entry.is_symlink():
+                waiting.appendleft((entry.path, os.path.join(real, entry.name)))
+            else:
+                # Links wait until last, so that a folder is known by its own name if it has one.
+                target = os.path.realpath(entry.path)
+                if os.path.commonpath([target, real_root]) != target:  # else it leads back here
+                    waiting.append((entry.path, target))
+    return found
+
+
+def _entries(folder: str, unreadable: Unreadable) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except (FileNotFoundError, NotADirectoryError):
+        if os.path.islink(folder):
+            unreadable[folder] = "its link leads to no folder"
+    except OSError as error:
+        unreadable[folder] = str(error.strerror)
+    return []
+
+
+def _is_folder(entry: os.DirEntry[str], unreadable: Unreadable) -> bool:
+    try:
+        if entry.is_symlink():
+            entry.stat()  # raises if the target is gone, as on a disk that is not mounted
+        return entry.is_dir()
+    except OSError as error:
+        unreadable[entry.path] = f"its link cannot be followed: {error.strerror}"
+        return False
+
+
+def _can_open(entry: os.DirEntry[str], unreadable: Unreadable) -> bool:
+    if entry.name.endswith(OTHER_ARCHIVES):
+        unreadable[entry.path] = "only gzip and Zstandard are read, so unpack it"
+    return entry.path not in unreadable

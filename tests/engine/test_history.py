@@ -58,9 +58,7 @@ def test_only_what_is_new_is_read(monkeypatch):
     size = append("s2", response("m2", MILLION, sessionId="s2")).stat().st_size
     rows()
     path, read, starts = append("s2", response("m3", MILLION, sessionId="s2")), transcripts.read, []
-    monkeypatch.setattr(
-        transcripts, "read", lambda e, loads: (starts.append((e.path, e.start)), read(e, loads))
-    )
+    monkeypatch.setattr(transcripts, "read", lambda e: (starts.append((e.path, e.start)), read(e)))
     assert usd() == {"s1": 1, "s2": 2}
     assert starts == [(str(path), size)]
 
@@ -126,10 +124,10 @@ def test_an_unreadable_file_is_named_and_tried_again(monkeypatch, large):
     append("s1", response("m1", MILLION))
     locked, read = str(append("s2", response("m2", MILLION, sessionId="s2"))), transcripts.read
 
-    def refusing(extract, loads):  # permissions would not stop a test that runs as root
+    def refusing(extract):  # permissions would not stop a test that runs as root
         if extract.path == locked:
             raise PermissionError(13, "Permission denied")
-        read(extract, loads)
+        read(extract)
 
     with monkeypatch.context() as patch, database.connect() as db:
         patch.setattr(transcripts, "read", refusing)

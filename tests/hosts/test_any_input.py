@@ -58,7 +58,7 @@ def spoil(data, record):
 
 def read(name, path):
     extract = Extract(str(path))
-    hosts.transcripts(name).read(extract, json.loads)
+    hosts.transcripts(name).read(extract)
     json.dumps(extract.memo)
     for request in extract.requests:
         assert min(request.input, request.output, request.cache_read, request.cache_write) >= 0
@@ -97,5 +97,5 @@ def test_a_transcript_is_read_to_its_end_whatever_its_records_hold(name, data, t
 @given(column=st.sampled_from(["model", "input_tokens", "agent_id", "created_at"]), value=scalars)
 def test_copilots_table_is_read_to_its_end_whatever_its_rows_hold(column, value):
     copilot_usage({"session_id": "s1", "model": "gpt-4.1", column: value})
-    (path,) = hosts.transcripts("copilot").find({})
+    (path,) = hosts.transcripts("copilot").find(hosts.account("copilot"), {})
     assert read("copilot", path).position == hosts.transcripts("copilot").size(path)

@@ -2,7 +2,6 @@ import json
 import shutil
 from pathlib import Path
 
-import orjson
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -33,9 +32,9 @@ seeded = settings(
 )
 
 
-def read(path, start=0, loads=json.loads):
+def read(path, start=0):
     extract = Extract(str(path), start)
-    transcripts.read(extract, loads)
+    transcripts.read(extract)
     return extract
 
 
@@ -52,7 +51,7 @@ def test_dollars_equal_the_clients_own(name, home):
 
 def test_every_kind_of_cost_equals_the_clients_apart_from_the_compaction_that_it_omits(home):
     [(session, cost)] = use_sample("cost_variants", home).items()
-    [path] = transcripts.find({})
+    [path] = transcripts.find(str(home / ".claude"), {})
     [compaction] = [
         each
         for line in Path(path).read_text().splitlines()
@@ -79,7 +78,7 @@ def test_an_old_client_loses_the_output_of_all_but_a_subagents_last_request(home
 
 def test_a_refusal_says_that_its_window_is_full_and_costs_nothing(home):
     use_sample("rate_limited", home)
-    extract = read(*transcripts.find({}))
+    extract = read(*transcripts.find(str(home / ".claude"), {}))
     [report] = extract.reports
     assert report.refusal
     assert report.readings["five_hour"]["percent"] == 100
@@ -152,11 +151,10 @@ def test_a_file_that_shrank_is_read_again_and_nothing_counts_twice():
     assert usd() == {"s1": 2}
 
 
-@pytest.mark.parametrize("loads", [json.loads, orjson.loads])
 @pytest.mark.parametrize("text", [rb"\ud83d", b"\xb2", "\u2028".encode()])
-def test_malformed_text_loses_no_tokens(text, loads):
+def test_malformed_text_loses_no_tokens(text):
     line = encoded(response("m1", 0, 50, tools=["TEXT"], cwd="TEXT")).replace(b"TEXT", text)
-    extract = read(append("s1", line), loads=loads)
+    extract = read(append("s1", line))
     assert ([request.output for request in extract.requests], extract.skipped) == ([50], 0)
     assert rows("tool").popitem()[1].output == 50
 
@@ -205,7 +203,7 @@ def ledger_after(path, data, cuts):
         for cut in [*sorted(cuts), len(data)]:
             path.write_bytes(data[:cut])
             extract = Extract(str(path), position, memo)
-            transcripts.read(extract, orjson.loads)
+            transcripts.read(extract)
             ledger.record(db, extract.requests, RATES, "claude", "")
             position, memo = extract.position, extract.memo
         by_tool = dict(db.execute("SELECT tool, sum(nanos) FROM tool_spend WHERE nanos GROUP BY 1"))

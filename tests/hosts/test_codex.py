@@ -14,7 +14,7 @@ def rollouts(name):
 
 def read(file):
     extract = Extract(str(file))
-    transcripts.read(extract, json.loads)
+    transcripts.read(extract)
     assert not extract.skipped
     return extract
 

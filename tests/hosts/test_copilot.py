@@ -49,7 +49,7 @@ def test_the_usage_table_is_reported_by_agent():
 
 def test_a_database_that_cannot_be_read_is_named_and_holds_no_spend(home):
     write(home / ".copilot/session-store.db", "not a database, whatever its name says")
-    assert transcripts.find(unreadable := {}) == []
+    assert transcripts.find(str(home / ".copilot"), unreadable := {}) == []
     assert list(unreadable.values()) == ["file is not a database"]
     assert "Orstrum budget" in Copilot().start().agent
 

@@ -6,8 +6,6 @@ import copy
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-import orjson
-
 from orstrum.core.events import Event
 from orstrum.hosts import anthropic, jsonl
 from orstrum.hosts.claude import calls
@@ -47,7 +45,7 @@ class Reader:
         transcript = _Transcript(self._seen)
         due: list[Timed] = []
         for piece in pieces(Extract(path), PIECE_BYTES):
-            jsonl.read(piece, orjson.loads, NEEDLE, lambda line: due.extend(transcript.take(line)))
+            jsonl.read(piece, NEEDLE, lambda line: due.extend(transcript.take(line)))
             self.bytes_read += piece.position - piece.start
             self.skipped += piece.skipped + piece.cut
             self.progress(self.bytes_read)
@@ -61,7 +59,7 @@ def opening(path: str) -> Opening | None:
     """When and where a transcript began, or None if the file holds no prompt or response."""
     for piece in pieces(Extract(path), OPENING_BYTES):
         records: list[Json] = []
-        jsonl.read(piece, orjson.loads, b'"message"', records.append)
+        jsonl.read(piece, b'"message"', records.append)
         for record in tables(records):
             if record.get("type") in ("user", "assistant") and table(record.get("message")):
                 at = jsonl.began(path) or epoch(record.get("timestamp")) or 0

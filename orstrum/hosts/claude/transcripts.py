@@ -7,13 +7,13 @@ from functools import lru_cache
 
 from orstrum.core.requests import Request
 from orstrum.hosts import anthropic, folders, jsonl
-from orstrum.hosts.claude import events, readings
+from orstrum.hosts.claude import readings
 from orstrum.hosts.fields import epoch, name, table, text, tokens
 from orstrum.hosts.jsonl import size
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.hosts.contract import Json, Loads, Unreadable
+    from orstrum.hosts.contract import Json, Unreadable
     from orstrum.hosts.extract import Extract
 
 __all__ = ["find", "of_agent", "of_session", "read", "size"]
@@ -24,8 +24,12 @@ RESULT = b'"type":"user","message":{"role":"user"'
 NAMES_KEPT = 256
 
 
-def find(unreadable: Unreadable) -> list[str]:
-    return _below(os.path.join(events.config_dir(), "projects"), unreadable)
+def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
+    return []
+
+
+def find(config_dir: str, unreadable: Unreadable) -> list[str]:
+    return _below(os.path.join(config_dir, "projects"), unreadable)
 
 
 def of_session(path: str) -> list[str]:
@@ -41,10 +45,10 @@ def of_agent(main: str, agent: str) -> str:
     return next((path for path in in_workflows if os.path.basename(path) == file), usual)
 
 
-def read(extract: Extract, loads: Loads) -> None:
-    jsonl.read(extract, loads, NEEDLE, _Reader(extract).take, RESULT)
+def read(extract: Extract) -> None:
+    jsonl.read(extract, NEEDLE, _Reader(extract).take, RESULT)
     if extract.start == 0 and extract.position and "began" not in extract.memo:
-        extract.memo["began"] = jsonl.began(extract.path, loads)
+        extract.memo["began"] = jsonl.began(extract.path)
     # A fork's first line is from the time of the fork, and the history after it keeps its times.
     began = extract.memo.get("began", 0)
     for request in extract.requests:

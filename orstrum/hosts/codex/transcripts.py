@@ -8,13 +8,13 @@ from orstrum.core import samples
 from orstrum.core.events import Report
 from orstrum.core.requests import Request
 from orstrum.hosts import folders, jsonl, openai
-from orstrum.hosts.codex import calls, events
+from orstrum.hosts.codex import calls
 from orstrum.hosts.fields import amount, content_text, epoch, name, table, text
 from orstrum.hosts.jsonl import size
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.hosts.contract import Json, Loads, Unreadable
+    from orstrum.hosts.contract import Json, Unreadable
     from orstrum.hosts.extract import Extract
 
 __all__ = ["find", "of_session", "read", "size"]
@@ -26,8 +26,12 @@ HOOK_NAMES = {"exec_command": "Bash", "shell": "Bash", "shell_command": "Bash"}
 SCRIPT_CALLS = {"CommandExecution": "Bash", "FileChange": "apply_patch"}
 
 
-def find(unreadable: Unreadable) -> list[str]:
-    roots = (os.path.join(events.config_dir(), each) for each in ("sessions", "archived_sessions"))
+def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
+    return []
+
+
+def find(config_dir: str, unreadable: Unreadable) -> list[str]:
+    roots = (os.path.join(config_dir, each) for each in ("sessions", "archived_sessions"))
     return [path for root in roots for path in folders.transcripts_below(root, unreadable)]
 
 
@@ -35,8 +39,8 @@ def of_session(path: str) -> list[str]:
     return [path]  # a subagent's rollout lies among all the others, and its own events name it
 
 
-def read(extract: Extract, loads: Loads) -> None:
-    jsonl.read(extract, loads, b'"payload"', lambda record: _take(extract, record))
+def read(extract: Extract) -> None:
+    jsonl.read(extract, b'"payload"', lambda record: _take(extract, record))
 
 
 def _take(extract: Extract, record: Json) -> None:

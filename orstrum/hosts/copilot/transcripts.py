@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from orstrum.core.requests import Request
-    from orstrum.hosts.contract import Loads, Unreadable
+    from orstrum.hosts.contract import Unreadable
     from orstrum.hosts.extract import Extract
 
 BUSY_SECONDS = 1
@@ -33,14 +33,19 @@ def location(session: str) -> str:
     return f"{_database()}#{session}"
 
 
-def find(unreadable: Unreadable) -> list[str]:
+def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
+    return []
+
+
+def find(config_dir: str, unreadable: Unreadable) -> list[str]:
+    database = os.path.join(config_dir, "session-store.db")
     try:
-        rows = _rows(_database(), f"SELECT DISTINCT session_id FROM {USAGE}")
+        rows = _rows(database, f"SELECT DISTINCT session_id FROM {USAGE}")
     except sqlite3.Error as error:
         if "no such table" not in str(error):  # older versions have none
-            unreadable[_database()] = str(error)
+            unreadable[database] = str(error)
         return []
-    return [location(name(session)) for (session,) in rows]
+    return [f"{database}#{name(session)}" for (session,) in rows]
 
 
 def of_session(path: str) -> list[str]:
@@ -53,7 +58,7 @@ def size(path: str) -> int:
     return (rows and rows[0][0]) or 0
 
 
-def read(extract: Extract, loads: Loads) -> None:
+def read(extract: Extract) -> None:
     database, _, session = extract.path.rpartition("#")
     for row in _query(database, f"{SELECT} AND usage.id > ? ORDER BY 1", session, extract.start):
         extract.position = row[0]

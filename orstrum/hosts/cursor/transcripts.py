@@ -4,11 +4,15 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.hosts.contract import Loads, Unreadable
+    from orstrum.hosts.contract import Unreadable
     from orstrum.hosts.extract import Extract
 
 
-def find(unreadable: Unreadable) -> list[str]:
+def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
+    return []
+
+
+def find(config_dir: str, unreadable: Unreadable) -> list[str]:
     return []
 
 
@@ -20,5 +24,5 @@ def size(path: str) -> int:
     return 0
 
 
-def read(extract: Extract, loads: Loads) -> None:
+def read(extract: Extract) -> None:
     pass

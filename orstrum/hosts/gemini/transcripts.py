@@ -8,12 +8,11 @@ import os
 from orstrum.hosts import folders, jsonl, openai
 from orstrum.hosts.extract import Extract
 from orstrum.hosts.fields import epoch, name, table, tables, tokens
-from orstrum.hosts.gemini import events
 from orstrum.hosts.jsonl import size
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.hosts.contract import Json, Loads, Unreadable
+    from orstrum.hosts.contract import Json, Unreadable
 
 __all__ = ["agent", "find", "of_caller", "of_session", "read", "size"]
 
@@ -22,10 +21,13 @@ HEADER_BYTES = 2**12
 FINISHED = ("success", "error", "cancelled")
 
 
-def find(unreadable: Unreadable) -> list[str]:
-    root = os.path.join(events.config_dir(), "tmp")
-    _, projects, _ = next(folders.walk(root, unreadable), (root, [], []))
-    chats = (os.path.join(root, project, "chats") for project in projects)
+def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
+    return []
+
+
+def find(config_dir: str, unreadable: Unreadable) -> list[str]:
+    root = os.path.join(config_dir, "tmp")
+    chats = (os.path.join(each, "chats") for each in folders.subfolders(root, unreadable))
     return [path for folder in chats for path in folders.transcripts_below(folder, unreadable)]
 
 
@@ -53,8 +55,8 @@ def of_caller(main: str, session: str, payload: Json) -> str | None:
     return max(waiting)[1] if waiting else None
 
 
-def read(extract: Extract, loads: Loads) -> None:
-    jsonl.read(extract, loads, b'"tokens"', lambda record: _take(extract, record))
+def read(extract: Extract) -> None:
+    jsonl.read(extract, b'"tokens"', lambda record: _take(extract, record))
 
 
 def _take(extract: Extract, record: Json) -> None:
@@ -103,8 +105,6 @@ def _subagents(main: str, session: str) -> list[str]:
 
 def _unfinished_calls(path: str) -> list[Json]:
     records: list[Json] = []
-    jsonl.read(
-        Extract(path, max(0, size(path) - TAIL_BYTES)), json.loads, b'"toolCalls"', records.append
-    )
+    jsonl.read(Extract(path, max(0, size(path) - TAIL_BYTES)), b'"toolCalls"', records.append)
     calls = tables(table(records[-1]).get("toolCalls")) if records else []
     return [call for call in calls if call.get("status") not in FINISHED]
