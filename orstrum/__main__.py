@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 import sys
 
+from orstrum import paths
+
 
 def main() -> None:
     # Hooks store paths as UTF-8 whatever the locale, so commands must read them that way too.
     if sys.getfilesystemencoding() != "utf-8":
         os.environ.setdefault("PYTHONIOENCODING", sys.getfilesystemencoding())
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    # These two run at every step or redraw, and so never load the command-line libraries.
     match sys.argv[1:]:
         # A usage error would exit 2, which a host takes as a veto.
         case ["hook", *words] if not {"-h", "--help"} & set(words):
-            from orstrum import hook
-
+            try:
+                from orstrum import hook
+            except Exception:
+                os.execv("/bin/sh", ["sh", paths.data_path("hooks", "fault"), " ".join(words)])
             hook.main(" ".join(words))
         case ["statusline"]:
             from orstrum import hook

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import os
 import time
+from typing import BinaryIO
 
-from orstrum import colours, hook
+from orstrum import colours
 from orstrum.core import line
-from orstrum.engine import live
+from orstrum.engine import diagnosis, live
+from orstrum.hosts import stdin
 from orstrum.hosts.claude import events
 from orstrum.store import database, sessions
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import BinaryIO
 
 BOLD = 1
 
@@ -22,13 +20,11 @@ def respond(stream: BinaryIO) -> str:
     try:
         return render(stream)
     except Exception as error:
-        from orstrum.engine import faults
-
-        return f"Orstrum: {faults.explain(error)[0]}"
+        return f"Orstrum: {diagnosis.diagnose(error).cause}"
 
 
 def render(stream: BinaryIO) -> str:
-    event = events.parse_status_line(hook.read_payload(stream), time.time())
+    event = events.parse_status_line(stdin.read_payload(stream), time.time())
     report = event.reports[0]
     with database.connect() as db:
         stored = sessions.load(db, event.session)

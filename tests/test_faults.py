@@ -119,7 +119,7 @@ def test_a_read_only_database_is_reported_once(monkeypatch):
     connect = sqlite3.connect
     # File modes do not bind root, who may be running this.
     monkeypatch.setattr(
-        "_sqlite3.connect", lambda path, **k: connect(f"file:{path}?mode=ro", uri=True, **k)
+        "sqlite3.connect", lambda path, **k: connect(path.replace("mode=rw", "mode=ro"), **k)
     )
     (message,) = messages(Session())
     assert "writable" in message
@@ -287,10 +287,11 @@ def test_kills_in_mid_write_leave_ledger_state_and_audit_in_agreement(
     session.step(usd=0.01)
     assert sums() == {session.transcript.read_text().count("\n") * 10**7}
     orstrum("audit", "verify")
-    assert {file.name for file in db_file.parent.rglob("*")} == {
+    assert {file.name for file in db_file.parent.rglob("*") if file.is_file()} == {
         "orstrum.db",
         "orstrum.db.lock",
-        "gates",
+        "orstrum.db.made",
+        "policy.json.closed",
         "s1",
     }
 

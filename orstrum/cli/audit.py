@@ -10,6 +10,7 @@ import orjson
 
 from orstrum.cli import caller, moments, output
 from orstrum.core.text import to_usd
+from orstrum.engine import faults
 from orstrum.errors import OrstrumError
 from orstrum.hosts.jsonl import UNREADABLE
 from orstrum.store import database, trail
@@ -37,6 +38,7 @@ def export(session: str | None, since: float | None, until: float | None) -> Non
     """Print the events as JSON Lines, oldest first."""
     if since is not None and until is not None and since > until:
         raise click.UsageError("--since is later than --until.")
+    faults.settle()
     with database.connect() as db:
         session = None if session is None else caller.by_prefix(db, session)
         for page in trail.pages(db, session=session, since=since, until=until):
@@ -58,8 +60,14 @@ def verify() -> None:
         click.echo("The audit trail is empty.")
         return
     pruned = f", after {sound.pruned:,} that were pruned" if sound.pruned else ""
+    for first, last in sound.gaps:
+        click.echo(f"Events {first} to {last} were lost when the database was damaged.")
+    if sound.losses.policies:
+        click.echo("A policy was lost in damage, so the decisions under it are not re-derived.")
+    events = sound.seq - sound.pruned - sum(last - first + 1 for first, last in sound.gaps)
+    subject = "The rest of the audit trail" if sound.gaps else "The audit trail"
     click.echo(
-        f"The audit trail is sound: {output.counted(sound.seq - sound.pruned, 'event')}{pruned}.\n"
+        f"{subject} is sound: {output.counted(events, 'event')}{pruned}.\n"
         f"Re-derived {output.counted(sound.modes, 'mode')} and"
         f" {output.counted(sound.ceilings, 'ceiling decision')}.\n"
         f"The last event is {sound.seq}, with the hash {sound.hash.hex()}."

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from orstrum.core.line import clock
 from orstrum.core.text import plain
+from orstrum.engine import diagnosis, faults
 from orstrum.errors import OrstrumError
 from orstrum.policy import places
-from orstrum.store import database, sessions
+from orstrum.store import database, incidents, sessions
 
 if TYPE_CHECKING:
     from orstrum.core.events import Event
 
 # A host that Claude Code starts inherits its variable, so that one comes last.
 SESSION_VARIABLES = ("CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "CLAUDE_CODE_SESSION_ID")
+
+STOPPED = 4  # the exit code of `status --check`
 
 session_option = click.option(
     "--session", metavar="ID", help="The session, by the start of its id. Default: the calling one."
@@ -39,6 +43,40 @@ def directory() -> str:
         return os.getcwd()
     except FileNotFoundError:
         raise OrstrumError("The current directory has been deleted. Change to another.") from None
+
+
+def with_incidents(command: Callable[..., None]) -> Callable[..., None]:
+    """Have a command see the turns that faults have ended, even while the fault lasts."""
+
+    @functools.wraps(command)
+    def run(session: str | None, **options: Any) -> None:
+        stops = [each for each in incidents.waiting().values() if _is_stop_of(each, session)]
+        try:
+            faults.settle()
+            command(session, **options)
+        except (OrstrumError, click.ClickException, BrokenPipeError):
+            raise
+        except Exception as error:
+            if not stops or diagnosis.is_damage(error):
+                raise
+            stop = stops[-1]
+            click.echo(
+                f"Session {plain(stop.session)}: a fault ended the turn at"
+                f" {clock(stop.at, time.time())}, since {plain(stop.cause, 400)}."
+            )
+            click.echo(diagnosis.diagnose(error), err=True)
+            if options.get("check"):
+                raise SystemExit(STOPPED) from None
+
+    return run
+
+
+def _is_stop_of(incident: incidents.Incident, session: str | None) -> bool:
+    if incident.decision != "stop":
+        return False
+    if session:
+        return incident.session.startswith(session)
+    return places.project_root(incident.directory) == places.project_root(directory())
 
 
 def by_prefix(db: database.Database, given: str) -> str:

@@ -6,16 +6,20 @@ import click
 
 from orstrum.cli import caller, output
 from orstrum.core.text import plain
+from orstrum.store import salvage
 
 
 @click.command()
-def doctor() -> None:
+@click.option("--repair", is_flag=True, help="Set a damaged database aside, and keep its rows.")
+def doctor(repair: bool) -> None:
     """Check the install, the policy, the state and the samples."""
     from rich.table import Table
     from rich.text import Text
 
     from orstrum.engine import health
 
+    if repair:
+        click.echo(salvage.repair() or "The database is not damaged.")
     console, faults = output.console(), 0
     parts: dict[str, Table] = {}
     for part, check in health.checks(caller.directory()):

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 import click
 
 from orstrum import hosts, paths
+from orstrum.cli import caller
 from orstrum.cli.output import short_path
+from orstrum.engine import markers
 from orstrum.errors import OrstrumError
 from orstrum.hosts import launcher
 from orstrum.hosts.claude import setup as claude
@@ -44,6 +46,7 @@ def install(names: Sequence[str], statusline: bool) -> None:
         return setup.install() + about_status_line
 
     _for_each_host(names, install_into)
+    markers.leave(caller.directory())
 
 
 @click.command()

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
-import sqlite3
 import sys
 from typing import Any
 
 import click
 
-from orstrum import __version__
+from orstrum import __version__, paths
 from orstrum.core.text import plain
+from orstrum.engine import diagnosis
 from orstrum.errors import OrstrumError
+from orstrum.store import database, salvage
 
 # Each command's module. One is imported only when its command is wanted.
 COMMANDS = {
@@ -48,15 +50,30 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            result = super().invoke(ctx)
+            result = self._invoke_salvaging(ctx)
             sys.stdout.flush()  # here, where click takes a closed pipe quietly
             return result
         except OrstrumError as error:
             raise click.ClickException(str(error)) from None
-        except BrokenPipeError:
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
-        except (sqlite3.Error, OSError) as error:
+        except Exception as error:
             raise click.ClickException(_explain(error)) from None
+
+    def _invoke_salvaging(self, ctx: click.Context) -> Any:
+        """A command that meets a damaged database has it replaced, and runs once more."""
+        identity = database.identity()
+        again = copy.copy(ctx)  # invoking a context uses up its arguments
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if not diagnosis.is_damage(error):
+                raise
+            if message := salvage.set_aside(identity, error):
+                click.echo(message, err=True)
+            if ctx.invoked_subcommand == "audit":  # part of an export may be out already
+                raise OrstrumError("Run this command again.") from None
+        return super().invoke(again)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -69,10 +86,6 @@ def cli() -> None:
 
 
 def _explain(error: Exception) -> str:
-    from orstrum import paths
-    from orstrum.engine import faults
-
     if isinstance(error, OSError) and not str(error.filename).startswith(paths.state_dir()):
         return f"{plain(str(error.filename or 'A file'), 400)}: {error.strerror or error}."
-    cause, remedy = faults.explain(error)
-    return f"Orstrum cannot work: {cause}. To restore it, {remedy}."
+    return str(diagnosis.diagnose(error))

@@ -27,6 +27,7 @@ BAR_WIDTH = 20
 @caller.session_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--check", is_flag=True, help="Exit 4 after a stop, 3 in wrap_up or pause, else 0.")
+@caller.with_incidents
 def status(session: str | None, as_json: bool, check: bool) -> None:
     """Show the mode, the usage windows, the ceilings and the policy."""
     with database.connect() as db:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="How many decisions to explain.",
 )
+@caller.with_incidents
 def why(session: str | None, last: int) -> None:
     """Explain the latest decisions, and what to do about them."""
     from rich.text import Text

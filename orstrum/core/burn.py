@@ -18,7 +18,9 @@ def check(
     threshold: float, state: State, allowances: list[Allowance], now: float
 ) -> Finding | None:
     session = state.session
-    rate = state.ledger.session_since(now - MINUTES * 60) // MINUTES
+    # Spend from before the clock was set back lies in the future, and is not recent.
+    ahead = state.ledger.session_since(now + 60)
+    rate = (state.ledger.session_since(now - MINUTES * 60) - ahead) // MINUTES
     # An episode ends well under the threshold, so a rate that hovers there is warned of once.
     warned = session.burning
     session.burning = rate > nanos(threshold) / (2 if warned else 1)

@@ -41,7 +41,7 @@ def settle(policy: Policy, state: State, event: Event, now: float) -> int:
         # The last response may still be on its way to the disk. An interrupted one never gets
         # there, so it is waited for only for a moment. A request yet to be made is this event's.
         answered = previous["expected"] - previous["asking"] if previous else 0
-        lately = previous is not None and now - previous["at"] < FLUSH_SECONDS
+        lately = previous is not None and abs(now - previous["at"]) < FLUSH_SECONDS
         missing = event.host.transcript_lags and lately and answered > count
     if recent:
         estimates.update(agent, recent, policy.prices, now)

@@ -2,82 +2,84 @@
 
 from __future__ import annotations
 
-import os
+import json
 import sqlite3
+import subprocess
 import time
-import traceback
 from contextlib import suppress
+from pathlib import Path
 
-from orstrum import paths
+from orstrum import hosts, paths
 from orstrum.core import ceilings, objections
+from orstrum.core.calls import Finding
 from orstrum.core.digest import digest
-from orstrum.core.events import Note, Verdict
-from orstrum.core.text import plain
-from orstrum.errors import OrstrumError
-from orstrum.policy import places
-from orstrum.store import audit, database, gates, sessions
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.events import Event
+from orstrum.core.events import Event, Note, Verdict
+from orstrum.engine import diagnosis, live, markers, pins
+from orstrum.hosts.contract import Json
+from orstrum.policy import layers, places
+from orstrum.store import audit, database, gates, incidents, salvage, sessions
+from orstrum.store.database import Database
+from orstrum.store.incidents import Incident
 
 SPEAKING = ("start", "prompt", "gate", "step")
 STOPPABLE = ("prompt", "gate", "spawn", "step")
+KEY = "ceilings.fail_closed"
 CLOSED = (
     "A ceiling or scope is set, so the turn ends here. To go on, {remedy}, or set"
-    " ceilings.fail_closed to false in the policy."
+    f" {KEY} to false in the policy."
 )
 
 
 def recover(event: Event, error: Exception, identity: int | None) -> Verdict:
     """The verdict on an event whose handling raised. `identity` is the database's from before."""
-    if database.is_damage(error):
+    if diagnosis.is_damage(error):
         try:
-            return _start_afresh(event, identity)
+            return _salvage(event, error, identity)
         except Exception as second:
             error = second
-    cause, remedy = explain(error)
+    found = diagnosis.diagnose(error)
     verdict = Verdict()
     if event.kind == "command":
-        verdict.action, verdict.exit_code = "stop", 1
-        verdict.reason = f"Orstrum cannot work: {cause}. To restore it, {remedy}."
-    elif event.kind in STOPPABLE and _fails_closed(event):
         verdict.action = "stop"
-        verdict.reason = f"Orstrum cannot work: {cause}. {CLOSED.format(remedy=remedy)}"
-    elif _can_tell(event) and first_time(event.session, cause, event.kind in ("start", "prompt")):
+        verdict.exit_code = 1
+        verdict.reason = str(found)
+        return verdict
+    if _must_stop(event):
+        verdict = _stop(event, found.cause, found.remedy)
+    elif _can_tell(event) and first_time(event.session, found.cause, event.kind == "prompt"):
         verdict.for_user.append(
-            f"Orstrum cannot work: {cause}. The agent goes on without it. To restore it, {remedy}."
+            f"Orstrum cannot work: {found.cause}. The agent goes on without it."
+            f" To restore it, {found.remedy}. {event.notice}".rstrip()
         )
-    if (verdict.action or verdict.for_user) and not isinstance(error, sqlite3.Error | OSError):
-        _record(event, Note("fault", verdict.action or "continue", cause))
+        _save(event, "continue", found.cause)
+    if not isinstance(error, sqlite3.Error | OSError):  # otherwise it would only fail or wait again
+        with suppress(Exception):
+            settle(event.session)
     return verdict
 
 
-def explain(error: Exception) -> tuple[str, str]:
-    """The cause, which is fit to be stored, and what the user can do about it."""
-    state = plain(paths.state_dir(), 200)
-    if isinstance(error, OrstrumError):
-        return str(error).rstrip("."), "run orstrum doctor"
-    if database.is_damage(error):
-        remedy = "start an agent's session, which sets it aside and begins a new one"
-        return f"its database in {state} is damaged", remedy
-    if isinstance(error, TimeoutError) or "locked" in str(error):
-        return f"another process holds its database in {state}", "end or resume that process"
-    if isinstance(error, sqlite3.DatabaseError | OSError):
-        detail = error.strerror if isinstance(error, OSError) else error
-        remedy = "make that folder and its files writable, with space to spare"
-        return f"it cannot use its state in {state} ({detail})", remedy
-    # An exception's own text can quote the input, so only its place is given.
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{os.path.basename(frame.filename)}:{frame.lineno}"
-    return f"it met a bug ({type(error).__name__} at {place})", "run orstrum doctor and report it"
+def answer_untranslated(host: str, payload: Json, error: Exception) -> Json:
+    """The reply where the host's own adapter has failed, from the script that needs no adapter."""
+    command = ["/bin/sh", paths.data_path("hooks", "fault"), host, diagnosis.diagnose(error).cause]
+    done = subprocess.run(
+        command, input=json.dumps(payload).encode(), capture_output=True, check=False
+    )
+    *before, reply = [json.loads(line) for line in done.stdout.splitlines()] or [{}]
+    return {hosts.LINES_BEFORE: before, **reply} if before else dict(reply)
+
+
+def settle(session: str | None = None) -> None:
+    """Move the waiting incidents of one session, or of all, into the audit trail."""
+    for file, incident in incidents.waiting().items():
+        if session in (None, incident.session) and incident.host in hosts.NAMES:
+            with database.connect() as db:
+                _record(db, file, incident)
 
 
 def first_time(session: str, cause: str, otherwise: bool) -> bool:
-    """Whether the user has yet to hear of this. The state may be unusable, so it is not asked."""
-    name = f"orstrum-{os.getuid()}-{digest(session + cause)}"
+    """Whether the user has yet to hear of this. Where that cannot be noted, `otherwise`."""
     try:
-        os.mkdir(os.path.join(os.environ.get("TMPDIR") or "/tmp", name), 0o700)
+        Path(incidents.scratch_folder(), f"told-{digest(session + cause)}").mkdir()
     except FileExistsError:
         return False
     except OSError:
@@ -85,56 +87,86 @@ def first_time(session: str, cause: str, otherwise: bool) -> bool:
     return True
 
 
+def _salvage(event: Event, error: Exception, identity: int | None) -> Verdict:
+    closed = _must_stop(event)
+    message = salvage.set_aside(identity, error)
+    verdict = live.handle(event, [Note("fault", "set_aside", message)] if message else [])
+    if message and closed and not verdict.action:
+        remedy = "send a prompt"
+        verdict = _stop(event, diagnosis.diagnose(error).cause, remedy)
+        verdict.reason = f"{message} {CLOSED.format(remedy=remedy)}"
+        settle(event.session)
+    return verdict
+
+
+def _stop(event: Event, cause: str, remedy: str) -> Verdict:
+    _save(event, "stop", cause)
+    # On some hosts only a denial holds the agent, so every later call has to reach Python.
+    if event.host.requests_after_stop or event.host.unstoppable:
+        with suppress(OSError):
+            gates.write(event.session, [*gates.read(event.session), gates.EVERY_TOOL])
+    verdict = Verdict()
+    verdict.action = "stop"
+    verdict.reason = f"Orstrum cannot work: {cause}. {CLOSED.format(remedy=remedy)}"
+    verdict.reason = f"{verdict.reason} {event.notice}".rstrip()
+    return verdict
+
+
+def _save(event: Event, decision: str, cause: str) -> None:
+    who = (event.host.name, event.session, event.agent)
+    incidents.save(Incident(time.time(), *who, event.directory, decision, cause))
+
+
+def _record(db: Database, file: Path, incident: Incident) -> None:
+    stored = sessions.load(db, incident.session)
+    if stored is None:  # this pin serves `status`; the session's next event makes its own
+        pin = pins.resolve(db, places.here(incident.directory))[0]
+        stored = sessions.Stored(incident.session, incident.host, hosts.account(incident.host), pin)
+    with db.writing():
+        if not file.exists():  # another process has recorded it
+            return
+        stored = sessions.load(db, incident.session) or stored
+        stored.seen_at = max(stored.seen_at, incident.at)
+        # A ceiling's own stop outlasts the next prompt, so a fault's must not replace it.
+        if incident.decision == "stop" and (incident.agent or not stored.state.stopped):
+            _hold_stop(live.Live(db, stored, incident.agent), incident)
+        sessions.save(db, stored)
+        note = Note("fault", incident.decision, incident.cause)
+        note.session = incident.session
+        note.agent = incident.agent
+        audit.append(db, [note], policy="", now=incident.at, duration=0)
+        file.unlink()
+
+
+def _hold_stop(loaded: live.Live, incident: Incident) -> None:
+    event = Event(hosts.events(incident.host).TRAITS, "fault", "step", incident.session)
+    event.agent = incident.agent
+    reason = f"Orstrum could not work, and ended the turn: {incident.cause}."
+    finding = Finding("fault", "stop", reason, reason=reason, key=KEY)
+    objections.make(loaded.state, event, finding, Verdict())
+
+
+def _must_stop(event: Event) -> bool:
+    if event.kind == "gate" and any(call.kind == "handback" for call in event.calls):
+        return False  # an agent that cannot end its task goes on spending
+    goes_on = event.kind in STOPPABLE or (event.kind == "turn_end" and event.prolonged)
+    return goes_on and _fails_closed(event)
+
+
 def _can_tell(event: Event) -> bool:
-    """Whether the user would see, and could believe, that work goes on."""
+    """Whether the user would see a notice that work goes on, and the notice would be true."""
     if event.kind not in SPEAKING or (event.agent and event.host.hides_subagents):
         return False
     return not (event.kind == "start" and _fails_closed(event))  # the first prompt will say it
 
 
-def _start_afresh(event: Event, identity: int | None) -> Verdict:
-    from orstrum.engine import live
-
-    closed = event.kind in STOPPABLE and _fails_closed(event)
-    kept = database.set_aside(identity)
-    if kept is None:
-        return live.handle(event)
-    cause = (
-        f"Orstrum's database was damaged. It is kept as {plain(kept, 300)}, and a new one begun."
-    )
-    verdict = live.handle(event, [Note("fault", "set_aside", cause)])
-    if closed and not verdict.action:
-        verdict = Verdict()
-        verdict.action = "stop"
-        remedy = "send a prompt, and spend is counted again from the transcripts"
-        verdict.reason = f"{cause} {CLOSED.format(remedy=remedy)}"
-        if event.agent:
-            _tell_parent(event, cause)
-    return verdict
-
-
-def _tell_parent(event: Event, cause: str) -> None:
-    with database.connect() as db, db.writing():
-        if stored := sessions.load(db, event.session):
-            objections.tell_parent(stored.state, event.agent, cause)
-            sessions.save(db, stored)
-
-
 def _fails_closed(event: Event) -> bool:
-    """The gate file speaks for the pinned policy. The files speak where none could be pinned."""
+    """Whether a limit is set, in the session's pinned policy or in the files as they are now."""
     pinned = gates.FAIL_CLOSED in gates.read(event.session)
     try:
-        from orstrum.policy import layers
-
         resolution = layers.resolve(places.layers(places.here(event.directory)), {})
     except Exception:
-        return pinned
-    # Turning fail_closed off is the way out, so it cannot wait for a pin.
+        return pinned or markers.limited(event.directory)
+    # Turning fail_closed off is the way out, so it takes effect without a new pin.
     limited = pinned or resolution.refuse or ceilings.fails_closed(resolution.policy)
     return limited and resolution.policy.ceilings.fail_closed
-
-
-def _record(event: Event, note: Note) -> None:
-    note.session, note.agent = event.session, event.agent
-    with suppress(Exception), database.connect() as db, db.writing():
-        audit.append(db, [note], policy="", now=time.time(), duration=0)

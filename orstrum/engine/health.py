@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from orstrum import hosts, paths
 from orstrum.core import gaps, line
-from orstrum.engine import faults
+from orstrum.engine import diagnosis
 from orstrum.errors import OrstrumError
 from orstrum.hosts.checks import Check
 from orstrum.policy import layers, places
@@ -35,6 +35,9 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
 
     state = _state()
     yield from (("State", check) for check in state)
+    if diagnosis.log_file().exists():
+        logged = f"{diagnosis.log_file()} has tracebacks to send with a report"
+        yield "State", Check("bugs", logged)
 
     installed = [name for name in hosts.NAMES if _installed(name)]
     present = [name for name in hosts.NAMES if hosts.setup(name).present()]
@@ -79,8 +82,8 @@ def _state() -> list[Check]:
             with db.writing():
                 db.execute(f"PRAGMA user_version = {database.SCHEMA_VERSION}")
     except (sqlite3.Error, OSError, OrstrumError) as error:
-        cause, remedy = faults.explain(error)
-        return [Check("database", cause, remedy[0].upper() + remedy[1:] + ".")]
+        fault = diagnosis.diagnose(error)
+        return [Check("database", fault.cause, f"{fault.remedy[0].upper()}{fault.remedy[1:]}.")]
     found = [Check("database", f"{path}, {os.path.getsize(path) / 1e6:.1f} MB")]
     if os.stat(paths.state_dir()).st_mode & 0o077:
         found.append(Check("privacy", "others can read it", f"Run chmod 700 {paths.state_dir()}"))

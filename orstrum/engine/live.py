@@ -9,7 +9,7 @@ from orstrum import hosts
 from orstrum.core import announce, ceilings, decide, modes, spending
 from orstrum.core.events import Event, Note
 from orstrum.core.state import State
-from orstrum.engine import intake
+from orstrum.engine import intake, markers
 from orstrum.engine.machine import LocalMachine
 from orstrum.policy import places
 from orstrum.store import audit, database, gates, policies, sessions
@@ -81,6 +81,7 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
             from orstrum.engine import pins
 
             pinning = pins.resolve(db, where)
+            markers.leave(event.directory)
         if stored is None:
             assert pinning
             stored = sessions.Stored(event.session, event.host.name, event.account, pinning[0])
@@ -94,6 +95,9 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
             session = live.state.session
             session.notices += [note.reason for note in notes]
             notes = [*notes, *(pins.start(live, event, *pinning, now) if pinning else ())]
+            if now < max(live.stored.seen_at, session.forked_at):
+                # The clock was set back, so time no longer tells a fork's copies from new spend.
+                session.forked_at = 0
             if importing:
                 session.imported_at = now
                 if policy.budget.is_set:
@@ -105,7 +109,6 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
             if event.kind != "sample":
                 live.stored.seen_at = now
             live.save(event.host, notes + verdict.notes, now, time.perf_counter() - began)
-        db.lingers = event.kind == "step" and bool(event.host_pid)  # its turn's end will close
     if refreshing:
         from orstrum.engine import jobs
 
@@ -115,6 +118,8 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
 
 def _due_for_a_pin(stored: sessions.Stored | None, event: Event) -> Places | None:
     if stored is None or (event.kind == "start" and event.origin != "compact"):
+        return places.here(event.directory)
+    if not stored.state.started_at and event.kind != "sample":  # only a fault is known of it
         return places.here(event.directory)
     return stored.pin.places if event.kind == "prompt" and stored.pin.refuse else None
 

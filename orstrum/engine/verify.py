@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 class Verified:
     """How far the trail has been found sound."""
 
-    def __init__(self, anchor: trail.Anchor) -> None:
+    def __init__(self, anchor: trail.Anchor, losses: trail.Losses) -> None:
+        self.losses = losses
+        self.gaps: list[tuple[int, int]] = []  # those of the losses that were met
         self.pruned = anchor.seq
         self.seq, self.hash = anchor
         self.modes = 0
@@ -36,7 +38,7 @@ def verify(db: Database) -> Verified:
     with trail.snapshot(db):
         stored = trail.stored_policies(db)
         sound = {hash: policy for hash, text in stored.items() if (policy := _sound(hash, text))}
-        so_far = Verified(trail.anchor(db))
+        so_far = Verified(trail.anchor(db), trail.losses(db))
         for row in chain.from_iterable(trail.pages(db)):
             _check_none_missing(so_far, row.seq)
             try:
@@ -61,7 +63,9 @@ def _sound(hash: str, text: str) -> Policy | None:
 
 def _check_none_missing(so_far: Verified, following: int) -> None:
     first, last = so_far.seq + 1, following - 1
-    if last >= first:
+    if (first, last) in so_far.losses.events:
+        so_far.gaps.append((first, last))
+    elif last >= first:
         rest = f", and so is each up to {last}" if last > first else ""
         raise OrstrumError(f"Event {first} is missing{rest}.")
 
@@ -72,8 +76,11 @@ def _about(row: trail.Row) -> str:
 
 
 def _problem(row: trail.Row, sound: dict[str, Policy], so_far: Verified) -> str | None:
-    if audit.link(so_far.hash, row[:-1]) != row.hash:
+    # The hash that an event after a gap was chained to is lost with the gap.
+    if row.seq == so_far.seq + 1 and audit.link(so_far.hash, row[:-1]) != row.hash:
         return "does not match its hash: it was edited or moved"
+    if row.policy not in sound and row.policy in so_far.losses.policies:
+        return None
     if row.policy and row.policy not in sound:
         return f"names the policy {plain(row.policy)}, which is missing or does not match its hash"
     if row.type == "mode":
@@ -120,7 +127,7 @@ def _limit_problem(row: trail.Row, policy: Policy, allowance: Any) -> str | None
 def _ceiling_problem(row: trail.Row, inputs: Any, so_far: Verified) -> str | None:
     stop = row.session, row.reason
     if inputs.get("held"):
-        known = stop in so_far.stopped or so_far.pruned
+        known = stop in so_far.stopped or so_far.pruned or so_far.gaps or so_far.losses.policies
         return None if known else "holds a stop that was never made"
     if row.decision == "warn":  # a subagent is recalled when exactly one more request fits
         due = ceilings.fits(inputs) and not ceilings.fits(inputs, 2)

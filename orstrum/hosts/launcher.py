@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import compileall
+import os
 import shlex
 import shutil
 import subprocess
@@ -13,7 +14,9 @@ from orstrum import paths
 from orstrum.hosts import settings
 from orstrum.hosts.checks import Check
 
-SCRIPTS = ("launch", "statusline")
+SCRIPTS = ("launch", "fault", "limited", "statusline")
+# The launcher puts these back where a repository's host settings change them.
+DIRECTORY_VARIABLES = ("HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 
 
 def shared() -> Path:
@@ -23,7 +26,7 @@ def shared() -> Path:
 
 def install(folder: Path) -> None:
     for name in SCRIPTS:
-        settings.replace(folder / name, Path(paths.data_path("hooks", name)).read_bytes(), 0o755)
+        settings.replace(folder / name, _script(name), 0o755)
     if private := private_runtime():  # it is rewritten at each upgrade of the plugin
         source = shlex.quote(str(private))
         settings.replace(folder / "runtime", f"[ ! -r {source} ] || . {source}\n".encode())
@@ -48,7 +51,9 @@ def write_runtime(file: Path) -> None:
     sites = [each for each in sys.path if Path(each).name in ("site-packages", "dist-packages")]
     folders = [str(Path(paths.PACKAGE).parent), *sites]
     path = ":".join(dict.fromkeys(folders))
-    text = f"python={shlex.quote(sys.executable)}\npath={shlex.quote(path)}\n"
+    values = {"python": sys.executable, "path": path}
+    values |= {f"own_{name}": os.environ.get(name, "") for name in DIRECTORY_VARIABLES}
+    text = "".join(f"{name}={shlex.quote(value)}\n" for name, value in values.items())
     settings.replace(file, text.encode(errors="surrogateescape"))
     compileall.compile_dir(paths.PACKAGE, quiet=2)  # uv installs no bytecode
 
@@ -56,9 +61,9 @@ def write_runtime(file: Path) -> None:
 def check(folder: Path, subject: str) -> Check:
     """Run the installed launcher on an event that Orstrum ignores."""
     fix = "Run orstrum install."
-    if not all((folder / name).exists() for name in ("launch", "runtime")):
+    if not all((folder / name).exists() for name in (*SCRIPTS, "runtime")):
         return Check(subject, f"{folder} lacks the launcher", fix)
-    if (folder / "launch").read_bytes() != Path(paths.data_path("hooks", "launch")).read_bytes():
+    if any((folder / name).read_bytes() != _script(name) for name in SCRIPTS):
         return Check(subject, f"{folder} is from another version of Orstrum", fix)
     probe = subprocess.run(
         [folder / "launch", "claude", "statusline"], input=b"", capture_output=True, check=False
@@ -66,6 +71,10 @@ def check(folder: Path, subject: str) -> Check:
     if not probe.stdout:
         return Check(subject, f"the Python named in {folder / 'runtime'} does not run Orstrum", fix)
     return Check(subject, f"{folder} runs")
+
+
+def _script(name: str) -> bytes:
+    return Path(paths.data_path("hooks", name)).read_bytes()
 
 
 if __name__ == "__main__":

@@ -1,109 +1,181 @@
-"""Opening the one SQLite database, and setting it aside when it is damaged."""
+"""Opening the one SQLite database, and creating or migrating it on the way."""
 
 from __future__ import annotations
 
-# The same classes as in sqlite3, whose adapters for dates would take a twentieth of a step to load.
-import _sqlite3 as sqlite3
 import json
-import os
-import time
+import signal
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock
 
 from orstrum import paths
+from orstrum.errors import OrstrumError
+from orstrum.store import schema
 
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = len(schema.MIGRATIONS)
 BUSY_SECONDS = 8
-LOG_BYTES = 2**20
+LOCK_SECONDS = 25  # a migration or a salvage of a long history takes a while
+JOURNALS = ("-wal", "-shm")
+# Before Python 3.11, only its text shows the kind of an OperationalError.
+SIGNS_OF_DAMAGE = ("no such table", "unsupported file format", "Could not decode")
 
-_left_open: list[Database] = []
-
-# The default encoder pads with spaces, and json.dumps would build a new one for every call.
+# The default encoder pads with spaces.
 encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class Lost(sqlite3.DatabaseError):
+    """The database was "emptied" or "deleted". SQLite would begin a new one without a word."""
 
 
 class Database(sqlite3.Connection):
     """`with db.writing():` is one transaction, and `with database.connect() as db:` closes."""
 
-    lingers = False  # the process is about to exit, and another will open the database soon
-
     def __enter__(self) -> Database:
         return self
 
     def __exit__(self, *exception: object) -> None:  # type: ignore[override]
-        # Closing folds the log into the file, which takes four disk syncs. A commit is safe in the
-        # log, so steps share that cost. A long log, though, would slow the next open.
-        if self.lingers and os.path.getsize(location() + "-wal") < LOG_BYTES:
-            _left_open[:] = [self]
-        else:
-            self.close()
+        self.close()
 
-    def writing(self) -> Transaction:
-        return Transaction(self)
-
-
-class Transaction:
-    def __init__(self, db: Database) -> None:
-        self.db = db
-
-    def __enter__(self) -> None:
-        self.db.execute("BEGIN IMMEDIATE")
-
-    def __exit__(self, kind: object, *rest: object) -> None:
-        if kind is None:
-            self.db.commit()
-        else:
-            self.db.rollback()
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with _unsuspended():
+            self.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.commit()
+            except BaseException:
+                self.rollback()
+                raise
 
 
 def location() -> str:
-    return os.path.join(paths.state_dir(), "orstrum.db")
+    return str(Path(paths.state_dir(), "orstrum.db"))
 
 
 def connect() -> Database:
-    path = location()
-    if os.path.exists(path):
-        db = _open(path)
-        if db.execute("PRAGMA user_version").fetchone()[0] == SCHEMA_VERSION:
+    file = Path(location())
+    if file.exists() and file.stat().st_size:
+        db = open_file(file)
+        if _version(db) == SCHEMA_VERSION:
             return db
         db.close()
-    from orstrum.store import schema
+    with lock():
+        _prepare(file)
+    return open_file(file)
 
-    schema.migrate(path)
-    return _open(path)
 
-
-def _open(path: str) -> Database:
-    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, factory=Database)
-    db.execute("PRAGMA synchronous = NORMAL")
+def open_file(file: Path) -> Database:
+    """Open a database as it is. A missing file is an error, and is not created."""
+    uri = f"{file.absolute().as_uri()}?mode=rw"
+    db = sqlite3.connect(
+        uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None, factory=Database
+    )
+    try:
+        db.execute("PRAGMA synchronous = NORMAL")
+    except sqlite3.Error:
+        db.close()
+        raise
     return db
+
+
+@contextmanager
+def lock() -> Iterator[None]:
+    """Let one process at a time create, migrate or replace the database."""
+    Path(paths.state_dir()).mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _unsuspended(), FileLock(f"{location()}.lock", timeout=LOCK_SECONDS, mode=0o600):
+        yield
+
+
+@contextmanager
+def drafting(version: int) -> Iterator[tuple[Database, Path]]:
+    """An empty database beside the real one, for the holder of the lock to fill and rename."""
+    draft = Path(f"{location()}.new")
+    _remove(draft)
+    try:
+        draft.touch(mode=0o600)
+        with closing(open_file(draft)) as db:
+            migrate(db, version)
+            yield db, draft
+    finally:
+        _remove(draft)
+
+
+def adopt(db: Database, draft: Path) -> None:
+    """Close a draft, and make it the database."""
+    db.execute("PRAGMA journal_mode = WAL")
+    db.close()
+    draft.replace(location())
+    _witness().touch(mode=0o600)
+
+
+def migrate(db: Database, version: int) -> None:
+    for number in range(_version(db) + 1, version + 1):
+        script = schema.MIGRATIONS[number - 1]
+        db.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {number}; COMMIT")
 
 
 def is_damage(error: BaseException) -> bool:
     # SQLite's "malformed" and "not a database" are the only errors of the base class itself.
-    return type(error) is sqlite3.DatabaseError or (
-        isinstance(error, sqlite3.OperationalError) and "no such table" in str(error)
-    )
+    if type(error) in (sqlite3.DatabaseError, Lost):
+        return True
+    return isinstance(error, sqlite3.OperationalError) and str(error).startswith(SIGNS_OF_DAMAGE)
 
 
 def identity() -> int | None:
     """Tells the database of this moment from one that replaces it."""
-    return os.stat(location()).st_ino if os.path.exists(location()) else None
-
-
-def set_aside(damaged: int | None) -> str | None:
-    """Rename the damaged database and return its new path, unless another hook was first."""
-    from orstrum.store import schema
-
-    path = location()
-    with schema.lock(path):
-        if identity() != damaged:
-            return None
-        target = f"{path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-        for suffix in ("-wal", "-shm", ""):
-            if os.path.exists(path + suffix):
-                os.rename(path + suffix, target + suffix)
-    return target
+    try:
+        return Path(location()).stat().st_ino
+    except OSError:
+        return None
 
 
 def storable(text: str) -> str:
     """SQLite refuses the lone surrogates that JSON and undecodable file names can hold."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _prepare(file: Path) -> None:
+    if not file.exists():
+        if _witness().exists() or Path(f"{file}-wal").exists():
+            raise Lost("deleted")
+        with drafting(SCHEMA_VERSION) as (db, draft):
+            adopt(db, draft)
+        return
+    if not file.stat().st_size:  # opening it would delete its log, which may still hold rows
+        raise Lost("emptied")
+    with open_file(file) as db:
+        version = _version(db)
+        if version < 1:
+            raise Lost("emptied")
+        if version > SCHEMA_VERSION:
+            raise OrstrumError(f"{file} was written by a newer Orstrum. Upgrade this one.")
+        db.execute("PRAGMA journal_mode = WAL")
+        migrate(db, SCHEMA_VERSION)
+    _witness().touch(mode=0o600)
+
+
+def _version(db: Database) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _witness() -> Path:
+    """This empty file shows that there has been a database, so that its deletion is noticed."""
+    return Path(f"{location()}.made")
+
+
+def _remove(file: Path) -> None:
+    for suffix in ("-journal", *JOURNALS, ""):
+        Path(f"{file}{suffix}").unlink(missing_ok=True)
+
+
+@contextmanager
+def _unsuspended() -> Iterator[None]:
+    """Put off Ctrl-Z while a lock is held, since every session would wait for that lock."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

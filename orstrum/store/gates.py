@@ -5,51 +5,49 @@ Each line is a glob of tools whose calls could be denied, or one of the two flag
 
 from __future__ import annotations
 
-import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 from orstrum import paths
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+from orstrum.store import files
 
 FAIL_CLOSED = "+fail_closed"
 RESUME = "+resume"
+EVERY_TOOL = "*"
 STALE_SECONDS = 7 * 24 * 3600
 
 
 def read(session: str) -> list[str]:
     try:
-        with open(_path(session), "rb") as file:
-            return file.read().decode(errors="replace").split("\n")[:-1]
+        return _file(session).read_bytes().decode(errors="replace").split("\n")[:-1]
     except OSError:
         return []
 
 
 def write(session: str, lines: Iterable[str]) -> None:
-    """Call this within the session's transaction: its lock lets one spare name serve them all."""
-    wanted, path = sorted(set(lines)), _path(session)
+    wanted = sorted(set(lines))
     if wanted == read(session):
         return
-    if not wanted:
-        os.unlink(path)
-        return
-    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-    spare = os.path.join(os.path.dirname(path), ".new")
-    with open(os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write("".join(f"{line}\n" for line in wanted).encode(errors="replace"))
-    os.replace(spare, path)
+    if wanted:
+        text = "".join(f"{line}\n" for line in wanted)
+        files.write(_file(session), text.encode(errors="replace"))
+    else:
+        _file(session).unlink(missing_ok=True)
 
 
 def sweep(now: float) -> None:
     """Remove the files of sessions that never said goodbye. A live one writes its own again."""
-    folder = os.path.dirname(_path(""))
-    if os.path.isdir(folder):
-        for entry in os.scandir(folder):
-            if now - entry.stat().st_mtime > STALE_SECONDS:
-                os.unlink(entry.path)
+    for file in Path(paths.state_dir()).glob("gates/*"):
+        with suppress(FileNotFoundError):
+            if now - file.stat().st_mtime > STALE_SECONDS:
+                file.unlink()
 
 
-def _path(session: str) -> str:
-    name = "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in session[:100])
-    return os.path.join(paths.state_dir(), "gates", name)
+def file_name(session: str) -> str:
+    return re.sub(r"[^A-Za-z0-9-]", "_", session[:100])
+
+
+def _file(session: str) -> Path:
+    return Path(paths.state_dir(), "gates", file_name(session))

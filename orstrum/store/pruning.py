@@ -23,6 +23,9 @@ def prune(db: Database, before: float, verified: int) -> int:
     query = "SELECT seq - 1 FROM audit WHERE seq > ? AND at_ms >= ? ORDER BY seq LIMIT 1"
     young = db.execute(query, (anchor(db).seq, before * 1000)).fetchone()
     through = min(young[0], verified) if young else verified
+    # The anchor must be an event that is there, and not one that damage has taken.
+    (present,) = db.execute("SELECT max(seq) FROM audit WHERE seq <= ?", (through,)).fetchone()
+    through = present or 0
     with db.writing():
         dropped = max(0, through - anchor(db).seq)
         if dropped:

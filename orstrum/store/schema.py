@@ -2,14 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-
-from orstrum.errors import OrstrumError
-from orstrum.store.database import BUSY_SECONDS
-
 MIGRATIONS = [
     """
     CREATE TABLE accounts (id TEXT PRIMARY KEY, state TEXT NOT NULL) WITHOUT ROWID;
@@ -90,30 +82,3 @@ MIGRATIONS = [
     UPDATE sessions SET pin = json_set(pin, '$.seen', NULL) WHERE json_valid(pin);
     """,
 ]
-
-
-def migrate(path: str) -> None:
-    """Create the database, or bring it up to date. Two first opens would race without the lock."""
-    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-    with lock(path), closing(_open_private(path)) as db:
-        version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(MIGRATIONS):
-            raise OrstrumError(f"{path} was written by a newer Orstrum. Upgrade this one.")
-        db.execute("PRAGMA journal_mode = WAL")
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            db.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {number}; COMMIT")
-
-
-@contextmanager
-def lock(path: str) -> Iterator[None]:
-    """SQLite's own lock, on an empty file. Loading filelock would add 7 MB to a hook."""
-    with closing(_open_private(path + ".lock")) as empty:
-        os.truncate(path + ".lock", 0)  # what damages the database may write here too
-        empty.execute("BEGIN EXCLUSIVE")
-        yield
-
-
-def _open_private(path: str) -> sqlite3.Connection:
-    if not os.path.exists(path):  # closing a file would drop this process's locks on it
-        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-    return sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)

@@ -59,7 +59,8 @@ def save(db: Database, stored: Stored) -> None:
     db.execute(
         "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
         " seen_at = excluded.seen_at, pin = excluded.pin, state = excluded.state,"
-        " followed = excluded.followed, directory = excluded.directory",
+        " followed = excluded.followed, directory = excluded.directory,"
+        " host = excluded.host, account = excluded.account",
         (
             stored.id,
             stored.host,

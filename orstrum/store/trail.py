@@ -67,6 +67,24 @@ def anchor(db: Database) -> Anchor:
     return Anchor()
 
 
+class Losses(NamedTuple):
+    """What the trail lacks since its database was damaged."""
+
+    events: list[tuple[int, int]]  # the first and the last number of each gap
+    policies: list[str]
+
+
+def losses(db: Database) -> Losses:
+    """As the latest salvage recorded them. It lists the gaps of earlier ones too."""
+    query = f"SELECT inputs {DECISIONS} AND decision = 'set_aside' ORDER BY seq DESC LIMIT 1"
+    for (text,) in db.execute(query, ("",)):
+        with suppress(ValueError, KeyError, TypeError):
+            inputs = json.loads(text)
+            gaps = [(first, last) for first, last in inputs["lost_events"]]
+            return Losses(gaps, inputs["lost_policies"])
+    return Losses([], [])
+
+
 def pages(
     db: Database,
     *,

@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.test_line import CONSERVE, UNMEASURED
-from tests.support.cli import REPOSITORY, write
-from tests.support.messages_api import bash, steps
+from tests.support.claude import PROGRAM, TOOLS
+from tests.support.cli import REPOSITORY, write, write_policy
+from tests.support.messages_api import MODEL, THIRTY_CENTS, bash, steps
+from tests.support.terminal import Terminal
 
 UV = Path(sys.executable).with_name("uv")
 PYTHON = Path(sys.executable).resolve()
@@ -131,3 +133,35 @@ def test_the_plugin_and_its_marketplace_validate(claude, source):
     for target in (source, source / ".claude-plugin/plugin.json", claude.config / "skills/orstrum"):
         done = claude.command("plugin", "validate", target)
         assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("first", ["command", "prompt"])
+def test_a_plugin_installed_in_mid_session_works_at_once(
+    client, run, source, home, tmp_path, package_index, first
+):
+    write(home / ".gitconfig", f'[url "{source.as_uri()}"]\n\tinsteadOf = {URL}\n')
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/uv").symlink_to(UV)
+    client.env |= package_index | {"PATH": f"{tmp_path / 'bin'}:/usr/bin:/bin"}
+    if "HTTPS_PROXY" not in package_index:
+        del client.env["HTTPS_PROXY"]  # the installer must reach its index
+    assert client.command("plugin", "marketplace", "add", URL).returncode == 0
+    if first == "prompt":
+        write_policy(client.project, ceilings={"session_usd": 1})
+    client.api.usage = THIRTY_CENTS
+    client.api.scripts["main"] = steps(10)
+
+    argv = [PROGRAM, "--permission-mode=manual", f"--allowedTools={TOOLS}", f"--model={MODEL}"]
+    with Terminal(argv, client.project, client.env) as terminal:
+        terminal.wait("Claude Code v")
+        terminal.send("/plugin install orstrum@orstrum")
+        terminal.wait("Install for you")
+        terminal.press("Enter")
+        terminal.wait("Installed orstrum")
+        if first == "command":
+            terminal.send("/orstrum:orstrum start --session-usd 1")
+            terminal.wait("Wrote the default preset")
+        terminal.send("go")
+        terminal.wait("Orstrum stopped this session at ceilings.session_usd")
+        assert "cannot start" not in terminal.screen
+    assert len(client.api.seen("main")) == 3

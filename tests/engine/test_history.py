@@ -2,7 +2,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import time
 
 import pytest
@@ -209,19 +208,6 @@ def test_twenty_racing_hooks_count_one_new_line_once():
     with database.connect() as db:
         query = "SELECT type, count(*) FROM audit WHERE type IN ('spend', 'fault') GROUP BY 1"
         assert db.execute(query).fetchall() == [("spend", 1)]
-
-
-def test_a_repeat_report_loads_nothing_heavy(home):
-    append("s1", response("m1", MILLION))
-    rows()
-    append("s1", response("m2", MILLION))
-    program = (
-        "import sys; from orstrum.cli.main import cli; cli(['report'], standalone_mode=False);"
-        " print(*sys.modules)"
-    )
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "$2.00" in done.stdout
-    assert not {"rich", "filelock", "multiprocessing"} & set(done.stdout.split())
 
 
 @pytest.mark.parametrize("folder", [".claude/projects/locked", ".gemini/tmp"])

@@ -15,10 +15,10 @@ from orstrum.hosts.fields import table, text
 
 TITLE = "Claude Code"
 FILES = (
-    ".claude-plugin/plugin.json",
-    "hooks/hooks.json",
     "hooks/bridge.js",
     "skills/orstrum/SKILL.md",
+    "hooks/hooks.json",
+    ".claude-plugin/plugin.json",  # last, so that the host never loads half a plugin
 )
 
 
@@ -34,7 +34,7 @@ def install() -> list[str]:
     if launcher.private_runtime():
         return ["Orstrum already runs here, as a plugin from a marketplace."]
     folder = _folder()
-    if folder.exists() and not _is_ours(folder):
+    if not (_is_ours(folder) or _is_vacant(folder)):
         raise OrstrumError(
             f"{folder} exists and is not Orstrum's. Move it away and run this again."
         )
@@ -122,6 +122,12 @@ def _settings_file() -> Path:
 
 def _is_ours(folder: Path) -> bool:
     return (folder / "hooks" / "launch").exists() and not (folder / "pyproject.toml").exists()
+
+
+def _is_vacant(folder: Path) -> bool:
+    """An install that was cut short may leave folders, and the spare copy of its first file."""
+    found = [folder, *folder.rglob("*")]
+    return not any(each.is_file() and not each.name.startswith(".launch.") for each in found)
 
 
 def _wraps(user: settings.Settings) -> str | None:

@@ -1,0 +1,87 @@
+"""Putting a failure into words, and keeping a log of those that are bugs."""
+
+from __future__ import annotations
+
+import json
+import platform
+import sqlite3
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+
+from orstrum import __version__, paths
+from orstrum.core.text import plain
+from orstrum.errors import OrstrumError
+from orstrum.store import database, files
+
+LOG_BYTES = 64 * 2**10
+FRAMES_LOGGED = 40
+# SQLite reports a mistake in a statement with the same class as these troubles of its file.
+STORAGE_TROUBLES = ("disk", "readonly", "unable to open", "locking protocol", "permission")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cause: str  # quotes no input, and so is fit to be stored
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"Orstrum cannot work: {self.cause}. To restore it, {self.remedy}."
+
+
+def diagnose(error: Exception) -> Diagnosis:
+    """Explain an error. If it is a bug, its traceback goes to the log."""
+    state = plain(paths.state_dir(), 200)
+    if isinstance(error, OrstrumError):
+        return Diagnosis(str(error).rstrip("."), "run orstrum doctor")
+    if is_damage(error):
+        how = error if isinstance(error, database.Lost) else "damaged"
+        return Diagnosis(f"its database in {state} was {how}", "run orstrum doctor --repair")
+    from_sqlite = str(error) if isinstance(error, sqlite3.OperationalError) else ""
+    if isinstance(error, filelock.Timeout) or from_sqlite.startswith("database is locked"):
+        cause = f"another process holds its database in {state}"
+        return Diagnosis(cause, "end or resume that process")
+    if isinstance(error, OSError) or any(words in from_sqlite for words in STORAGE_TROUBLES):
+        detail = error.strerror if isinstance(error, OSError) else from_sqlite
+        remedy = "make that folder and its files writable, with space to spare"
+        return Diagnosis(f"it cannot use its state in {state} ({detail})", remedy)
+
+    _log(error)
+    if isinstance(error, ImportError):
+        cause = f"it cannot load {error.name or 'one of its packages'}"
+        return Diagnosis(cause, "install it again and run orstrum install")
+    # An exception's own text can quote the input, so only its place is given.
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
+    remedy = f"run orstrum doctor, and report the bug with {plain(str(log_file()), 300)}"
+    return Diagnosis(f"it met a bug ({type(error).__name__}{place})", remedy)
+
+
+def is_damage(error: Exception) -> bool:
+    """SQLite has no checksums, so damage within a row shows only when the store parses that row."""
+    if isinstance(error, json.JSONDecodeError):
+        store = Path(database.__file__).parent
+        frames = traceback.extract_tb(error.__traceback__)
+        return any(Path(frame.filename).parent == store for frame in frames)
+    return database.is_damage(error)
+
+
+def log_file() -> Path:
+    return Path(paths.state_dir(), "bugs.log")
+
+
+def _log(error: BaseException) -> None:
+    """Log lines of code and classes of errors, but no message or variable, which could be input."""
+    when = time.strftime("%Y-%m-%d %H:%M:%S")
+    entry = f"{when} Orstrum {__version__}, Python {platform.python_version()}\n"
+    for each in filter(None, [error.__cause__ or error.__context__, error]):
+        entry += "Traceback (most recent call last):\n"
+        entry += "".join(traceback.format_tb(each.__traceback__, -FRAMES_LOGGED))
+        entry += f"{type(each).__name__}\n"
+    with suppress(OSError):
+        earlier = log_file().read_bytes() if log_file().exists() else b""
+        files.write(log_file(), (earlier + f"{entry}\n".encode(errors="replace"))[-LOG_BYTES:])

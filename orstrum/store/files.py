@@ -1,0 +1,21 @@
+"""Writing the small files that lie beside the database."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from pathlib import Path
+
+
+def write(file: Path, data: bytes, mode: int = 0o600) -> None:
+    """Write a file whole or not at all."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    handle, spare = tempfile.mkstemp(dir=file.parent, prefix=".new-")
+    try:
+        with os.fdopen(handle, "wb") as stream:
+            stream.write(data)
+        os.chmod(spare, mode)
+        os.replace(spare, file)
+    except OSError:
+        os.unlink(spare)
+        raise

@@ -1,0 +1,72 @@
+"""Faults that wait to enter the audit trail, since the database or Python failed at the time.
+
+Each is a small file with one field to a line. hooks/fault writes the same files.
+"""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from orstrum import paths
+from orstrum.store import files, gates
+
+
+@dataclass(frozen=True)
+class Incident:
+    at: float
+    host: str
+    session: str
+    agent: str
+    directory: str
+    decision: str  # "stop" or "continue"
+    cause: str
+
+    @property
+    def file_name(self) -> str:
+        """A repeat replaces the file before it, so a lasting fault cannot fill the folder."""
+        return f"{gates.file_name(self.session)}.{gates.file_name(self.agent)}.{self.decision}"
+
+
+def scratch_folder() -> Path:
+    """A private folder that can serve when the state directory cannot."""
+    folder = _scratch_path()
+    with suppress(FileExistsError):
+        folder.mkdir(mode=0o700)
+    if not _is_own(folder):
+        raise PermissionError(f"{folder} belongs to another user")
+    return folder
+
+
+def save(incident: Incident) -> None:
+    fields = [str(value).replace("\n", " ") for value in vars(incident).values()]
+    data = "".join(f"{field}\n" for field in fields).encode(errors="replace")
+    try:
+        files.write(Path(paths.state_dir(), "incidents", incident.file_name), data)
+    except OSError:
+        with suppress(OSError):
+            files.write(scratch_folder() / "incidents" / incident.file_name, data)
+
+
+def waiting() -> dict[Path, Incident]:
+    """The incidents by their files, the oldest first."""
+    found = {}
+    for folder in filter(_is_own, [Path(paths.state_dir()).resolve(), _scratch_path()]):
+        for file in folder.glob("incidents/[!.]*"):
+            with suppress(OSError, ValueError, TypeError):
+                at, *fields = file.read_text("utf-8", errors="replace").split("\n")[:-1]
+                found[file] = Incident(float(at), *fields)
+    return dict(sorted(found.items(), key=lambda item: item[1].at))
+
+
+def _scratch_path() -> Path:
+    return Path(os.environ.get("TMPDIR") or "/tmp", f"orstrum-faults-{os.getuid()}")
+
+
+def _is_own(folder: Path) -> bool:
+    try:
+        return folder.lstat().st_uid == os.getuid()
+    except OSError:
+        return False
