@@ -213,7 +213,7 @@ def test_a_missing_python_holds_every_host(project, host, prompt, gate, refusal,
     orstrum("status", "--check", code=4)
 
 
-@pytest.mark.parametrize("package", ["json5", "filelock"])
+@pytest.mark.parametrize("package", ["json5", "pydantic", "filelock"])
 def test_a_package_that_cannot_load_lifts_no_ceiling(hooks, project, tmp_path, package):
     write_policy(project, **LIMIT)
     broken = write(tmp_path / f"broken/{package}.py", "raise ImportError").parent
