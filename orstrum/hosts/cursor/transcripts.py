@@ -1,11 +1,8 @@
 """Cursor's transcripts hold no tokens, so nothing is read. Its payloads state the spend."""
 
-from __future__ import annotations
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.hosts.contract import Unreadable
-    from orstrum.hosts.extract import Extract
+from orstrum.hosts.contract import Unreadable
+from orstrum.hosts.extract import Extract
+from orstrum.hosts.steps import Opening
 
 
 def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
@@ -22,6 +19,10 @@ def of_session(path: str) -> list[str]:
 
 def size(path: str) -> int:
     return 0
+
+
+def opening(path: str) -> Opening | None:
+    return None
 
 
 def read(extract: Extract) -> None:

@@ -1,0 +1,173 @@
+"""Copilot CLI's event log: a session's steps, and the spend that the usage table lacks.
+
+Versions from before the table state a session's tokens only when it shuts down, by model.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from orstrum.core.requests import Request
+from orstrum.hosts import jsonl, memos, openai, tools
+from orstrum.hosts.contract import Json
+from orstrum.hosts.copilot import calls, usage_table
+from orstrum.hosts.extract import Extract
+from orstrum.hosts.fields import epoch, name, table, text
+from orstrum.hosts.steps import Opening, Place, Steps
+
+FOLDER = "session-state"
+COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
+# The hooks' names for the tools.
+HOOK_NAMES = {
+    "bash": "Bash",
+    "view": "Read",
+    "edit": "Edit",
+    "apply_patch": "Edit",
+    "create": "Write",
+    "grep": "Grep",
+    "rg": "Grep",
+    "glob": "Glob",
+    "task": "Agent",
+    "web_fetch": "WebFetch",
+    "web_search": "WebSearch",
+    "ask_user": "AskUserQuestion",
+    "update_todo": "TodoWrite",
+}
+NO_TOTALS = "Copilot has written no token counts for the end of this session"
+
+Totals = dict[str, dict[str, int]]  # for each model, its `COUNTS`
+
+
+@dataclass
+class _Memo:
+    project: str = ""
+    # What the last shutdown stated.
+    totals: Totals = field(default_factory=dict)
+    total_requests: int = 0
+    # What has been seen since then.
+    responses: int = 0
+    itemised: bool = False  # each response has a record of its usage
+
+
+def opening(path: str) -> Opening | None:
+    record = jsonl.first_record(path)
+    if record.get("type") != "session.start":
+        return None
+    data = table(record.get("data"))
+    began = epoch(record.get("timestamp")) or 0
+    return Opening(began, _project(data), session=name(data.get("sessionId")))
+
+
+def read(extract: Extract) -> None:
+    start = opening(extract.path)
+    session = (start and start.session) or name(Path(extract.path).parent.name)
+    config_dir = extract.path.rpartition(f"/{FOLDER}/")[0]
+    usage = usage_table.UsageTable(f"{config_dir}/{usage_table.FILE}")
+    log = _Log(extract, session, usage.first_time(session))
+    if extract.steps and not extract.start:  # a replay is given this file alone
+        rows = Extract(usage.path)
+        usage.read(session, rows)
+        extract.requests += rows.requests
+    jsonl.read(extract, b'"data"', log.take)
+    memos.save(log.memo, extract)
+    uncounted = log.memo.responses and not log.memo.itemised and log.table_began is None
+    if uncounted and not (extract.unfinished or extract.steps):
+        extract.problem = NO_TOTALS
+
+
+class _Log:
+    def __init__(self, extract: Extract, session: str, table_began: float | None) -> None:
+        self.extract = extract
+        self.session = session
+        self.table_began = table_began  # the time of the session's first row, if it has one
+
+    @cached_property
+    def memo(self) -> _Memo:
+        return memos.load(_Memo, self.extract)
+
+    def take(self, record: Json) -> None:
+        kind = record["type"]
+        data = record["data"]
+        if kind == "session.start":
+            self.memo.project = _project(data)
+        elif kind == "assistant.message":
+            self.memo.responses += 1
+        elif kind == "session.usage_record":
+            self.memo.itemised = True
+            if self.table_began is None:
+                self._add(record, data["usage"].get("model"), data["usage"])
+        elif kind == "session.shutdown" and data.get("modelMetrics"):
+            self._shutdown(record, data["modelMetrics"])
+        if self.extract.steps:
+            at = epoch(record.get("timestamp")) or 0
+            place = Place(at, name(record.get("agentId")), self.memo.project)
+            _tell(self.extract.steps, place, kind, data)
+
+    def _shutdown(self, record: Json, metrics: Json) -> None:
+        memo = self.memo
+        totals = {name(model): _counts(each["usage"]) for model, each in metrics.items()}
+        requests = sum(int(table(e.get("requests")).get("count") or 0) for e in metrics.values())
+        earlier = memo.totals if self._carries_on(totals, requests) else {}
+        at = epoch(record.get("timestamp")) or 0
+        if not memo.itemised and (self.table_began is None or at < self.table_began):
+            for model, counts in totals.items():
+                before = earlier.get(model, {})
+                added = {kind: counts[kind] - before.get(kind, 0) for kind in COUNTS}
+                if any(added.values()):
+                    request = self._add(record, model, added)
+                    # A sum of requests is no turn, and must not be priced as one long prompt.
+                    request.side = True
+                    request.context = 1
+        self.memo = _Memo(memo.project, totals, requests)
+
+    def _carries_on(self, totals: Totals, requests: int) -> bool:
+        """After a resume, some versions go on from the last totals and others start from zero."""
+        memo = self.memo
+        nothing_fell = all(
+            totals.get(model, {}).get(kind, 0) >= count
+            for model, counts in memo.totals.items()
+            for kind, count in counts.items()
+        )
+        beyond_this_run = requests - memo.responses
+        return nothing_fell and beyond_this_run >= memo.total_requests / 2
+
+    def _add(self, record: Json, model: object, counts: Json) -> Request:
+        request = openai.from_counts(model, *(counts.get(kind) for kind in COUNTS))
+        request.at = epoch(record.get("timestamp")) or 0
+        request.id = f"{name(record.get('id')) or (self.session, request.at)} {request.model}"
+        request.session = self.session
+        request.agent = name(record.get("agentId"))
+        request.project = self.memo.project
+        self.extract.requests.append(request)
+        return request
+
+
+def _tell(steps: Steps, place: Place, kind: str, data: Json) -> None:
+    if kind == "user.message":
+        prompt = text(data.get("content"))
+        steps.prompt(place, prompt, by_user=not prompt.startswith("<system_notification>"))
+    elif kind == "assistant.message":
+        steps.respond(place, name(data.get("apiCallId") or data.get("messageId")))
+    elif kind == "tool.execution_start":
+        tool = HOOK_NAMES.get(text(data.get("toolName")), data.get("toolName"))
+        id = data.get("toolCallId")
+        steps.call(place, tools.build(calls.TOOLS, id, tool, data.get("arguments"), place.cwd))
+    elif kind == "tool.execution_complete":
+        if call := steps.pending(name(data.get("toolCallId"))):
+            error = table(data.get("error"))
+            result = {"text_result_for_llm": table(data.get("result")).get("content")}
+            calls.finish(call, {"error": error.get("message"), "tool_result": result})
+            if error.get("code") in ("denied", "rejected"):
+                call.refused = True
+                call.failed = False
+            steps.result(place, call)
+    elif kind == "session.compaction_complete":
+        steps.compact(place)
+
+
+def _project(start: Json) -> str:
+    return text(table(start.get("context")).get("cwd"))
+
+
+def _counts(usage: Json) -> dict[str, int]:
+    return {kind: int(usage.get(kind) or 0) for kind in COUNTS}
