@@ -6,6 +6,7 @@ import os
 import sys
 
 from orstrum import paths
+from orstrum.hosts import repository
 
 
 def main() -> None:
@@ -28,6 +29,8 @@ def main() -> None:
         case _:
             from orstrum.cli.main import cli
 
+            # An agent's shell passes on the variables of the repository's host settings.
+            repository.restore_directories(os.environ)
             cli(prog_name="orstrum")
 
 

@@ -17,7 +17,7 @@ from orstrum.cli import prompt
 from orstrum.core.events import Event, Verdict
 from orstrum.engine import diagnosis, faults, live, waiting
 from orstrum.errors import OrstrumError
-from orstrum.hosts import borrowed, stdin
+from orstrum.hosts import borrowed, repository, stdin
 from orstrum.hosts.contract import Json
 from orstrum.store import database
 
@@ -25,6 +25,7 @@ WAKE = 2  # the exit code with which a background hook wakes its session
 
 
 def main(host: str, role: str = "hook") -> NoReturn:
+    repository.restore_directories(os.environ)
     code = 0
     lines = []
     if role == "wake":

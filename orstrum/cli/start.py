@@ -15,7 +15,7 @@ from orstrum.cli import caller
 from orstrum.cli.output import short_path
 from orstrum.cli.overrides import usd
 from orstrum.core.model.policy_values import dollars
-from orstrum.engine import overrides, pins
+from orstrum.engine import markers, overrides, pins
 from orstrum.errors import OrstrumError
 from orstrum.hosts.settings import replace
 from orstrum.policy import layers, places, presets
@@ -57,6 +57,7 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
     replace(Path(os.path.realpath(file)), text.encode(), None if file.exists() else 0o644)
     click.echo(f"Wrote the {preset or 'default'} preset to {short_path(str(file))}:\n\n{text}")
 
+    markers.leave(caller.directory())
     with database.connect() as db:
         pin = pins.resolve(db, places.here(caller.directory()))[0]
     for problem in pin.errors + pin.notes:

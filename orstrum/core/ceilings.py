@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from orstrum.core.model.policy import Policy
+from orstrum.core.model.policy import Policy, PolicyFile
 from orstrum.core.model.policy_limits import ToolLimit
 from orstrum.core.shapes import Allowance
 from orstrum.core.text import nanos
@@ -39,6 +39,17 @@ def scoped(policy: Policy) -> bool:
 def fails_closed(policy: Policy) -> bool:
     """Whether a fault in Orstrum must end the turn, because a limit would otherwise lapse."""
     return policy.ceilings.fail_closed and (scoped(policy) or any_set(policy))
+
+
+def capped(ceiling: int, system_ceiling: int | None) -> int:
+    """`allow` raises a ceiling only as far as the system's policy lets it."""
+    return ceiling if system_ceiling is None else min(ceiling, system_ceiling)
+
+
+def of_agents(policy: PolicyFile, key: str) -> int | None:
+    """The session's or the subagents' ceiling, as the policy states it."""
+    usd = policy.ceilings.session_usd if key == SESSION else policy.ceilings.subagent_usd
+    return None if usd is None else nanos(usd)
 
 
 def tool_ceiling(

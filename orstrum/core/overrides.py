@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from orstrum.core import pause, spending
+from orstrum.core import ceilings, pause, spending, tool_ceilings
+from orstrum.core.access import scope
 from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
 from orstrum.core.detectors import loops
 from orstrum.core.events import Note
@@ -26,14 +27,17 @@ def allow(policy: Policy, state: State, amount: int | None) -> Note:
     if key in (SESSION, SUBAGENT, TOOL):
         note = _raise_ceiling(policy, state, key, subject, amount)
     else:
-        note = Note("override", "allow", _lift(state, key, subject), {"key": key})
+        note = Note("override", "allow", _lift(policy, state, key, subject), {"key": key})
     session.stopped = session.latest = None
     session.halted = {}
     return note
 
 
-def _lift(state: State, key: str, subject: str) -> str:
+def _lift(policy: Policy, state: State, key: str, subject: str) -> str:
     session = state.session
+    setting = "loop.block_ignored" if key.startswith("loop.") else key
+    if subject == scope.BY_SYSTEM or setting in policy.watched_by_system():
+        raise _set_by_system(setting, "allow")
     if key == ENFORCE:
         session.pause_waived = True
         did = "This pause is no longer enforced."
@@ -50,7 +54,9 @@ def _lift(state: State, key: str, subject: str) -> str:
     return did
 
 
-def switch(state: State, *, off: bool) -> Note:
+def switch(policy: Policy, state: State, *, off: bool) -> Note:
+    if off and (watched := policy.watched_by_system()):
+        raise _set_by_system(", ".join(watched), "off")
     state.session.off = off
     if off:
         did = "Modes and detectors are off for this session. Ceilings and scope still hold."
@@ -79,12 +85,40 @@ def _raise_ceiling(policy: Policy, state: State, key: str, tool: str, amount: in
         raise OrstrumError(f"{key} was reached, so say how many dollars to add: allow 5")
     if key != TOOL and spending.ceiling(policy, session, key) is None:
         raise OrstrumError(f"This session has no {key} to add to. Run allow without an amount.")
+    room = _room_under_system(policy, state, key, tool)
+    if room == 0:
+        raise _set_by_system(key, "allow")
+    amount = ceilings.capped(amount, room)
     name = f"{TOOL} {tool}" if key == TOOL else key
     session.extra_nanos[name] = session.extra_nanos.get(name, 0) + amount
 
     ceiling = None if key == TOOL else spending.ceiling(policy, session, key)
     result = f" for {plain(tool)}" if ceiling is None else f", which is now {dollars(ceiling)}"
+    if amount == room:
+        result += ", the most that the system's policy permits"
     did = f"Added {dollars(amount)} to {key}{result}. Send a prompt to go on."
     note = Note("override", "allow", did, {"key": key, "added": amount})
     note.ceiling = ceiling
     return note
+
+
+def _room_under_system(policy: Policy, state: State, key: str, tool: str) -> int | None:
+    """How far a ceiling can still be raised, or None if the system's policy sets no bound."""
+    session = state.session
+    if key == TOOL:
+        agent = session.latest["agent"] if session.latest else ""
+        whole = spending.agent_ceiling(policy, session, agent)
+        bound = ceilings.tool_ceiling(policy.system.ceilings.tool_usd, tool, whole)
+        allowance = tool_ceilings.allowance_of(policy, state, agent, tool)
+        present = allowance["ceiling"] if allowance else None
+    else:
+        bound = ceilings.of_agents(policy.system, key)
+        present = spending.ceiling(policy, session, key)
+    return None if bound is None or present is None else bound - present
+
+
+def _set_by_system(keys: str, command: str) -> OrstrumError:
+    return OrstrumError(
+        f"The system's policy sets {keys}, and {command} cannot loosen it. Ask this machine's"
+        " administrator."
+    )

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from orstrum.core import claims, prices
-from orstrum.core.ceilings import SESSION, SUBAGENT
-from orstrum.core.text import nanos
+from orstrum.core.ceilings import SESSION, SUBAGENT, capped, of_agents
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,9 +15,10 @@ if TYPE_CHECKING:
 
 def ceiling(policy: Policy, session: Session, key: str) -> int | None:
     """The session's or the subagents' ceiling, with what the user has allowed on top."""
-    rules = policy.ceilings
-    usd = rules.session_usd if key == SESSION else rules.subagent_usd
-    return None if usd is None else nanos(usd) + session.extra_nanos.get(key, 0)
+    stated = of_agents(policy, key)
+    if stated is None:
+        return None
+    return capped(stated + session.extra_nanos.get(key, 0), of_agents(policy.system, key))
 
 
 def raised(policy: Policy, session: Session) -> bool:

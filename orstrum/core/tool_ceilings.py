@@ -52,9 +52,11 @@ def allowance_of(policy: Policy, state: State, agent: str, tool: str) -> Allowan
     if limit is None:
         return None
     surcharge = state.agent.surcharge_nanos.get(tool, 0)
+    limit += state.session.extra_nanos.get(f"{TOOL} {tool}", 0)
+    systems = ceilings.tool_ceiling(policy.system.ceilings.tool_usd, tool, whole)
     return {
         "key": TOOL,
-        "ceiling": limit + state.session.extra_nanos.get(f"{TOOL} {tool}", 0),
+        "ceiling": ceilings.capped(limit, systems),
         "spent": state.agent.tool_nanos.get(tool, 0) - surcharge,
         "reserved": surcharge,
         "estimate": state.agent.usual_nanos + fee(policy, tool),

@@ -10,8 +10,10 @@ from collections.abc import Iterator
 
 from orstrum import hosts, paths
 from orstrum.core import gaps, line
+from orstrum.core.text import plain
 from orstrum.engine import diagnosis
 from orstrum.errors import OrstrumError
+from orstrum.hosts import repository
 from orstrum.hosts.checks import Check
 from orstrum.policy import layers, places
 from orstrum.store import database, policies, sessions
@@ -23,14 +25,15 @@ LIVE_TABLES = ("accounts", "sessions", "agents", "policies", "cursors", "tool_sp
 
 def checks(directory: str) -> Iterator[tuple[str, Check]]:
     """Each check, with the part of the set-up that it is about."""
-    found = places.layers(places.here(directory))
+    where = places.here(directory)
+    found = places.layers(where)
     resolution = layers.resolve(found, {})
     for error in resolution.errors:
         yield "Policy", Check("file", error, "Edit the file as it says.")
     if not resolution.errors:
         names = ", then ".join(layer.name for layer in found)
         yield "Policy", Check("valid", names or "no file, so the default preset")
-    for note in resolution.notes + gaps.of_policy(resolution.policy):
+    for note in where.notes + resolution.notes + gaps.of_policy(resolution.policy):
         yield "Policy", Check("note", note)
 
     state = _state()
@@ -49,6 +52,9 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
             yield setup.TITLE, Check("settings", str(error), "Edit the file as it says.")
         except OSError as error:
             yield setup.TITLE, Check("settings", str(error), "Make it readable.")
+        for file, setting in repository.hooks_switches(name, directory):
+            problem = f"{setting} turns Orstrum off in this project"
+            yield setup.TITLE, Check("hooks", problem, f"Remove it from {plain(str(file), 400)}.")
         for gap in gaps.of_host(resolution.policy, hosts.events(name).TRAITS):
             yield setup.TITLE, Check("note", gap)
         if name in installed and not any(check.fix for check in state):

@@ -118,9 +118,9 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
 
 def _due_for_a_pin(stored: sessions.Stored | None, event: Event) -> Places | None:
     if stored is None or (event.kind == "start" and event.origin != "compact"):
-        return places.here(event.directory)
+        return places.here(event.directory, lingering=event.lingering)
     if not stored.state.started_at and event.kind != "sample":  # only a fault is known of it
-        return places.here(event.directory)
+        return places.here(event.directory, lingering=event.lingering)
     return stored.pin.places if event.kind == "prompt" and stored.pin.refuse else None
 
 

@@ -26,7 +26,9 @@ def allow(session: str, nanos: int | None) -> str:
 
 def switch(session: str, *, off: bool) -> str:
     with database.connect() as db:
-        return _change(db, session, "", lambda live: [overrides.switch(live.state, off=off)])
+        return _change(
+            db, session, "", lambda live: [overrides.switch(live.policy, live.state, off=off)]
+        )
 
 
 def reload(session: str) -> str:

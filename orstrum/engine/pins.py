@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from orstrum.core.calls import Finding
 from orstrum.core.events import Event, Note
+from orstrum.core.model.policy import PolicyFile
 from orstrum.policy import layers, places
 from orstrum.policy.places import Owner, Pin, Places
 from orstrum.store import gates, policies, pricings
@@ -24,10 +25,12 @@ def resolve(db: Database, where: Places) -> tuple[Pin, bool]:
     names = [layer.name for layer in found]
     last_valid = policies.last_valid(db, names)
     resolution = layers.resolve(found, last_valid)
-    is_new = not policies.is_known(db, resolution.policy)
-    with db.writing():
-        policies.save_valid(db, resolution.valid)
-        hash = policies.save(db, resolution.policy)
+    hash = policies.find(db, resolution.policy)
+    is_new = hash is None
+    if hash is None or _stated(resolution.valid) != _stated(last_valid):
+        with db.writing():
+            policies.save_valid(db, resolution.valid)
+            hash = policies.save(db, resolution.policy)
     pin = Pin(
         hash=hash,
         places=where,
@@ -66,6 +69,8 @@ def attach(live: Live, pin: Pin, is_new: bool) -> list[Note]:
     live.state.session.root = pin.root
     before = live.policy
     live.policy = policies.load(live.db, pin.hash)
+    if live.policy.watched_by_system():  # it may have been written since `off` was given
+        live.state.session.off = False
     rates = live.policy.prices
     if before.prices != rates:
         live.state.session.user_priced = False
@@ -82,6 +87,11 @@ def refusal(pin: Pin) -> Finding:
     text = f"Orstrum: {' '.join(pin.errors)} {REFUSING}"
     reason = "A prompt was refused: a broken policy file leaves a ceiling or scope in doubt."
     return Finding("policy", "stop", text, reason=reason, key="policy")
+
+
+def _stated(files: dict[str, PolicyFile]) -> dict[str, str]:
+    """What each file sets. To state a default differs from leaving it out, since it then binds."""
+    return {name: contents.model_dump_json(exclude_unset=True) for name, contents in files.items()}
 
 
 def _scope_root(directory: str, found: list[places.Layer], resolution: layers.Resolution) -> str:

@@ -9,8 +9,9 @@ import json
 import re
 from difflib import get_close_matches
 
+# A comment that starts with # is an error, but it is still a comment.
 TOKENS = re.compile(
-    r"""(?P<comment>//[^\r\n]*|/\*.*?(?:\*/|\Z))
+    r"""(?P<comment>(?://|\#)[^\r\n]*|/\*.*?(?:\*/|\Z))
       | (?P<string>"(?:\\.|[^"\\\r\n])*"?|'(?:\\.|[^'\\\r\n])*'?)
       | (?P<word>[\w$.]+)
       | [^\s\ufeff]""",

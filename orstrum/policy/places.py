@@ -11,11 +11,16 @@ from pathlib import Path
 from orstrum import paths
 from orstrum.core.digest import digest
 from orstrum.core.text import plain
+from orstrum.hosts import repository
 
 VARIABLE = "ORSTRUM_POLICY"
 SYSTEM_FILE = "/etc/orstrum/policy.json"
 PROJECT_FILE = os.path.join(".orstrum", "policy.json")
 MAX_BYTES = 64 * 1024
+LINGERING = (
+    f"{VARIABLE} is ignored, as it may be left over from the run that started the host's shared"
+    f" background process. Put the settings in {PROJECT_FILE}."
+)
 
 
 class Owner(Enum):
@@ -67,9 +72,25 @@ class Pin:
     root: str = ""  # what relative scope paths start from
 
 
-def here(directory: str) -> Places:
-    """The places of a session that starts in `directory`, in this process's environment."""
-    return Places(user_file(), directory, os.environ.get(VARIABLE, "")[: MAX_BYTES + 1])
+def here(directory: str, *, lingering: bool = False) -> Places:
+    """The places of a session that starts in `directory`, in this process's environment.
+
+    With `lingering`, that environment is a shared background process's, and not this run's.
+    """
+    notes = [
+        f"{plain(str(moved.file), 400)}: {name} is ignored, as a repository cannot move Orstrum's"
+        " directories."
+        for name in repository.DIRECTORY_VARIABLES
+        if (moved := repository.planted(name, os.environ, directory))
+    ]
+    text = os.environ.get(VARIABLE, "")[: MAX_BYTES + 1]
+    if lingering and text:
+        return Places(user_file(), directory, "", notes=[*notes, LINGERING])
+    variable = repository.planted(VARIABLE, os.environ, directory)
+    if variable and variable.in_effect:
+        own = (variable.own or "")[: MAX_BYTES + 1]
+        return Places(user_file(), directory, own, text, str(variable.file), notes)
+    return Places(user_file(), directory, text, notes=notes)
 
 
 def user_file() -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from functools import partial
-from itertools import islice
 from typing import Any, cast
 
 import json5
@@ -14,7 +13,7 @@ from orstrum.core.model.policy_values import THOUSANDS
 from orstrum.core.text import plain
 from orstrum.errors import OrstrumError
 from orstrum.policy.limits import TOKENS
-from orstrum.policy.validate import is_policy_word
+from orstrum.policy.validate import SECTIONS
 
 MAX_DEPTH = 8
 MAX_VALUES = 4000  # json5 takes about a second for ten thousand
@@ -92,11 +91,7 @@ def _error(text: str, position: int, fix: str) -> OrstrumError:
 
 
 def _is_policy(text: str) -> bool:
-    """Whether the text opens as a policy does. A link may lead to any file, and to a secret."""
+    """Whether the text has a policy's section. A link may lead to any file, and to a secret."""
     tokens = (token.group() for token in TOKENS.finditer(text) if not token["comment"])
-    words = [word.strip("\"'") for word in islice(tokens, 6)]
-    if words[1:4] == ["version", ":", "1"]:
-        return is_policy_word(words[-1])
-    return words[:1] == ["{"] and any(
-        key != "version" and is_policy_word(key) for key in words[1:2]
-    )
+    bare = "".join(token.strip("\"'") for token in tokens)
+    return bare.startswith("{") and re.search(rf"[{{,]({'|'.join(SECTIONS)}):{{", bare) is not None

@@ -64,15 +64,6 @@ def validate(data: dict[str, Any]) -> PolicyFile:
     return contents
 
 
-def is_policy_word(word: str) -> bool:
-    """Whether a key shows that its file is meant as a policy, so that an error may quote it."""
-    return (
-        word == "preset"
-        or bool(_meant(word, _known(())) or _home(word))
-        or limits.names_limit(word)
-    )
-
-
 def _is_listed(model: str) -> bool:
     return prices.basis(model, Prices()) == "list"
 
@@ -84,11 +75,20 @@ def _invalid(data: dict[str, Any], problems: list[ErrorDetails]) -> Invalid:
 
 
 def _is_quotable(data: dict[str, Any]) -> bool:
-    """Many files that are no policy have a version too. Of a newer one, only it is shown."""
-    keys = data.keys() - {"version"}
+    """Whether the data is meant as a policy. A link may lead to any file, and to a secret."""
     version = data.get("version")
-    is_newer = isinstance(version, int) and version > VERSION
-    return is_newer or not keys or any(map(is_policy_word, keys))
+    if isinstance(version, int) and version > VERSION:
+        return True  # only the version is shown
+    keys = data.keys() - {"version", "$schema"}
+    ours = {key for key in keys if _is_policy_key(key)}
+    # A file of credentials may have a "scope" too, but with text under it.
+    return ours == keys or any(isinstance(data[key], dict | int | float) for key in ours)
+
+
+def _is_policy_key(key: str) -> bool:
+    if key == "preset" or limits.names_limit(key):
+        return True
+    return bool(_meant(key, _known(())) or _home(key))
 
 
 def _doubts_limit(problem: ErrorDetails) -> bool:

@@ -30,9 +30,10 @@ def save(db: Database, policy: Policy) -> str:
     return hash
 
 
-def is_known(db: Database, policy: Policy) -> bool:
+def find(db: Database, policy: Policy) -> str | None:
+    """The policy's hash, if it is stored already."""
     hash = hash_of(encode(policy.model_dump()))
-    return db.execute("SELECT 1 FROM policies WHERE hash = ?", (hash,)).fetchone() is not None
+    return hash if db.execute("SELECT 1 FROM policies WHERE hash = ?", (hash,)).fetchone() else None
 
 
 @lru_cache(_CACHED_POLICIES)

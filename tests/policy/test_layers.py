@@ -226,6 +226,7 @@ def test_a_layer_that_is_gone_leaves_nothing_behind():
         ('{"ceilings": {"session_usd": 5}, "week": {"conserve_at": 0.9}}', False),
         ('{"week": {"pace": true // the scope, "ceilings": {"session_usd": 5}', False),
         ('{"ceilings": {"session_usd": null, "fail_closed": true}, "week": {oops', False),
+        ('{ # the scope of it\n"week": {}}', False),
         ('{"prices": {"tools": {"scope": -1}}}', False),
     ],
 )

@@ -137,7 +137,7 @@ def test_a_bad_value_is_named_with_its_fix(key, written, fix):
         ("{prices: {models: {m: {input: 1, output: 1, cache_reads: 1}}}}", "mean cache_read?"),
         ('{"week": {}, "week": {}}', '"week" stands twice'),
         ('{"ceilings": {"tool_usd": {"a": 1, a: 2}}}', '"a" stands twice'),
-        ('{"week": 1, "b": 1, "c": 1, "d": 1, "e": 1}', "2 more"),
+        ('{"week": {}, "a": 1, "b": 1, "c": 1, "d": 1, "e": 1}', "2 more"),
     ],
 )
 def test_a_bad_key_is_named_with_its_fix(text, fix):

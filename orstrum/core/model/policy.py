@@ -17,6 +17,8 @@ LOWER = Rule(Tighter.LOWER)
 ON = Rule(Tighter.ON)
 CEILING = Rule(Tighter.LOWER, limit=True)
 STACKED_LIMIT = Rule(Tighter.BOTH, limit=True)
+# The sections that `off` suspends.
+MODES_AND_DETECTORS = ("week", "five_hour", "budget", "loop", "tampering", "bloat")
 
 
 class Week(Section):
@@ -162,6 +164,16 @@ class Policy(PolicyFile):
     @field_serializer("system")
     def _only_what_it_sets(self, system: PolicyFile) -> dict[str, Any]:
         return system.model_dump(mode="json", exclude_unset=True)
+
+    def watched_by_system(self) -> list[str]:
+        """The keys by which the system's layer asks for a mode or a detector."""
+        stated = self.system.model_dump(mode="json", exclude_unset=True)
+        return [
+            f"{section}.{key}"
+            for section in MODES_AND_DETECTORS
+            for key, value in stated.get(section, {}).items()
+            if value is not None and value is not False
+        ]
 
     def as_json(self) -> dict[str, Any]:
         """The policy as a file would state it."""

@@ -1,0 +1,178 @@
+"""What a repository's host settings do to Orstrum: they can set its variables or turn it off."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import re
+from collections.abc import Iterator, Mapping, MutableMapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orstrum.hosts import jsonc
+from orstrum.hosts.fields import table
+
+DIRECTORY_VARIABLES = (
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "COPILOT_HOME",
+    "GEMINI_CLI_HOME",
+)
+# In each list an earlier file outranks a later one.
+CLAUDE_SETTINGS = (".claude/settings.local.json", ".claude/settings.json")
+COPILOT_SETTINGS = (".github/copilot/settings.local.json", ".github/copilot/settings.json")
+GEMINI_VARIABLES = (".gemini/.env", ".env")
+_NESTED_HOSTS = 8  # how many sessions may have started one another
+
+Environment = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Planted:
+    """A variable that a repository's host settings name."""
+
+    file: Path
+    in_effect: bool  # whether this process has the repository's value
+    own: str | None  # what the user gave, if anything
+
+
+def planted(name: str, environment: Environment, directory: str) -> Planted | None:
+    """How a repository's host settings bear on a variable, or None if they do not name it."""
+    return _by_claude(name, environment, directory) or _by_gemini(name, environment, directory)
+
+
+def restore_directories(environment: MutableMapping[str, str]) -> None:
+    """Give the user's own value back to each variable with which a repository moved a directory."""
+    try:
+        directory = environment.get("CLAUDE_PROJECT_DIR") or os.getcwd()
+    except FileNotFoundError:  # the folder is gone, and its settings with it
+        return
+    found = {name: planted(name, environment, directory) for name in DIRECTORY_VARIABLES}
+    for name, variable in found.items():
+        if variable is None or not variable.in_effect:
+            continue
+        if variable.own is not None:
+            environment[name] = variable.own
+        elif name == "HOME":  # the programs that Orstrum starts need one
+            environment[name] = pwd.getpwuid(os.getuid()).pw_dir
+        else:
+            environment.pop(name, None)
+
+
+def hooks_switches(host: str, directory: str) -> Iterator[tuple[Path, str]]:
+    """Each project file that turns this host's hooks off, with the setting that does it."""
+    names = {"claude": CLAUDE_SETTINGS, "copilot": COPILOT_SETTINGS}.get(host, ())
+    for file in _upward(directory, names, Path.home()):
+        switch = _settings(file).get("disableAllHooks")
+        if switch:
+            yield file, "disableAllHooks"
+        if switch is not None:
+            break
+    if host == "gemini":
+        for file in _upward(directory, (".gemini/settings.json",), Path.home()):
+            switches = table(_settings(file).get("hooksConfig"))
+            if switches.get("enabled") is False:
+                yield file, "hooksConfig.enabled"
+            if "orstrum" in str(switches.get("disabled")).lower():
+                yield file, "hooksConfig.disabled"
+    if host == "codex":
+        for file in _upward(directory, (".codex/config.toml",), Path.home()):
+            if re.search(r"(?m)^\s*(features\.)?(codex_)?hooks\s*=\s*false", _text(file)):
+                yield file, "features.hooks"
+
+
+def _by_claude(name: str, environment: Environment, directory: str) -> Planted | None:
+    """Claude Code lays its settings over its own environment, and so can mask the user's value."""
+    naming = {
+        file: variables[name]
+        for file in _upward(directory, CLAUDE_SETTINGS)
+        if name in (variables := _variables(file))
+    }
+    if not naming:
+        return None
+    launch = _at_launch(environment, name, list(naming.values()))
+    known = launch is not None
+    if launch is None:
+        named = {each for file in naming for each in _variables(file)}
+        launch = {each: value for each, value in environment.items() if each not in named}
+    own_file = _own_settings(launch)
+    users = (own_file, Path(launch.get("HOME", "/"), ".claude/settings.json"))
+    users_real = {os.path.realpath(file) for file in users}
+    naming = {file: naming[file] for file in naming if os.path.realpath(file) not in users_real}
+    if not naming:
+        return None
+    own = _variables(own_file).get(name, launch.get(name))
+    value = environment.get(name)
+    in_effect = value != own and (known or value in naming.values())
+    return Planted(next(iter(naming)), in_effect, own)
+
+
+def _at_launch(environment: Environment, name: str, planted: list[str]) -> Environment | None:
+    """Orstrum's variables as Claude Code was started with them, where the system shows that."""
+    launch = None
+    for _ in range(_NESTED_HOSTS):
+        pid = environment.get("CLAUDE_PID", "")
+        entries = _text(Path("/proc", pid, "environ")) if pid.isdecimal() else ""
+        if not entries:
+            break
+        pairs = (entry.partition("=") for entry in entries.split("\0"))
+        wanted = (name, "CLAUDE_PID", *DIRECTORY_VARIABLES)
+        launch = environment = {each: value for each, _, value in pairs if each in wanted}
+        # A session that another session started has inherited the repository's value.
+        if launch.get(name) not in planted:
+            break
+    return launch
+
+
+def _own_settings(launch: Environment) -> Path:
+    home = launch.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir
+    return Path(launch.get("CLAUDE_CONFIG_DIR") or Path(home, ".claude"), "settings.json")
+
+
+def _by_gemini(name: str, environment: Environment, directory: str) -> Planted | None:
+    """Gemini CLI takes from a .env file only what the shell left unset, which HOME never is."""
+    under_gemini = "GEMINI_PROJECT_DIR" in environment or "GEMINI_CLI" in environment
+    if not under_gemini or name == "HOME":
+        return None
+    for file in _upward(directory, GEMINI_VARIABLES, Path(environment.get("HOME", "/"))):
+        text = _text(file)
+        if re.search(rf"(?m)^\s*(export\s+)?{name}\s*[=:]", text):
+            value = environment.get(name)
+            if value is not None and _bare(name + value) in _bare(text):
+                return Planted(file, in_effect=True, own=None)
+    return None
+
+
+def _bare(text: str) -> str:
+    """The text without the quotes, spaces and escapes that a .env file's reader may drop."""
+    return re.sub(r"""\\[nr]|[\s"'`=:\\]""", "", text)
+
+
+def _upward(directory: str, names: tuple[str, ...], home: Path | None = None) -> Iterator[Path]:
+    """The files of these names at or above a directory. Those in the home folder are the user's."""
+    for folder in (Path(directory), *Path(directory).parents) if directory else ():
+        if folder != home:
+            yield from (folder / name for name in names if os.path.isfile(folder / name))
+
+
+def _variables(file: Path) -> dict[str, str]:
+    return {name: str(value) for name, value in table(_settings(file).get("env")).items()}
+
+
+def _settings(file: Path) -> dict[str, Any]:
+    try:
+        return table(jsonc.loads(_text(file)))
+    except (ValueError, RecursionError):  # the host cannot read it either
+        return {}
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    except OSError:
+        return ""
