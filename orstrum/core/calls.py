@@ -44,6 +44,7 @@ class Call:
     output: str = ""  # as the model sees it, less the host's own wrapping
     failed: bool = False
     refused: bool = False  # a hook or the user kept the call from running
+    forbidden: bool = False  # it was refused by a standing rule, and not by a person or by Orstrum
     created: bool = False  # the host says that the edit made a new file
     size: int = 0  # bytes of output, before any cut where the host reveals that
     cut: bool = False  # the host shortened the output before the model saw it

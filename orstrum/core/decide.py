@@ -119,6 +119,8 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
     session, agent = state.session, state.agent
     warnings: list[Finding] = []
     retries: list[int] = []
+    handbacks = [call for call in event.calls if call.kind == "handback"]
+    handing_back = any(not (call.failed or call.id in agent.failed) for call in handbacks)
     if event.kind == "step":
         agent.steps += 1
         warnings, retries = detectors.observe(policy, state, event, now)
@@ -126,7 +128,6 @@ def _go_on(policy: Policy, state: State, event: Event, now: float, verdict: Verd
     allowances = _account_for(policy, state, event, now, retries)
 
     # Neither kind of start can be stopped, and a subagent's report ends its work anyway.
-    handing_back = any(call.kind == "handback" and not call.failed for call in event.calls)
     objection = objections.held(policy, state, event)
     if event.kind in ("start", "agent_start") or handing_back:
         objection = None

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from orstrum.core import ceilings, pause, spending, tool_ceilings
+from orstrum.core import ceilings, detectors, pause, spending, tool_ceilings
 from orstrum.core.access import scope
 from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
-from orstrum.core.detectors import loops
 from orstrum.core.events import Note
 from orstrum.core.pause import ENFORCE
 from orstrum.core.text import dollars, plain
@@ -45,7 +44,7 @@ def _lift(policy: Policy, state: State, key: str, subject: str) -> str:
         session.in_scope.append(subject)
         did = f"The call that {key} denied is allowed for the rest of this session."
     elif key.startswith("loop."):
-        loops.lift(state.agent.loops)
+        detectors.lift_denial(state)
         did = "The loop denial is lifted."
     elif key == "policy":
         raise OrstrumError("Prompts are refused until the policy is fixed. See orstrum doctor.")

@@ -87,7 +87,7 @@ def test_a_prompt_typed_during_a_turn_restarts_the_counts(past):
 def test_a_response_is_one_step_and_is_paid_for_once(past):
     past.step(*[("Bash", {"command": "make"}, "Exit code 2\nError: no rule")] * 6, usd=0.3)
     result = replay(past.path)
-    assert [each["action"] for each in result["findings"]] == ["warn"]
+    assert result["findings"] == []
     assert (result["sessions"][0]["responses"], result["sessions"][0]["spent"]["usd"]) == (1, 0.3)
 
 

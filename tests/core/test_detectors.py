@@ -34,10 +34,13 @@ def judge(call):
     machine = SimpleNamespace(own_files=lambda: ["/state/orstrum"], home="/home/dev")
     agent, session = SimpleNamespace(loops={}), SimpleNamespace(off=False)
     state = SimpleNamespace(agent=agent, session=session, machine=machine)
-    detectors.check({"loop": LOOP_RULES}, state, SimpleNamespace(cwd="/project"), call, 0)
+    detectors.check(
+        SimpleNamespace(loop=LOOP_RULES), state, SimpleNamespace(cwd="/project"), call, 0
+    )
     tampering.observe({}, [call], "/project", lambda: None)
+    memory = loops.LoopMemory()
     for now in range(3):
-        loops.observe(agent.loops, call, LOOP_RULES, now)
+        loops.observe(memory, [call], "/project", LOOP_RULES, now)
 
 
 @pytest.mark.parametrize("make", HUGE.values(), ids=HUGE)

@@ -3,7 +3,20 @@
 import pytest
 
 from orstrum.core.detectors import loops
-from tests.support.calls import Agent, edit, fail, fix, other, read, rounds, run
+from orstrum.hosts.claude import calls as claude
+from tests.support.calls import (
+    CWD,
+    Agent,
+    edit,
+    fail,
+    fix,
+    forbidden,
+    other,
+    read,
+    refused,
+    rounds,
+    run,
+)
 
 BUILD = fail("make", "a.c:3: error: no such type")
 
@@ -47,19 +60,21 @@ def test_a_failing_call_is_warned_of_then_denied_then_stopped(call):
 def test_a_read_a_commit_or_a_success_is_only_warned_of(call):
     agent = Agent()
     assert agent.actions([call] * 12) == {3: "warn"}
-    assert loops.gated(agent.memory, agent.now) == []
+    assert not loops.is_denying(agent.memory, agent.now)
 
 
 def test_without_block_ignored_there_is_only_the_warning():
     agent = Agent(block_ignored=False)
     assert agent.actions([BUILD] * 12) == {3: "warn"}
-    assert loops.gated(agent.memory, agent.now) == []
+    assert not loops.is_denying(agent.memory, agent.now)
 
 
-def test_only_the_tool_of_a_denied_call_is_gated():
-    agent = ignoring()
-    assert loops.gated(agent.memory, agent.now) == ["Bash"]
-    assert agent.attempt(fail("make clean", "no rule")) is None
+def test_only_the_call_that_failed_is_denied():
+    assert ignoring().attempt(fail("make clean", "no rule")) is None
+
+
+def test_a_check_that_follows_a_new_fix_in_one_response_is_not_denied():
+    assert ignoring().respond([fix(0), BUILD]) == []
 
 
 @pytest.mark.parametrize("call", [run("ls"), fix(0), other("TodoWrite", "note")])
@@ -94,17 +109,29 @@ def test_two_failing_calls_in_turn_are_one_loop():
     assert actions == {5: "warn", 9: "deny", 10: "deny", 11: "stop", 12: "stop"}
 
 
-def test_after_another_round_of_futile_fixes_their_files_are_denied():
-    agent = ignoring_fixes()
-    assert loops.gated(agent.memory, agent.now) == ["*"]
-    calls = [fix(7), run("sed -i s/a/b/ src/cart.py"), run("echo x >> ./src/cart.py")]
-    assert agent.actions(calls) == {1: "deny", 2: "deny", 3: "stop"}
+def test_after_another_round_of_futile_fixes_one_that_is_made_again_is_denied():
+    findings = ignoring_fixes().findings([fix(5), fix(0), fix(3)])
+    assert [finding.action for finding in findings.values()] == ["deny", "deny", "stop"]
+    assert "This edit repeats one of them" in findings[1].text
+
+
+def test_a_new_fix_is_never_denied():
+    calls = [BUILD, *rounds(30, lambda n: [fix(n), BUILD])]
+    assert list(Agent().actions(calls).values()) == ["warn"]
+
+
+def test_a_copy_may_bring_something_new_each_time():
+    copy = run("cp /tmp/draft.c a.c")
+    calls = [BUILD, *rounds(9, lambda n: [run(f"./generate {n}"), copy, BUILD])]
+    assert list(Agent().actions(calls).values()) == ["warn"]
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        fix(7, "/app/src/other.py"),
+        fix(7),
+        run("sed -i s/a/b/ src/cart.py"),
+        fix(0, "/app/src/other.py"),
         edit("/app/src/cart.py", "x", "print(x)\nx"),
         run("git checkout src/cart.py"),
         run("sed -i s/a/b/ src/cart.py && git commit -am x"),
@@ -122,27 +149,28 @@ def test_work_that_goes_from_file_to_file_beside_an_old_failure_is_never_denied(
     assert list(Agent().actions(calls).values()) == ["warn"]
 
 
-def test_edits_that_keep_missing_are_denied_until_the_file_is_read():
+def test_of_edits_that_keep_missing_only_a_repeat_is_denied_and_only_until_the_file_is_read():
     misses = [edit("a.py", f"{n}", "new", error=f"No {n}") for n in range(7)]
-    assert Agent().actions([*misses, read("a.py"), fix(0, "a.py")]) == {3: "warn", 7: "deny"}
+    calls = [*misses, misses[2], read("a.py"), misses[2]]
+    assert Agent().actions(calls) == {3: "warn", 8: "deny"}
 
 
 def test_the_denials_of_one_response_count_as_one():
-    agent, fixes = ignoring_fixes(), [fix(n) for n in range(7, 11)]
+    agent, fixes = ignoring_fixes(), [fix(n) for n in range(4)]
     assert agent.respond(fixes) == agent.respond(fixes) == ["deny"] * 4
     assert agent.respond(fixes[:1]) == ["stop"]
 
 
 def test_a_host_that_reports_no_denied_call_still_stops_an_agent_that_insists():
     agent = ignoring()
-    said = [loops.check(agent.memory, BUILD, agent.rules, agent.now + n) for n in range(3)]
+    said = [agent.check(BUILD) for _ in range(3)]
     assert [finding.action for finding in said] == ["deny", "deny", "stop"]
 
 
 def test_the_response_that_earns_a_warning_has_not_ignored_it():
     agent = Agent()
-    assert agent.respond([edit("a.py", f"{n}", "", "Not read yet") for n in range(9)]) == ["warn"]
-    assert loops.gated(agent.memory, agent.now) == []
+    assert [agent.respond([BUILD] * 9) for _ in range(3)] == [[], [], ["warn"]]
+    assert not loops.is_denying(agent.memory, agent.now)
 
 
 def test_responses_are_told_apart_where_the_clock_stands_still():
@@ -150,17 +178,23 @@ def test_responses_are_told_apart_where_the_clock_stands_still():
     assert Agent().actions([run("ls")] * 3, seconds=0) == {3: "warn"}
 
 
-def test_a_call_that_never_ran_is_no_evidence():
-    call, memory = fail("make", "The user said no."), {}
-    call.refused = True
-    assert [loops.observe(memory, call, Agent().rules, 0) for _ in range(9)] == [None] * 9
-    assert memory == {}
+def test_a_call_that_the_user_refused_is_no_evidence():
+    agent = Agent()
+    assert agent.actions([refused(BUILD)] * 9) == {}
+    assert agent.memory == loops.LoopMemory()
+
+
+def test_forbidden_calls_are_warned_of_once_and_lead_to_no_denial():
+    assert Agent().actions([forbidden(BUILD)] * 12) == {4: "warn"}
 
 
 def test_a_replayed_loop_that_ran_on_is_stopped_once():
-    memory, rules, said = {}, Agent().rules, []
-    for now in range(0, 200, 10):
-        said += [loops.check(memory, BUILD, rules, now), loops.observe(memory, BUILD, rules, now)]
+    agent = Agent()
+    said = []
+    for _ in range(20):
+        agent.now += 10
+        said += [agent.check(BUILD)]
+        said += loops.observe(agent.memory, [BUILD], CWD, agent.rules, agent.now)
     assert [finding.action for finding in said if finding] == ["warn", "deny", "deny", "stop"]
 
 
@@ -181,3 +215,18 @@ def test_retries_are_kept_for_a_whole_response():
 def test_one_mistake_that_is_mended_on_line_after_line_is_never_denied():
     calls = rounds(10, lambda n: [fail("make", f"a.c:{10 * n + 3}: error: no such type"), fix(n)])
     assert list(Agent().actions(calls).values()) == ["warn"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "actions"),
+    [
+        ("This command requires approval", {4: "warn"}),
+        ("Permission to use Bash with command make has been denied.", {4: "warn"}),
+        ("PreToolUse:Bash hook error: use the build script", {4: "warn"}),
+        ("PreToolUse:Bash hook error: Orstrum: Bash is out of scope", {}),
+        ("The user doesn't want to proceed with this tool use.", {}),
+    ],
+)
+def test_claude_codes_refusals_count_only_where_no_person_made_them(answer, actions):
+    call = claude.finish(claude.call("id", "Bash", {"command": "make"}), answer, is_error=True)
+    assert Agent().actions([call] * 6) == actions

@@ -1,11 +1,17 @@
 """Finished tool calls, and an agent that puts them through the loop rules as the hooks do."""
 
 import json
+from dataclasses import replace
+
+from pydantic import TypeAdapter
 
 from orstrum.core.calls import Call, Change
 from orstrum.core.detectors import loops
+from orstrum.core.model.policy import Loop
 
-LOOP_RULES = {"failing_edits": 3, "repeated_errors": 3, "block_ignored": True}
+LOOP_RULES = Loop(failing_edits=3, repeated_errors=3, block_ignored=True)
+CWD = "/app"
+MEMORY = TypeAdapter(loops.LoopMemory)
 
 
 def finished(call, output="", failed=False):
@@ -20,6 +26,15 @@ def run(command, output="", failed=False):
 
 def fail(command, output=""):
     return run(command, output, failed=True)
+
+
+def refused(call):
+    """By the user, or by Orstrum."""
+    return replace(call, refused=True, failed=False, output="No")
+
+
+def forbidden(call):
+    return replace(refused(call), forbidden=True, output="This command requires approval")
 
 
 def edit(path, old, new, error=""):
@@ -39,31 +54,37 @@ def other(tool, kind, output="", failed=False):
 
 class Agent:
     def __init__(self, **rules):
-        self.rules = {**LOOP_RULES, **rules}
-        self.memory = {}
+        self.rules = LOOP_RULES.model_copy(update=rules)
+        self.memory = loops.LoopMemory()
         self.now = 1_000_000.0
+
+    def stored(self):
+        return MEMORY.dump_json(self.memory).decode()
+
+    def check(self, call):
+        is_denying = loops.is_denying(self.memory, self.now)
+        denial = loops.check(self.memory, call, CWD, self.rules, self.now)
+        assert is_denying or not denial
+        return denial
+
+    def step(self, calls, seconds=1):
+        """Make calls in one response, which are all checked before any is observed."""
+        self.now += seconds
+        denials = [self.check(call) for call in calls]
+        results = [
+            refused(call) if denial else call for call, denial in zip(calls, denials, strict=True)
+        ]
+        warnings = loops.observe(self.memory, results, CWD, self.rules, self.now)
+        self.memory = MEMORY.validate_json(self.stored())
+        return [denial for denial in denials if denial] + warnings
 
     def attempt(self, call, seconds=1):
         """Run a call unless it is denied, and return what the rules said of it."""
-        self.now += seconds
-        gate = loops.gated(self.memory, self.now)
-        denial = loops.check(self.memory, call, self.rules, self.now)
-        assert not denial or "*" in gate or call.tool in gate
-        call.refused = bool(denial)
-        warning = loops.observe(self.memory, call, self.rules, self.now)
-        call.refused = False
-        self.memory = json.loads(json.dumps(self.memory))
-        return denial or warning
+        (finding,) = self.step([call], seconds) or [None]
+        return finding
 
     def respond(self, calls):
-        """Make calls in one response, which are all checked before any is observed."""
-        self.now += 1
-        said = [loops.check(self.memory, call, self.rules, self.now) for call in calls]
-        for call, denial in list(zip(calls, said, strict=True)):
-            call.refused = bool(denial)
-            said.append(loops.observe(self.memory, call, self.rules, self.now))
-            call.refused = False
-        return [finding.action for finding in said if finding]
+        return [finding.action for finding in self.step(calls)]
 
     def findings(self, calls, seconds=1):
         """Findings by the number of their call, counted from one."""

@@ -2,32 +2,47 @@
 
 from __future__ import annotations
 
-from orstrum.core.calls import Finding
-from orstrum.core.text import plain
+import math
+from dataclasses import dataclass
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.calls import Call
-    from orstrum.core.model.policy import Bloat
+from orstrum.core.calls import Call, Finding
+from orstrum.core.model.policy import Bloat
+from orstrum.core.text import plain
 
 # A context hovers as the host drops old thinking, so a small dip does not count as shrinking.
 _SHRUNK_SHARE = 0.9
 
 
-def output(memory: dict[str, object], call: Call, rules: Bloat) -> Finding | None:
-    """`memory` lasts for the session. Output that the host cut cost little: that is told once."""
+@dataclass
+class OutputMemory:
+    """One for the whole session."""
+
+    warned_of_cut_output: bool = False
+
+
+@dataclass
+class ContextMemory:
+    """One for each agent."""
+
+    warned_of_large_context: bool = False
+
+
+def output(memory: OutputMemory, call: Call, rules: Bloat) -> Finding | None:
+    """Output that the host has cut cost little, so it earns only one warning in a session."""
     limit_kb = rules.tool_output_kb
-    if call.size <= limit_kb * 1024 or (call.cut and "cut_output" in memory):
+    if call.size <= limit_kb * 1024:
         return None
+    remark = ""
     if call.cut:
-        memory["cut_output"] = True
-    size_kb = -(-call.size // 1024)
-    evidence = f"{size_kb:,} KB of output, over the limit of {limit_kb:,} KB"
+        if memory.warned_of_cut_output:
+            return None
+        memory.warned_of_cut_output = True
+        remark = ", and most of it was cut"
+    evidence = f"{math.ceil(call.size / 1024):,} KB of output, over the limit of {limit_kb:,} KB"
     return Finding(
         "output_bloat",
         "warn",
-        f"`{plain(call.command or call.tool, 60)}` gave {evidence}"
-        f"{', and most of it was cut' if call.cut else ''}. "
+        f"`{plain(call.command or call.tool, 60)}` gave {evidence}{remark}. "
         "Ask for less, or send it to a file and search that.",
         reason=f"one call gave {evidence}",
         key="bloat.tool_output_kb",
@@ -36,14 +51,14 @@ def output(memory: dict[str, object], call: Call, rules: Bloat) -> Finding | Non
     )
 
 
-def context(memory: dict[str, object], tokens: int, rules: Bloat) -> Finding | None:
-    """`memory` is one agent's own. A count of zero means that the size is not known."""
+def context(memory: ContextMemory, tokens: int, rules: Bloat) -> Finding | None:
+    """A count of zero means that the context's size is not known."""
     limit = rules.context_tokens
     if 0 < tokens <= limit * _SHRUNK_SHARE:
-        memory.pop("large_context", None)
-    if tokens <= limit or "large_context" in memory:
+        memory.warned_of_large_context = False
+    if tokens <= limit or memory.warned_of_large_context:
         return None
-    memory["large_context"] = True
+    memory.warned_of_large_context = True
     evidence = f"context holds {tokens:,} tokens, over the limit of {limit:,}"
     return Finding(
         "context_bloat",

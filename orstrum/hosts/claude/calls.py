@@ -24,14 +24,19 @@ TOOLS: tools.Tools = {
 }
 SEARCH_TOOLS = ("Grep", "Glob", "LS")
 
-# How the result of a call begins when a hook, a permission rule or the user kept it from running.
-REFUSALS = (
+# How the result of a call begins when a hook or a permission rule kept it from running.
+RULE_REFUSALS = (
     "PreToolUse:",
-    "The user doesn't want to",
     "Claude requested permissions",
     "Permission to use",
-    "Permission for this",
+    "Permission for this action",
     "This command requires approval",
+    "This Bash command contains multiple operations",
+)
+REFUSALS = (
+    *RULE_REFUSALS,
+    "The user doesn't want to",
+    "Permission for this",
     "[Request interrupted by user",
     "Cancelled: parallel tool call",
     "Sibling tool call errored",
@@ -63,6 +68,7 @@ def finish(call: Call, response: object, *, is_error: bool = False) -> Call:
     own_output = call.kind == "shell" and output.startswith("Orstrum")
     if output.startswith(REFUSALS) and not own_output:
         call.refused = True
+        call.forbidden = output.startswith(RULE_REFUSALS) and "Orstrum" not in output
         call.failed = False
     elif call.kind == "shell" and output.startswith("Exit code "):
         output = output.partition("\n")[2]

@@ -1,76 +1,128 @@
 """Notice an agent going round in circles: warn once, and deny what ignores the warning.
 
-`memory` is one agent's own. It starts empty, holds only marks and counts, and survives JSON.
-Most steps are healthy, so what only a failure or a loop needs is imported when one occurs.
+Each finished call is classified, each rule may give a signal for it, and `escalation` turns the
+signals into one warning for each loop. A `LoopMemory` is one agent's own.
 """
 
 from __future__ import annotations
 
-from orstrum.core.detectors.fingerprints import RESPONSE_CALLS, call_mark, keep
-from orstrum.core.detectors.loops import rules as loop_rules
-from orstrum.core.detectors.loops.step import Step
+from collections.abc import Sequence
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.calls import Call, Finding
-    from orstrum.core.detectors.fingerprints import Memory
-    from orstrum.core.model.policy import Loop
+from orstrum.core.calls import Call, Finding
+from orstrum.core.detectors.fingerprints import call_fingerprint, keep
+from orstrum.core.detectors.loops import escalation, failure_rules, messages, progress_rules
+from orstrum.core.detectors.loops.classify import Attempt, ClassifiedCall, classify
+from orstrum.core.detectors.loops.intent import Intent
+from orstrum.core.detectors.loops.memory import RESPONSE_CALLS, LoopMemory
+from orstrum.core.model.policy import Loop
+
+__all__ = [
+    "LoopMemory",
+    "check",
+    "is_denying",
+    "lift",
+    "note_compaction",
+    "note_denials_heard",
+    "observe",
+    "retries",
+]
+
+_MOST_VERSIONS = 5
+# The most specific rule comes first, since the first signal words the warning.
+_CALL_RULES = (
+    failure_rules.failed_edits,
+    failure_rules.same_call,
+    failure_rules.futile_fixes,
+    failure_rules.same_cause,
+    progress_rules.same_edit,
+    progress_rules.cycle,
+)
 
 
-def observe(memory: Memory, call: Call, rules: Loop, now: float) -> Finding | None:
-    """Judge a call that has run. Pass every call in order, with one `now` for a whole response."""
-    if "denial" in memory:
-        memory["denial"]["unheard"] = []
-    if call.refused:
-        return None
-    if call.kind == "note" and call.tool.lower().startswith("ask"):
-        memory.clear()  # the user's answer to a question restarts the counts, as a prompt does
-    step = Step(call, memory)
-    step.read_outcome()
-    _count_retries(memory, step)
-    signs = [] if call.kind in ("note", "handback") else loop_rules.signs(memory, step, rules, now)
-    if not (signs or memory.get("episodes") or "denial" in memory):
-        return None
-    from orstrum.core.detectors.loops import escalation
+def observe(
+    memory: LoopMemory, calls: Sequence[Call], cwd: str, rules: Loop, now: float
+) -> list[Finding]:
+    """Judge the finished calls of one response, which are one attempt."""
+    note_denials_heard(memory)
+    ran = [call for call in calls if not call.refused]
+    forbidden = next((call for call in calls if call.forbidden), None)
+    if forbidden and not ran and (refusal := failure_rules.refusals(memory, rules)):
+        return [messages.warning(forbidden, Intent(), forbidden.output, refusal)]
 
-    return escalation.react(memory, step, signs, rules, now)
+    attempt = Attempt(now)
+    steps: list[ClassifiedCall] = []
+    warnings = []
+    for call in ran:
+        if call.kind == "note" and call.tool.lower().startswith("ask"):
+            memory.restart()  # the user's answer to a question counts as a prompt
+        step = classify(call, cwd, memory)
+        _keep_track(memory, step, now)
+        if call.kind in ("note", "handback"):
+            continue
+        steps.append(step)
+        found = [rule(memory, step, attempt, rules) for rule in _CALL_RULES]
+        signals = [signal for signal in found if signal]
+        if not signals:
+            continue
+        if escalation.is_new_episode(memory, step, signals):
+            error_line = step.failure.line if step.failure else ""
+            warnings.append(messages.warning(call, step.intent, error_line, signals[0]))
+        elif rules.block_ignored and not warnings:  # a warning not yet heard is not ignored
+            for signal in signals:
+                escalation.arm_denial(memory, signal, now)
+
+    stall = progress_rules.stall(memory, steps, rules) if steps else None
+    if stall and escalation.is_new_episode(memory, steps[-1], [stall]):
+        warnings.append(messages.warning(steps[-1].call, steps[-1].intent, "", stall))
+    return warnings
 
 
-def check(memory: Memory, call: Call, rules: Loop, now: float) -> Finding | None:
+def check(memory: LoopMemory, call: Call, cwd: str, rules: Loop, now: float) -> Finding | None:
     """Judge a call that is about to run."""
-    memory.pop("response", None)  # the last one is over, even if a recording's clock stood still
-    if not (rules.block_ignored and gated(memory, now)):
-        return None
-    from orstrum.core.detectors.loops import escalation
-
-    return escalation.deny(memory, Step(call, memory))
+    return escalation.deny(memory, call, cwd, now) if rules.block_ignored else None
 
 
-def gated(memory: Memory, now: float) -> list[str]:
-    """The tools that `check` could deny now, or `["*"]` for any."""
-    if "denial" not in memory:
-        return []
-    from orstrum.core.detectors.loops import escalation
-
-    return escalation.gated(memory, now)
+def is_denying(memory: LoopMemory, now: float) -> bool:
+    return escalation.denial_in_force(memory, now) is not None
 
 
-def lift(memory: Memory) -> bool:
+def note_denials_heard(memory: LoopMemory) -> None:
+    if memory.denial:
+        memory.denial.unheard = []
+
+
+def note_compaction(memory: LoopMemory, compacted_at: float) -> None:
+    """An agent whose context has been compacted needs to read its files again."""
+    if compacted_at != memory.compacted_at:
+        memory.compacted_at = compacted_at
+        memory.seen = ""
+        memory.stale_attempts = []
+
+
+def lift(memory: LoopMemory) -> bool:
     """End a denial on the user's word, which restarts the counts as a prompt does."""
-    if "denial" not in memory:
+    if memory.denial is None:
         return False
-    memory.clear()
+    memory.restart()
     return True
 
 
-def retries(memory: Memory, call: Call) -> int:
+def retries(memory: LoopMemory, call: Call) -> int:
     """How often this same call has failed since it last succeeded. Ask before `observe`."""
-    counts: dict[str, int] = memory.get("retries", {})
-    return counts.get(call_mark(call), 0) if counts else 0
+    if call.refused or not memory.retries:
+        return 0
+    return memory.retries.get(call_fingerprint(call), 0)
 
 
-def _count_retries(memory: Memory, step: Step) -> None:
-    counts = memory.setdefault("retries", {})
-    earlier = counts.pop(step.mark, 0)
+def _keep_track(memory: LoopMemory, step: ClassifiedCall, now: float) -> None:
+    earlier_failures = memory.retries.pop(step.fingerprint, 0)
     if step.call.failed:
-        keep(counts, step.mark, earlier + 1, RESPONSE_CALLS)
+        keep(memory.retries, step.fingerprint, earlier_failures + 1, RESPONSE_CALLS)
+    memory.started_job |= step.intent.detaches
+    for edit in step.edits:
+        if edit.version:
+            keep(memory.versions, edit.file, edit.version, _MOST_VERSIONS)
+    if step.call.kind != "note" and step.changed_something:
+        memory.refusals = 0
+    escalation.settle_denial(memory, step, now)
+    escalation.end_episodes(memory, step)

@@ -1,115 +1,102 @@
-"""From signs of a loop to one warning, then to denials, then to the end of the turn."""
+"""From the signals of a loop to one warning, then to denials, then to the end of the turn."""
 
 from __future__ import annotations
 
-from orstrum.core.detectors.fingerprints import keep
-from orstrum.core.detectors.loops import messages
-from orstrum.core.detectors.loops.rules import forget
+from collections.abc import Sequence
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.calls import Finding
-    from orstrum.core.detectors.fingerprints import Memory
-    from orstrum.core.detectors.loops.rules import Sign
-    from orstrum.core.detectors.loops.step import Step
-    from orstrum.core.model.policy import Loop
+from orstrum.core.calls import Call, Finding
+from orstrum.core.detectors.fingerprints import call_fingerprint, keep
+from orstrum.core.detectors.loops import messages
+from orstrum.core.detectors.loops.classify import ClassifiedCall, LoopSignal
+from orstrum.core.detectors.loops.intent import read_intent
+from orstrum.core.detectors.loops.memory import Denial, Episode, Grounds, LoopMemory
 
 _DENIAL_SECONDS = 30
 _DENIALS_TO_STOP = 3
-_QUIET_STEPS = 15  # so many steps, looks aside, without a sign end an episode
+_QUIET_CALLS = 15  # so many calls without a signal end an episode, not counting looks
+_MOST_EPISODES = 8
+_MOST_DENIED_CALLS = 10
 
 
-def react(memory: Memory, step: Step, signs: list[Sign], rules: Loop, now: float) -> Finding | None:
-    """Warn at the first sign of an episode. Later signs can only arm a denial."""
-    _settle_denial(memory, step, now)
-    episodes = _open_episodes(memory, step)
-    if not signs:
-        return None
-    # Rules see one loop from several sides, so any mark in common makes it the same episode.
-    subjects = [step.error, step.cause, *(sign.subject for sign in signs)]
-    subjects = [subject for subject in subjects if subject]
-    news = memory["news"]
-    known = news.get("warned") or any(subject in episodes for subject in subjects)
-    news["warned"] = True
-    for subject in subjects:
-        keep(episodes, subject, [0, _attempt(step) if step.error else ""], 8)
-    if not known:
-        memory["response"]["warned"] = True
-        return messages.warning(step, signs[0])
-    heard = not memory["response"]["warned"]  # the rest of that response cannot have ignored it
-    if heard and rules.block_ignored and "stopped" not in memory:
-        for sign in signs:
-            if sign.bars:
-                _arm(memory, step, sign, now)
+def is_new_episode(memory: LoopMemory, step: ClassifiedCall, signals: Sequence[LoopSignal]) -> bool:
+    """Rules see one loop from several sides, so any subject in common makes it the same episode."""
+    subjects = [signal.subject for signal in signals]
+    goal = ""
+    if step.failure:
+        subjects += [step.failure.fingerprint, step.failure.cause]
+        goal = _goal(step)
+    is_known = memory.warned_since_news or any(each in memory.episodes for each in subjects)
+    for subject in filter(None, subjects):
+        keep(memory.episodes, subject, Episode(goal), _MOST_EPISODES)
+    memory.warned_since_news = True
+    memory.stale_attempts = []  # these attempts have been accounted for
+    return not is_known
+
+
+def end_episodes(memory: LoopMemory, step: ClassifiedCall) -> None:
+    """An episode ends when what was failing succeeds, or after a quiet spell."""
+    for subject, episode in list(memory.episodes.items()):
+        is_won = not step.failure and episode.goal == _goal(step)
+        if is_won or episode.quiet_calls >= _QUIET_CALLS:
+            del memory.episodes[subject]
+            memory.hits = [hit for hit in memory.hits if hit.cause != subject]
+        elif not step.intent.only_looks:
+            episode.quiet_calls += 1
+
+
+def arm_denial(memory: LoopMemory, signal: LoopSignal, now: float) -> None:
+    if memory.stopped or not signal.to_deny:
+        return
+    memory.denial = memory.denial or Denial()
+    memory.denial.armed_at = now
+    for call in signal.to_deny:
+        keep(memory.denial.calls, call, Grounds(signal.rule, signal.count), _MOST_DENIED_CALLS)
+
+
+def denial_in_force(memory: LoopMemory, now: float) -> Denial | None:
+    # A clock that was set back must not prolong a denial.
+    if memory.denial and abs(now - memory.denial.armed_at) < _DENIAL_SECONDS:
+        return memory.denial
     return None
 
 
-def gated(memory: Memory, now: float) -> list[str]:
-    denial = memory.get("denial")
-    # A clock that was set back must not prolong a denial.
-    if not denial or abs(now - denial["at"]) >= _DENIAL_SECONDS:
-        return []
-    return ["*"] if "*" in denial["tools"] else list(denial["tools"])
-
-
-def deny(memory: Memory, step: Step) -> Finding | None:
-    denial = memory["denial"]
-    barred = _barred(denial["bars"], step)
-    if not barred:
+def deny(memory: LoopMemory, call: Call, cwd: str, now: float) -> Finding | None:
+    denial = denial_in_force(memory, now)
+    if denial is None:
+        return None
+    identity = call_fingerprint(call)
+    intent = read_intent(call, cwd)
+    grounds = denial.calls.get(identity)
+    if grounds is None or intent.commits:
+        if intent.edits:
+            memory.denial = None  # a check that follows this new fix in its response must run
         return None
     # Different calls of one response count as one denial, since the agent has heard none yet.
-    if not denial["unheard"] or step.mark in denial["unheard"]:
-        denial["denials"] += 1
-        denial["unheard"] = []
-    denial["unheard"] = [*denial["unheard"][:9], step.mark]
-    rule, count = denial["bars"][barred]
-    if denial["denials"] >= _DENIALS_TO_STOP:
-        return messages.stop(step, rule, count, denial["denials"])
-    return messages.denial(step, rule, count, denial["denials"])
+    if not denial.unheard or identity in denial.unheard:
+        denial.in_a_row += 1
+        denial.unheard = []
+    denial.unheard.append(identity)
+    if denial.in_a_row >= _DENIALS_TO_STOP:
+        return messages.stop(call, intent, grounds, denial.in_a_row)
+    return messages.denial(call, intent, grounds, denial.in_a_row)
 
 
-def _barred(bars: dict[str, object], step: Step) -> str:
-    """The mark under which a step is denied: its own, or that of a file that it would fix."""
-    files = [] if step.probes or step.reverts else step.changes
-    return next((each for each in (step.mark, *files) if each in bars and step.deniable), "")
+def settle_denial(memory: LoopMemory, step: ClassifiedCall, now: float) -> None:
+    """A denial lifts when its time is up, or when a call succeeds or changes something."""
+    denial = denial_in_force(memory, now)
+    if denial and step.fingerprint not in denial.calls:
+        denial.in_a_row = 0
+    elif denial and denial.in_a_row >= _DENIALS_TO_STOP:
+        # Only a replayed turn goes on past its stop, and one stop is all that there is to tell.
+        memory.stopped = True
+    if not denial or memory.stopped or step.changed_something or not step.failure:
+        memory.denial = None
 
 
-def _arm(memory: Memory, step: Step, sign: Sign, now: float) -> None:
-    denial = memory.setdefault("denial", {"bars": {}, "tools": [], "denials": 0, "unheard": []})
-    denial["at"] = now
-    for each in sign.bars:
-        keep(denial["bars"], each, [sign.rule, sign.count], 6)
-    tool = step.call.tool if step.mark in sign.bars else "*"  # many tools can edit a file
-    denial["tools"] = sorted({*denial["tools"], tool})
-
-
-def _settle_denial(memory: Memory, step: Step, now: float) -> None:
-    if not gated(memory, now):
-        memory.pop("denial", None)
-        return
-    denial = memory["denial"]
-    if not _barred(denial["bars"], step):
-        denial["denials"] = 0  # they are no longer in a row
-    elif denial["denials"] >= _DENIALS_TO_STOP:
-        # Only a replayed turn goes on past its stop, and one stop is all there is to tell.
-        memory["stopped"] = True
-    if "stopped" in memory or step.changed or not step.error:
-        del memory["denial"]
-
-
-def _open_episodes(memory: Memory, step: Step) -> dict[str, list[object]]:
-    """An episode ends when what was failing succeeds, or after a quiet spell."""
-    won = "" if step.error else _attempt(step)
-    episodes: dict[str, list[object]] = {}
-    for subject, (quiet, attempt) in memory.get("episodes", {}).items():
-        if quiet < _QUIET_STEPS and not (won and attempt == won):
-            episodes[subject] = [quiet + (not step.reads), attempt]
-        else:
-            forget(memory, subject)
-    memory["episodes"] = episodes
-    return episodes
-
-
-def _attempt(step: Step) -> str:
-    """What a step tries: to pass a check, to edit a file, or just this call."""
-    return step.check or next(iter(step.changes), step.mark)
+def _goal(step: ClassifiedCall) -> str:
+    """What a call tries: to pass a check, to edit a file, or just to run."""
+    if step.intent.check:
+        return step.intent.check.fingerprint
+    if step.intent.edits:
+        return step.intent.edits[0].file
+    return step.fingerprint

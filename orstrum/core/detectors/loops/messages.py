@@ -2,113 +2,148 @@
 
 from __future__ import annotations
 
-from orstrum.core.calls import Finding
+from dataclasses import dataclass
+
+from orstrum.core.calls import Action, Call, Finding
 from orstrum.core.detectors.fingerprints import ends
+from orstrum.core.detectors.loops.classify import LoopSignal
+from orstrum.core.detectors.loops.intent import Intent
+from orstrum.core.detectors.loops.memory import Grounds, Rule
 from orstrum.core.text import plain
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.calls import Action
-    from orstrum.core.detectors.loops.rules import Sign
-    from orstrum.core.detectors.loops.step import Step
+_NAME_CHARACTERS = 60
 
-# By rule: its kind, the evidence, and the way forward.
-_RULES = {
-    "failed_edits": (
+
+@dataclass(frozen=True)
+class _Wording:
+    kind: str
+    evidence: str
+    advice: tuple[str, ...]  # each for an agent that has already done as the one before says
+
+
+_WORDINGS = {
+    Rule.FAILED_EDITS: _Wording(
         "failing_edits",
         "{count} edits in a row to {file} have failed{error}",
-        "Read the file again, and base the next edit on what it holds now",
+        (
+            "Read the file again, and base the next edit on what it holds now",
+            "Reading it again has not helped, so look for what a read does not show (tabs, line"
+            " endings, a program that rewrites the file) or change it in another way",
+        ),
     ),
-    "futile_fixes": (
+    Rule.FUTILE_FIXES: _Wording(
         "failing_edits",
         "{count} fixes in a row have left {check} failing in the same way{error}",
-        "Find the cause before you edit again: read the code involved, or print the values",
+        (
+            "Find the cause before you edit again: read the code involved, or print the values",
+            "Find the cause before you edit again: print the values where it fails",
+            "Question what those fixes all assume, or tell the user where you are stuck",
+        ),
     ),
-    "same_call": (
+    Rule.SAME_CALL: _Wording(
         "repeated_errors",
         "{call} has failed {count} times with nothing changed{error}",
-        "Fix the cause or take another route instead of running it again",
+        ("Fix the cause or take another route instead of running it again",),
     ),
-    "same_cause": (
+    Rule.SAME_CAUSE: _Wording(
         "repeated_errors",
         "{count} recent calls have hit the same error{error}",
-        "Work out what causes it before you try another variation",
+        ("Work out what causes it before you try another variation",),
     ),
-    "same_result": (
+    Rule.REFUSALS: _Wording(
+        "repeated_errors",
+        "{count} attempts have been refused with no progress in between{error}",
+        ("Go on without that call, or tell the user which permission you need",),
+    ),
+    Rule.SAME_RESULT: _Wording(
         "no_progress",
         "{check} still prints the same result after {count} fixes",
-        "Unless that is what you expect, check that it reaches the code that you are editing",
+        ("Unless that is what you expect, check that it reaches the code that you are editing",),
     ),
-    "reverted_change": (
+    Rule.SAME_EDIT: _Wording(
         "no_progress",
-        "The same change to {file} has been made {count} times and reverted in between",
-        "Work out why neither version will do before you edit it again",
+        "The same change to {file} has been made {count} times",
+        ("Work out why it has not settled the matter before you edit that file again",),
     ),
-    "cycle": (
+    Rule.CYCLE: _Wording(
         "no_progress",
         "{call} has given the same result {count} times with no new edit in between",
-        "Act on what you already know, or try something different",
+        ("Act on what you already know, or try something different",),
     ),
-    "stale_polling": (
+    Rule.STALL: _Wording(
+        "no_progress",
+        "{count} recent steps have brought almost nothing that was not seen before",
+        ("Act on what you already know, or tell the user what is missing",),
+    ),
+    Rule.STALE_POLLING: _Wording(
         "no_progress",
         "Polling with {call} has shown no change for {count} minutes",
-        "Check that the job is still alive, or tell the user what you are waiting for",
+        ("Check that the job is still alive, or tell the user what you are waiting for",),
     ),
 }
-_UNNAMED = {"call": "One call", "check": "a check", "file": "one file", "error": ""}
+# A finding's reason is stored, so it names nothing.
+_UNNAMED = {"call": "one call", "check": "a check", "file": "one file", "error": ""}
 
 
-def warning(step: Step, sign: Sign) -> Finding:
-    _, evidence, advice = _RULES[sign.rule]
-    names = _names(step)
-    text = f"{evidence.format(count=sign.count, **names)}. {advice}."
-    unit = "minutes" if sign.rule == "stale_polling" else "count"
-    return _finding(step, sign.rule, "warn", text, sign.count, {unit: sign.count})
+def warning(call: Call, intent: Intent, error_line: str, signal: LoopSignal) -> Finding:
+    wording = _WORDINGS[signal.rule]
+    names = _names(call, intent)
+    if intent.check:
+        names["check"] = _quoted(intent.check.line)
+    if error_line.strip():
+        names["error"] = f' ("{plain(error_line)}")'
+    evidence = wording.evidence.format(count=signal.count, **names)
+    text = f"{evidence}. {wording.advice[signal.remedies_tried]}."
+    unit = "minutes" if signal.rule is Rule.STALE_POLLING else "count"
+    return _finding(call, Grounds(signal.rule, signal.count), "warn", text, {unit: signal.count})
 
 
-def denial(step: Step, rule: str, count: int, denials: int) -> Finding:
+def denial(call: Call, intent: Intent, grounds: Grounds, denials: int) -> Finding:
+    advice = _WORDINGS[grounds.rule].advice[0]
+    if grounds.rule is not Rule.SAME_CALL:
+        advice = "This edit repeats one of them, so try a new one"
     text = (
-        f"Denied after an ignored warning: {_grounds(step, rule, count)}. "
-        f"{_RULES[rule][2]}; the denial lifts as soon as another call succeeds."
+        f"Denied after an ignored warning: {_evidence(call, intent, grounds)}. "
+        f"{advice}; the denial lifts as soon as another call succeeds."
     )
-    return _finding(step, rule, "deny", text, count, {"count": count, "denials": denials})
+    return _finding(call, grounds, "deny", text, {"count": grounds.count, "denials": denials})
 
 
-def stop(step: Step, rule: str, count: int, denials: int) -> Finding:
+def stop(call: Call, intent: Intent, grounds: Grounds, denials: int) -> Finding:
     text = (
-        f"Turn ended after {denials} denials in a row: {_grounds(step, rule, count)}. "
+        f"Turn ended after {denials} denials in a row: {_evidence(call, intent, grounds)}. "
         "Send any message to go on."
     )
-    return _finding(step, rule, "stop", text, count, {"count": count, "denials": denials})
+    return _finding(call, grounds, "stop", text, {"count": grounds.count, "denials": denials})
 
 
-def _grounds(step: Step, rule: str, count: int) -> str:
-    """The call that is denied may be an edit, and the check that it was meant for is not kept."""
-    return _RULES[rule][1].format(count=count, **{**_names(step), "check": _UNNAMED["check"]})
+def _evidence(call: Call, intent: Intent, grounds: Grounds) -> str:
+    return _WORDINGS[grounds.rule].evidence.format(count=grounds.count, **_names(call, intent))
 
 
-def _names(step: Step) -> dict[str, str]:
-    call = step.call
-    name = f"`{plain(call.command or ' '.join([call.tool, *map(ends, call.paths[:1])]), 60)}`"
-    return {
-        "call": name,
-        "check": f"`{plain(step.check_line, 60)}`",
-        "file": f"`{plain(step.paths[0][-200:].rpartition('/')[2], 60)}`" if step.paths else "",
-        "error": f' ("{plain(step.error_line)}")' if step.error_line.strip() else "",
-    }
+def _names(call: Call, intent: Intent) -> dict[str, str]:
+    names = dict(_UNNAMED)
+    names["call"] = _quoted(call.command or " ".join([call.tool, *map(ends, call.paths[:1])]))
+    if intent.edits and intent.edits[0].path:
+        names["file"] = _quoted(ends(intent.edits[0].path).rpartition("/")[2])
+    return names
+
+
+def _quoted(text: str) -> str:
+    return f"`{plain(text, _NAME_CHARACTERS)}`"
 
 
 def _finding(
-    step: Step, rule: str, action: Action, text: str, count: int, figures: dict[str, object]
+    call: Call, grounds: Grounds, action: Action, text: str, figures: dict[str, object]
 ) -> Finding:
-    kind, evidence, _ = _RULES[rule]
-    limit = "failing_edits" if kind == "failing_edits" else "repeated_errors"
+    wording = _WORDINGS[grounds.rule]
+    if action != "warn":
+        key = "loop.block_ignored"
+    elif wording.kind == "failing_edits":
+        key = "loop.failing_edits"
+    else:
+        key = "loop.repeated_errors"
+    reason = wording.evidence.format(count=grounds.count, **_UNNAMED).lower()
     return Finding(
-        kind,
-        action,
-        text,
-        reason=evidence.format(count=count, **_UNNAMED).lower(),
-        key=f"loop.{limit if action == 'warn' else 'block_ignored'}",
-        figures=figures,
-        call_id=step.call.id,
+        wording.kind, action, text, reason=reason, key=key, figures=figures, call_id=call.id
     )

@@ -1,0 +1,155 @@
+"""A finished call as the loop rules see it: what it was for, and how it came out."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, replace
+
+from orstrum.core.calls import Call
+from orstrum.core.detectors.fingerprints import (
+    call_fingerprint,
+    ends,
+    fingerprint,
+    output_fingerprint,
+)
+from orstrum.core.detectors.loops import vocabulary
+from orstrum.core.detectors.loops.edits import Edit, Purpose, compared
+from orstrum.core.detectors.loops.failures import Failure, find_failure
+from orstrum.core.detectors.loops.intent import Intent, read_intent
+from orstrum.core.detectors.loops.memory import LoopMemory, Rule
+
+BRIEF_CHARACTERS = 500
+_OPENING_CHARACTERS = 200
+_UNAVAILABLE = ("000", "502", "503", "504")  # as `curl -w` prints a status
+_NOT_DONE = f"(?:{'|'.join(vocabulary.NOT_DONE)})"
+# A job's state stands at the end of a line or of a field. "Running 3 tests" is no state.
+_UNFINISHED = re.compile(rf"\b{_NOT_DONE}(?= ?[^\w ]|  | ?$)|\bstill {_NOT_DONE}|\bwaiting for")
+
+
+@dataclass(frozen=True)
+class ClassifiedCall:
+    call: Call
+    fingerprint: str
+    intent: Intent
+    output: str  # a fingerprint
+    failure: Failure | None
+    polls: bool  # it waits, or asks after something that is not ready
+
+    @property
+    def outcome(self) -> str:
+        return self.failure.fingerprint if self.failure else self.output
+
+    @property
+    def cause(self) -> str:
+        return self.failure.cause if self.failure else ""
+
+    @property
+    def edits(self) -> list[Edit]:
+        """A failed edit changed nothing, but a command can edit first and fail in its check."""
+        if self.call.failed and not self.intent.check:
+            return []
+        return self.intent.edits
+
+    def edits_for(self, *purposes: Purpose) -> list[Edit]:
+        return [edit for edit in self.edits if edit.purpose in purposes]
+
+    @property
+    def changed_something(self) -> bool:
+        """Whether another call might come out differently after this one."""
+        return bool(self.edits) or not (self.intent.only_looks or self.failure)
+
+    @property
+    def is_deniable(self) -> bool:
+        return not (self.intent.only_looks or self.intent.commits or self.polls)
+
+    @property
+    def is_acknowledgement(self) -> bool:
+        """A tool acted, as a click does, and its brief answer does not show what came of that."""
+        acted = self.call.kind == "other" and not (self.intent.looks_up or self.failure)
+        return acted and len(self.call.output) <= BRIEF_CHARACTERS
+
+    @property
+    def is_picture(self) -> bool:
+        return self.call.kind in ("read", "other") and not self.call.output
+
+
+@dataclass
+class Attempt:
+    """The calls of one response. The agent saw none of their results before it made them all."""
+
+    now: float
+    counted: set[tuple[Rule, str]] = field(default_factory=set)
+
+    def is_first(self, rule: Rule, subject: str = "") -> bool:
+        """Whether a rule meets a subject for the first time in this attempt."""
+        is_new = (rule, subject) not in self.counted
+        self.counted.add((rule, subject))
+        return is_new
+
+
+@dataclass(frozen=True)
+class LoopSignal:
+    """A rule's evidence. It comes again at each further round of the loop."""
+
+    rule: Rule
+    count: int
+    subject: str = ""  # a fingerprint of what repeats, where that is not the call's failure
+    to_deny: tuple[str, ...] = ()  # the calls to deny, if a warning has been ignored
+    remedies_tried: int = 0  # how many of the rule's pieces of advice the agent has followed
+
+
+def classify(call: Call, cwd: str, memory: LoopMemory) -> ClassifiedCall:
+    intent = read_intent(call, cwd)
+    intent.edits = [compared(edit, memory.versions) for edit in intent.edits]
+    identity = call_fingerprint(call)
+    if call.kind == "read":
+        output = fingerprint(ends(call.output))  # a time in a file is part of the file
+    else:
+        output = output_fingerprint(call.output)
+    if call.kind in ("shell", "agent") and not intent.only_looks:
+        intent.detaches |= "background" in call.output[:_OPENING_CHARACTERS]  # as hosts say it
+    failure = _failure(call, intent, identity, output)
+    # With a job of the agent's running, any look may be a look at how that job is doing.
+    polls = intent.sleeps or intent.asks_status or (memory.started_job and intent.only_queries)
+    polls = polls or _is_too_early(call, intent, failure)
+    return ClassifiedCall(call, identity, intent, output, failure, polls)
+
+
+def _failure(call: Call, intent: Intent, identity: str, output: str) -> Failure | None:
+    if call.kind != "shell":
+        if not call.failed:
+            return None
+        files = [edit.file for edit in intent.edits]
+        whole = fingerprint(output, *map(ends, call.paths), *files)
+        return Failure(whole, whole, call.output[:_OPENING_CHARACTERS], has_error_line=True)
+
+    check = intent.check
+    if not (call.failed or (check and check.status_hidden)):
+        return None
+    failed = call.failed and not (
+        check and check.searched
+    )  # `make | grep error` fails on good news
+    failure = find_failure(call.output, failed)
+    if failure is None:
+        return None
+    # `program; echo $?` expects its error, and one error in folder after folder is no retry.
+    is_obstacle = failure.cause and (failed or (check and check.piped))
+    return replace(
+        failure,
+        fingerprint=failure.fingerprint
+        or fingerprint(output, check.fingerprint if check else identity),
+        cause=fingerprint(failure.cause, intent.target) if is_obstacle else "",
+    )
+
+
+def _is_too_early(call: Call, intent: Intent, failure: Failure | None) -> bool:
+    """Whether the answer is that a server is not up yet, or that a job is not done yet."""
+    if intent.edits or (intent.only_looks and len(call.output) > BRIEF_CHARACTERS):
+        return False
+    text = ends(call.output, BRIEF_CHARACTERS).lower().strip()
+    asks_server = intent.only_queries and not intent.only_looks
+    if asks_server and text in _UNAVAILABLE:
+        return True
+    if failure:
+        return asks_server and (not text or vocabulary.holds(text, vocabulary.NO_ANSWER))
+    return vocabulary.holds(text, vocabulary.NOT_DONE) and bool(_UNFINISHED.search(text))

@@ -1,0 +1,87 @@
+"""What an edit is for: to fix something, or only to find something out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from orstrum.core.detectors.fingerprints import ends, fingerprint
+from orstrum.core.detectors.loops.memory import Version
+from orstrum.core.detectors.loops.vocabulary import PRINT_STATEMENTS, holds
+
+_PROSE_SUFFIXES = (".md", ".rst", ".adoc")
+_PATH_CHARACTERS = 500
+_PRINT_WORDS = tuple(word for words in PRINT_STATEMENTS.values() for word in words)
+_PRINT = re.compile(rf"(?<![a-z])(?:{'|'.join(map(re.escape, _PRINT_WORDS))})")
+_LINES_PER_PRINT = 4  # a print may come with an import, a condition or a handler
+
+
+class Purpose(Enum):
+    FIX = auto()
+    DEBUG_OUTPUT = auto()
+    PROSE = auto()
+    REVERT = auto()  # git throws changes away, or puts other versions in their place
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str  # empty where the call does not name the file
+    purpose: Purpose
+    text: str = ""  # what it writes, as far as the call shows
+    version: Version | None = None  # where it writes a whole file
+
+    @property
+    def file(self) -> str:
+        return file_fingerprint(self.path)
+
+
+def describe(path: str, old: str | None, new: str) -> Edit:
+    """`old` is None where the whole file is written."""
+    new = ends(new)
+    if path.endswith(_PROSE_SUFFIXES):
+        return Edit(path, Purpose.PROSE, new)
+    if old is not None:
+        return Edit(path, _purpose_of_passage(ends(old), new), new)
+    lines = _lines(new)
+    prints = _prints(lines)
+    if "DEBUG" in new and any("debug" in line for line in prints):
+        return Edit(path, Purpose.DEBUG_OUTPUT, new)
+    version = Version(fingerprint(*sorted(lines - prints)), fingerprint(*sorted(prints)))
+    return Edit(path, Purpose.FIX, new, version)
+
+
+def compared(edit: Edit, versions: Mapping[str, Version]) -> Edit:
+    """A file that is written again with the same code and other prints has had no fix."""
+    before = versions.get(edit.file)
+    after = edit.version
+    if before and after and before.code == after.code and before.prints != after.prints:
+        return replace(edit, purpose=Purpose.DEBUG_OUTPUT)
+    return edit
+
+
+def file_fingerprint(path: str) -> str:
+    """A file goes by its folder and name, since tools may give it different roots."""
+    return fingerprint(*path[-_PATH_CHARACTERS:].removeprefix("./").split("/")[-2:])
+
+
+def _purpose_of_passage(old: str, new: str) -> Purpose:
+    """Debug output is put around the code. An edit that also alters the code is a fix."""
+    before = _lines(old)
+    after = _lines(new)
+    changed = before ^ after
+    prints = _prints(changed)
+    if not prints or len(changed) > _LINES_PER_PRINT * len(prints):
+        return Purpose.FIX
+    code = changed - prints
+    alters_code = code & before and code & after
+    return Purpose.FIX if alters_code else Purpose.DEBUG_OUTPUT
+
+
+def _lines(text: str) -> set[str]:
+    return {line.strip() for line in text.lower().splitlines()} - {""}
+
+
+def _prints(lines: set[str]) -> set[str]:
+    return {line for line in lines if holds(line, _PRINT_WORDS) and _PRINT.search(line)}

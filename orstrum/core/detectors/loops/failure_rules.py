@@ -1,0 +1,204 @@
+"""The rules about something that keeps going wrong, whatever the agent tries."""
+
+from __future__ import annotations
+
+import re
+
+from orstrum.core.detectors.fingerprints import ends, keep
+from orstrum.core.detectors.loops import vocabulary
+from orstrum.core.detectors.loops.classify import (
+    BRIEF_CHARACTERS,
+    Attempt,
+    ClassifiedCall,
+    LoopSignal,
+)
+from orstrum.core.detectors.loops.edits import Purpose, file_fingerprint
+from orstrum.core.detectors.loops.memory import (
+    FailedEdits,
+    FailureStreak,
+    Hit,
+    LoopMemory,
+    Rule,
+    StuckCheck,
+)
+from orstrum.core.model.policy import Loop
+
+_HIT_ATTEMPTS = 15  # an error is forgotten after so many attempts that do more than look
+_MOST_HITS = 15
+_MOST_FILES = 5
+_MOST_CHECKS = 5
+_MOST_EDIT_CALLS = 8
+_MOST_STREAKS = 10
+_SUCCESS = re.compile(rf"(?<![^\s\[(])(?:{'|'.join(vocabulary.SUCCESS_STEMS)})")
+_FAILURE_WORDS = ("FAIL", "Failure:", "Error:")
+
+
+def failed_edits(
+    memory: LoopMemory, step: ClassifiedCall, attempt: Attempt, rules: Loop
+) -> LoopSignal | None:
+    """N attempts in a row to edit one file fail."""
+    for edit in step.edits:
+        memory.failed_edits.pop(edit.file, None)
+    for file in map(file_fingerprint, step.intent.files_read):
+        if file in memory.failed_edits:
+            memory.failed_edits[file].reread = True
+    if step.call.kind != "edit" or not step.failure:
+        return None
+
+    file = step.intent.edits[0].file
+    misses = keep(
+        memory.failed_edits, file, memory.failed_edits.get(file, FailedEdits()), _MOST_FILES
+    )
+    misses.calls = _with_latest(misses.calls, [step.fingerprint], _MOST_EDIT_CALLS)
+    if not attempt.is_first(Rule.FAILED_EDITS, file):
+        return None
+    misses.count += 1
+    limit = rules.failing_edits
+    if misses.count < limit:
+        return None
+    to_deny = tuple(misses.calls) if misses.count >= 2 * limit else ()
+    return LoopSignal(Rule.FAILED_EDITS, misses.count, file, to_deny, int(misses.reread))
+
+
+def same_call(
+    memory: LoopMemory, step: ClassifiedCall, attempt: Attempt, rules: Loop
+) -> LoopSignal | None:
+    """One call gives the same error N times with nothing changed.
+
+    Where no line of its output reads as an error, 2N failures of any look will do.
+    """
+    streak = memory.streaks.pop(step.fingerprint, FailureStreak())
+    if step.intent.sleeps or step.changed_something:
+        memory.streaks.clear()
+    if step.polls or not step.failure:
+        return None
+    keep(memory.streaks, step.fingerprint, streak, _MOST_STREAKS)
+    if not attempt.is_first(Rule.SAME_CALL, step.fingerprint):
+        return None
+    streak.alike = streak.alike + 1 if step.outcome == streak.failure else 1
+    streak.failure = step.outcome
+    streak.total += 1
+    limit = rules.repeated_errors
+    if streak.alike > limit and step.is_deniable:
+        return LoopSignal(Rule.SAME_CALL, streak.alike, to_deny=(step.fingerprint,))
+    if streak.alike >= limit:
+        return LoopSignal(Rule.SAME_CALL, streak.alike)
+    if streak.total >= 2 * limit and not step.failure.has_error_line:
+        return LoopSignal(Rule.SAME_CALL, streak.total, step.fingerprint)
+    return None
+
+
+def refusals(memory: LoopMemory, rules: Loop) -> LoopSignal | None:
+    """After a standing rule has refused a whole attempt, N more are refused."""
+    memory.refusals += 1
+    if memory.refusals != rules.repeated_errors + 1:
+        return None
+    return LoopSignal(Rule.REFUSALS, memory.refusals)
+
+
+def futile_fixes(
+    memory: LoopMemory, step: ClassifiedCall, attempt: Attempt, rules: Loop
+) -> LoopSignal | None:
+    """N fixes in a row leave a check failing in the same way, or a script printing the same."""
+    for waiting in memory.checks.values():
+        _note_work(waiting, step)
+    if not step.intent.check:
+        return None
+    name = step.intent.check.fingerprint
+    check = memory.checks.pop(name, None)
+    if not (step.failure or (step.intent.check.is_script and _is_result(step.call.output))):
+        return None
+    if check is None or check.outcome != step.outcome:
+        check = StuckCheck(step.outcome)
+    keep(memory.checks, name, check, _MOST_CHECKS)
+    was_fix = check.fixed
+    check.fixed = False
+    if not (was_fix and attempt.is_first(Rule.FUTILE_FIXES, name)):
+        return None
+
+    check.fixes += 1
+    if not step.failure:
+        goes_from_file_to_file = len(check.files) >= min(check.fixes, _MOST_FILES)
+        if goes_from_file_to_file or check.fixes < rules.repeated_errors:
+            return None
+        return LoopSignal(Rule.SAME_RESULT, check.fixes, check.outcome)
+    limit = rules.failing_edits
+    if check.fixes < limit:
+        return None
+    to_deny = tuple(check.calls) if check.fixes >= 2 * limit else ()
+    tried = 2 if check.printed_values else int(check.read_code)
+    return LoopSignal(Rule.FUTILE_FIXES, check.fixes, to_deny=to_deny, remedies_tried=tried)
+
+
+def same_cause(
+    memory: LoopMemory, step: ClassifiedCall, attempt: Attempt, rules: Loop
+) -> LoopSignal | None:
+    """One error returns N more times, whatever the calls and whatever other errors come between."""
+    intent = step.intent
+    if step.edits:
+        memory.print_debugging = bool(step.edits_for(Purpose.DEBUG_OUTPUT))
+    if intent.sleeps or step.edits_for(Purpose.REVERT) or (intent.commits and not step.failure):
+        memory.hits = []
+    if not intent.only_looks and attempt.is_first(Rule.SAME_CAUSE):
+        for hit in memory.hits:
+            hit.age += 1
+    memory.hits = [hit for hit in memory.hits if _still_counts(hit, step)]
+    shows_debug_output = memory.print_debugging
+    if intent.check:
+        memory.print_debugging = False
+    if step.polls or not step.failure or not step.cause:
+        return None
+    if shows_debug_output or not attempt.is_first(Rule.SAME_CAUSE, step.cause):
+        return None
+
+    hit = Hit(
+        step.cause, step.fingerprint, step.outcome, intent.family, step.failure.has_error_line
+    )
+    memory.hits = [*memory.hits, hit][-_MOST_HITS:]
+    calls = [each.call for each in memory.hits if each.cause == step.cause]
+    limit = rules.repeated_errors
+    if len(set(calls)) == 1:  # a check that is rerun after fixes has its own limit
+        limit = max(limit, rules.failing_edits)
+    return LoopSignal(Rule.SAME_CAUSE, len(calls)) if len(calls) > limit else None
+
+
+def _still_counts(hit: Hit, step: ClassifiedCall) -> bool:
+    if hit.age >= _HIT_ATTEMPTS:
+        return False
+    if not hit.has_error_line and step.edits_for(Purpose.FIX):
+        return False  # a mere last line may be a footer under any error
+    if hit.family and hit.family == step.intent.family and not step.failure:
+        return False  # a like call has got through
+    if not step.intent.check or hit.call != step.fingerprint:
+        return True
+    # This check made the hit. It has moved on if it passes, or hits the obstacle at another place.
+    if not step.failure:
+        return False
+    return hit.cause != step.cause or hit.failure == step.failure.fingerprint
+
+
+def _note_work(check: StuckCheck, step: ClassifiedCall) -> None:
+    """Note what a call does about a check that is stuck."""
+    check.read_code |= step.intent.only_looks
+    if step.edits_for(Purpose.DEBUG_OUTPUT):
+        check.printed_values = True
+        return
+    fixes = step.edits_for(Purpose.FIX)
+    check.fixed |= bool(fixes)
+    check.files = _with_latest(check.files, [fix.file for fix in fixes], _MOST_FILES)
+    # A call that does not show its text, such as `cp`, may write something new each time.
+    if fixes and all(fix.text for fix in fixes):
+        check.calls = _with_latest(check.calls, [step.fingerprint], _MOST_EDIT_CALLS)
+
+
+def _is_result(output: str) -> bool:
+    """A script that reports success is a passing check, however often it says so."""
+    text = ends(output, BRIEF_CHARACTERS)
+    if not text.strip():
+        return False
+    reports_failure = any(word in text for word in _FAILURE_WORDS) and "FAILED: 0" not in text
+    return reports_failure or not _SUCCESS.search(text.lower())
+
+
+def _with_latest(known: list[str], latest: list[str], limit: int) -> list[str]:
+    return list(dict.fromkeys([*known, *latest]))[-limit:]

@@ -1,0 +1,124 @@
+"""How a command failed, read from its output."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from orstrum.core.detectors.fingerprints import ends, fingerprint, mask_volatile
+from orstrum.core.detectors.loops import vocabulary
+from orstrum.core.detectors.loops.vocabulary import Words, holds
+
+_LINE_CHARACTERS = 300
+_TELLING_CHARACTERS = 32  # a shorter message, such as `KeyError: 0`, fits many a mistake
+_HINTS = ("exception", "traceback", *vocabulary.FAILED_NOUNS, *vocabulary.ERROR_PHRASES)
+_COLOUR = re.compile(r"\x1b\[[\d;]*.")
+# `KeyError`, or any dotted class name before a colon: `app.models.DoesNotExist: ...`.
+_EXCEPTION = re.compile(
+    r"(?:E +)?(?:(?:\w+\.)*(?=[A-Z])\w*(?:Error|Exception)(?::|$)|(?:\w+\.)+[A-Z]+[a-z]\w*:)"
+)
+_LOCATION = re.compile(r"[^\s:.]*\.[^\s:]*:\d")  # as linters report: `cart.py:12`
+_ZERO_COUNT = re.compile(r"(?:errors|failed|failures): 0")
+_TALLY = re.compile(r"(?<![^\s(])0*[1-9]\d* (?:tests? )?([a-z]+)(?![^\s,;.)])")
+_DURATION = re.compile(r"\b\d[\d.]*[a-z]?s\b")
+
+
+@dataclass(frozen=True)
+class Failure:
+    fingerprint: str  # equal when one program fails in the same way
+    cause: str  # equal when different programs hit one obstacle, and empty if none shows
+    line: str  # the one to quote
+    has_error_line: bool  # False where only the exit status shows the failure
+
+
+def find_failure(output: str, failed: bool) -> Failure | None:
+    """Where the exit status is hidden, a passing tally or verdict outweighs an error line."""
+    text = ends(output)
+    if not (failed or holds(text, vocabulary.ERROR_OPENINGS) or holds(text.lower(), _HINTS)):
+        return None  # this spares most healthy output the reading line by line
+    lines = _plain_lines(text)
+    errors, details = _errors_and_details(lines)
+    if not failed and (not errors or _all_passed(lines)):
+        return None
+    last = lines[-1] if lines else ""
+    if not errors:
+        # Different calls that time out have not hit one obstacle.
+        cause = "" if "timed out" in last else mask_volatile(last)
+        return Failure("", cause, last, has_error_line=False)
+
+    # A duration that an assertion compares is a value, and shows progress like any other.
+    assertions = " ".join(line for line in errors if "AssertionError: " in line)
+    durations = _DURATION.findall(assertions)
+    whole = fingerprint(*sorted([*map(mask_volatile, errors + details), *durations]))
+    is_telling = _EXCEPTION.match(last) and len(last) >= _TELLING_CHARACTERS and not durations
+    if is_telling or holds(last.lower(), vocabulary.OBSTACLES):
+        return Failure(whole, mask_volatile(last), last, has_error_line=True)
+    last_exception = next(filter(_EXCEPTION.match, reversed(errors)), None)
+    return Failure(whole, whole, last_exception or errors[0], has_error_line=True)
+
+
+def _plain_lines(text: str) -> list[str]:
+    lines = [line[:_LINE_CHARACTERS].strip() for line in _COLOUR.sub("", text).splitlines()]
+    # Carets only underline the line above, and a broken pipe says that `head` has read enough.
+    return [line for line in lines if line.strip("^~> ") and "Broken pipe" not in line]
+
+
+def _errors_and_details(lines: list[str]) -> tuple[list[str], list[str]]:
+    """The error lines, and the lines beside them that would change with any progress."""
+    errors: list[str] = []
+    details: list[str] = []
+    for index, line in enumerate(lines):
+        lower = line.lower()
+        previous = lines[index - 1 : index]
+        announced = lines[index + 1 : index + 2] if line.endswith(":") else []
+        if _ZERO_COUNT.fullmatch(lower):
+            continue
+        if _EXCEPTION.match(line):
+            errors.append(line)
+            if len(line) < _TELLING_CHARACTERS:
+                details += previous  # the statement that raised it
+        elif _is_error(line, lower):
+            errors.append(line)
+            details += announced
+        elif line.startswith("-->"):
+            details += [*previous, line]  # a message, and the place that it is about
+        elif _is_detail(line, lower):
+            details += [line, *announced]
+    if all(line.startswith(vocabulary.FOOTER_OPENINGS) for line in errors):
+        return errors, lines  # the real error is in words that the rules do not know
+    return errors, details
+
+
+def _is_error(line: str, lower: str) -> bool:
+    return (
+        line.startswith(vocabulary.ERROR_OPENINGS)
+        or holds(lower, vocabulary.ERROR_PHRASES)
+        or _has_tally(lower, vocabulary.FAILED_NOUNS)
+    )
+
+
+def _is_detail(line: str, lower: str) -> bool:
+    if line.startswith('File "'):
+        return False  # a frame of a traceback, which changes when a script is renamed
+    return (
+        line.startswith(vocabulary.DETAIL_OPENINGS)
+        or holds(lower, vocabulary.DETAIL_PHRASES)
+        or _has_tally(lower, vocabulary.PASSED_NOUNS)
+        or bool(_LOCATION.match(line))
+    )
+
+
+def _all_passed(lines: list[str]) -> bool:
+    text = " ".join(lines)
+    lower = text.lower()
+    if _has_tally(lower, vocabulary.FAILED_NOUNS):
+        return False
+    if _has_tally(lower, vocabulary.PASSED_NOUNS) or holds(lower, vocabulary.PASS_PHRASES):
+        return True
+    has_verdict = any(line.startswith(vocabulary.PASS_OPENINGS) for line in lines[-2:])
+    return has_verdict and "FAIL" not in text
+
+
+def _has_tally(lower: str, nouns: Words) -> bool:
+    """Whether a text holds a count above zero, such as `2 failed` or `3 tests passed`."""
+    return holds(lower, nouns) and any(noun in nouns for noun in _TALLY.findall(lower))
