@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +16,7 @@ from orstrum import paths
 from orstrum.core.digest import digest
 from orstrum.errors import OrstrumError
 from orstrum.hosts import jsonc
+from orstrum.store import files
 
 Settings = dict[str, Any]
 OURS = b"/orstrum/hooks/"  # in every command that Orstrum installs
@@ -89,15 +89,7 @@ def replace(file: Path, data: bytes, mode: int | None = None) -> None:
         mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o600
     if not os.access(file.parent, os.W_OK):
         raise OrstrumError(f"{file} cannot be written, as its folder is read-only.")
-    handle, spare = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
-    try:
-        with os.fdopen(handle, "wb") as stream:
-            stream.write(data)
-        os.chmod(spare, mode)
-        os.replace(spare, file)
-    except OSError:
-        os.unlink(spare)
-        raise
+    files.write(file, data, mode)
 
 
 def _target(file: Path) -> Path:

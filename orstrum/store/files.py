@@ -1,4 +1,4 @@
-"""Writing the small files that lie beside the database."""
+"""Writing a small file, so that a crash or a full disk never leaves half of it."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import os
 import tempfile
 from pathlib import Path
 
+SPARE_PREFIX = ".orstrum-new-"
+
 
 def write(file: Path, data: bytes, mode: int = 0o600) -> None:
     """Write a file whole or not at all."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    handle, spare = tempfile.mkstemp(dir=file.parent, prefix=".new-")
+    handle, spare = tempfile.mkstemp(dir=file.parent, prefix=SPARE_PREFIX)
     try:
         with os.fdopen(handle, "wb") as stream:
             stream.write(data)

@@ -12,6 +12,7 @@ from orstrum.hosts import launcher, settings
 from orstrum.hosts.checks import Check
 from orstrum.hosts.claude.events import config_dir
 from orstrum.hosts.fields import table, text
+from orstrum.store import files
 
 TITLE = "Claude Code"
 FILES = (
@@ -127,7 +128,9 @@ def _is_ours(folder: Path) -> bool:
 def _is_vacant(folder: Path) -> bool:
     """An install that was cut short may leave folders, and the spare copy of its first file."""
     found = [folder, *folder.rglob("*")]
-    return not any(each.is_file() and not each.name.startswith(".launch.") for each in found)
+    return not any(
+        each.is_file() and not each.name.startswith(files.SPARE_PREFIX) for each in found
+    )
 
 
 def _wraps(user: settings.Settings) -> str | None:
