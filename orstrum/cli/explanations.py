@@ -124,7 +124,10 @@ def _normal(policy: Policy, choice: modes.Choice, inputs: Any) -> tuple[str, tup
     if choice.five_hour:
         figures.append(_window("5-hour window", choice.five_hour))
         keys.append("five_hour.pause_at")
-    figures += map(_share, inputs["allowances"])
+    if inputs.get("unmetered"):
+        figures.append("The session's spend was not measured")
+    else:
+        figures += map(_share, inputs["allowances"])
     keys += [allowance["key"] for allowance in inputs["allowances"]]
     if not figures:
         return "There was no usage figure and no ceiling to go by.", ()

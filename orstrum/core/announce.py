@@ -51,7 +51,10 @@ def announce(
     from orstrum.core import line
 
     text = line.budget_line(choice, situation["allowances"], unmetered=session.unmetered)
-    note = Note("mode", choice.mode, text, {"key": choice.key, "was": agent.told, **situation})
+    inputs = {"key": choice.key, "was": agent.told, **situation}
+    if session.unmetered:
+        inputs["unmetered"] = True
+    note = Note("mode", choice.mode, text, inputs)
     note.measured_at = choice.window["at"] if choice.window else None
     for allowance in situation["allowances"]:
         note.total = None if session.unmetered else allowance["spent"]

@@ -55,7 +55,7 @@ def notice_unmeasured(policy: Policy, state: State, event: Event) -> None:
     session.unmetered = bool(cause)
 
     # In the middle of a turn, the counts of a host that reports by the turn may yet come.
-    may_come = event.host.spend_per_turn and event.kind == "step"
+    may_come = event.host.spend_per_turn and event.kind != "turn_end"
     if cause and _limits_spend(policy) and not (may_come or session.told_unmeasured):
         session.told_unmeasured = True
         session.notices.append(f"{UNMEASURED} {cause}")
@@ -67,8 +67,7 @@ def _works_without_record(state: State, event: Event) -> bool:
     if state.session.unmetered:
         suspect = True
     elif event.host.spend_per_turn:
-        turn_is_over = event.kind == "turn_end" and state.session.prompts > 0
-        suspect = steps == 1 or turn_is_over
+        suspect = steps > 0 or state.session.prompts > 0
     else:
         suspect = 1 < steps <= PATIENT_STEPS  # The first response can reach the disk late.
     return suspect and not state.ledger.agents()

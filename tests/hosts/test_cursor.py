@@ -2,7 +2,9 @@
 
 import json
 
-from tests.support.cli import orstrum, write, write_policy
+import pytest
+
+from tests.support.cli import orstrum, status, write, write_policy
 from tests.support.hosts import Cursor, Heard
 
 LONG_TURN = {"input_tokens": 5_000_000, "cache_read_tokens": 4_900_000, "output_tokens": 10_000}
@@ -57,3 +59,44 @@ def test_the_policy_is_the_workspaces_though_the_hook_runs_elsewhere(home):
 def test_the_agent_passes_on_what_the_user_cannot_be_shown(project):
     write(project / ".orstrum/policy.json", {"week": {"conserve": 5}})
     assert "Tell the user: Orstrum: " in Cursor().start().agent
+
+
+def fast(value):
+    return [{"id": "effort", "value": "high"}, {"id": "fast", "value": value}]
+
+
+@pytest.mark.parametrize(
+    ("fields", "usd"),
+    [
+        ({"model": "composer-2.5-fast", "model_id": "composer-2.5"}, 15),
+        ({"model": "default", "model_id": "composer-2.5", "model_params": fast("true")}, 15),
+        ({"model": "composer-2.5", "model_id": "composer-2.5", "model_params": fast("false")}, 2.5),
+        ({"model": "cursor-grok-4.6-high-fast", "model_id": "grok-4.6"}, 12),
+        ({"model": "cursor-grok-4.6-high-fast"}, 12),
+    ],
+)
+def test_fast_mode_sets_the_price_whichever_field_shows_it(fields, usd):
+    Cursor().send("stop", output_tokens=1_000_000, **fields)
+    report = json.loads(orstrum("report", "--json").stdout)
+    assert (report["total"]["usd"], report["assumed_models"]) == (usd, [])
+
+
+def test_the_request_to_end_the_turn_is_in_the_message_that_the_model_sees(project):
+    write_policy(project, ceilings={"session_usd": 1})
+    cursor = Cursor()
+    cursor.spend(2)
+    cursor.run("ls")
+    reply = cursor.raw("preToolUse", tool_name="Shell", tool_input={"command": "ls"})
+    assert "end your turn now" in reply["user_message"]
+
+
+def test_a_run_is_not_measured_until_a_turn_reports_its_tokens(project):
+    write_policy(project, ceilings={"session_usd": 5})
+    cursor = Cursor()
+    cursor.start()
+    cursor.prompt()
+    assert cursor.run("ls") == Heard()
+    assert "session not measured" in status()["line"]
+    cursor.spend(1)
+    assert "session $1.00 of $5.00" in status()["line"]
+    assert cursor.run("pwd") == Heard()

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from orstrum.hosts.gemini import events, setup
-from tests.support.cli import orstrum, write
+from tests.support.cli import orstrum, write, write_policy
 from tests.support.hosts import SAMPLES, Gemini, sample
 
 
@@ -70,3 +70,10 @@ def test_doctor_sees_hooks_that_are_turned_off(home, switches):
     assert [check.found for check in setup.checks() if check.fix] == [
         "hooksConfig turns Orstrum's hooks off"
     ]
+
+
+def test_a_sandbox_that_forbids_the_state_is_named_with_the_way_out(home, project, monkeypatch):
+    write_policy(project, ceilings={"session_usd": 5})
+    monkeypatch.setenv("SANDBOX", "sandbox-exec")
+    write(home / ".local", "in the way of the state, even for root")
+    assert "--include-directories" in Gemini().prompt().refusal

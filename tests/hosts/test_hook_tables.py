@@ -2,14 +2,17 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from orstrum import hosts
+from orstrum.cli.install import install
 from orstrum.errors import OrstrumError
 from orstrum.hosts import jsonc, launcher
-from tests.support.cli import orstrum, write
+from tests.support.cli import orstrum, write, write_policy
 from tests.support.hosts import Cursor
 
 THEIRS = {"type": "command", "command": "./audit.sh"}
@@ -133,6 +136,72 @@ def test_cursor_is_always_told_a_permission_whatever_the_path(setup, file, home,
     assert permission("orstrum off")["permission"] == "deny"
     (launcher.shared() / "runtime").unlink()
     assert permission("orstrum off") == {"permission": "allow"}
+
+
+@pytest.mark.parametrize("name", ["cursor"])
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_cursors_here_document_reaches_orstrum(setup, file, project, shell):
+    write_policy(project, scope={"tools": ["Read"]})
+    setup.install()
+
+    def run(event, **fields):
+        command = json.loads(file.read_text())["hooks"][event][0]["command"]
+        payload = json.dumps({"hook_event_name": event, **Cursor().common(), **fields})
+        script = f"{command} <<'CURSOR_HOOK_EOF'\n{payload}\nCURSOR_HOOK_EOF"
+        return json.loads(subprocess.check_output([shell, "-c", script], stdin=subprocess.DEVNULL))
+
+    assert "Orstrum budget" in run("sessionStart")["additional_context"]
+    assert run("preToolUse", tool_name="Shell", tool_input={})["permission"] == "deny"
+    assert run("preToolUse", tool_name="Read", tool_input={})["permission"] == "allow"
+
+
+def hook_of_release_0_2(name, role):
+    command = f"CLAUDE_CODE_SESSION_ID= {launcher.shared()}/launch {name} {role} || true"
+    return {"type": "command", "command": command}
+
+
+@pytest.mark.parametrize(("name", "event"), [("cursor", "stop"), ("gemini", "AfterAgent")])
+def test_doctor_finds_an_outdated_hook_and_install_mends_it_in_place(name, event, file):
+    def entry(hook):
+        return {"hooks": [hook]} if name == "gemini" else hook
+
+    orstrum("install", name)
+    edited = json.loads(file.read_text())
+    old = hook_of_release_0_2(name, "hook") | {"name": "orstrum", "timeout": 99}
+    mended = old | edited["hooks"][event][0].get("hooks", edited["hooks"][event])[0]
+    edited["hooks"][event] = [entry(old), entry(THEIRS)]
+    write(file, edited)
+
+    said = " ".join(orstrum("doctor", code=1).stdout.split())
+    assert f"outdated ones for {event}" in said
+    assert f"orstrum install {name}" in said
+    orstrum("install", name)
+    orstrum("doctor")
+    assert json.loads(file.read_text())["hooks"][event] == [entry(mended), entry(THEIRS)]
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_codexs_commands_are_the_ones_that_users_have_approved(name, setup, file):
+    setup.install()
+    approved = {hook_of_release_0_2(name, role)["command"] for role in ("hook", "gate")}
+    assert set(commands(file)) == approved
+
+
+@pytest.mark.parametrize("names", [[], ["copilot"], ["claude", "--statusline"]])
+def test_on_native_windows_install_refuses_and_names_wsl(names, home, monkeypatch):
+    with monkeypatch.context() as windows:
+        windows.setattr(sys, "platform", "win32")
+        result = CliRunner().invoke(install, names)
+    assert isinstance(result.exception, OrstrumError)
+    assert "WSL" in str(result.exception)
+    assert not list(home.iterdir())
+
+
+def test_install_loads_without_the_modules_that_windows_lacks():
+    missing = "sys.modules.update(dict.fromkeys(['fcntl', 'pwd', 'grp', 'termios', 'resource']))"
+    program = f"import sys; {missing}; from orstrum.__main__ import main; main()"
+    shown = orstrum("-c", program, "install", "--help", program=sys.executable).stdout
+    assert "Hook into" in shown
 
 
 def test_the_shared_launcher_goes_with_its_last_user(home, monkeypatch):

@@ -1,9 +1,12 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from tests.support.cli import eventually, write, write_policy
 from tests.support.messages_api import Turn
+from tests.support.other_apis import CLOSING
 
 pytestmark = pytest.mark.parametrize("name", ["codex"])
 
@@ -81,3 +84,89 @@ def test_a_command_run_by_the_agent_is_about_its_own_session(host):
     host.run([host.shell("echo $CODEX_THREAD_ID > thread")])
     sessions = [row["key"] for row in host.report("session")["rows"]]
     assert sessions == (host.project / "thread").read_text().split()
+
+
+def goal_status(host):
+    with closing(sqlite3.connect(next(host.config.glob("goals_*.sqlite")))) as db:
+        return db.execute("SELECT status FROM thread_goals").fetchone()[0]
+
+
+def pursue_a_goal(host, terminal):
+    terminal.wait(host.ready)
+    terminal.send("/goal finish the work")
+
+
+def ask_for_status(terminal):
+    """Codex takes a prompt only after the requests of any turn that it has started."""
+    terminal.send("orstrum status")
+    terminal.wait("the default preset")
+
+
+@pytest.mark.parametrize("steps", [0, 9], ids=["only talks", "calls tools"])
+def test_a_ceiling_pauses_a_goal_until_the_user_allows_more(host, steps):
+    write_policy(host.project, ceilings={"session_usd": host.usd * 4.5})
+    host.api.heeds = True
+    with host.sharing_a_daemon(), host.interactive(host.steps(steps)) as terminal:
+        pursue_a_goal(host, terminal)
+        terminal.wait("Orstrum has paused the goal")
+        terminal.wait(CLOSING)
+        ask_for_status(terminal)
+        assert goal_status(host) == "paused"
+        assert 3 <= len(host.api.requests) <= 4
+        host.orstrum("status", "--check", code=4)
+
+        terminal.send("orstrum allow 0.25")
+        terminal.wait("Added $0.25")
+        terminal.send("/goal resume")
+        terminal.wait("of $0.53 is spent")
+        eventually(lambda: goal_status(host) == "paused")
+        assert 5 <= len(host.api.requests) <= 8
+
+
+def test_a_stop_for_a_loop_pauses_a_goal_too(host):
+    host.api.heeds = True
+    with host.interactive([host.shell("echo 'Error: no table'; exit 3")] * 20) as terminal:
+        pursue_a_goal(host, terminal)
+        terminal.wait(CLOSING)
+        ask_for_status(terminal)
+        assert goal_status(host) == "paused"
+    assert len(host.api.requests) == 8
+
+
+def test_the_tool_that_ends_a_goal_is_never_denied(host):
+    host.use_scripts()
+    write_policy(host.project, scope={"tools": []}, ceilings={"tool_usd": {"*": 0}})
+    with host.interactive([script("goals__update_goal", {"status": "complete"})]) as terminal:
+        pursue_a_goal(host, terminal)
+        terminal.wait(CLOSING)
+        assert goal_status(host) == "complete"
+    assert len(host.api.requests) == 2
+
+
+def test_an_ephemeral_session_is_not_measured_rather_than_free(host):
+    write_policy(host.project, ceilings={"session_usd": 5})
+    host.api.scripts["main"] = host.steps(1)
+    host.command(*host.headless(resume=False), "--ephemeral", "go")
+
+    assert "session not measured" in host.api.seen()[0]
+    assert host.api.seen()[-1].count("Tell the user: Orstrum cannot see what this session") == 1
+    for command in ("status", "report", "why"):
+        shown = " ".join(host.orstrum(command).split())
+        assert "not measured" in shown
+        assert "$0.00" not in shown
+
+
+def test_a_variable_that_may_linger_in_the_daemon_is_ignored(host):
+    host.env["ORSTRUM_POLICY"] = json.dumps({"ceilings": {"session_usd": 7}})
+    with host.sharing_a_daemon(), host.interactive() as terminal:
+        terminal.wait(host.ready)
+        terminal.send("go")
+        terminal.wait(CLOSING)
+        terminal.send("again")
+        terminal.wait(CLOSING, count=2)
+        assert terminal.screen.count("ORSTRUM_POLICY") == 1
+        assert "$7.00" not in host.api.seen()[-1]
+        assert not host.report("session")["unmeasured_sessions"]
+
+        host.run()  # A headless run has its own environment, although the daemon is running.
+        assert "session $0.00 of $7.00" in host.api.seen()[-1]

@@ -47,7 +47,8 @@ class Api(ThreadingHTTPServer):
         with self.lock:
             earlier = self.seen(script)[-1:] or [""]
             self.requests.append((script, text))
-            told = self.heeds and text.count(END_TURN) > earlier[0].count(END_TURN)
+            plea = END_TURN.rstrip(".")  # Codex drops the full stop of a denial
+            told = self.heeds and text.count(plea) > earlier[0].count(plea)
             turns = self.scripts.get(script)
             return turns.pop(0) if turns and not told else Turn()
 

@@ -4,7 +4,9 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
+from contextlib import contextmanager, suppress
 
 from tests.conftest import OUTER_ENVIRONMENT, SYSTEM_PATH
 from tests.support.cli import REPOSITORY, orstrum, write
@@ -134,6 +136,19 @@ class Codex(Program):
             for hook in answer["result"]["data"][0]["hooks"]:
                 print(f'[hooks.state."{hook["key"]}"]', file=config)
                 print(f'trusted_hash = "{hook["currentHash"]}"', file=config)
+
+    @contextmanager
+    def sharing_a_daemon(self):
+        """Let interactive runs start the background process, as they do by default."""
+        self.flags = ()
+        try:
+            yield
+        finally:
+            self.command("app-server", "daemon", "stop")
+            # Its updater outlives that command.
+            with suppress(FileNotFoundError, ProcessLookupError):
+                record = (self.config / "app-server-daemon/daemon-updater.pid").read_text()
+                os.kill(json.loads(record)["pid"], signal.SIGTERM)
 
     def use_scripts(self):
         """The default model calls its tools from JavaScript."""

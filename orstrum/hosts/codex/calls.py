@@ -7,6 +7,7 @@ from orstrum.core.calls import Call, Change
 from orstrum.hosts import jsonl, tools
 from orstrum.hosts.fields import content_text, table
 
+# A hook joins a tool's namespace to its name. Older versions have no namespaces.
 AGENT_TOOLS = ("collaborationspawn_agent", "spawn_agent")
 TOOLS: tools.Tools = {
     "shell": ("Bash",),
@@ -14,8 +15,8 @@ TOOLS: tools.Tools = {
     "read": ("view_image", "web_search", "collaborationlist_agents"),
     "wait": ("collaborationwait_agent", "wait_agent", "wait", "write_stdin", "clocksleep"),
     "agent": AGENT_TOOLS,
-    "handback": ("update_goal", "report_agent_job_result"),
-    "note": ("update_plan", "request_user_input", "get_goal"),
+    "handback": ("goalsupdate_goal", "update_goal", "report_agent_job_result"),
+    "note": ("update_plan", "request_user_input", "goalsget_goal", "get_goal"),
 }
 CUT_NOTICE = re.compile(r"Warning: truncated output \(original token count: (\d{1,11})\)")
 BYTES_PER_TOKEN = 4  # as Codex counts them

@@ -81,7 +81,7 @@ def reply(event: Event, verdict: Verdict) -> Json:
 def _can_write(folder: Path) -> bool:
     """Whether this process may write in the folder, or make it."""
     nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
-    return os.access(nearest, os.W_OK)
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
 
 
 def _without_math(line: str) -> str:
