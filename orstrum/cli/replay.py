@@ -1,26 +1,25 @@
 """`orstrum replay`."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections import Counter
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from rich.text import Text
 
 from orstrum.cli import caller, moments, output, timeline
+from orstrum.core.calls import Action
+from orstrum.core.model.policy import Policy
 from orstrum.core.samples import DAY
 from orstrum.core.text import dollars, plain, to_usd
+from orstrum.engine import past
+from orstrum.engine import replay as engine
+from orstrum.engine.replay import Fired, Outcome, Spent
 from orstrum.errors import OrstrumError
+from orstrum.hosts.folders import Unreadable
 from orstrum.policy import layers, places, presets
-
-if TYPE_CHECKING:
-    from orstrum.core.calls import Action
-    from orstrum.core.model.policy import Policy
-    from orstrum.engine.replay import Fired, Outcome, Spent
-    from orstrum.hosts.contract import Unreadable
 
 FILE = click.Path(exists=True, dir_okay=False)
 NOUNS: dict[Action, str] = {"warn": "warning", "deny": "denial", "stop": "stop"}
@@ -40,34 +39,48 @@ NOUNS: dict[Action, str] = {"warn": "warning", "deny": "denial", "stop": "stop"}
     show_default=True,
     help="With no FILE, how far back to look.",
 )
+@click.option("--all", "everywhere", is_flag=True, help="With no FILE, cover every project.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def replay(
-    files: tuple[str, ...], preset: str | None, policy_file: str | None, days: int, as_json: bool
+    files: tuple[str, ...],
+    preset: str | None,
+    policy_file: str | None,
+    days: int,
+    everywhere: bool,
+    as_json: bool,
 ) -> None:
-    """Run Claude Code transcripts through the rules, and list what would have fired.
+    """Run past transcripts through the rules, and list what would have fired.
 
     With no FILE, this covers the project's recent sessions. With neither --preset nor --policy, it
     judges by the policy in force here. It changes nothing.
     """
-    from orstrum.engine import replay as engine
-
+    if files and everywhere:
+        raise click.UsageError("Give FILE or --all, not both.")
     policy, basis = _policy(preset, policy_file)
     unreadable: Unreadable = {}
     if files:
-        paths, period = _transcripts(files, unreadable), ""
+        sessions = _sessions_in(files, unreadable)
+        period = ""
     else:
-        recent = engine.of_project(caller.directory(), time.time() - days * DAY, unreadable)
-        paths = engine.in_order(recent, unreadable)
-        period = f" of this project from the last {output.counted(days, 'day')}"
-    outcomes, skipped = _run(policy, paths, unreadable)
+        project = None if everywhere else caller.directory()
+        sessions = past.recent(time.time() - days * DAY, project, unreadable)
+        whose = "any project" if everywhere else "this project"
+        period = f" of {whose} from the last {output.counted(days, 'day')}"
+    with output.progress("Replaying") as draw:
+        result = engine.run(policy, sessions, unreadable, draw)
     for path, why in unreadable.items():
         click.echo(f"Left out: {output.short_path(path)} cannot be read ({why}).", err=True)
     if as_json:
-        output.print_json(_json(outcomes, skipped))
-    elif files or outcomes:
-        _show(outcomes, f"{period}, under {basis}", _caveats(policy, skipped))
+        output.print_json(_json(result.outcomes, result.skipped_lines))
+    elif files or result.outcomes:
+        _show(result.outcomes, f"{period}, under {basis}", _caveats(policy, result.skipped_lines))
     else:
-        click.echo(f"There is no Claude Code session{period}.\nName a FILE, or raise --days.")
+        ways = (
+            "Name a FILE, or raise --days"
+            if everywhere
+            else "Name a FILE, add --all, or raise --days"
+        )
+        click.echo(f"There is no session{period}.\n{ways}.")
 
 
 def _policy(preset: str | None, file: str | None) -> tuple[Policy, str]:
@@ -86,30 +99,19 @@ def _policy(preset: str | None, file: str | None) -> tuple[Policy, str]:
     return resolution.policy, sources or "the default preset"
 
 
-def _transcripts(files: tuple[str, ...], unreadable: Unreadable) -> list[str]:
-    from orstrum.engine import replay as engine
-
-    # Each is read twice, which a pipe does not allow.
-    paths = engine.in_order(filter(os.path.isfile, files), unreadable)
-    others = [output.short_path(file) for file in sorted({*files} - {*paths, *unreadable})]
-    problems = [f"{file} is not a Claude Code transcript with a prompt in it." for file in others]
-    if not paths:
-        hint = "Transcripts are the .jsonl files under ~/.claude/projects."
+def _sessions_in(files: tuple[str, ...], unreadable: Unreadable) -> list[past.PastSession]:
+    # Each is read more than once, which a pipe does not allow.
+    sessions = past.in_files(filter(os.path.isfile, files), unreadable)
+    known = {path for session in sessions for path in session.paths()}
+    others = [output.short_path(file) for file in sorted({*files} - known - {*unreadable})]
+    problems = [f"{file} is not a transcript with a prompt in it." for file in others]
+    if not sessions:
+        problems += [f"{output.short_path(file)}: {why}." for file, why in unreadable.items()]
+        hint = "Claude Code's transcripts are the .jsonl files under ~/.claude/projects."
         raise OrstrumError("\n".join([*problems, hint]))
     for problem in problems:
         click.echo(f"Left out: {problem}", err=True)
-    return paths
-
-
-def _run(policy: Policy, paths: list[str], unreadable: Unreadable) -> tuple[list[Outcome], int]:
-    from orstrum.engine import replay as engine
-    from orstrum.hosts.claude.steps import Reader
-
-    total = max(engine.size(paths), 1)
-    with output.progress("Replaying") as draw:
-        reader = Reader(lambda bytes_read: draw(bytes_read / total))
-        outcomes = [engine.session(policy, path, reader, unreadable) for path in paths]
-    return [outcome for outcome in outcomes if outcome.responses], reader.skipped
+    return sessions
 
 
 def _caveats(policy: Policy, skipped: int) -> list[str]:
@@ -122,15 +124,16 @@ def _caveats(policy: Policy, skipped: int) -> list[str]:
 
 
 def _show(outcomes: list[Outcome], scope: str, caveats: list[str]) -> None:
-    from rich.text import Text
-
     console = output.console()
     flagged = [outcome for outcome in outcomes if outcome.fired]
     for outcome in flagged:
         console.print(Text(f"Session {plain(outcome.session or outcome.file, 70)}", "bold"))
-        first = NOUNS[outcome.fired[0].finding.action]
-        console.print(f"Spent {_spent(outcome.spent)} in all,")
-        console.print(f"of which {_spent(outcome.after_first)} came after the first {first}.\n")
+        if outcome.has_looped:
+            console.print(f"Spent {_spent(outcome.spent)} in all,")
+            waste = _spent(outcome.after_loop)
+            console.print(f"of which {waste} came after the first warning of a loop.\n")
+        else:
+            console.print(f"Spent {_spent(outcome.spent)} in all.\n")
         for _, repeats in groupby(outcome.fired, _sameness):
             timeline.show(console, _entry(list(repeats)))
 
@@ -155,9 +158,10 @@ def _sameness(fired: Fired) -> object:
 
 
 def _entry(repeats: list[Fired]) -> timeline.Entry:
-    first, finding = repeats[0], repeats[0].finding
+    first = repeats[0]
+    finding = first.finding
     facts = [("Call", first.call), ("Said", finding.text)]
-    if finding.action != "deny":
+    if first.is_loop and finding.action != "deny":
         until = "by this subagent" if first.agent else "before the user next spoke"
         facts.append(("Then", f"{_spent(first.after)} {until}"))
     title = f"{NOUNS[finding.action].capitalize()}: {finding.kind}"
@@ -191,7 +195,7 @@ def _json(outcomes: list[Outcome], skipped: int) -> dict[str, Any]:
             "file": outcome.file,
             "responses": outcome.responses,
             "spent": _spent_json(outcome.spent),
-            "spent_after_first_finding": _spent_json(outcome.after_first),
+            "spent_after_first_finding": _spent_json(outcome.after_loop),
         }
         for outcome in outcomes
     ]

@@ -53,10 +53,15 @@ class Request:
     copied: bool = False  # older than the transcript that holds it, as a fork's history is
     nanos: int = 0  # the cost in billionths of a dollar, once priced
     tier: Tier = Tier.STANDARD
+    id_reused: bool = False  # its transcript has given this id to an earlier response too
 
     @property
     def prompt(self) -> int:
         return self.input + self.cache_read + self.cache_write
+
+    def distinct_id(self) -> str:
+        """An id that tells it from the other responses to which a gateway has given its own."""
+        return f"{self.id} {self.at:.6f}"
 
     def copy(self) -> "Request":
         return Request(*_values(self))
@@ -64,6 +69,16 @@ class Request:
     def __reduce__(self) -> tuple[type["Request"], tuple[object, ...]]:
         """An import's workers pickle every request, and the default way is far slower."""
         return Request, _values(self)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """A span of time for which a transcript holds all of one agent's requests."""
+
+    session: str
+    agent: str
+    first: float
+    last: float
 
 
 _values = attrgetter(*(each.name for each in fields(Request)))

@@ -1,20 +1,24 @@
 """Importing the transcripts that are on disk, through the same readers and ledger as the hooks."""
 
-from __future__ import annotations
-
 import gc
 import itertools
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
+
+from filelock import FileLock, Timeout
 
 from orstrum import hosts
 from orstrum.core.samples import WEEK
-from orstrum.engine import pins, repricing
+from orstrum.engine import pins, repricing, sources, workers
+from orstrum.engine.sources import Transcript
 from orstrum.hosts import jsonl
 from orstrum.hosts.extract import Extract, pieces
+from orstrum.hosts.fields import name
+from orstrum.hosts.folders import Unreadable
 from orstrum.policy import places
 from orstrum.store import audit, cursors, database, ledger, policies
 from orstrum.store.database import Database, storable
@@ -30,37 +34,44 @@ COLLECT_AFTER_OBJECTS = 100_000  # nothing here makes cycles, and the search for
 Progress = Callable[[float], None]
 
 
-class Source(NamedTuple):
+@dataclass
+class Backlog:
     """A transcript that has more to read."""
 
-    host: str
-    path: str
-    start: int
-    memo: dict[str, Any]
-    unread: int
+    transcript: Transcript
+    start: int = 0
+    memo: dict[str, Any] = field(default_factory=dict)
+    unread: int = 0
 
 
-class Piece(NamedTuple):
-    host: str
+@dataclass
+class Piece:
+    transcript: Transcript
     extract: Extract
-    error: str = ""  # why the transcript could not be read
 
 
+@dataclass
 class Losses:
     """What this import could not read. Whole bad lines are counted with the cursors."""
 
-    def __init__(self) -> None:
-        self.cut_lines = 0
-        self.files: dict[str, str] = {}  # with the reason for each
+    cut_lines: int = 0
+    files: Unreadable = field(default_factory=dict)
 
 
 def main(host: str = "", since: str = "0", *paths: str) -> None:
     """The job that hooks start: one session's files from a time on, or everyone's last week."""
     with database.connect() as db:
         if paths:
-            update(db, {host: paths}, since=float(since))
+            found = [Transcript(host, hosts.account(host), path) for path in paths]
+            update(db, found, since=float(since))
         else:
             update_week(db)
+
+
+def import_all(progress: Progress) -> Losses:
+    """The job that `report` starts."""
+    with database.connect() as db:
+        return update_all(db, progress=progress)
 
 
 def update_week(db: Database) -> None:
@@ -71,13 +82,10 @@ def update_week(db: Database) -> None:
 def update_all(
     db: Database, *, changed_since: float = 0, progress: Progress | None = None
 ) -> Losses:
-    unreadable: dict[str, str] = {}
-    found = {
-        host: hosts.transcripts(host).find(hosts.events(host).config_dir(), unreadable)
-        for host in hosts.NAMES
-    }
+    unreadable: Unreadable = {}
+    found = sources.find(cursors.served(db), unreadable)
     if changed_since:
-        found = {host: [p for p in found[host] if _modified(p) >= changed_since] for host in found}
+        found = [each for each in found if _modified(each.path) >= changed_since]
     losses = update(db, found, progress=progress)
     losses.files |= unreadable
     repricing.update(db, _own_policy(db))
@@ -85,40 +93,49 @@ def update_all(
 
 
 def update(
-    db: Database,
-    found: Mapping[str, Sequence[str]],
-    *,
-    since: float = 0,
-    progress: Progress | None = None,
+    db: Database, found: list[Transcript], *, since: float = 0, progress: Progress | None = None
 ) -> Losses:
-    """Record what is new in each host's transcripts, but for requests from before `since`.
+    """Record what is new in the transcripts, but for requests from before `since`.
 
     `progress` hears the share that is done, and only if there is enough to wait for.
     """
-    sources = _sources(db, found)
-    if sum(source.unread for source in sources) < LARGE_BYTES:
-        read = itertools.chain.from_iterable(map(_read, _by_seniority(sources)))
-        return _record(db, read, since)
-
-    from orstrum.engine import workers
+    backlogs = _backlogs(db, found)
+    if sum(backlog.unread for backlog in backlogs) < LARGE_BYTES:
+        in_turn = itertools.chain.from_iterable(map(read, _by_seniority(backlogs)))
+        return _record(db, in_turn, since)
 
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
     db.execute(f"PRAGMA cache_size = -{CACHE_KB}")
     if progress:
         progress(0)
     with _turn():
-        sources = _by_seniority(_sources(db, found))
-        weights = [source.unread for source in sources]
-        with workers.results(_read, sources, weights) as results:
-            watched = _watched(results, sum(weights), progress) if progress else results
-            return _record(db, watched, since)
+        backlogs = _by_seniority(_backlogs(db, found))
+        weights = [backlog.unread for backlog in backlogs]
+        with workers.results(read, backlogs, weights) as results:
+            if progress:
+                results = _watched(results, sum(weights), progress)
+            return _record(db, results, since)
+
+
+def read(backlog: Backlog, piece_bytes: int = 0) -> Iterator[Piece]:
+    """Read a transcript piece by piece. One that cannot be read ends in a piece with a problem."""
+    transcript = backlog.transcript
+    path = transcript.path
+    for extract in pieces(Extract(path, backlog.start, backlog.memo), piece_bytes or PIECE_BYTES):
+        try:
+            hosts.transcripts(transcript.host).read(extract)
+        except OSError as error:
+            yield Piece(transcript, Extract(path, problem=error.strerror or str(error)))
+            return
+        for request in extract.requests:
+            request.session = request.session or os.path.basename(path).partition(".")[0]
+            request.at = request.at or _modified(path)
+        yield Piece(transcript, extract)
 
 
 @contextmanager
 def _turn() -> Iterator[None]:
     """Wait for another import, though not for ever: two at once only do the work twice."""
-    from filelock import FileLock, Timeout
-
     lock = FileLock(database.location() + ".import", mode=0o600)
     with suppress(Timeout):
         lock.acquire(timeout=TURN_SECONDS)
@@ -128,67 +145,63 @@ def _turn() -> Iterator[None]:
         lock.release()
 
 
-def _sources(db: Database, found: Mapping[str, Sequence[str]]) -> list[Source]:
-    positions, sources = cursors.positions(db), []
-    for host, paths in found.items():
-        measure = hosts.transcripts(host).size
-        for path in paths:
-            size, start = measure(path), positions.get(storable(path), 0)
-            if size and size != start:
-                start, memo = cursors.load(db, path) if start else (0, {})
-                unread = size - start if size >= start else size
-                sources.append(Source(host, path, start, memo, unread))
-    return sources
+def _backlogs(db: Database, found: list[Transcript]) -> list[Backlog]:
+    positions = cursors.positions(db)
+    backlogs = []
+    for transcript in found:
+        size = hosts.transcripts(transcript.host).size(transcript.path)
+        start = positions.get(storable(transcript.path), 0)
+        if size and size != start:
+            start, memo = cursors.load(db, transcript.path) if start else (0, {})
+            unread = size - start if size >= start else size
+            backlogs.append(Backlog(transcript, start, memo, unread))
+    return backlogs
 
 
-def _by_seniority(sources: list[Source]) -> list[Source]:
-    """An original before its copies: a parent before subagents, a session before forks.
+def _by_seniority(backlogs: list[Backlog]) -> list[Backlog]:
+    """An original before its copies: a parent before subagents, a session before forks."""
 
-    Where a fork begins at the same time as its original, it is likely to be longer or newer.
-    """
-    ranks = {}
-    for host, path, start, memo, unread in sources:
-        if not start:  # kept in the memo, so that a reader need not look again
-            memo["began"] = jsonl.began(path)
+    def rank(backlog: Backlog) -> tuple[str, float, int, int, float]:
+        path = backlog.transcript.path
+        began = 0.0
+        if not backlog.start:  # kept in the memo, so that a reader need not look again
+            began = backlog.memo["began"] = jsonl.began(path)
+        # Where a fork begins at the same time as its original, it is likely longer or newer.
         changed = os.path.getctime(path) if os.path.isfile(path) else 0
-        ranks[path] = host, 0 if start else memo["began"], path.count(os.sep), unread, changed
-    return sorted(sources, key=lambda source: ranks[source.path])
+        return backlog.transcript.host, began, path.count(os.sep), backlog.unread, changed
+
+    return sorted(backlogs, key=rank)
 
 
-def _read(source: Source) -> Iterator[Piece]:
-    for extract in pieces(Extract(source.path, source.start, source.memo), PIECE_BYTES):
-        try:
-            hosts.transcripts(source.host).read(extract)
-        except OSError as error:
-            yield Piece(source.host, extract, error.strerror or str(error))
-            return
-        for request in extract.requests:
-            request.session = request.session or os.path.basename(source.path).partition(".")[0]
-            request.at = request.at or _modified(source.path)
-        yield Piece(source.host, extract)
-
-
-def _watched(read: Iterator[Piece], total: int, progress: Progress) -> Iterator[Piece]:
+def _watched(found: Iterator[Piece], total: int, progress: Progress) -> Iterator[Piece]:
     done = 0
-    for piece in read:
+    for piece in found:
         done += piece.extract.position - piece.extract.start
         progress(min(done / total, 1))
         yield piece
 
 
-def _record(db: Database, read: Iterable[Piece], since: float) -> Losses:
+def _record(db: Database, found: Iterable[Piece], since: float) -> Losses:
     policy = _own_policy(db)
     rates = policies.load(db, policy).prices
-    losses, pace = Losses(), Pace(db)
-    for host, extracts in _batches(read, pace, losses):
-        requests = [each for extract in extracts for each in extract.requests if each.at >= since]
-        with pace.writing() as began:
-            notes = ledger.record(db, requests, rates, host, hosts.account(host))
-            for each in extracts:
-                cursors.save(db, each.path, each.start, each.position, each.memo, each.skipped)
-            duration = time.perf_counter() - began
-            audit.append(db, notes, policy=policy, now=time.time(), duration=duration)
+    losses = Losses()
+    pace = Pace(db)
+    for (host, account), own in itertools.groupby(found, key=_account):
+        for extracts in _batches(own, pace, losses):
+            requests = [each for one in extracts for each in one.requests if each.at >= since]
+            covered = (span for one in extracts for span in one.coverage(since))
+            with pace.writing() as began:
+                notes = ledger.record(db, requests, rates, host, name(account), covered)
+                for one in extracts:
+                    if not one.problem:  # else it is tried again, and named again
+                        cursors.save(db, one.path, one.start, one.position, one.memo, one.skipped)
+                duration = time.perf_counter() - began
+                audit.append(db, notes, policy=policy, now=time.time(), duration=duration)
     return losses
+
+
+def _account(piece: Piece) -> tuple[str, str]:
+    return piece.transcript.host, piece.transcript.account
 
 
 def _own_policy(db: Database) -> str:
@@ -196,29 +209,25 @@ def _own_policy(db: Database) -> str:
     return pins.resolve(db, places.here(""))[0].hash
 
 
-def _batches(
-    read: Iterable[Piece], pace: Pace, losses: Losses
-) -> Iterator[tuple[str, list[Extract]]]:
-    """One host's extracts for each transaction. What could not be read goes to `losses`."""
-    for host, own in itertools.groupby(read, key=lambda piece: piece.host):
-        batch, rows = [], 0
-        for _, extract, error in own:
-            losses.cut_lines += extract.cut
-            if error:
-                losses.files[extract.path] = error
-            elif extract.requests or extract.position != extract.start:
-                batch.append(extract)
-                rows += len(extract.requests) + ROWS_PER_FILE
-            if rows >= pace.rows:
-                yield host, batch
-                batch, rows = [], 0
-        if batch:
-            yield host, batch
+def _batches(found: Iterable[Piece], pace: Pace, losses: Losses) -> Iterator[list[Extract]]:
+    """The extracts for each transaction. What could not be read goes to `losses`."""
+    batch = []
+    rows = 0
+    for piece in found:
+        extract = piece.extract
+        losses.cut_lines += extract.cut
+        if extract.problem:
+            losses.files[extract.path] = extract.problem
+        if extract.requests or extract.position != extract.start:
+            batch.append(extract)
+            rows += len(extract.requests) + ROWS_PER_FILE
+        if rows >= pace.rows:
+            yield batch
+            batch = []
+            rows = 0
+    if batch:
+        yield batch
 
 
 def _modified(path: str) -> float:
-    """A source that is no file counts as new."""
-    try:
-        return os.path.getmtime(path)
-    except OSError:
-        return time.time()
+    return sources.modified(path) or time.time()

@@ -84,6 +84,7 @@ def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float)
     _follow(stored, event, now)
     requests = [*event.requests, *tool_ceilings.fees(policy, event, now)]
     reader, budget = hosts.transcripts(stored.host), MAX_BYTES
+    extracts = []
     for path, (seen, until) in list(stored.followed.items()):
         if (size := reader.size(path)) == seen:
             if now > until:
@@ -91,14 +92,16 @@ def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float)
         elif budget > 0:
             extract = _read(db, reader, path, size)
             budget -= extract.position - extract.start
+            extracts.append(extract)
             requests += extract.requests
             event.reports = [*event.reports, *extract.reports]
-            if path == event.transcript and event.kind in ("gate", "step"):
+            is_reread = extract.start == 0 and seen > 0  # its failed calls are old news
+            if path == event.transcript and event.kind in ("gate", "step") and not is_reread:
                 event.missed = extract.missed
             stored.followed[path][0] = size
     # A fork's transcript begins with a copy of the original's, which keeps that cost.
     requests = [request for request in requests if not 0 < request.at < session.forked_at]
-    if not requests:
+    if not requests and not any(extract.covered for extract in extracts):
         return []
     for request in requests:
         request.session, request.at = request.session or event.session, request.at or now
@@ -109,7 +112,8 @@ def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float)
         if basis == "assumed":
             session.assumed.append(model)
             session.notices.append(ASSUMED_PRICE.format(model=plain(model)))
-    return ledger.record(db, requests, policy.prices, stored.host, stored.account)
+    covered = (span for extract in extracts for span in extract.coverage(session.forked_at))
+    return ledger.record(db, requests, policy.prices, stored.host, stored.account, covered)
 
 
 def complete(db: Database, policy: Policy, stored: Stored, event: Event) -> list[Note]:
@@ -150,6 +154,6 @@ def _read(db: Database, reader: Transcripts, path: str, size: int) -> Extract:
         # The newest lines matter now, and it does no harm that the import reads them again.
         extract.start = extract.position = size - TAIL_BYTES
     reader.read(extract)
-    if not behind:
+    if not (behind or extract.problem):
         cursors.save(db, path, extract.start, extract.position, extract.memo, extract.skipped)
     return extract

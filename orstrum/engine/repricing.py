@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
 
+from orstrum.core.model.policy import Prices
 from orstrum.engine import pins
 from orstrum.policy import places
 from orstrum.store import audit, policies, pricings, sessions
 from orstrum.store.database import Database
 from orstrum.store.pace import Pace
-
-if TYPE_CHECKING:
-    from orstrum.core.model.policy import Prices
 
 
 def update(db: Database, policy: str) -> None:

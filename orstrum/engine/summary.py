@@ -5,17 +5,15 @@ from __future__ import annotations
 import time
 from datetime import date, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from orstrum.core.model.policy import Policy
 from orstrum.core.samples import HOUR, WEEK
 from orstrum.core.text import nanos
+from orstrum.engine.history import Losses
 from orstrum.store import cursors, sessions, totals
+from orstrum.store.database import Database
 from orstrum.store.totals import Spender, Totals
-
-if TYPE_CHECKING:
-    from orstrum.core.model.policy import Policy
-    from orstrum.engine.history import Losses
-    from orstrum.store.database import Database
 
 MAIN_AGENT, NO_PROJECT, NO_TOOL, TOOL_FEES = "main", "(unknown)", "(no tool)", "(tool fees)"
 HOST_MARGIN_NANOS = nanos(0.01)

@@ -1,45 +1,57 @@
 """The `usage` object of Anthropic's Messages API, as requests."""
 
-from __future__ import annotations
+from typing import Any
 
-from orstrum.core.requests import Request
+from orstrum.core.requests import Request, Tier
 from orstrum.hosts.fields import name, tokens
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.hosts.contract import Json
+Usage = dict[str, Any]
 
-# Passes that are billed beyond the totals. The other kinds only repeat them.
-EXTRA_PASSES = ("advisor_message", "compaction")
+EXTRA_PASSES = ("advisor_message", "compaction")  # the totals never include these
+FALLBACK = "fallback_message"  # the pass of a model that took over from one that declined
 
 
-def requests(model: str, usage: Json) -> list[Request]:
+def requests(model: str, usage: Usage) -> list[Request]:
     """The response itself, then each pass that is billed beside it."""
-    found = [_request(model, usage)]
-    for each in usage.get("iterations") or ():
+    response = _request(model, usage)
+    found = [response]
+    passes = usage.get("iterations") or []
+    for index, each in enumerate(passes):
         extra = _request(name(each.get("model")) or model, each)
-        if each.get("type") in EXTRA_PASSES:
-            extra.side, extra.us_only = True, found[0].us_only
+        if each.get("type") in EXTRA_PASSES or _is_billed_attempt(passes, index, model):
+            extra.side = True
+            extra.us_only = response.us_only
+            extra.tier = response.tier
             found.append(extra)
         else:
-            found[0].context = extra.prompt
+            response.context = extra.prompt
     return found
 
 
-def _request(model: str, usage: Json) -> Request:
-    get = usage.get
+def _is_billed_attempt(passes: list[Usage], index: int, model: str) -> bool:
+    """Whether a model declined after it had written something, and another then took over."""
+    attempt = passes[index]
+    fallbacks = [each for each in passes[index + 1 :] if each.get("type") == FALLBACK]
+    if not fallbacks or not tokens(attempt.get("output_tokens")):
+        return False
+    return bool(attempt.get("model") != (fallbacks[-1].get("model") or model))
+
+
+def _request(model: str, usage: Usage) -> Request:
     request = Request(
         model,
-        tokens(get("input_tokens")),
-        tokens(get("output_tokens")),
-        tokens(get("cache_read_input_tokens")),
-        tokens(get("cache_creation_input_tokens")),
+        input=tokens(usage.get("input_tokens")),
+        output=tokens(usage.get("output_tokens")),
+        cache_read=tokens(usage.get("cache_read_input_tokens")),
+        cache_write=tokens(usage.get("cache_creation_input_tokens")),
+        fast=usage.get("speed") == "fast",
+        us_only=usage.get("inference_geo") == "us",
     )
     if request.cache_write:
-        request.cache_write_1h = tokens(
-            (get("cache_creation") or usage).get("ephemeral_1h_input_tokens")
-        )
-    if server_tools := get("server_tool_use"):
+        lifetimes = usage.get("cache_creation") or usage
+        request.cache_write_1h = tokens(lifetimes.get("ephemeral_1h_input_tokens"))
+    if server_tools := usage.get("server_tool_use"):
         request.web_searches = tokens(server_tools.get("web_search_requests"))
-    request.fast, request.us_only = get("speed") == "fast", get("inference_geo") == "us"
+    if (tier := usage.get("service_tier")) not in (None, "standard"):
+        request.tier = Tier.named(tier)
     return request

@@ -5,12 +5,13 @@ A host translates and decides nothing: its payloads become events, and verdicts 
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from orstrum.core.events import Event, Traits, Verdict
 from orstrum.core.shapes import Reading
 from orstrum.hosts.checks import Check
 from orstrum.hosts.extract import Extract
+from orstrum.hosts.steps import Opening
 
 Json = dict[str, Any]
 Unreadable = dict[str, str]  # files and folders, each with the reason
@@ -43,6 +44,14 @@ class Transcripts(Protocol):
 
     def read(self, extract: Extract) -> None:
         """Fill `extract` from its position on."""
+
+
+@runtime_checkable
+class Replayable(Protocol):
+    """Transcripts that hold calls and their results, which `read` tells `extract.steps` of."""
+
+    def opening(self, path: str) -> Opening | None:
+        """None unless the file is a transcript of this host, with a conversation in it."""
 
 
 class Setup(Protocol):

@@ -8,7 +8,7 @@ from typing import Any
 
 from orstrum.core.calls import Call
 from orstrum.core.events import Report
-from orstrum.core.requests import Request
+from orstrum.core.requests import Coverage, Request
 from orstrum.hosts.steps import Steps
 
 Spender = tuple[str, str]  # a session, and its subagent or ""
@@ -46,6 +46,14 @@ class Extract:
         if at:
             first, last = self.covered.get((session, agent), (at, at))
             self.covered[session, agent] = (min(first, at), max(last, at))
+
+    def coverage(self, since: float) -> Iterator[Coverage]:
+        """What this read has covered, for a caller that takes only the requests from a time on."""
+        for request in self.requests:
+            if not (request.copied or request.amends):
+                self.cover(request.session, request.agent, request.at)
+        for (session, agent), (first, last) in self.covered.items():
+            yield Coverage(session, agent, max(first, since), last)
 
 
 def pieces(first: Extract, piece_bytes: int) -> Iterator[Extract]:

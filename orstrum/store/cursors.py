@@ -1,16 +1,10 @@
 """How far each transcript has been read. A cursor commits with the spend that it passed."""
 
-from __future__ import annotations
-
 import json
+import sqlite3
+from typing import Any
 
-from orstrum.store.database import encode, storable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from orstrum.store.database import Database
+from orstrum.store.database import Database, encode, storable
 
 
 def load(db: Database, path: str) -> tuple[int, dict[str, Any]]:
@@ -23,6 +17,11 @@ def load(db: Database, path: str) -> tuple[int, dict[str, Any]]:
 def positions(db: Database) -> dict[str, int]:
     """Every position, by its path as `storable` spells it."""
     return dict(db.execute("SELECT path, position FROM cursors"))
+
+
+def served(db: sqlite3.Connection) -> list[tuple[str, str]]:
+    """Each host and config directory that a session has been seen in."""
+    return db.execute("SELECT DISTINCT host, account FROM sessions").fetchall()
 
 
 def skipped(db: Database) -> int:

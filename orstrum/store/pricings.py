@@ -1,18 +1,12 @@
 """Finding the requests that were recorded at another price than today's, and correcting them."""
 
-from __future__ import annotations
-
 from orstrum.core import prices
-from orstrum.store import ledger
-from orstrum.store.database import storable
+from orstrum.core.events import Note
+from orstrum.core.model.policy import Prices
+from orstrum.store import ledger, rows
+from orstrum.store.database import Database, storable
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.events import Note
-    from orstrum.core.model.policy import Prices
-    from orstrum.store.database import Database
-
-    Pricing = tuple[str, str]  # a model, and the source of a price at which it was recorded
+Pricing = tuple[str, str]  # a model, and the source of a price at which it was recorded
 
 AT_PRICE = "model = ? AND price = ?"
 
@@ -32,12 +26,22 @@ def sessions_at(db: Database, pricings: list[Pricing]) -> list[str]:
 
 
 def reprice(db: Database, session: str, pricings: list[Pricing], rates: Prices) -> list[Note]:
-    writer = ledger.Writer(db, rates, "", "")
+    """Price a session's requests again, and return a note for each agent whose spend changes."""
+    writer = rows.Writer(db, rates)
     agents = db.execute("SELECT id FROM agents WHERE session = ?", (storable(session),))
     for (agent,) in agents.fetchall():
         for model, price in pricings:
             delete = f"DELETE FROM pricings WHERE {AT_PRICE} AND agent = ?"
             if db.execute(delete, (model, price, agent)).rowcount:
-                keys = "SELECT key FROM requests WHERE agent = ? AND model = ?"
-                writer.rewrite([key for (key,) in db.execute(keys, (agent, model))])
-    return writer.notes("repriced")
+                _rewrite(db, writer, agent, model)
+    return [note for note in writer.notes("repriced") if note.cost]
+
+
+def _rewrite(db: Database, writer: rows.Writer, agent: int, model: str) -> None:
+    """Only a few rows are in memory at once."""
+    query = "SELECT key FROM requests WHERE agent = ? AND model = ?"
+    keys = [key for (key,) in db.execute(query, (agent, model))]
+    for start in range(0, len(keys), ledger.KEYS_PER_QUERY):
+        for old in rows.with_keys(db, keys[start : start + ledger.KEYS_PER_QUERY]):
+            writer.change(old.request.id, old, rows.Row(old.request.copy(), old.outdated))
+        writer.flush()

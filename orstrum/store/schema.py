@@ -81,4 +81,14 @@ MIGRATIONS = [
     -- This digest covered Orstrum's version, so that an upgrade would pass for an edit.
     UPDATE sessions SET pin = json_set(pin, '$.seen', NULL) WHERE json_valid(pin);
     """,
+    """
+    ALTER TABLE requests ADD COLUMN tier TEXT NOT NULL DEFAULT '';
+
+    -- Release 0.2.0 misread some transcripts and prices. See store/ledger.py for what follows.
+    ALTER TABLE requests ADD COLUMN outdated INTEGER NOT NULL DEFAULT 0;
+    UPDATE requests SET outdated = 1;
+    CREATE INDEX requests_outdated ON requests (outdated) WHERE outdated;
+    UPDATE cursors SET position = 0, memo = '{}';
+    UPDATE pricings SET price = 'list of 0.2.0' WHERE price = 'list';
+    """,
 ]

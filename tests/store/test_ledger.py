@@ -26,15 +26,6 @@ def test_a_response_counts_once_with_its_final_usage():
     assert rows()["s1"].requests == 1
 
 
-@pytest.mark.parametrize(
-    ("inputs", "request_id", "expected"),
-    [([100, 100], None, 100), ([100, 250, 100, 250], None, 350), ([100, 250], "req", 100)],
-)
-def test_without_a_request_id_the_prompt_tells_responses_apart(inputs, request_id, expected):
-    append("s1", *(response("x", input, requestId=request_id) for input in inputs))
-    assert rows()["s1"].input == expected
-
-
 @pytest.mark.parametrize("order", [*itertools.permutations(range(3))])
 def test_a_parents_fuller_count_replaces_the_placeholder_whichever_is_read_first(order):
     paths = [

@@ -52,7 +52,7 @@ def append(name, *lines):
 def rows(by="session", *, update=True):
     """The ledger's sums, once the history has been imported and the books have been checked."""
     with database.connect() as db:
-        losses = history.update_all(db) if update else history.update(db, {})
+        losses = history.update_all(db) if update else history.update(db, [])
         sums = [
             db.execute(f"SELECT coalesce(sum({column}), 0) FROM {table}").fetchone()
             for column, table in (

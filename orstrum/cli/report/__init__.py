@@ -1,11 +1,10 @@
 """`orstrum report`."""
 
-from __future__ import annotations
-
 import click
 
 from orstrum.cli import caller, moments, output
-from orstrum.engine import history, pins
+from orstrum.cli.report import data, views
+from orstrum.engine import history, jobs, pins
 from orstrum.engine.summary import Summary
 from orstrum.policy import places
 from orstrum.store import database, policies
@@ -30,19 +29,17 @@ def report(
     if as_json and as_csv:
         raise click.UsageError("Give either --json or --csv.")
     start = 0 if everything else moments.ago("7d") if since is None else since
+    with output.progress("Reading history") as progress:
+        losses = jobs.run(history.import_all, progress)
     with database.connect() as db:
-        with output.progress("Reading history") as progress:
-            losses = history.update_all(db, progress=progress)
         pin = pins.resolve(db, places.here(caller.directory()))[0]
         db.execute("BEGIN")  # every figure is of one moment, while hooks go on writing
         summary = Summary(db, start, losses)
-        if as_json or as_csv:
-            from orstrum.cli.report import data
-
-            (data.print_json if as_json else data.print_csv)(summary, by or "day")
+        if as_json:
+            data.print_json(summary, by or "day")
+        elif as_csv:
+            data.print_csv(summary, by or "day")
         else:
-            from orstrum.cli.report import views
-
             views.show(summary, by, policies.load(db, pin.hash))
     for error in pin.errors:
         click.echo(f"Policy error: {error}", err=True)

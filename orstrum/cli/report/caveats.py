@@ -27,7 +27,7 @@ def sentences(summary: Summary) -> list[str]:
         found.append(f"The host counts more than its transcripts show: {_listing(figures)}.")
     if summary.unmeasured:
         names = _listing([f"session {plain(each[:8])}" for each in summary.unmeasured])
-        found.append(f"Spend was not measured in {names}, for lack of a transcript.")
+        found.append(f"Spend was not measured in {names}, since the host recorded no token counts.")
     skipped = {
         "unreadable line": summary.bad_lines,
         "unfinished last line": losses.cut_lines,

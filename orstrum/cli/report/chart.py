@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from orstrum import colours
 from orstrum.cli.report.layout import compact, dim
+from orstrum.core.model.policy import Policy
 from orstrum.core.text import to_usd
 from orstrum.engine.summary import Gauge
-
-if TYPE_CHECKING:
-    from orstrum.core.model.policy import Policy
 
 ROWS = 10
 ROW_PERCENT = 100 / ROWS

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import click
 
@@ -16,13 +15,11 @@ from orstrum.cli.output import counted
 from orstrum.cli.report import caveats, chart, layout
 from orstrum.cli.report.layout import bold, dim
 from orstrum.cli.report.table import Row, Table
+from orstrum.core.model.policy import Policy
 from orstrum.core.text import dollars, plain
 from orstrum.engine.summary import MAIN_AGENT, Summary, days_between
 from orstrum.store import totals
 from orstrum.store.totals import ACTIONS, Totals
-
-if TYPE_CHECKING:
-    from orstrum.core.model.policy import Policy
 
 TOP, MAX_DAYS, MAX_ACTIONS = 5, 14, 8
 ID_CHARACTERS = 8
@@ -63,6 +60,8 @@ def _heading(summary: Summary, total: Totals) -> list[str]:
     period = "in all history"
     if summary.since:
         period = f"since {moments.local(summary.since)}"
+    if total == Totals() and summary.unmeasured:
+        return [bold(f"Spend {period} was not measured.")]
     if total == Totals():
         return [bold(f"No spend was found {period}.")]
     cost = dollars(total.nanos) + "*" * bool(total.assumed_nanos)

@@ -1,139 +1,292 @@
-"""Spend and rate-limit refusals in Claude Code's transcripts."""
-
-from __future__ import annotations
+"""Claude Code's transcripts: their spend, their refusals and, in a replay, their steps."""
 
 import os
-from functools import lru_cache
+import sys
+from dataclasses import dataclass
+from typing import Any
 
 from orstrum.core.requests import Request
-from orstrum.hosts import anthropic, folders, jsonl
-from orstrum.hosts.claude import readings
-from orstrum.hosts.fields import epoch, name, table, text, tokens
+from orstrum.hosts import anthropic, jsonl
+from orstrum.hosts.claude import calls, readings
+from orstrum.hosts.claude.locations import find, of_agent, of_session, other_config_dirs
+from orstrum.hosts.claude.responses import Between, Response
+from orstrum.hosts.extract import Extract, pieces
+from orstrum.hosts.fields import content_text, epoch, name, table, tables, text, tokens
 from orstrum.hosts.jsonl import size
+from orstrum.hosts.steps import Opening, Place, Steps
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.hosts.contract import Json, Unreadable
-    from orstrum.hosts.extract import Extract
+__all__ = ["find", "of_agent", "of_session", "opening", "other_config_dirs", "read", "size"]
 
-__all__ = ["find", "of_agent", "of_session", "read", "size"]
+Record = dict[str, Any]
 
-NEEDLE = b"put_tokens"  # in every usage object, and quicker to search for than its short name
+EVERY_LINE = b'"type"'
+USAGE = b"put_tokens"  # in every usage object, and quicker to search for than its short name
 # Tools' results are most of the bytes. Where one has a subagent's usage, that follows its text.
 RESULT = b'"type":"user","message":{"role":"user"'
-NAMES_KEPT = 256
-
-
-def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
-    return []
-
-
-def find(config_dir: str, unreadable: Unreadable) -> list[str]:
-    return _below(os.path.join(config_dir, "projects"), unreadable)
-
-
-def of_session(path: str) -> list[str]:
-    return [path, *_below(_subagents(path), {})]
-
-
-def of_agent(main: str, agent: str) -> str:
-    file = f"agent-{agent}.jsonl"
-    usual = os.path.join(_subagents(main), file)
-    if os.path.exists(usual):
-        return usual
-    in_workflows = _below(os.path.join(_subagents(main), "workflows"), {})
-    return next((path for path in in_workflows if os.path.basename(path) == file), usual)
+CLOUD_IDS = ("msg_bdrk_", "msg_vrtx_")  # these come without a request id, and are unique
+# The host writes these as the user's lines, and no request follows from them.
+NO_PROMPTS = ("<local-command-", "<bash-std", "[Request interrupted by user")
+OPENING_BYTES = 2**12
+AGENTS_REMEMBERED = 16
+INSTANT = 1e-6
 
 
 def read(extract: Extract) -> None:
-    jsonl.read(extract, NEEDLE, _Reader(extract).take, RESULT)
-    if extract.start == 0 and extract.position and "began" not in extract.memo:
-        extract.memo["began"] = jsonl.began(extract.path)
-    # A fork's first line is from the time of the fork, and the history after it keeps its times.
-    began = extract.memo.get("began", 0)
-    for request in extract.requests:
-        if 0 < request.at < began:
-            request.copied = True
+    """Most transcripts need only their lines with usage. Behind a gateway, every line counts."""
+    reader = _Reader(extract)
+    if not (extract.steps or extract.memo.get("gateway")):
+        jsonl.read(extract, USAGE, reader.take, RESULT)
+        if not reader.met_gateway:
+            reader.finish()
+            return
+        reader = _Reader(extract)
+        extract.reports.clear()
+        extract.skipped = 0
+    jsonl.read(extract, EVERY_LINE, reader.take)
+    reader.finish()
+
+
+def opening(path: str) -> Opening | None:
+    for piece in pieces(Extract(path), OPENING_BYTES):
+        records: list[Record] = []
+        jsonl.read(piece, b'"message"', records.append)
+        for record in records:
+            if record.get("type") in ("user", "assistant") and table(record.get("message")):
+                at = jsonl.began(path) or epoch(record.get("timestamp")) or 0
+                session = name(record.get("sessionId"))
+                is_subagent = os.path.basename(path).startswith("agent-")
+                return Opening(at, text(record.get("cwd")), session if is_subagent else "", session)
+    return None
+
+
+@dataclass(slots=True)
+class _Open:
+    """An agent's latest response, with what this read has found of it."""
+
+    response: Response
+    usage: Record
+    requests: list[Request]  # the response itself, then its side passes
 
 
 class _Reader:
-    """A response has a line for each block of content. Those in a row make one request."""
-
     def __init__(self, extract: Extract) -> None:
         self.extract = extract
-        self.id: object = None
-        self.usage: Json = {}
-        self.request = Request("")
-        self.name = lru_cache(NAMES_KEPT)(name)  # for tools
+        self.met_gateway = False
+        self.found: list[list[Request]] = []
+        self.open: dict[str, _Open] = {}
+        self.last_lines: dict[str, Record] = {}  # each agent's last that had usage
+        self.has_own_file: dict[str, bool] = {}
 
-    def take(self, record: Json) -> None:
+    def take(self, record: Record) -> None:
         kind = record.get("type")
-        if kind != "assistant":  # the usage in "progress" lines is a copy of a subagent's own
-            self.extract.requests += _subagent_result(record) if kind == "user" else ()
-            return
+        if kind == "assistant":
+            self._assistant(record)
+        elif kind == "user":
+            self._user(record, record["message"].get("content"))
+        elif kind == "progress":
+            self._progress(record)
+        elif kind == "attachment":
+            queued = table(record.get("attachment"))
+            if queued.get("type") == "queued_command" and queued.get("commandMode") == "prompt":
+                self._user(record | queued, queued.get("prompt"))
+        elif record.get("subtype") == "compact_boundary" and self.extract.steps:
+            self.extract.steps.compact(self._place(record))
+
+    def finish(self) -> None:
+        extract = self.extract
+        memo = extract.memo
+        if extract.start == 0 and extract.position and "began" not in memo:
+            memo["began"] = jsonl.began(extract.path)
+        # A fork's first line is from the time of the fork, and the history after it is older.
+        began = memo.get("began", 0)
+        for requests in self.found:
+            for request in requests:
+                request.copied = request.copied or 0 < request.at < began
+                extract.requests.append(request)
+        for agent, record in self.last_lines.items():
+            extract.cover(name(record.get("sessionId")), agent, _time(record))
+        if self.met_gateway:
+            memo["gateway"] = True
+        latest = memo.get("latest", {})
+        for agent, each in self.open.items():
+            latest.pop(agent, None)
+            latest[agent] = each.response.remembered()
+        if latest:
+            memo["latest"] = dict(list(latest.items())[-AGENTS_REMEMBERED:])
+
+    def _assistant(self, record: Record, is_relayed: bool = False) -> None:
         message = record["message"]
         if quota := record.get("quotaLimits"):
-            at = epoch(record.get("timestamp")) or 0.0
-            self.extract.reports.append(readings.from_refusal(quota, at))
-        usage = message.get("usage")
-        if not usage or message.get("model") == "<synthetic>":
+            self.extract.reports.append(readings.from_refusal(quota, _time(record)))
+        if message.get("model") == "<synthetic>":
             return
-        id = message.get("id") or record["uuid"]
-        if id != self.id or (usage != self.usage and not self.grow(usage)):
-            self.begin(record, id, usage)
-        if isinstance(content := message.get("content"), list):
-            for block in content:
-                if isinstance(block, dict) and block.get("type") == "tool_use":
-                    self.request.calls[name(block.get("id"))] = self.name(block.get("name"))
+        agent = _agent(record)
+        steps = None if is_relayed else self.extract.steps
+        usage = message.get("usage") or {}
+        if not (usage or steps):
+            return
+        current = self._count(record, agent, usage, is_relayed)
+        content = message.get("content")
+        uses = [block for block in tables(content) if block.get("type") == "tool_use"]
+        for use in uses:
+            current.requests[0].calls[name(use.get("id"))] = sys.intern(name(use.get("name")))
+        if not is_relayed:
+            if agent not in self.last_lines:
+                self.extract.cover(name(record.get("sessionId")), agent, _time(record))
+            self.last_lines[agent] = record
+        if steps:
+            place = self._place(record)
+            steps.respond(place, current.requests[0].distinct_id())
+            for use in uses:
+                steps.call(place, calls.call(use.get("id"), use.get("name"), use.get("input")))
 
-    def grow(self, usage: Json) -> bool:
-        """Take a later count of the output, if nothing else has changed."""
+    def _count(self, record: Record, agent: str, usage: Record, is_relayed: bool) -> _Open:
+        """Add a line's usage to the response that it belongs to. The last usage is the true one."""
+        message = record["message"]
+        id = name(str(message.get("id") or record["uuid"]))
+        request_id = name(record.get("requestId")) or (id if id.startswith(CLOUD_IDS) else "")
+        stopped = bool(message.get("stop_reason"))
+        self.met_gateway = self.met_gateway or not request_id
+        current = self._latest(agent)
+        if current and request_id and _only_grows(current, id, request_id, usage):
+            current.response.stopped = stopped
+            return current
+
+        requests = _requests(record, id, agent, usage)
+        line = Response.of_line(requests[0], request_id, stopped)
+        if current and current.response.is_continued_by(line):
+            earlier = current.response
+            line.at = earlier.at
+            line.id_reused = earlier.id_reused
+            if line.prompt == earlier.prompt:
+                line.output = requests[0].output = max(line.output, earlier.output)
+            if current.requests:
+                requests[0].calls = current.requests[0].calls
+                current.requests[:] = requests
+                requests = current.requests
+            else:
+                self.found.append(requests)
+        else:
+            self.found.append(requests)
+            if current and current.response.id == id:
+                line.id_reused = True
+                if line.at and 0 <= current.response.at - line.at < 0.001:
+                    line.at = current.response.at + INSTANT  # only its time tells it apart
+        for request in requests:
+            request.at = line.at
+            request.id_reused = line.id_reused
+            request.copied = request.copied or is_relayed
+        current = self.open[agent] = _Open(line, usage, requests)
+        return current
+
+    def _latest(self, agent: str) -> _Open | None:
+        if agent not in self.open and agent in self.extract.memo.get("latest", ()):
+            self.open[agent] = _Open(Response(**self.extract.memo["latest"][agent]), {}, [])
+        return self.open.get(agent)
+
+    def _user(self, record: Record, content: object, is_relayed: bool = False) -> None:
+        self.found.append(_subagent_result(record))
+        steps = None if is_relayed else self.extract.steps
+        results = [block for block in tables(content) if block.get("type") == "tool_result"]
+        words = "" if results else content_text(content).lstrip()
+        if record.get("isMeta") or record.get("isCompactSummary") or words.startswith(NO_PROMPTS):
+            return
+        if current := self._latest(_agent(record)):
+            between = Between.RESULT if results else Between.PROMPT
+            current.response.between = max(current.response.between, between)
+        if steps and results:
+            _tell_results(steps, self._place(record), results)
+        elif steps:
+            is_automatic = record.get("promptSource") == "system"
+            is_notice = words.startswith("<task-notification>")
+            steps.prompt(self._place(record), words, by_user=not (is_automatic or is_notice))
+
+    def _progress(self, record: Record) -> None:
+        """Such a line relays one of a subagent's own, and counts only if that one is gone."""
+        data = table(record.get("data"))
+        agent = name(data.get("agentId"))
+        if not agent:
+            return
+        if agent not in self.has_own_file:
+            self.has_own_file[agent] = size(of_agent(self.extract.path, agent)) > 0
+        if self.has_own_file[agent]:
+            return
+        relayed = table(data.get("message"))
+        line = record | relayed | {"agentId": agent}
+        if relayed.get("type") == "assistant":
+            self._assistant(line, is_relayed=True)
+        elif relayed.get("type") == "user":
+            self._user(line, relayed["message"].get("content"), is_relayed=True)
+
+    def _place(self, record: Record) -> Place:
+        memo = self.extract.memo
+        memo["now"] = _time(record) or memo.get("now", 0.0)
+        agent = name(record.get("agentId"))
+        if record.get("isSidechain") and not agent:
+            # Early versions wrote subagents into the main file, told apart by their parent lines.
+            chains = memo.setdefault("sidechains", {})
+            uuid = name(record.get("uuid"))
+            agent = chains.pop(name(record.get("parentUuid")), f"sidechain {uuid[:8]}")
+            chains[uuid] = agent
+        return Place(memo["now"], agent, text(record.get("cwd")))
+
+
+def _only_grows(current: _Open, id: str, request_id: str, usage: Record) -> bool:
+    """Take the usual line, which repeats its response's usage with at most a higher output."""
+    response = current.response
+    if id != response.id or request_id != response.request_id or not current.requests:
+        return False
+    if usage != current.usage:
         output = tokens(usage.get("output_tokens"))
-        if usage != {**self.usage, "output_tokens": output}:
+        if usage != {**current.usage, "output_tokens": output}:
             return False
-        self.request.output = max(self.request.output, output)
-        return True
-
-    def begin(self, record: Json, id: object, usage: Json) -> None:
-        get = record.get
-        # In a fork's copy of a response, newer versions name the session that made it.
-        model, session, agent, project = _names(
-            record["message"].get("model"),
-            get("requestSessionId") or get("sessionId"),
-            get("agentId") or ("sidechain" if get("isSidechain") else ""),
-            get("cwd"),
-        )
-        key, at = name(str(id)), epoch(get("timestamp")) or 0.0
-        requests = anthropic.requests(model, usage)
-        for index, request in enumerate(requests):
-            request.id = f"{key} {index}" if index else key
-            request.session, request.agent, request.at = session, agent, at
-            request.project, request.certain = project, bool(get("requestId"))
-        self.extract.requests += requests
-        self.id, self.usage, self.request = id, usage, requests[0]
+        response.output = current.requests[0].output = max(response.output, output)
+    return True
 
 
-@lru_cache(NAMES_KEPT)
-def _names(model: object, session: object, agent: object, cwd: object) -> tuple[str, str, str, str]:
-    """Line after line repeats these, and one copy of each is also less for a worker to send."""
-    return name(model) or "unknown", name(session), name(agent), text(cwd)
+def _requests(record: Record, id: str, agent: str, usage: Record) -> list[Request]:
+    # Line after line repeats these names, and one copy of each is less for a worker to send.
+    model = sys.intern(name(record["message"].get("model")) or "unknown")
+    holder = sys.intern(name(record.get("sessionId")))
+    project = sys.intern(text(record.get("cwd")))
+    # In a fork's copy of a response, newer versions name the session that made it.
+    session = name(record.get("requestSessionId")) or holder
+    requests = anthropic.requests(model, usage)
+    for index, request in enumerate(requests):
+        request.id = f"{id} {index}" if index else id
+        request.at = _time(record)
+        request.session = session
+        request.agent = agent
+        request.project = project
+        request.certain = False
+        request.copied = session != holder
+    return requests
 
 
-def _subagent_result(record: Json) -> list[Request]:
+def _subagent_result(record: Record) -> list[Request]:
     """Some versions leave a subagent's last output count at a placeholder; its parent has it."""
     result = table(record.get("toolUseResult"))
     if not (result.get("agentId") and result.get("usage")):
         return []
     request = anthropic.requests("", result["usage"])[0]
     request.amends = True
-    request.session, request.agent = name(record.get("sessionId")), name(result["agentId"])
+    request.session = name(record.get("sessionId"))
+    request.agent = name(result["agentId"])
     return [request]
 
 
-def _subagents(main: str) -> str:
-    return os.path.join(main.removesuffix(".jsonl"), "subagents")
+def _tell_results(steps: Steps, place: Place, results: list[Record]) -> None:
+    for result in results:
+        if call := steps.pending(name(result.get("tool_use_id"))):
+            calls.finish(call, result.get("content"), is_error=bool(result.get("is_error")))
+            steps.result(place, call)
 
 
-def _below(folder: str, unreadable: Unreadable) -> list[str]:
-    found = folders.transcripts_below(folder, unreadable)
-    return [path for path in found if not path.endswith("/journal.jsonl")]
+def _agent(record: Record) -> str:
+    if agent := record.get("agentId"):
+        return sys.intern(name(agent))
+    return "sidechain" if record.get("isSidechain") else ""
+
+
+def _time(record: Record) -> float:
+    return epoch(record.get("timestamp")) or 0.0

@@ -1,0 +1,55 @@
+"""Finding the transcripts of every host, wherever they are kept."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from orstrum import hosts
+from orstrum.hosts.folders import Unreadable
+
+
+@dataclass(frozen=True)
+class Transcript:
+    host: str
+    account: str  # the config directory that it was found in
+    path: str
+
+
+def find(served: Iterable[tuple[str, str]], unreadable: Unreadable) -> list[Transcript]:
+    """Search each host's present config directory, those in `served`, and its other places.
+
+    A file that can be reached by several names is listed once.
+    """
+    home = os.path.expanduser("~")
+    known = list(served)
+    found: dict[object, Transcript] = {}
+    for host in hosts.NAMES:
+        reader = hosts.transcripts(host)
+        accounts = [
+            hosts.events(host).config_dir(),
+            *(account for its_host, account in known if its_host == host),
+            *reader.other_config_dirs(home, unreadable),
+        ]
+        searched = set()
+        for account in filter(os.path.isabs, accounts):
+            if (real := os.path.realpath(account)) not in searched:
+                searched.add(real)
+                for path in reader.find(account, unreadable):
+                    found.setdefault(_identity(path), Transcript(host, account, path))
+    return list(found.values())
+
+
+def modified(path: str) -> float | None:
+    """None for a transcript that is no file of its own, such as a part of a database."""
+    with suppress(OSError):
+        return os.path.getmtime(path)
+    return None
+
+
+def _identity(path: str) -> object:
+    with suppress(OSError):
+        status = os.stat(path)
+        if status.st_ino:  # some network file systems have no such numbers
+            return status.st_dev, status.st_ino
+    return path

@@ -1,0 +1,66 @@
+"""Where Claude Code keeps its transcripts."""
+
+import os
+
+from orstrum.hosts import folders
+from orstrum.hosts.folders import Unreadable
+
+XCODE = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
+# Claude Desktop gives each Cowork session a config directory, some levels below one of these.
+COWORK = ("Library/Application Support/Claude", ".config/Claude")
+COWORK_DEPTH = 5
+
+
+def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
+    found = [os.path.join(home, ".config/claude"), os.path.join(home, XCODE)]
+    if os.path.isabs(xdg := os.environ.get("XDG_CONFIG_HOME", "")):
+        found.append(os.path.join(xdg, "claude"))
+    for desktop in COWORK:
+        sessions = os.path.join(home, desktop, "local-agent-mode-sessions")
+        found += _config_dirs_below(sessions, COWORK_DEPTH, unreadable)
+    return found
+
+
+def find(config_dir: str, unreadable: Unreadable) -> list[str]:
+    return _below(os.path.join(config_dir, "projects"), unreadable)
+
+
+def of_session(path: str) -> list[str]:
+    return [path, *_below(_subagents(path), {})]
+
+
+def of_agent(main: str, agent: str) -> str:
+    """A subagent's own transcript, or where to expect it."""
+    file = f"agent-{agent}.jsonl"
+    usual = os.path.join(_subagents(main), file)
+    beside = os.path.join(os.path.dirname(main), file)
+    for path in (usual, beside):
+        if os.path.exists(path):
+            return path
+    for path in _below(_subagents(main), {}):  # in a workflow's folder, or compressed
+        if os.path.basename(folders.plain_name(path)) == file:
+            return path
+    return usual
+
+
+def _subagents(main: str) -> str:
+    return os.path.join(folders.plain_name(main).removesuffix(".jsonl"), "subagents")
+
+
+def _below(folder: str, unreadable: Unreadable) -> list[str]:
+    found = folders.transcripts_below(folder, unreadable)
+    return [path for path in found if not folders.plain_name(path).endswith("/journal.jsonl")]
+
+
+def _config_dirs_below(folder: str, depth: int, unreadable: Unreadable) -> list[str]:
+    """The search stops at each config directory, since the user's own files lie beside it."""
+    own = os.path.join(folder, ".claude")
+    if os.path.isdir(os.path.join(own, "projects")):
+        return [own]
+    if depth == 0:
+        return []
+    return [
+        found
+        for subfolder in folders.subfolders(folder, unreadable)
+        for found in _config_dirs_below(subfolder, depth - 1, unreadable)
+    ]

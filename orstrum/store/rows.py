@@ -1,0 +1,202 @@
+"""The ledger's rows, and writing them together with their running sums."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from orstrum.core import prices
+from orstrum.core.events import Note
+from orstrum.core.model.policy import Prices
+from orstrum.core.requests import Request, Tier
+from orstrum.core.samples import HOUR
+from orstrum.store.database import Database, storable
+
+SEPARATOR = "\x1f"  # between the ids, and between the tools, of a response's calls
+COLUMNS = (
+    "key, agent, at, model, input, output, cache_read, cache_write, cache_write_1h, web_searches,"
+    " context, fast, us_only, side, plan, call_ids, tools, copied, tier, nanos, assumed, outdated"
+)
+INSERT = f"INSERT OR REPLACE INTO requests ({COLUMNS}) VALUES (?{',?' * COLUMNS.count(',')})"
+SELECT = f"SELECT {COLUMNS}, session, name FROM requests JOIN agents ON agents.id = agent"
+
+
+@dataclass(slots=True)
+class Row:
+    request: Request  # its id is the row's key
+    outdated: bool = False  # an earlier release recorded it, and no transcript has confirmed it
+
+
+@dataclass(slots=True)
+class _Sum:
+    nanos: int = 0
+    requests: int = 0
+    plan_nanos: int = 0
+
+
+@dataclass(slots=True)
+class _Spender:
+    id: int  # of its row in `agents`
+    account: str
+    written: _Sum
+
+
+def select(db: Database, condition: str, values: Sequence[object] = ()) -> list[Row]:
+    return [_from_columns(each) for each in db.execute(f"{SELECT} WHERE {condition}", values)]
+
+
+def with_keys(db: Database, keys: Sequence[str]) -> list[Row]:
+    return select(db, f"key IN ({','.join('?' * len(keys))})", keys)
+
+
+def shares(amount: int, tools: Sequence[str]) -> list[tuple[str, int]]:
+    """Split an amount evenly among a response's calls. With no call it goes to the tool ""."""
+    if len(tools) <= 1:
+        return [(tools[0] if tools else "", amount)]
+    share, rest = divmod(amount, len(tools))
+    return [(tool, share + (index < rest)) for index, tool in enumerate(tools)]
+
+
+def facts(request: Request) -> tuple[object, ...]:
+    """The columns from `at` to `tier`: what a transcript says of a request."""
+    # sqlite3 binds an int several times faster than a bool, for which it seeks an adapter.
+    return (
+        request.at, request.model, request.input, request.output, request.cache_read,
+        request.cache_write, request.cache_write_1h, request.web_searches, request.context,
+        +request.fast, +request.us_only, +request.side, +request.plan,
+        SEPARATOR.join(request.calls), SEPARATOR.join(request.calls.values()),
+        +request.copied, request.tier.value,
+    )  # fmt: skip
+
+
+def _from_columns(columns: Sequence[Any]) -> Row:
+    key, _agent, at, model, *rest = columns
+    input, output, cache_read, cache_write, cache_write_1h, web_searches, context, *rest = rest
+    fast, us_only, side, plan, call_ids, tools, copied, tier, nanos, *rest = rest
+    _assumed, outdated, session, agent = rest
+    request = Request(
+        model, input, output, cache_read, cache_write, cache_write_1h, id=key, at=at,
+        session=session, agent=agent, web_searches=web_searches, context=context, fast=bool(fast),
+        us_only=bool(us_only), side=bool(side), plan=bool(plan), copied=bool(copied), nanos=nanos,
+        tier=Tier(tier),
+    )  # fmt: skip
+    if call_ids or tools:
+        request.calls = dict(zip(call_ids.split(SEPARATOR), tools.split(SEPARATOR), strict=False))
+    return Row(request, bool(outdated))
+
+
+class Writer:
+    """Gathers changes to rows, and then prices and writes them."""
+
+    def __init__(self, db: Database, rates: Prices, host: str = "", account: str = "") -> None:
+        self._db = db
+        self._rates = rates
+        self._host = host  # this and the account are given to sessions that are new
+        self._account = account
+        self._changes: dict[str, tuple[Row | None, Row | None]] = {}  # as stored, and as it will be
+        self._spenders: dict[tuple[str, str], _Spender] = {}
+        self._price_sources = {"": ""}
+        self._by_tool: dict[tuple[int, str], _Sum] = defaultdict(_Sum)
+        self._by_hour: dict[tuple[int, str], _Sum] = defaultdict(_Sum)
+
+    def change(self, key: str, old: Row | None, new: Row | None) -> None:
+        """Add, replace or remove a row."""
+        stored = self._changes[key][0] if key in self._changes else old
+        self._changes[key] = (stored, new)
+
+    def flush(self) -> None:
+        if not self._changes:
+            return
+        written = []
+        priced = set()
+        for key, (old, new) in self._changes.items():
+            if old:
+                self._count(old.request, -1)
+            if new is None:
+                self._db.execute("DELETE FROM requests WHERE key = ?", (key,))
+                continue
+            request = new.request
+            source = self._price(request)
+            agent = self._count(request, 1)
+            flags = (+(source == "assumed"), +new.outdated)
+            written.append((key, agent, *facts(request), request.nanos, *flags))
+            if request.model:
+                priced.add((request.model, source, agent))
+        self._changes.clear()
+        self._db.executemany(INSERT, written)
+        self._db.executemany("INSERT OR IGNORE INTO pricings VALUES (?, ?, ?)", priced)
+        self._write_sums()
+
+    def notes(self, decision: str) -> list[Note]:
+        """An audit note for each spender whose rows have changed."""
+        totals = {session: self._total(session) for session in {key[0] for key in self._spenders}}
+        notes = []
+        for (session, agent), spender in reversed(self._spenders.items()):
+            note = Note("spend", decision, "", {"requests": spender.written.requests})
+            note.session = storable(session)
+            note.agent = storable(agent)
+            note.cost = spender.written.nanos
+            note.total = totals[session]
+            totals[session] -= spender.written.nanos
+            notes.append(note)
+        return notes[::-1]
+
+    def _price(self, request: Request) -> str:
+        """Set a request's cost, and return where its price comes from."""
+        if request.model:  # a tool's fee comes priced
+            request.nanos = prices.cost(request, self._rates)
+        if request.fast:  # fast mode is paid from credits
+            request.plan = False
+        if request.model not in self._price_sources:
+            self._price_sources[request.model] = prices.source(request.model, self._rates)
+        return self._price_sources[request.model]
+
+    def _count(self, request: Request, sign: int) -> int:
+        """Add a request to the running sums, or take it out, and return its agent's row."""
+        spender = self._spenders.get((request.session, request.agent)) or self._add(request)
+        amount = sign * request.nanos
+        turns = 0 if request.side else sign
+        for tool, share in shares(request.nanos, [*request.calls.values()]):
+            of_tool = self._by_tool[spender.id, tool]
+            of_tool.nanos += sign * share
+            of_tool.requests += turns
+            turns = 0  # a response is one turn, however many calls it makes
+        of_hour = self._by_hour[int(request.at // HOUR), spender.account]
+        of_hour.nanos += amount
+        of_hour.plan_nanos += amount * request.plan
+        spender.written.nanos += amount
+        spender.written.requests += sign > 0
+        return spender.id
+
+    def _write_sums(self) -> None:
+        self._db.executemany(
+            "INSERT INTO tool_spend VALUES (?, ?, ?, ?) ON CONFLICT (agent, tool) DO UPDATE SET"
+            " nanos = nanos + excluded.nanos, requests = requests + excluded.requests",
+            [(*key, each.nanos, each.requests) for key, each in self._by_tool.items()],
+        )
+        self._db.executemany(
+            "INSERT INTO hourly_spend VALUES (?, ?, ?, ?) ON CONFLICT (hour, account) DO UPDATE SET"
+            " nanos = nanos + excluded.nanos, plan_nanos = plan_nanos + excluded.plan_nanos",
+            [(*key, each.nanos, each.plan_nanos) for key, each in self._by_hour.items()],
+        )
+        self._by_tool.clear()
+        self._by_hour.clear()
+
+    def _total(self, session: str) -> int:
+        query = "SELECT sum(nanos) FROM agents JOIN tool_spend ON agent = id WHERE session = ?"
+        return int(self._db.execute(query, (storable(session),)).fetchone()[0])
+
+    def _add(self, request: Request) -> _Spender:
+        names = (storable(request.session), storable(request.agent))
+        self._db.execute(
+            "INSERT OR IGNORE INTO sessions (id, host, account, directory) VALUES (?, ?, ?, ?)",
+            (names[0], self._host, self._account, storable(request.project)),
+        )
+        self._db.execute("INSERT OR IGNORE INTO agents (session, name) VALUES (?, ?)", names)
+        id, account = self._db.execute(
+            "SELECT agents.id, account FROM agents JOIN sessions ON sessions.id = session"
+            " WHERE session = ? AND name = ?",
+            names,
+        ).fetchone()
+        spender = self._spenders[request.session, request.agent] = _Spender(id, account, _Sum())
+        return spender
