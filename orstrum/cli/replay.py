@@ -22,6 +22,7 @@ from orstrum.hosts.folders import Unreadable
 from orstrum.policy import layers, places, presets
 
 FILE = click.Path(exists=True, dir_okay=False)
+OTHER_HOSTS = "Codex, Gemini or Copilot"
 NOUNS: dict[Action, str] = {"warn": "warning", "deny": "denial", "stop": "stop"}
 
 
@@ -80,7 +81,8 @@ def replay(
             if everywhere
             else "Name a FILE, add --all, or raise --days"
         )
-        click.echo(f"There is no session{period}.\n{ways}.")
+        click.echo(f"There is no Claude Code session{period},")
+        click.echo(f"and none of {OTHER_HOSTS}. {ways}.")
 
 
 def _policy(preset: str | None, file: str | None) -> tuple[Policy, str]:
@@ -104,7 +106,8 @@ def _sessions_in(files: tuple[str, ...], unreadable: Unreadable) -> list[past.Pa
     sessions = past.in_files(filter(os.path.isfile, files), unreadable)
     known = {path for session in sessions for path in session.paths()}
     others = [output.short_path(file) for file in sorted({*files} - known - {*unreadable})]
-    problems = [f"{file} is not a transcript with a prompt in it." for file in others]
+    wanted = f"a Claude Code transcript with a prompt in it, nor one of {OTHER_HOSTS}"
+    problems = [f"{file} is not {wanted}." for file in others]
     if not sessions:
         problems += [f"{output.short_path(file)}: {why}." for file, why in unreadable.items()]
         hint = "Claude Code's transcripts are the .jsonl files under ~/.claude/projects."

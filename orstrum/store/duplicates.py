@@ -4,9 +4,7 @@ A response is met again as its later lines are written, in the forks and subagen
 and whenever its transcript is read again.
 """
 
-from dataclasses import replace
-
-from orstrum.core.requests import Request
+from orstrum.core.requests import Request, Tier
 
 
 def is_same(old: Request, new: Request) -> bool:
@@ -30,9 +28,20 @@ def merged(old: Request, new: Request) -> Request | None:
         counted = new if is_own else old
     else:
         counted = new if new.output > old.output else old
-    if owner is old and counted is old and new.calls.keys() <= old.calls.keys():
+    # A hook that reads only the end of a long transcript can miss the line that sets the tier.
+    tier = new.tier if old.tier is Tier.STANDARD else old.tier
+    if (
+        owner is old
+        and counted is old
+        and tier is old.tier
+        and new.calls.keys() <= old.calls.keys()
+    ):
         return None
-    return replace(_owned_as(counted, owner), calls=old.calls | new.calls, plan=owner.plan)
+    result = _owned_as(counted, owner)
+    result.calls = old.calls | new.calls
+    result.plan = owner.plan
+    result.tier = tier
+    return result
 
 
 def corrected(old: Request, new: Request, is_covered: bool) -> Request | None:

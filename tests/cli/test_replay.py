@@ -7,9 +7,10 @@ import tracemalloc
 
 import pytest
 
+from benchmarks.history import History
 from orstrum.engine import replay as engine
+from orstrum.engine.past import in_files
 from orstrum.hosts import jsonl
-from orstrum.hosts.claude.steps import Reader
 from orstrum.policy.presets import preset
 from tests.support.cli import ORSTRUM, orstrum, write, write_policy
 from tests.support.transcript import Transcript
@@ -275,7 +276,8 @@ def test_memory_does_not_grow_with_the_transcript(past):
     for number in range(400):
         past.step(("Read", {"file_path": f"{number}.txt"}, f"{number} words\n" * 5000))
     tracemalloc.start()
-    outcome = engine.session(preset("default"), str(past.path), Reader(), {})
+    sessions = in_files([str(past.path)], {})
+    [outcome] = engine.run(preset("default"), sessions, {}, lambda share: None).outcomes
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert outcome.responses == 400
@@ -291,5 +293,43 @@ def test_an_unreadable_transcript_is_named_and_loses_only_itself(past, monkeypat
         read(extract, *rest)
 
     monkeypatch.setattr(jsonl, "read", refusing)
-    assert engine.in_order([locked, str(past.path)], unreadable := {}) == [str(past.path)]
+    sessions = in_files([locked, str(past.path)], unreadable := {})
+    assert [session.path for session in sessions] == [str(past.path)]
     assert unreadable == {locked: "Permission denied"}
+
+
+def replayed(*words):
+    return json.loads(orstrum("replay", "--json", *words).stdout)
+
+
+def test_a_call_keeps_its_result_when_a_command_comes_between_them(past):
+    use = {"type": "tool_use", "id": "big", "name": "Bash", "input": {"command": "cat log"}}
+    past.line("assistant", message={"id": "m1", "model": "claude-haiku-4-5", "content": [use]})
+    past.prompt("<command-name>/context</command-name>")
+    result = {"type": "tool_result", "tool_use_id": "big", "content": "words\n" * 400_000}
+    past.line("user", message={"role": "user", "content": [result]})
+    [finding] = replayed(past.path)["findings"]
+    assert (finding["kind"], finding["tool_use_id"]) == ("output_bloat", "big")
+
+
+def test_only_what_follows_a_loop_warning_is_waste(past):
+    past.step(("Bash", {"command": "cat log"}, "words\n" * 400_000), usd=1)
+    past.fail(3, usd=1)
+    past.work(2, usd=1)
+    found = replayed(past.path)
+    after = {each["kind"]: each["spent_after"]["usd"] for each in found["findings"]}
+    assert after == {"output_bloat": 0, "repeated_errors": 2}
+    assert found["sessions"][0]["spent_after_first_finding"]["usd"] == 2
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_all_projects_add_up_to_what_the_report_shows(home, seed):
+    made = History(home / "made", seed).many(2)
+    (home / ".claude").mkdir(exist_ok=True)
+    (home / ".claude/projects").symlink_to(made.directory / "projects")
+    report = json.loads(orstrum("report", "--all", "--json", "--by=session").stdout)
+    sessions = replayed("--all", "--days=36500")["sessions"]
+    assert len(sessions) > 1
+    assert {each["session"]: (each["responses"], each["spent"]["usd"]) for each in sessions} == {
+        row["key"]: (row["requests"], row["usd"]) for row in report["rows"]
+    }
