@@ -82,6 +82,7 @@ MIGRATIONS = [
     UPDATE sessions SET pin = json_set(pin, '$.seen', NULL) WHERE json_valid(pin);
     """,
     """
+    DROP TABLE resolutions;
     ALTER TABLE requests ADD COLUMN tier TEXT NOT NULL DEFAULT '';
 
     -- Release 0.2.0 misread some transcripts and prices. See store/ledger.py for what follows.
