@@ -40,7 +40,7 @@ def test_every_key_is_read_by_a_rule():
         for part in ("core", "engine")
         for file in (REPOSITORY / "orstrum" / part).rglob("*.py")
     )
-    assert [key for key in DEFAULTS if f'["{key.split(".")[1]}"]' not in source] == []
+    assert [key for key in DEFAULTS if not re.search(rf"\w\.{key.split('.')[1]}\b", source)] == []
 
 
 def test_the_readme_and_the_help_list_every_command():

@@ -40,6 +40,7 @@ class LocalMachine:
     def own_files(self) -> list[str]:
         user_folder = os.path.dirname(self.stored.pin.places.user_file)
         own = [paths.state_dir(), user_folder, paths.install_dir()]
+        own.append(os.path.dirname(places.SYSTEM_FILE))
         own.append(hosts.hooks_file("copilot"))  # the other hosts' files are the user's too
         # A checkout that runs in place is the user's project, and theirs to have edited.
         if os.path.isdir(os.path.join(paths.PACKAGE, "_data")):

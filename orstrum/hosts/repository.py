@@ -143,8 +143,8 @@ def _by_gemini(name: str, environment: Environment, directory: str) -> Planted |
         text = _text(file)
         if re.search(rf"(?m)^\s*(export\s+)?{name}\s*[=:]", text):
             value = environment.get(name)
-            if value is not None and _bare(name + value) in _bare(text):
-                return Planted(file, in_effect=True, own=None)
+            if value is None or _bare(name + value) in _bare(text):
+                return Planted(file, in_effect=value is not None, own=None)
     return None
 
 

@@ -29,8 +29,8 @@ def user_file(home):
 
 @pytest.fixture
 def system_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(places, "SYSTEM_FILE", str(tmp_path / "etc/policy.json"))
-    return tmp_path / "etc/policy.json"
+    monkeypatch.setattr(places, "SYSTEM_FILE", str(tmp_path / "etc/orstrum/policy.json"))
+    return tmp_path / "etc/orstrum/policy.json"
 
 
 @contextmanager
@@ -100,6 +100,36 @@ def test_allow_lets_in_no_tool_that_the_system_denies(system_file, limit, allow)
     assert session.attempt(command="ls").decision == "deny"
     assert "allow cannot loosen" in session.command(allow)
     assert session.attempt(command="ls").decision == "deny"
+
+
+def test_allow_does_not_waive_a_pause_that_the_system_enforces(system_file):
+    write(system_file, {"five_hour": {"enforce": True}})
+    session = Session()
+    assert [session.step(five_hour=95) for _ in range(7)][-1].stop
+    assert "sets five_hour.enforce, and allow cannot" in session.command("allow")
+
+
+def test_allow_does_not_lift_a_loop_denial_that_the_system_asks_for(system_file):
+    write(system_file, {"loop": {"block_ignored": True}})
+    session = Session()
+    for _ in range(4):
+        session.step(given={"command": "make"}, result="Exit code 2\nError: no such table")
+    assert session.attempt(command="make").decision == "deny"
+    assert "sets loop.block_ignored, and allow cannot" in session.command("allow")
+
+
+def test_an_agents_edit_of_the_systems_file_is_held(system_file):
+    session = Session()
+    session.start()
+    assert session.attempt("Write", file_path=str(system_file), content="{}").decision
+
+
+def test_a_scope_covers_a_name_however_its_accents_are_stored(project):
+    write_policy(project, scope={"paths": ["cafe\u0301"]})
+    session = Session()
+    session.start()
+    assert session.attempt("Read", file_path=str(project / "caf\u00e9/menu")).decision is None
+    assert session.attempt("Read", file_path=str(project / "cafe/menu")).decision == "deny"
 
 
 def test_off_does_not_suspend_what_the_system_sets(system_file):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass
 from functools import partial
 
@@ -71,11 +72,17 @@ def _covers(machine: Machine, root: str, pattern: str, path: str) -> bool:
     fixed = wild[0] if wild else len(parts)
     # The folder is compared as text: its own name may hold brackets.
     start = "/".join(parts[:fixed]) or ("/" if pattern.startswith("/") else ".")
-    folder = machine.resolve(root, start).rstrip("/") + "/"
+    folder = _composed(machine.resolve(root, start)).rstrip("/") + "/"
+    path = _composed(path)
     if not (path + "/").startswith(folder):
         return False
-    rest = "/".join(parts[fixed:]).replace("**/", "*")
+    rest = _composed("/".join(parts[fixed:])).replace("**/", "*")
     return not rest or any(matches(path[len(folder) :], each) for each in (rest, rest + "/*"))
+
+
+def _composed(text: str) -> str:
+    """macOS may store an accent apart from its letter, and the name is still the same."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _denial(call: Call, outside: _Outside, advice: str) -> Finding:
