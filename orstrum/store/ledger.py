@@ -117,8 +117,12 @@ class _Merger:
 
     def _has_outdated_twin(self, copy: Request) -> bool:
         """The original's transcript may be gone, and its row have a key of the older kind."""
-        values = (copy.at, *duplicates.prompt(copy))
-        twins = rows.select(self.db, f"at = ? AND {SAME_PROMPT} AND +outdated", values)
+        alike = f"{SAME_PROMPT} AND +outdated"
+        prompt = duplicates.prompt(copy)
+        twins = rows.select(self.db, f"at = ? AND {alike}", (copy.at, *prompt))
+        if not twins:  # some hosts give a copy another time, but name its session
+            values = (storable(copy.session), copy.output, *prompt)
+            twins = rows.select(self.db, f"session = ? AND output = ? AND {alike}", values)
         return any(twin.request.id not in self.unconfirmed for twin in twins)
 
     def _correct(self, key: str, old: Row, new: Request) -> None:
