@@ -139,6 +139,10 @@ LOOPS = {
         [replace(fix(0), output=f"The file has {n} lines") for n in range(3)],
         "no_progress",
     ),
+    "one edit with a build and a run after it, once these are no longer new": (
+        rounds(4, lambda n: [fix(0), run("make", f"{n}"), run("make run", f"{n}")])[:-2],
+        "no_progress",
+    ),
     "one text written to a file again and again": (
         [edit("a.py", f"old {n}", "import os") for n in range(13)],
         "no_progress",

@@ -115,7 +115,7 @@ class LoopMemory:
 
     # For the rules about progress.
     edits: dict[str, int] = field(default_factory=dict)  # how often each edit call was made
-    last_check: str = ""
+    recent_checks: list[str] = field(default_factory=list)
     results: dict[str, int] = field(default_factory=dict)  # how often each came since any news
     exact_outputs: dict[str, str] = field(default_factory=dict)  # timings included, by call
     news_at: float = 0.0  # when a call last gave a result that it had not given before

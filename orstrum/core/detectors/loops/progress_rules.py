@@ -14,6 +14,7 @@ from orstrum.core.model.policy import Loop
 
 _POLLING_MINUTES = 30
 _MOST_EDITS = 10
+_MOST_CHECKS = 3
 _MOST_EXACT_OUTPUTS = 3
 _NEW_SHARE = 0.2  # a look with no more than this share of new lines brings nothing new
 _STALE_ROUNDS = 4  # a stall is 4N attempts with nothing new ...
@@ -28,8 +29,8 @@ def same_edit(
 ) -> LoopSignal | None:
     """One edit is made for the Nth time, whether it piles up or is undone in between."""
     check = step.intent.check
-    if check and check.fingerprint != memory.last_check:
-        memory.last_check = check.fingerprint
+    if check and check.fingerprint not in memory.recent_checks:
+        memory.recent_checks = [*memory.recent_checks, check.fingerprint][-_MOST_CHECKS:]
         memory.edits.clear()  # trying one test after another with and without it is a comparison
     if check or step.polls or not step.edits:
         return None
