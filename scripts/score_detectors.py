@@ -21,7 +21,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import click
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 SUBJECTS = {
@@ -95,9 +95,9 @@ def replay(checkout: Path, transcripts: Sequence[Path]) -> Replay:
 def read_labels(file: Path, sessions: set[str]) -> Labels:
     try:
         labels = TypeAdapter(Labels).validate_json(file.read_text(encoding="utf-8-sig"))
-    except ValidationError as error:
+    except ValueError as error:
         shape = json.dumps({"SESSION": ["loop"], "ANOTHER": []})
-        raise click.UsageError(f"{file} must look like {shape}: {error}") from error
+        raise click.UsageError(f"{file} must be UTF-8 and look like {shape}: {error}") from error
     for session, subjects in labels.items():
         if session not in sessions:
             raise click.UsageError(f"{file} labels {session}, which is in none of the transcripts.")

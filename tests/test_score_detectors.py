@@ -73,7 +73,7 @@ def test_a_change_is_scored_against_another_checkout(folder, without_loop_rules,
     [
         ({"stuk": ["loop"]}, "labels stuk, which is in none of the transcripts"),
         ({"stuck": ["lop"]}, 'label lop must be "loop" or "tampering"'),
-        (["stuck"], "must look like"),
+        (["stuck"], "must be UTF-8 and look like"),
     ],
 )
 def test_a_mistake_in_the_labels_is_named(folder, labels, message):

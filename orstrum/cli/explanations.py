@@ -38,8 +38,8 @@ LOOP_WORDS = {
     "warn": ("Warned of a loop", "", "Nothing, if the agent has changed course. If this was sound"
              " work, raise the count in the policy."),
     "deny": ("Denied a call in a loop", "The agent was warned and went on: ", "Nothing: the denial"
-             " lifts when another call succeeds, after 30 seconds or when you speak. {command}"
-             " allow lifts it at once."),
+             " lifts at a new edit, when another call succeeds, after 30 seconds or when you"
+             " speak. {command} allow lifts it at once."),
     "stop": ("Ended the turn in a loop", "The agent was denied {denials} times in a row: ",
              "Look at what keeps failing, and send any prompt to go on."),
 }  # fmt: skip
