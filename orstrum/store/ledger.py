@@ -92,9 +92,11 @@ class _Merger:
         old = self.known.get(key)
         if old and not duplicates.is_same(old.request, new):
             key, old = self._look_further(new)
+        is_unclaimed = old is None or key in self.unconfirmed
+        if is_unclaimed and new.copied and self.has_outdated and self._has_outdated_twin(new):
+            return
         if old is None:
-            if not (new.copied and self.has_outdated and self._has_outdated_twin(new)):
-                self._change(key, None, new)
+            self._change(key, None, new)
         elif old.outdated:
             self._correct(key, old, new)
         elif merged := duplicates.merged(old.request, new):
@@ -120,9 +122,9 @@ class _Merger:
         alike = f"{SAME_PROMPT} AND +outdated"
         prompt = duplicates.prompt(copy)
         twins = rows.select(self.db, f"at = ? AND {alike}", (copy.at, *prompt))
-        if not twins:  # some hosts give a copy another time, but name its session
-            values = (storable(copy.session), copy.output, *prompt)
-            twins = rows.select(self.db, f"session = ? AND output = ? AND {alike}", values)
+        # Some hosts give a copy another time, but name the original's session.
+        values = (storable(copy.session), copy.output, *prompt)
+        twins += rows.select(self.db, f"session = ? AND output = ? AND {alike}", values)
         return any(twin.request.id not in self.unconfirmed for twin in twins)
 
     def _correct(self, key: str, old: Row, new: Request) -> None:
