@@ -52,13 +52,14 @@ def tell(steps: Steps, place: Place, kind: str, body: Json) -> None:
 
 def _call(body: Json, cwd: str) -> Call:
     tool = tool_name(body)
-    given = body.get("input")
+    given = {"command": body.get("input")}  # a patch has text in place of arguments
     with suppress(ValueError):
         given = jsonl.parse(text(body.get("arguments")).encode(errors="replace"))
     if tool == "Bash":
         command = table(given).get("cmd") or table(given).get("command")
         if isinstance(command, list) and command[:1] == ["apply_patch"]:  # the oldest form
-            return tools.build(calls.TOOLS, body.get("call_id"), command[0], command[-1], cwd)
+            tool = "apply_patch"
+            command = command[-1]
         given = {"command": _command_line(command)}
     return tools.build(calls.TOOLS, body.get("call_id"), tool, given, cwd)
 

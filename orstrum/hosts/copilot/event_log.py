@@ -58,20 +58,22 @@ def opening(path: str) -> Opening | None:
     return Opening(began, _project(data), session=name(data.get("sessionId")))
 
 
+def rows_of(path: str) -> tuple[usage_table.UsageTable, str]:
+    """The usage table that belongs with a log, and the log's session."""
+    start = opening(path)
+    session = (start and start.session) or name(Path(path).parent.name)
+    config_dir = path.rpartition(f"/{FOLDER}/")[0] or Path(path).parent
+    return usage_table.UsageTable(f"{config_dir}/{usage_table.FILE}"), session
+
+
 def read(extract: Extract) -> None:
-    start = opening(extract.path)
-    session = (start and start.session) or name(Path(extract.path).parent.name)
-    config_dir = extract.path.rpartition(f"/{FOLDER}/")[0]
-    usage = usage_table.UsageTable(f"{config_dir}/{usage_table.FILE}")
-    log = _Log(extract, session, usage.first_time(session))
-    if extract.steps and not extract.start:  # a replay is given this file alone
-        rows = Extract(usage.path)
-        usage.read(session, rows)
-        extract.requests += rows.requests
+    usage, session = rows_of(extract.path)
+    first_row = usage.first(session)
+    log = _Log(extract, session, first_row.at if first_row else None)
     jsonl.read(extract, b'"data"', log.take)
     memos.save(log.memo, extract)
     uncounted = log.memo.responses and not log.memo.itemised and log.table_began is None
-    if uncounted and not (extract.unfinished or extract.steps):
+    if uncounted and not extract.unfinished:
         extract.problem = NO_TOTALS
 
 
@@ -150,8 +152,12 @@ def _tell(steps: Steps, place: Place, kind: str, data: Json) -> None:
         steps.respond(place, name(data.get("apiCallId") or data.get("messageId")))
     elif kind == "tool.execution_start":
         tool = HOOK_NAMES.get(text(data.get("toolName")), data.get("toolName"))
-        id = data.get("toolCallId")
-        steps.call(place, tools.build(calls.TOOLS, id, tool, data.get("arguments"), place.cwd))
+        payload = {
+            "tool_use_id": data.get("toolCallId"),
+            "tool_name": tool,
+            "tool_input": data.get("arguments"),
+        }
+        steps.call(place, tools.call(calls.TOOLS, payload, place.cwd))
     elif kind == "tool.execution_complete":
         if call := steps.pending(name(data.get("toolCallId"))):
             error = table(data.get("error"))

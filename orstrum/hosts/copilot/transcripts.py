@@ -38,7 +38,10 @@ def find(config_dir: str, unreadable: Unreadable) -> list[str]:
 
 
 def of_session(path: str) -> list[str]:
-    return [path]
+    if ROWS in path:
+        return [path]
+    usage, session = event_log.rows_of(path)
+    return [path, f"{usage.path}#{session}"]
 
 
 def size(path: str) -> int:
@@ -51,7 +54,12 @@ def size(path: str) -> int:
 
 
 def opening(path: str) -> Opening | None:
-    return None if ROWS in path else event_log.opening(path)
+    if ROWS not in path:
+        return event_log.opening(path)
+    usage, session = _rows_at(path)
+    with suppress(sqlite3.Error):
+        return usage.first(session)
+    return None
 
 
 def read(extract: Extract) -> None:

@@ -8,6 +8,7 @@ from orstrum.core.requests import Request
 from orstrum.hosts import jsonl, openai
 from orstrum.hosts.extract import Extract
 from orstrum.hosts.fields import epoch, name, text
+from orstrum.hosts.steps import Opening
 
 FILE = "session-store.db"
 BUSY_SECONDS = 1
@@ -35,9 +36,12 @@ class UsageTable:
         rows = self._rows(f"SELECT max(id) FROM {USAGE} WHERE session_id = ?", session)
         return int(rows[0][0] or 0) if rows else 0
 
-    def first_time(self, session: str) -> float | None:
+    def first(self, session: str) -> Opening | None:
+        """When and where the session's rows begin. A replay joins them to its log."""
         rows = self._rows(f"{SELECT} ORDER BY 1 LIMIT 1", session)
-        return _time(rows[0]) if rows else None
+        if not rows:
+            return None
+        return Opening(_time(rows[0]), text(rows[0]["cwd"]), subagent_of=session)
 
     def read(self, session: str, extract: Extract) -> None:
         """Add the rows after the extract's start. Its position is a row's id."""

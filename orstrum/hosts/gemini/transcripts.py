@@ -68,7 +68,7 @@ def of_caller(main: str, session: str, payload: Json) -> str | None:
 
 def opening(path: str) -> Opening | None:
     header = _header(path)
-    if "sessionId" not in header or "projectHash" not in header:
+    if "sessionId" not in header or not header.keys() & {"projectHash", "startTime", "messages"}:
         return None
     session = _session(path)
     parent = session if agent(path) else ""
