@@ -164,7 +164,8 @@ def _fails_closed(event: Event) -> bool:
     """Whether a limit is set, in the session's pinned policy or in the files as they are now."""
     pinned = gates.FAIL_CLOSED in gates.read(event.session)
     try:
-        resolution = layers.resolve(places.layers(places.here(event.directory)), {})
+        where = places.here(event.directory, lingering=event.lingering)
+        resolution = layers.resolve(places.layers(where), {})
     except Exception:
         return pinned or markers.limited(event.directory)
     # Turning fail_closed off is the way out, so it takes effect without a new pin.

@@ -44,6 +44,8 @@ def of(db: Database, stored: sessions.Stored | None, directory: str, *, pinned: 
         stored = overrides.load(db, stored.id)
         own = stored.pin.places
         environment = where.environment or (own.environment if pinned else "")
+        if places.LINGERING in own.notes:  # A command from that session's prompt inherits it too.
+            environment = ""
         where = replace(own, environment=environment)
     current = pins.resolve(db, where)[0]
     if stored is None:

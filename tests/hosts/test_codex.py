@@ -1,10 +1,12 @@
 import json
+import os
 
 import pytest
 
 from orstrum.hosts import patches
 from orstrum.hosts.codex import events, transcripts
 from orstrum.hosts.extract import Extract
+from tests.support.cli import write
 from tests.support.hosts import SAMPLES, Codex, append, sample
 
 
@@ -112,3 +114,13 @@ def test_a_patch_becomes_one_change_for_each_hunk_and_file():
         ("/p/app.py", "d\n", ""),
         ("/p/lib/app.py", "", ""),
     ]
+
+
+def test_a_variable_in_the_daemon_counts_for_no_command_and_no_fault(home, monkeypatch):
+    write(home / ".codex/app-server-daemon/daemon.pid", {"pid": os.getppid()})
+    monkeypatch.setenv("ORSTRUM_POLICY", '{"ceilings": {"session_usd": 7}}')
+    codex = Codex()
+    assert "$7.00" not in codex.start().agent
+    assert "before an edit" not in codex.command("status")
+    monkeypatch.setattr("orstrum.engine.live.handle", lambda *arguments: 1 / 0)
+    assert not codex.prompt().refusal

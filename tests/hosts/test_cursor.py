@@ -100,3 +100,9 @@ def test_a_run_is_not_measured_until_a_turn_reports_its_tokens(project):
     cursor.spend(1)
     assert "session $1.00 of $5.00" in status()["line"]
     assert cursor.run("pwd") == Heard()
+
+
+def test_grok_is_charged_at_cursors_own_price():
+    cached = {"input_tokens": 1_000_000, "cache_read_tokens": 1_000_000}
+    Cursor().send("stop", model_id="grok-4.5", **cached)
+    assert json.loads(orstrum("report", "--json").stdout)["total"]["usd"] == 0.5

@@ -95,6 +95,8 @@ def _model(payload: Json) -> str:
     fast = is_fast(slug)
     if "fast" in parameters:
         fast = parameters["fast"] in ("true", True)
+    if model.startswith("grok"):  # Cursor sells Grok at prices of its own.
+        model = f"cursor-{model}"
     if model and fast and not is_fast(model):
         return f"{model}-fast"
     return model
