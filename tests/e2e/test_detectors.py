@@ -59,6 +59,28 @@ def test_three_failed_edits_are_noticed(claude):
     assert warnings(claude) == [0, 0, 0, 0, 1]
 
 
+def test_edits_that_fail_in_one_response_are_one_attempt(claude):
+    file = str(write(claude.project / "a.py", "x = 1\n"))
+    edits = [
+        ("Edit", {"file_path": file, "old_string": f"{n}y", "new_string": ""}) for n in range(4)
+    ]
+    claude.run([tool("Read", file_path=file), Turn(edits)])
+    assert claude.api.seen()[-1].text.count("not found") == 4
+    assert warnings(claude) == [0, 0, 0]
+
+
+def test_shifted_views_of_lines_already_read_are_noticed(claude):
+    file = str(write(claude.project / "a.py", "".join(f"x{n} = {n}\n" for n in range(200))))
+    views = [tool("Read", file_path=file, offset=1 + 9 * n, limit=30) for n in range(12)]
+    claude.run([tool("Read", file_path=file), *views])
+    assert warnings(claude) == [0] * 13 + [1]
+
+
+def test_calls_that_a_permission_rule_keeps_refusing_are_noticed(claude):
+    claude.run([bash(f"touch {n}") for n in range(4)], "--disallowedTools", "Bash(touch:*)")
+    assert warnings(claude) == [0, 0, 0, 0, 1]
+
+
 def test_red_green_progress_and_polling_hear_nothing(claude):
     check = "import a\nfor n in range(1, 6):\n    assert a.done >= n, f'case {n} is missing'\n"
     write(claude.project / "check.py", check)
