@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import pwd
 import re
 from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
@@ -59,7 +58,7 @@ def restore_directories(environment: MutableMapping[str, str]) -> None:
         if variable.own is not None:
             environment[name] = variable.own
         elif name == "HOME":  # the programs that Orstrum starts need one
-            environment[name] = pwd.getpwuid(os.getuid()).pw_dir
+            environment[name] = _account_home()
         else:
             environment.pop(name, None)
 
@@ -129,8 +128,15 @@ def _at_launch(environment: Environment, name: str, planted: list[str]) -> Envir
     return launch
 
 
+def _account_home() -> str:
+    # Windows has no such module, and `install` must get far enough there to name WSL.
+    import pwd
+
+    return pwd.getpwuid(os.getuid()).pw_dir
+
+
 def _own_settings(launch: Environment) -> Path:
-    home = launch.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir
+    home = launch.get("HOME") or _account_home()
     return Path(launch.get("CLAUDE_CONFIG_DIR") or Path(home, ".claude"), "settings.json")
 
 
