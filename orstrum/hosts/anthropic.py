@@ -40,13 +40,13 @@ def _is_billed_attempt(passes: list[Usage], index: int, model: str) -> bool:
 def _request(model: str, usage: Usage) -> Request:
     request = Request(
         model,
-        input=tokens(usage.get("input_tokens")),
-        output=tokens(usage.get("output_tokens")),
-        cache_read=tokens(usage.get("cache_read_input_tokens")),
-        cache_write=tokens(usage.get("cache_creation_input_tokens")),
-        fast=usage.get("speed") == "fast",
-        us_only=usage.get("inference_geo") == "us",
+        tokens(usage.get("input_tokens")),
+        tokens(usage.get("output_tokens")),
+        tokens(usage.get("cache_read_input_tokens")),
+        tokens(usage.get("cache_creation_input_tokens")),
     )
+    request.fast = usage.get("speed") == "fast"
+    request.us_only = usage.get("inference_geo") == "us"
     if request.cache_write:
         lifetimes = usage.get("cache_creation") or usage
         request.cache_write_1h = tokens(lifetimes.get("ephemeral_1h_input_tokens"))

@@ -65,7 +65,7 @@ def facts(request: Request) -> tuple[object, ...]:
         request.cache_write, request.cache_write_1h, request.web_searches, request.context,
         +request.fast, +request.us_only, +request.side, +request.plan,
         SEPARATOR.join(request.calls), SEPARATOR.join(request.calls.values()),
-        +request.copied, request.tier.value,
+        +request.copied, request.tier.value if request.tier else "",
     )  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from orstrum.core.requests import Request
@@ -28,6 +29,7 @@ CLOUD_IDS = ("msg_bdrk_", "msg_vrtx_")  # these come without a request id, and a
 NO_PROMPTS = ("<local-command-", "<bash-std", "[Request interrupted by user")
 OPENING_BYTES = 2**12
 AGENTS_REMEMBERED = 16
+NAMES_KEPT = 256
 INSTANT = 1e-6
 
 
@@ -66,6 +68,22 @@ class _Open:
     response: Response
     usage: Record
     requests: list[Request]  # the response itself, then its side passes
+
+    def absorbs(self, record: Record, usage: Record) -> bool:
+        """Take the usual line, which repeats the ids and the usage, or only raises the output."""
+        response = self.response
+        message = record["message"]
+        if message.get("id") != response.id or not (response.request_id and self.requests):
+            return False
+        if record.get("requestId", response.id) != response.request_id:
+            return False
+        if usage != self.usage:
+            output = tokens(usage.get("output_tokens"))
+            if usage != self.usage | {"output_tokens": output}:
+                return False
+            response.output = self.requests[0].output = max(response.output, output)
+        response.stopped = bool(message.get("stop_reason"))
+        return True
 
 
 class _Reader:
@@ -116,20 +134,16 @@ class _Reader:
 
     def _assistant(self, record: Record, is_relayed: bool = False) -> None:
         message = record["message"]
-        if quota := record.get("quotaLimits"):
+        if "quotaLimits" in record and (quota := record["quotaLimits"]):
             self.extract.reports.append(readings.from_refusal(quota, _time(record)))
-        if message.get("model") == "<synthetic>":
-            return
-        agent = _agent(record)
         steps = None if is_relayed else self.extract.steps
         usage = message.get("usage") or {}
-        if not (usage or steps):
+        if not (usage or steps) or message.get("model") == "<synthetic>":
             return
-        current = self._count(record, agent, usage, is_relayed)
-        content = message.get("content")
-        uses = [block for block in tables(content) if block.get("type") == "tool_use"]
-        for use in uses:
-            current.requests[0].calls[name(use.get("id"))] = sys.intern(name(use.get("name")))
+        agent = _agent(record)
+        current = self.open.get(agent) or self._recall(agent)
+        if not (current and current.absorbs(record, usage)):
+            current = self._count(record, agent, usage, current, is_relayed)
         if not is_relayed:
             if agent not in self.last_lines:
                 self.extract.cover(name(record.get("sessionId")), agent, _time(record))
@@ -137,23 +151,25 @@ class _Reader:
         if steps:
             place = self._place(record)
             steps.respond(place, current.requests[0].distinct_id())
-            for use in uses:
-                steps.call(place, calls.call(use.get("id"), use.get("name"), use.get("input")))
+        content = message.get("content")
+        for block in content if isinstance(content, list) else ():
+            if isinstance(block, dict) and block.get("type") == "tool_use":
+                id = name(block.get("id"))
+                tool = current.requests[0].calls[id] = _shared(block.get("name"))
+                if steps:
+                    steps.call(place, calls.call(id, tool, block.get("input")))
 
-    def _count(self, record: Record, agent: str, usage: Record, is_relayed: bool) -> _Open:
+    def _count(
+        self, record: Record, agent: str, usage: Record, current: _Open | None, is_relayed: bool
+    ) -> _Open:
         """Add a line's usage to the response that it belongs to. The last usage is the true one."""
         message = record["message"]
         id = name(str(message.get("id") or record["uuid"]))
         request_id = name(record.get("requestId")) or (id if id.startswith(CLOUD_IDS) else "")
-        stopped = bool(message.get("stop_reason"))
-        self.met_gateway = self.met_gateway or not request_id
-        current = self._latest(agent)
-        if current and request_id and _only_grows(current, id, request_id, usage):
-            current.response.stopped = stopped
-            return current
-
+        if not request_id:
+            self.met_gateway = True
         requests = _requests(record, id, agent, usage)
-        line = Response.of_line(requests[0], request_id, stopped)
+        line = Response.of_line(requests[0], request_id, bool(message.get("stop_reason")))
         if current and current.response.is_continued_by(line):
             earlier = current.response
             line.at = earlier.at
@@ -179,7 +195,8 @@ class _Reader:
         current = self.open[agent] = _Open(line, usage, requests)
         return current
 
-    def _latest(self, agent: str) -> _Open | None:
+    def _recall(self, agent: str) -> _Open | None:
+        """An agent's latest response, which an earlier read may have met."""
         if agent not in self.open and agent in self.extract.memo.get("latest", ()):
             self.open[agent] = _Open(Response(**self.extract.memo["latest"][agent]), {}, [])
         return self.open.get(agent)
@@ -191,7 +208,7 @@ class _Reader:
         words = "" if results else content_text(content).lstrip()
         if record.get("isMeta") or record.get("isCompactSummary") or words.startswith(NO_PROMPTS):
             return
-        if current := self._latest(_agent(record)):
+        if current := self._recall(_agent(record)):
             between = Between.RESULT if results else Between.PROMPT
             current.response.between = max(current.response.between, between)
         if steps and results:
@@ -231,26 +248,14 @@ class _Reader:
         return Place(memo["now"], agent, text(record.get("cwd")))
 
 
-def _only_grows(current: _Open, id: str, request_id: str, usage: Record) -> bool:
-    """Take the usual line, which repeats its response's usage with at most a higher output."""
-    response = current.response
-    if id != response.id or request_id != response.request_id or not current.requests:
-        return False
-    if usage != current.usage:
-        output = tokens(usage.get("output_tokens"))
-        if usage != {**current.usage, "output_tokens": output}:
-            return False
-        response.output = current.requests[0].output = max(response.output, output)
-    return True
-
-
 def _requests(record: Record, id: str, agent: str, usage: Record) -> list[Request]:
-    # Line after line repeats these names, and one copy of each is less for a worker to send.
-    model = sys.intern(name(record["message"].get("model")) or "unknown")
-    holder = sys.intern(name(record.get("sessionId")))
-    project = sys.intern(text(record.get("cwd")))
-    # In a fork's copy of a response, newer versions name the session that made it.
-    session = name(record.get("requestSessionId")) or holder
+    model, holder, maker, project = _names(
+        record["message"].get("model"),
+        record.get("sessionId"),
+        record.get("requestSessionId"),  # in a fork's copy, newer versions name the original
+        record.get("cwd"),
+    )
+    session = maker or holder
     requests = anthropic.requests(model, usage)
     for index, request in enumerate(requests):
         request.id = f"{id} {index}" if index else id
@@ -261,6 +266,16 @@ def _requests(record: Record, id: str, agent: str, usage: Record) -> list[Reques
         request.certain = False
         request.copied = session != holder
     return requests
+
+
+@lru_cache(NAMES_KEPT)
+def _names(model: object, session: object, maker: object, cwd: object) -> tuple[str, str, str, str]:
+    """Line after line repeats these, and one copy of each is also less for a worker to send."""
+    return name(model) or "unknown", name(session), name(maker), text(cwd)
+
+
+def _shared(value: object) -> str:
+    return sys.intern(name(value))
 
 
 def _subagent_result(record: Record) -> list[Request]:
@@ -284,7 +299,7 @@ def _tell_results(steps: Steps, place: Place, results: list[Record]) -> None:
 
 def _agent(record: Record) -> str:
     if agent := record.get("agentId"):
-        return sys.intern(name(agent))
+        return _shared(agent)
     return "sidechain" if record.get("isSidechain") else ""
 
 
