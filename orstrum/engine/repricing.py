@@ -1,7 +1,5 @@
 """Bringing recorded spend into line with the prices that are in force."""
 
-from __future__ import annotations
-
 import time
 
 from orstrum.core.model.policy import Prices
@@ -13,7 +11,8 @@ from orstrum.store.pace import Pace
 
 
 def update(db: Database, policy: str) -> None:
-    rates, pace = policies.load(db, policy).prices, Pace(db)
+    rates = policies.load(db, policy).prices
+    pace = Pace(db)
     outdated = pricings.outdated(db, rates)
     if outdated and rates != _rates_on_file(db):  # one run's prices must not rewrite all history
         outdated = [(model, price) for model, price in outdated if price == "assumed"]

@@ -15,7 +15,10 @@ from orstrum.store import cursors, sessions, totals
 from orstrum.store.database import Database
 from orstrum.store.totals import Spender, Totals
 
-MAIN_AGENT, NO_PROJECT, NO_TOOL, TOOL_FEES = "main", "(unknown)", "(no tool)", "(tool fees)"
+MAIN_AGENT = "main"
+NO_PROJECT = "(unknown)"
+NO_TOOL = "(no tool)"
+TOOL_FEES = "(tool fees)"
 HOST_MARGIN_NANOS = nanos(0.01)
 
 
@@ -31,7 +34,9 @@ class Summary:
     """Each figure is read when it is first wanted, so keep the database open and unchanging."""
 
     def __init__(self, db: Database, since: float, losses: Losses) -> None:
-        self.db, self.since, self.losses = db, since, losses
+        self.db = db
+        self.since = since
+        self.losses = losses
         self.now = time.time()
         self.bad_lines = cursors.skipped(db)
         self.assumed_models = totals.assumed_models(db, since)
@@ -56,11 +61,12 @@ class Summary:
         """Days in their order, and anything else with the dearest first."""
         if by == "day":
             return {day.isoformat(): sums for day, sums in self.days.items()}
-        if by in ("model", "tool"):
-            read, unnamed = (
-                (totals.by_tool, NO_TOOL) if by == "tool" else (totals.by_model, TOOL_FEES)
-            )
-            return {key or unnamed: sums for key, sums in read(self.db, self.since).items()}
+        if by == "model":
+            models = totals.by_model(self.db, self.since)
+            return {model or TOOL_FEES: sums for model, sums in models.items()}
+        if by == "tool":
+            tools = totals.by_tool(self.db, self.since)
+            return {tool or NO_TOOL: sums for tool, sums in tools.items()}
         unnamed = MAIN_AGENT if by == "agent" else NO_PROJECT
         spent = self.spenders.items()
         return totals.gather((getattr(spender, by) or unnamed, sums) for spender, sums in spent)
@@ -79,7 +85,9 @@ class Summary:
             if any(percent is not None for percent in percents.values()):
                 found.append(Gauge(percents, account=account))
         if budget := nanos(policy.budget.week_usd or 0):
-            days, spent, percents = totals.by_day(self.db, start), 0, {}
+            days = totals.by_day(self.db, start)
+            spent = 0
+            percents = {}
             for day in week:
                 spent += days.get(day, Totals()).nanos
                 percents[day] = 100 * spent / budget

@@ -1,7 +1,5 @@
 """A ledger in memory, for a session that is replayed."""
 
-from __future__ import annotations
-
 from array import array
 from bisect import bisect_right
 from collections import Counter, defaultdict

@@ -90,6 +90,11 @@ MIGRATIONS = [
     UPDATE requests SET outdated = 1;
     CREATE INDEX requests_outdated ON requests (outdated) WHERE outdated;
     UPDATE cursors SET position = 0, memo = '{}';
+    -- A session's next hook takes its transcripts to have grown, from one byte.
+    UPDATE sessions SET followed = (
+        SELECT json_group_object(key, json_array(1, json_extract(value, '$[1]')))
+        FROM json_each(followed)
+    ) WHERE json_valid(followed);
     UPDATE pricings SET price = 'list of 0.2.0' WHERE price = 'list';
     """,
 ]

@@ -83,8 +83,6 @@ def test_a_transcript_that_has_lost_its_start_keeps_that_spend(home):
 def test_a_running_session_is_corrected_by_its_own_next_hook(home):
     session = Session(GATEWAY)
     session.transcript = transcript(home, GATEWAY)
-    with session.transcript.open("a") as file:
-        file.write("\n")
     assert "session $0.08 of $0.50" in session.start("compact").line
     assert usd(update=False)[GATEWAY] == 0.0765
     assert "is sound" in orstrum("audit", "verify").stdout

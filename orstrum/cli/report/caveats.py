@@ -13,7 +13,8 @@ MAX_NAMED = 3
 
 
 def sentences(summary: Summary) -> list[str]:
-    found, losses = [], summary.losses
+    found = []
+    losses = summary.losses
     if summary.assumed_models:
         found.append(
             f"* The price of {_listing([plain(each) for each in summary.assumed_models])} is"

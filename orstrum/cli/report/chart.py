@@ -13,7 +13,8 @@ from orstrum.engine.summary import Gauge
 ROWS = 10
 ROW_PERCENT = 100 / ROWS
 EIGHTHS = " ▁▂▃▄▅▆▇█"
-AXIS_WIDTH, LABEL_WIDTH = 6, 10
+AXIS_WIDTH = 6
+LABEL_WIDTH = 10
 
 
 def lines(gauge: Gauge, policy: Policy, width: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""Columns and colour. Loading rich's console and tables would double a repeat report's time."""
+"""Columns and colour."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ import click
 
 from orstrum.cli import output
 
-MIN_WIDTH, MAX_WIDTH = 60, 100
+MIN_WIDTH = 60
+MAX_WIDTH = 100
 TO_ASCII = str.maketrans("▀█▇▆▅▄▃▂▁─╌│┤└·×…", "#####....--|++-x~")
 
 

@@ -14,7 +14,9 @@ from orstrum.store.totals import Totals
 
 COUNTS = ("input", "output", "cache r", "cache w")
 COUNT_WIDTH = 8
-MIN_LABEL_WIDTH, MIN_COST_WIDTH, MIN_BAR_WIDTH = 8, 9, 6
+MIN_LABEL_WIDTH = 8
+MIN_COST_WIDTH = 9
+MIN_BAR_WIDTH = 6
 
 
 class Row(NamedTuple):

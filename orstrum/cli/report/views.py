@@ -21,7 +21,9 @@ from orstrum.engine.summary import MAIN_AGENT, Summary, days_between
 from orstrum.store import totals
 from orstrum.store.totals import ACTIONS, Totals
 
-TOP, MAX_DAYS, MAX_ACTIONS = 5, 14, 8
+TOP = 5
+MAX_DAYS = 14
+MAX_ACTIONS = 8
 ID_CHARACTERS = 8
 
 
