@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from orstrum.core.requests import Request
+from orstrum.core.model.request import Request
 from orstrum.policy.presets import preset
 from orstrum.store import audit, ledger, policies
 from orstrum.store.database import Database

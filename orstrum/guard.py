@@ -10,16 +10,16 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsFloat, cast
 
 from orstrum.core import ceilings, tool_ceilings
-from orstrum.core import prices as price_list
 from orstrum.core.claims import ASKING_SECONDS
 from orstrum.core.model.policy import Policy
-from orstrum.core.text import nanos, to_usd
+from orstrum.core.model.text import nanos, to_usd
+from orstrum.core.pricing import prices as price_list
 from orstrum.errors import OrstrumError
-from orstrum.hosts import anthropic, openai
+from orstrum.hosts.common import anthropic, openai
 from orstrum.policy.validate import validate
 
 if TYPE_CHECKING:
-    from orstrum.core.requests import Request
+    from orstrum.core.model.request import Request
     from orstrum.core.shapes import Allowance
     from orstrum.hosts.contract import Json
 

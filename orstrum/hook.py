@@ -13,11 +13,12 @@ from contextlib import suppress
 from typing import BinaryIO, NoReturn
 
 from orstrum import hosts, statusline
-from orstrum.cli import prompt
+from orstrum.cli import from_prompt
 from orstrum.core.events import Event, Verdict
 from orstrum.engine import diagnosis, faults, live, waiting
 from orstrum.errors import OrstrumError
-from orstrum.hosts import borrowed, repository, stdin
+from orstrum.hosts import borrowed, repository
+from orstrum.hosts.common import stdin
 from orstrum.hosts.contract import Json
 from orstrum.store import database
 
@@ -65,7 +66,12 @@ def _parse(host: str, payload: Json) -> Event | None:
         event = hosts.events(host).parse(payload, time.time())
     if event and not event.session:
         raise OrstrumError("the hook's input names no session")
-    if event and event.kind == "prompt" and event.arguments and prompt.is_command(event.arguments):
+    if (
+        event
+        and event.kind == "prompt"
+        and event.arguments
+        and from_prompt.is_command(event.arguments)
+    ):
         event.kind = "command"
     return event
 
@@ -74,7 +80,7 @@ def _verdict(event: Event) -> Verdict:
     identity = database.identity()
     try:
         if event.kind == "command":
-            return prompt.run(event)
+            return from_prompt.run(event)
         faults.settle(event.session)
         verdict = live.handle(event)
         if notice := event.notice or os.environ.get("ORSTRUM_NOTICE"):  # from hooks/bootstrap

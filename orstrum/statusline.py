@@ -7,10 +7,10 @@ import time
 from typing import BinaryIO
 
 from orstrum import colours
-from orstrum.core import line
+from orstrum.core.usage import line
 from orstrum.engine import diagnosis, live
-from orstrum.hosts import stdin
 from orstrum.hosts.claude import events
+from orstrum.hosts.common import stdin
 from orstrum.store import database, sessions
 
 BOLD = 1

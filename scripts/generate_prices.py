@@ -1,4 +1,4 @@
-"""Write orstrum/core/price_table.py from the data inside the installed genai-prices.
+"""Write orstrum/core/pricing/table.py from the data inside the installed genai-prices.
 
 To update the prices: raise the pin in pyproject.toml, install it, set AS_OF, and run
 `python scripts/generate_prices.py`. Nothing is fetched.
@@ -14,12 +14,12 @@ from typing import NamedTuple
 from genai_prices import types
 from genai_prices.data import providers
 
-from orstrum.core.model_ids import families, is_fast, spellings, version
-from orstrum.core.requests import Tier
-from orstrum.core.tariffs import Hours, LongPrompt, Price, Rates, Tariff
+from orstrum.core.model.request import Tier
+from orstrum.core.pricing.model_ids import families, is_fast, spellings, version
+from orstrum.core.pricing.tariffs import Hours, LongPrompt, Price, Rates, Tariff
 
 AS_OF = date(2027, 1, 2)
-TARGET = Path(__file__).parent.parent / "orstrum" / "core" / "price_table.py"
+TARGET = Path(__file__).parent.parent / "orstrum" / "core" / "pricing" / "table.py"
 
 # Each maker's own models, without those that it resells. Zhipu's prices are converted from
 # yuan, and count only for models that it does not also sell in dollars, as Z.AI.
@@ -75,8 +75,8 @@ HEADER = '''\
 
 # ruff: noqa: E501
 
-from orstrum.core.requests import Tier
-from orstrum.core.tariffs import Hours, LongPrompt, Price, Rates, Tariff
+from orstrum.core.model.request import Tier
+from orstrum.core.pricing.tariffs import Hours, LongPrompt, Price, Rates, Tariff
 
 AS_OF = "{as_of}"
 AS_OF_EPOCH = {as_of_epoch}

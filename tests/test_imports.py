@@ -11,6 +11,7 @@ LAYERS = [
     {"core"},
     {"hosts", "store", "policy"},
     {"engine"},
+    {"queries"},
     {"hook", "cli", "guard", "statusline", "__main__"},
 ]
 SOURCES = sorted((REPOSITORY / "orstrum").rglob("*.py"))
@@ -43,7 +44,7 @@ def test_the_core_reaches_no_file_or_process_and_names_no_host():
         tree = ast.parse(file.read_text())
         words = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
         # A model's family can share a host's name.
-        assert file.stem in ("price_table", "model_ids") or not words & set(hosts.NAMES), file
+        assert file.stem in ("table", "model_ids") or not words & set(hosts.NAMES), file
 
 
 def test_the_plugin_and_the_package_have_one_version():

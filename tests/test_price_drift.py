@@ -12,8 +12,8 @@ from genai_prices import Usage, calc_price
 from genai_prices.data import providers
 
 from orstrum.core.model.policy import Prices
-from orstrum.core.prices import AS_OF, basis, cost
-from orstrum.core.requests import Request
+from orstrum.core.model.request import Request
+from orstrum.core.pricing.prices import AS_OF, basis, cost
 from scripts import generate_prices
 
 LIST_PRICES = Prices()

@@ -14,10 +14,10 @@ import pytest
 
 from orstrum.core import decide
 from orstrum.engine import diagnosis, markers
-from orstrum.engine.verify import verify
-from orstrum.hosts import launcher, settings
 from orstrum.hosts.claude import setup
+from orstrum.hosts.install import launcher, settings
 from orstrum.policy import layers
+from orstrum.queries.verify import verify
 from orstrum.store import database, salvage
 from tests.support.cli import ORSTRUM, eventually, orstrum, status, write, write_policy
 from tests.support.launcher import Launched

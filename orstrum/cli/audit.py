@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 import click
 import orjson
 
-from orstrum.cli import caller, moments, output
-from orstrum.core.text import to_usd
+from orstrum.cli import session_choice, time_options
+from orstrum.cli.render import output
+from orstrum.core.model.text import to_usd
 from orstrum.engine import faults
 from orstrum.errors import OrstrumError
-from orstrum.hosts.jsonl import UNREADABLE
+from orstrum.hosts.common.jsonl import UNREADABLE
 from orstrum.store import database, trail
 
 if TYPE_CHECKING:
@@ -29,10 +30,10 @@ def audit() -> None:
 @audit.command()
 @click.option("--session", metavar="ID", help="Only this session, by the start of its id.")
 @click.option(
-    "--since", type=moments.start, metavar="WHEN", help="From a date, a time or an age (7d)."
+    "--since", type=time_options.start, metavar="WHEN", help="From a date, a time or an age (7d)."
 )
 @click.option(
-    "--until", type=moments.end, metavar="WHEN", help="Up to a time, or to the end of a date."
+    "--until", type=time_options.end, metavar="WHEN", help="Up to a time, or to the end of a date."
 )
 def export(session: str | None, since: float | None, until: float | None) -> None:
     """Print the events as JSON Lines, oldest first."""
@@ -40,7 +41,7 @@ def export(session: str | None, since: float | None, until: float | None) -> Non
         raise click.UsageError("--since is later than --until.")
     faults.settle()
     with database.connect() as db:
-        session = None if session is None else caller.by_prefix(db, session)
+        session = None if session is None else session_choice.by_prefix(db, session)
         for page in trail.pages(db, session=session, since=since, until=until):
             try:
                 lines = b"\n".join(map(_line, page))
@@ -52,7 +53,7 @@ def export(session: str | None, since: float | None, until: float | None) -> Non
 @audit.command()
 def verify() -> None:
     """Check the chain, and re-derive modes and ceiling decisions."""
-    from orstrum.engine.verify import verify as verify_trail
+    from orstrum.queries.verify import verify as verify_trail
 
     with database.connect() as db:
         sound = verify_trail(db)
@@ -76,20 +77,20 @@ def verify() -> None:
 
 @audit.command()
 @click.option(
-    "--before", type=moments.start, metavar="DATE", help="Drop the events before this day."
+    "--before", type=time_options.start, metavar="DATE", help="Drop the events before this day."
 )
 @click.option(
-    "--older-than", type=moments.ago, metavar="AGE", help=f"Or by their age. Default: {KEPT}."
+    "--older-than", type=time_options.ago, metavar="AGE", help=f"Or by their age. Default: {KEPT}."
 )
 def prune(before: float | None, older_than: float | None) -> None:
     """Drop old events. Spend totals and ceilings are kept."""
-    from orstrum.engine.verify import verify as verify_trail
+    from orstrum.queries.verify import verify as verify_trail
     from orstrum.store import pruning
 
     given = [moment for moment in (before, older_than) if moment is not None]
     if len(given) > 1:
         raise click.UsageError("Give --before or --older-than, not both.")
-    cutoff = given[0] if given else moments.ago(KEPT)
+    cutoff = given[0] if given else time_options.ago(KEPT)
     with database.connect() as db:
         try:
             sound = verify_trail(db)
@@ -117,7 +118,7 @@ def _event(row: Row, inputs: object) -> dict[str, object]:
     remaining = None if row.ceiling is None or row.total is None else row.ceiling - row.total
     return {
         "seq": row.seq,
-        "time": moments.iso(row.at_ms / 1000, "milliseconds"),
+        "time": time_options.iso(row.at_ms / 1000, "milliseconds"),
         "session": row.session or None,
         "agent": row.agent or None,
         "type": row.type,
@@ -125,7 +126,9 @@ def _event(row: Row, inputs: object) -> dict[str, object]:
         "reason": row.reason,
         "inputs": inputs,
         "pin": {
-            "measured_at": moments.iso(row.measured_ms and row.measured_ms / 1000, "milliseconds"),
+            "measured_at": time_options.iso(
+                row.measured_ms and row.measured_ms / 1000, "milliseconds"
+            ),
             "policy": row.policy or None,
             "prices": row.prices,
             "version": row.version,

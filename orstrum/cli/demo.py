@@ -13,8 +13,8 @@ from typing import Any
 
 import click
 
-from orstrum.cli import output
-from orstrum.core.samples import DAY, HOUR
+from orstrum.cli.render import output
+from orstrum.core.usage.readings import DAY, HOUR
 from orstrum.engine import jobs
 
 Json = dict[str, Any]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import click
 
-from orstrum.cli import caller, output
-from orstrum.core.text import plain
+from orstrum.cli import session_choice
+from orstrum.cli.render import output
+from orstrum.core.model.text import plain
 from orstrum.store import salvage
 
 
@@ -16,13 +17,13 @@ def doctor(repair: bool) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from orstrum.engine import health
+    from orstrum.queries import doctor
 
     if repair:
         click.echo(salvage.repair() or "The database is not damaged.")
     console, faults = output.console(), 0
     parts: dict[str, Table] = {}
-    for part, check in health.checks(caller.directory()):
+    for part, check in doctor.checks(session_choice.directory()):
         if part not in parts:
             parts[part] = Table.grid(padding=(0, 1))
             parts[part].add_column(width=7, justify="right")

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 import click
 
 from orstrum import hosts, paths
-from orstrum.cli import caller
-from orstrum.cli.output import short_path
+from orstrum.cli import session_choice
+from orstrum.cli.render.output import short_path
 from orstrum.engine import markers
 from orstrum.errors import OrstrumError
-from orstrum.hosts import launcher
 from orstrum.hosts.claude import setup as claude
 from orstrum.hosts.contract import Setup
+from orstrum.hosts.install import launcher
 
 WINDOWS_PLATFORMS = ("win32", "cygwin", "msys")
 # Hosts run their hooks in PowerShell there, and Copilot denies every tool when a hook fails.
@@ -46,7 +46,7 @@ def install(names: Sequence[str], statusline: bool) -> None:
         return setup.install() + about_status_line
 
     _for_each_host(names, install_into)
-    markers.leave(caller.directory())
+    markers.leave(session_choice.directory())
 
 
 @click.command()

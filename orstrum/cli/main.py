@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from orstrum import __version__, paths
-from orstrum.core.text import plain
+from orstrum.core.model.text import plain
 from orstrum.engine import diagnosis
 from orstrum.errors import OrstrumError
 from orstrum.store import database, salvage

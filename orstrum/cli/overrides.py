@@ -6,8 +6,8 @@ import re
 
 import click
 
-from orstrum.cli import caller
-from orstrum.core.text import nanos
+from orstrum.cli import session_choice
+from orstrum.core.model.text import nanos
 from orstrum.engine import overrides
 
 
@@ -21,30 +21,34 @@ def usd(value: str) -> float:
 
 @click.command()
 @click.argument("amount", type=usd, required=False)
-@caller.session_option
+@session_choice.session_option
 def allow(amount: float | None, session: str | None) -> None:
     """Lift the latest stop or denial, or add dollars to a ceiling."""
-    session = caller.target(session, lambda stored: stored.state.stopped or stored.state.latest)
+    session = session_choice.target(
+        session, lambda stored: stored.state.stopped or stored.state.latest
+    )
     click.echo(overrides.allow(session, None if amount is None else nanos(amount)))
 
 
 @click.command()
-@caller.session_option
+@session_choice.session_option
 def off(session: str | None) -> None:
     """Suspend a session's modes and detectors. Ceilings stay."""
-    click.echo(overrides.switch(caller.target(session), off=True))
+    click.echo(overrides.switch(session_choice.target(session), off=True))
 
 
 @click.command()
-@caller.session_option
+@session_choice.session_option
 def on(session: str | None) -> None:
     """Restore a session's modes and detectors."""
-    session = caller.target(session, lambda stored: stored.state.off and not stored.state.ended)
+    session = session_choice.target(
+        session, lambda stored: stored.state.off and not stored.state.ended
+    )
     click.echo(overrides.switch(session, off=False))
 
 
 @click.command()
-@caller.session_option
+@session_choice.session_option
 def reload(session: str | None) -> None:
     """Apply an edited policy to a running session."""
-    click.echo(overrides.reload(caller.target(session)))
+    click.echo(overrides.reload(session_choice.target(session)))

@@ -9,17 +9,18 @@ from typing import Any
 import click
 from rich.text import Text
 
-from orstrum.cli import caller, moments, output, timeline
-from orstrum.core.calls import Action
+from orstrum.cli import session_choice, time_options
+from orstrum.cli.render import output, timeline
+from orstrum.core.model.call import Action
 from orstrum.core.model.policy import Policy
-from orstrum.core.samples import DAY
-from orstrum.core.text import dollars, plain, to_usd
-from orstrum.engine import past
-from orstrum.engine import replay as engine
-from orstrum.engine.replay import Fired, Outcome, Spent
+from orstrum.core.model.text import dollars, plain, to_usd
+from orstrum.core.usage.readings import DAY
 from orstrum.errors import OrstrumError
-from orstrum.hosts.folders import Unreadable
-from orstrum.policy import layers, places, presets
+from orstrum.hosts.common.folders import Unreadable
+from orstrum.policy import discover, layers, presets
+from orstrum.queries import past
+from orstrum.queries import replay as engine
+from orstrum.queries.replay import Fired, Outcome, Spent
 
 FILE = click.Path(exists=True, dir_okay=False)
 OTHER_HOSTS = "Codex, Gemini or Copilot"
@@ -63,7 +64,7 @@ def replay(
         sessions = _sessions_in(files, unreadable)
         period = ""
     else:
-        project = None if everywhere else caller.directory()
+        project = None if everywhere else session_choice.directory()
         sessions = past.recent(time.time() - days * DAY, project, unreadable)
         whose = "any project" if everywhere else "this project"
         period = f" of {whose} from the last {output.counted(days, 'day')}"
@@ -91,9 +92,9 @@ def _policy(preset: str | None, file: str | None) -> tuple[Policy, str]:
     if preset:
         return presets.preset(preset), f"the {preset} preset"
     if file:
-        found = [places.read(file, places.Owner.USER)]
+        found = [discover.read(file, discover.Owner.USER)]
     else:
-        found = places.layers(places.here(caller.directory()))
+        found = discover.layers(discover.here(session_choice.directory()))
     resolution = layers.resolve(found, {})
     if resolution.errors:
         raise OrstrumError(" ".join(resolution.errors))
@@ -180,7 +181,7 @@ def _json(outcomes: list[Outcome], skipped: int) -> dict[str, Any]:
         {
             "session": outcome.session,
             "agent": fired.agent or None,
-            "time": moments.iso(fired.at or None),
+            "time": time_options.iso(fired.at or None),
             "tool_use_id": fired.finding.call_id or None,
             "call": fired.call or None,
             "kind": fired.finding.kind,

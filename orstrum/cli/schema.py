@@ -7,7 +7,7 @@ from typing import Any
 import click
 from pydantic.json_schema import GenerateJsonSchema
 
-from orstrum.cli.output import print_json
+from orstrum.cli.render.output import print_json
 from orstrum.core.model.policy import PolicyFile
 
 

@@ -11,14 +11,14 @@ from typing import Any
 
 import click
 
-from orstrum.cli import caller
-from orstrum.cli.output import short_path
+from orstrum.cli import session_choice
 from orstrum.cli.overrides import usd
+from orstrum.cli.render.output import short_path
 from orstrum.core.model.policy_values import dollars
-from orstrum.engine import markers, overrides, pins
+from orstrum.engine import markers, overrides, pinning
 from orstrum.errors import OrstrumError
-from orstrum.hosts.settings import replace
-from orstrum.policy import layers, places, presets
+from orstrum.hosts.install.settings import replace
+from orstrum.policy import discover, layers, presets
 from orstrum.store import database
 
 WRITTEN = {
@@ -38,7 +38,7 @@ WRITTEN = {
 def start(preset: str | None, session_usd: float | None, user: bool, force: bool) -> None:
     """Write this project's policy from a preset."""
     below = _settings_below(user)
-    file = Path(places.user_file()) if user else _project_file()
+    file = Path(discover.user_file()) if user else _project_file()
     if file.exists():
         if origin := _origin(file.read_bytes(), below):
             # What the user did not ask to change stays, above all a ceiling.
@@ -57,15 +57,15 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
     replace(Path(os.path.realpath(file)), text.encode(), None if file.exists() else 0o644)
     click.echo(f"Wrote the {preset or 'default'} preset to {short_path(str(file))}:\n\n{text}")
 
-    markers.leave(caller.directory())
+    markers.leave(session_choice.directory())
     with database.connect() as db:
-        pin = pins.resolve(db, places.here(caller.directory()))[0]
+        pin = pinning.resolve(db, discover.here(session_choice.directory()))[0]
     for problem in pin.errors + pin.notes:
         click.echo(problem, err=True)
-    if user and (root := places.repository_root(caller.directory())):
-        file = Path(root, places.PROJECT_FILE)
+    if user and (root := discover.repository_root(session_choice.directory())):
+        file = Path(root, discover.PROJECT_FILE)
         click.echo(f"{short_path(str(file))} still lies over it, but can only tighten it.")
-    if event := caller.prompt_event():
+    if event := session_choice.prompt_event():
         click.echo(overrides.reload(event.session))
     else:
         click.echo("It applies from the next session. A running one takes it with orstrum reload.")
@@ -73,10 +73,10 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
 
 def _project_file() -> Path:
     """A repository comes from someone else, so its links must not choose what is overwritten."""
-    root = places.project_root(caller.directory())
-    file = Path(root, places.PROJECT_FILE)
+    root = discover.project_root(session_choice.directory())
+    file = Path(root, discover.PROJECT_FILE)
     target = Path(os.path.realpath(file))
-    if target != Path(os.path.realpath(root), places.PROJECT_FILE) or target.is_symlink():
+    if target != Path(os.path.realpath(root), discover.PROJECT_FILE) or target.is_symlink():
         raise OrstrumError(
             f"{short_path(str(file))} is a link to {short_path(str(target))}. Edit that file by"
             " hand, or remove the link and run this again."
@@ -86,10 +86,10 @@ def _project_file() -> Path:
 
 def _settings_below(user: bool) -> dict[str, Any]:
     """What the layers under the file set, by section."""
-    files = {places.Owner.SYSTEM: places.SYSTEM_FILE}
+    files = {discover.Owner.SYSTEM: discover.SYSTEM_FILE}
     if not user:
-        files[places.Owner.USER] = places.user_file()
-    found = [places.read(file, owner) for owner, file in files.items()]
+        files[discover.Owner.USER] = discover.user_file()
+    found = [discover.read(file, owner) for owner, file in files.items()]
     return layers.resolve(found, {}).policy.model_dump(mode="json", exclude_unset=True)
 
 

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from orstrum import colours
-from orstrum.cli import caller, moments, output
-from orstrum.core import line, spending
+from orstrum.cli import session_choice, time_options
+from orstrum.cli.render import output
+from orstrum.core import spending
 from orstrum.core.ceilings import SUBAGENT
 from orstrum.core.forecast import forecast
-from orstrum.core.samples import FIVE_HOURS, WEEK
-from orstrum.core.text import dollars, nanos, plain, to_usd
-from orstrum.engine import standing
+from orstrum.core.model.text import dollars, nanos, plain, to_usd
+from orstrum.core.usage import line
+from orstrum.core.usage.readings import FIVE_HOURS, WEEK
+from orstrum.queries import status as query
 from orstrum.store import database, sessions
 
 if TYPE_CHECKING:
@@ -24,18 +26,20 @@ BAR_WIDTH = 20
 
 
 @click.command()
-@caller.session_option
+@session_choice.session_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--check", is_flag=True, help="Exit 4 after a stop, 3 in wrap_up or pause, else 0.")
-@caller.with_incidents
+@session_choice.with_incidents
 def status(session: str | None, as_json: bool, check: bool) -> None:
     """Show the mode, the usage windows, the ceilings and the policy."""
     with database.connect() as db:
-        named = caller.named(db, session)
-        session = named or next(iter(caller.in_project(db)), None)
+        named = session_choice.named(db, session)
+        session = named or next(iter(session_choice.in_project(db)), None)
         stored = sessions.load(db, session) if session else None
         running = stored is not None and stored.is_open()
-        now = standing.of(db, stored, caller.directory(), pinned=bool(named) or check or running)
+        now = query.of(
+            db, stored, session_choice.directory(), pinned=bool(named) or check or running
+        )
     if as_json:
         output.print_json(_json(now))
     else:
@@ -47,12 +51,12 @@ def status(session: str | None, as_json: bool, check: bool) -> None:
         raise SystemExit(STOPPED if now.stored.state.stopped else WINDING_DOWN * winding_down)
 
 
-def _line(now: standing.Standing) -> str:
+def _line(now: query.Standing) -> str:
     unmetered = now.stored.state.unmetered
     return line.budget_line(now.choice, now.situation["allowances"], unmetered=unmetered)
 
 
-def _show(now: standing.Standing) -> None:
+def _show(now: query.Standing) -> None:
     from rich.table import Table
     from rich.text import Text
 
@@ -122,7 +126,7 @@ def _detail(window: Window, length: float, now: float) -> str:
     return text
 
 
-def _facts(now: standing.Standing) -> list[tuple[str, str]]:
+def _facts(now: query.Standing) -> list[tuple[str, str]]:
     session, rules, facts = now.stored.state, now.policy.ceilings, []
     if session.stopped:
         facts.append(("Stopped", session.stopped["reason"]))
@@ -139,7 +143,7 @@ def _facts(now: standing.Standing) -> list[tuple[str, str]]:
     return facts + [("Note", note) for note in now.notes]
 
 
-def _json(now: standing.Standing) -> dict[str, Any]:
+def _json(now: query.Standing) -> dict[str, Any]:
     session, at = now.stored.state, now.situation["now"]
     ceilings = [_ceiling_json(each) for each in now.situation["allowances"]]
     if each := spending.ceiling(now.policy, session, SUBAGENT):
@@ -180,10 +184,10 @@ def _window_json(window: Window | None, length: float, now: float) -> dict[str, 
     heading = forecast(window, length, now)
     return {
         "percent": window["percent"],
-        "resets_at": moments.iso(window["resets_at"]),
+        "resets_at": time_options.iso(window["resets_at"]),
         "source": window["source"],
-        "measured_at": moments.iso(window["at"]),
+        "measured_at": time_options.iso(window["at"]),
         "model": window["model"] or None,
         "forecast_percent": round(heading[0]) if heading else None,
-        "forecast_full_at": moments.iso(heading[1]) if heading else None,
+        "forecast_full_at": time_options.iso(heading[1]) if heading else None,
     }

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 import click
 
 from orstrum import hosts
-from orstrum.cli import caller, moments, output, timeline
+from orstrum.cli import session_choice, time_options
+from orstrum.cli.render import output, timeline
 from orstrum.core.ceilings import SESSION
-from orstrum.core.text import plain
+from orstrum.core.model.text import plain
 from orstrum.errors import OrstrumError
-from orstrum.hosts.jsonl import UNREADABLE
+from orstrum.hosts.common.jsonl import UNREADABLE
 from orstrum.store import database, policies, sessions
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@caller.session_option
+@session_choice.session_option
 @click.option(
     "--last",
     type=click.IntRange(1, 10_000),
@@ -31,13 +32,15 @@ if TYPE_CHECKING:
     show_default=True,
     help="How many decisions to explain.",
 )
-@caller.with_incidents
+@session_choice.with_incidents
 def why(session: str | None, last: int) -> None:
     """Explain the latest decisions, and what to do about them."""
     from rich.text import Text
 
     with database.connect() as db:
-        session = caller.named(db, session) or next(iter(caller.in_project(db)), None)
+        session = session_choice.named(db, session) or next(
+            iter(session_choice.in_project(db)), None
+        )
         stored = sessions.load(db, session) if session else None
         if stored is None:
             click.echo("Orstrum has seen no session here yet. For another, give --session ID.")
@@ -56,7 +59,7 @@ def why(session: str | None, last: int) -> None:
 
 def _entries(db: database.Database, stored: sessions.Stored) -> Iterator[timeline.Entry]:
     """The decisions, newest first. A run of repeats is explained once, by how it began."""
-    from orstrum.cli import explanations
+    from orstrum.cli.render import explanations
     from orstrum.store import trail
 
     command = hosts.events(stored.host).TRAITS.command
@@ -89,7 +92,7 @@ def _sameness(row: Row) -> tuple[object, ...]:
 def _standing(stored: sessions.Stored) -> str:
     """Whether the advice above still applies."""
     state = stored.state
-    idle = f"It was last active on {moments.local(stored.seen_at)}."
+    idle = f"It was last active on {time_options.local(stored.seen_at)}."
     if state.stopped:
         return f"The session is still stopped. {idle}"
     off = ", and its modes and detectors are off" if state.off else ""

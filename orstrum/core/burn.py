@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from orstrum.core.calls import Finding
 from orstrum.core.ceilings import SESSION
-from orstrum.core.text import dollars, nanos
+from orstrum.core.model.call import Finding
+from orstrum.core.model.text import dollars, nanos
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

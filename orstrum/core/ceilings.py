@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 
 from orstrum.core.model.policy import Policy, PolicyFile
 from orstrum.core.model.policy_limits import ToolLimit
+from orstrum.core.model.text import nanos
 from orstrum.core.shapes import Allowance
-from orstrum.core.text import nanos
 
 SESSION = "ceilings.session_usd"
 SUBAGENT = "ceilings.subagent_usd"

@@ -7,7 +7,8 @@ ledger to reach a certain number, and each request that is still missing is held
 
 from __future__ import annotations
 
-from orstrum.core import estimates, prices
+from orstrum.core import estimates
+from orstrum.core.pricing import prices
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

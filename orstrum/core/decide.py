@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 from orstrum.core import (
-    announce,
     ceilings,
     claims,
     detectors,
     enforcement,
     gaps,
     halts,
-    modes,
     objections,
-    pause,
-    samples,
     spending,
     tool_ceilings,
 )
 from orstrum.core.events import Verdict
+from orstrum.core.usage import announce, modes, pause, readings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.calls import Finding
     from orstrum.core.events import Event
+    from orstrum.core.model.call import Finding
     from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Allowance
     from orstrum.core.state import Session, State
@@ -86,7 +83,7 @@ def _take_news(policy: Policy, state: State, event: Event, now: float) -> None:
     if session.billing != "plan" or event.origin == "resume":
         session.billing = event.billing or session.billing
     for report in event.reports:
-        samples.take(state.account, session, report, now)
+        readings.take(state.account, session, report, now)
     spending.read_meter(policy, state, event)
     _track_processes(session, event)
     if event.origin == "compact":

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from orstrum.core import ceilings, spending
-from orstrum.core.calls import Finding
 from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
-from orstrum.core.text import dollars
+from orstrum.core.model.call import Finding
+from orstrum.core.model.text import dollars
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.calls import Action
     from orstrum.core.events import Event
+    from orstrum.core.model.call import Action
     from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Allowance
     from orstrum.core.state import State

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from orstrum.core import prices
-from orstrum.core.requests import Request
+from orstrum.core.model.request import Request
+from orstrum.core.pricing import prices
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from orstrum.core.calls import Call, Finding
-from orstrum.core.requests import Request
+from orstrum.core.model.call import Call, Finding
+from orstrum.core.model.request import Request
 from orstrum.core.shapes import Reading
 
 EventKind = Literal[

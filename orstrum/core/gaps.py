@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from orstrum.core import ceilings
 from orstrum.core.events import Event, Traits
 from orstrum.core.model.policy import Policy
+from orstrum.core.model.text import plain
 from orstrum.core.state import State
-from orstrum.core.text import plain
 
 # What becomes of each ceiling on a host that reports spend only when a turn ends.
 PER_TURN = {

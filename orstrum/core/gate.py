@@ -17,8 +17,8 @@ from orstrum.core.state import Agent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.calls import Call, Finding
     from orstrum.core.events import Event, Verdict
+    from orstrum.core.model.call import Call, Finding
     from orstrum.core.model.policy import Policy
     from orstrum.core.state import State
 

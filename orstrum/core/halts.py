@@ -4,10 +4,10 @@ On such a host a stop is only a message. Every later call of the turn has to be 
 and so has a prompt with which the host starts the next turn by itself.
 """
 
-from orstrum.core.calls import Finding
 from orstrum.core.ceilings import SESSION
-from orstrum.core.digest import digest
 from orstrum.core.events import Event, Verdict
+from orstrum.core.model.call import Finding
+from orstrum.core.model.digest import digest
 from orstrum.core.state import Agent, State
 
 CALL_EVENTS = ("gate", "step")

@@ -7,8 +7,8 @@ from orstrum.core.ceilings import SESSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.calls import Finding
     from orstrum.core.events import Event, Verdict
+    from orstrum.core.model.call import Finding
     from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Objection
     from orstrum.core.state import Session, State

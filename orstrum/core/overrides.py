@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from orstrum.core import ceilings, detectors, pause, spending, tool_ceilings
+from orstrum.core import ceilings, detectors, spending, tool_ceilings
 from orstrum.core.access import scope
 from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
 from orstrum.core.events import Note
-from orstrum.core.pause import ENFORCE
-from orstrum.core.text import dollars, plain
+from orstrum.core.model.text import dollars, plain
+from orstrum.core.usage import pause
+from orstrum.core.usage.pause import ENFORCE
 from orstrum.errors import OrstrumError
 
 TYPE_CHECKING = False

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Literal, Protocol, TypedDict
 
-from orstrum.core.requests import Request
+from orstrum.core.model.request import Request
 
 Mode = Literal["normal", "conserve", "wrap_up", "pause"]
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from orstrum.core import claims, prices
+from orstrum.core import claims
 from orstrum.core.ceilings import SESSION, SUBAGENT, capped, of_agents
+from orstrum.core.pricing import prices
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

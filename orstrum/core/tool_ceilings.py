@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from orstrum.core import ceilings, claims, enforcement, spending
 from orstrum.core.ceilings import TOOL
-from orstrum.core.requests import Request
-from orstrum.core.text import nanos, plain
+from orstrum.core.model.request import Request
+from orstrum.core.model.text import nanos, plain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.calls import Call, Finding
     from orstrum.core.events import Event
+    from orstrum.core.model.call import Call, Finding
     from orstrum.core.model.policy import Policy
     from orstrum.core.shapes import Allowance
     from orstrum.core.state import State

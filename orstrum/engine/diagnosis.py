@@ -14,7 +14,7 @@ from pathlib import Path
 import filelock
 
 from orstrum import __version__, paths
-from orstrum.core.text import plain
+from orstrum.core.model.text import plain
 from orstrum.errors import OrstrumError
 from orstrum.store import database, files
 

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from orstrum import hosts, paths
 from orstrum.core import ceilings, objections
-from orstrum.core.calls import Finding
-from orstrum.core.digest import digest
 from orstrum.core.events import Event, Note, Verdict
-from orstrum.engine import diagnosis, live, markers, pins
+from orstrum.core.model.call import Finding
+from orstrum.core.model.digest import digest
+from orstrum.engine import diagnosis, live, markers, pinning
 from orstrum.hosts.contract import Json
-from orstrum.policy import layers, places
-from orstrum.store import audit, database, gates, incidents, salvage, sessions
+from orstrum.policy import discover, layers
+from orstrum.store import audit, database, gate_files, incidents, salvage, sessions
 from orstrum.store.database import Database
 from orstrum.store.incidents import Incident
 
@@ -104,7 +104,9 @@ def _stop(event: Event, cause: str, remedy: str) -> Verdict:
     # On some hosts only a denial holds the agent, so every later call has to reach Python.
     if event.host.requests_after_stop or event.host.unstoppable:
         with suppress(OSError):
-            gates.write(event.session, [*gates.read(event.session), gates.EVERY_TOOL])
+            gate_files.write(
+                event.session, [*gate_files.read(event.session), gate_files.EVERY_TOOL]
+            )
     verdict = Verdict()
     verdict.action = "stop"
     verdict.reason = f"Orstrum cannot work: {cause}. {CLOSED.format(remedy=remedy)}"
@@ -120,7 +122,7 @@ def _save(event: Event, decision: str, cause: str) -> None:
 def _record(db: Database, file: Path, incident: Incident) -> None:
     stored = sessions.load(db, incident.session)
     if stored is None:  # this pin serves `status`; the session's next event makes its own
-        pin = pins.resolve(db, places.here(incident.directory))[0]
+        pin = pinning.resolve(db, discover.here(incident.directory))[0]
         stored = sessions.Stored(incident.session, incident.host, hosts.account(incident.host), pin)
     with db.writing():
         if not file.exists():  # another process has recorded it
@@ -162,10 +164,10 @@ def _can_tell(event: Event) -> bool:
 
 def _fails_closed(event: Event) -> bool:
     """Whether a limit is set, in the session's pinned policy or in the files as they are now."""
-    pinned = gates.FAIL_CLOSED in gates.read(event.session)
+    pinned = gate_files.FAIL_CLOSED in gate_files.read(event.session)
     try:
-        where = places.here(event.directory, lingering=event.lingering)
-        resolution = layers.resolve(places.layers(where), {})
+        where = discover.here(event.directory, lingering=event.lingering)
+        resolution = layers.resolve(discover.layers(where), {})
     except Exception:
         return pinned or markers.limited(event.directory)
     # Turning fail_closed off is the way out, so it takes effect without a new pin.

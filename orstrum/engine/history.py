@@ -12,17 +12,17 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from orstrum import hosts
-from orstrum.core.samples import WEEK
-from orstrum.engine import pins, repricing, sources, workers
+from orstrum.core.usage.readings import WEEK
+from orstrum.engine import pinning, repricing, sources, workers
 from orstrum.engine.sources import Transcript
-from orstrum.hosts import jsonl
-from orstrum.hosts.extract import Extract, pieces
-from orstrum.hosts.fields import name
-from orstrum.hosts.folders import Unreadable
-from orstrum.policy import places
+from orstrum.hosts.common import jsonl
+from orstrum.hosts.common.extract import Extract, pieces
+from orstrum.hosts.common.fields import name
+from orstrum.hosts.common.folders import Unreadable
+from orstrum.policy import discover
 from orstrum.store import audit, cursors, database, ledger, policies
 from orstrum.store.database import Database, storable
-from orstrum.store.pace import Pace
+from orstrum.store.throttle import Pace
 
 LARGE_BYTES = 16 * 2**20  # less is read before a lock and workers could be set up
 PIECE_BYTES = 4 * 2**20
@@ -206,7 +206,7 @@ def _account(piece: Piece) -> tuple[str, str]:
 
 def _own_policy(db: Database) -> str:
     """A repository cannot set prices, so the user's own policy prices every project."""
-    return pins.resolve(db, places.here(""))[0].hash
+    return pinning.resolve(db, discover.here(""))[0].hash
 
 
 def _batches(found: Iterable[Piece], pace: Pace, losses: Losses) -> Iterator[list[Extract]]:

@@ -6,23 +6,24 @@ import time
 from dataclasses import replace
 
 from orstrum import hosts
-from orstrum.core import announce, ceilings, decide, modes, spending
+from orstrum.core import ceilings, decide, spending
 from orstrum.core.events import Event, Note
 from orstrum.core.state import State
-from orstrum.engine import intake, markers
-from orstrum.engine.machine import LocalMachine
-from orstrum.policy import places
-from orstrum.store import audit, database, gates, policies, sessions
-from orstrum.store.spend import Spend
+from orstrum.core.usage import announce, modes
+from orstrum.engine import ingest, markers
+from orstrum.engine.files import LocalMachine
+from orstrum.policy import discover
+from orstrum.store import audit, database, gate_files, policies, sessions
+from orstrum.store.ledger_sums import Spend
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from orstrum.core.events import Traits, Verdict
-    from orstrum.core.modes import Choice
     from orstrum.core.shapes import Situation
-    from orstrum.policy.places import Places
+    from orstrum.core.usage.modes import Choice
+    from orstrum.policy.discover import Places
     from orstrum.store.database import Database
 
 EDIT_WAITING = (
@@ -67,7 +68,7 @@ class Live:
                 note.ceiling = spending.ceiling(self.policy, stored.state, ceilings.SESSION)
         if notes:
             audit.append(db, notes, policy=stored.pin.hash, now=now, duration=duration)
-        gates.write(stored.id, [] if stored.state.ended else _gate_lines(self, host))
+        gate_files.write(stored.id, [] if stored.state.ended else _gate_lines(self, host))
 
 
 def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
@@ -78,7 +79,7 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
         stored = sessions.load(db, event.session)
         pinning = None
         if where := _due_for_a_pin(stored, event):
-            from orstrum.engine import pins
+            from orstrum.engine import pinning as pins
 
             pinning = pins.resolve(db, where)
             markers.leave(event.directory)
@@ -86,8 +87,8 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
             assert pinning
             stored = sessions.Stored(event.session, event.host.name, event.account, pinning[0])
         policy = policies.load(db, (pinning[0] if pinning else stored.pin).hash)
-        intake.await_response(db, policy, stored, event)
-        importing = intake.catch_up(db, policy, stored, event, time.time())
+        ingest.await_response(db, policy, stored, event)
+        importing = ingest.catch_up(db, policy, stored, event, time.time())
 
         with db.writing():
             now = time.time()
@@ -102,8 +103,8 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
                 session.imported_at = now
                 if policy.budget.is_set:
                     live.state.account.imported_at = now
-            notes += intake.take(db, live.policy, live.stored, event, now)
-            notes += intake.complete(db, live.policy, live.stored, event)
+            notes += ingest.take(db, live.policy, live.stored, event, now)
+            notes += ingest.complete(db, live.policy, live.stored, event)
             verdict = _decide(live, event, now)
             refreshing = _refresh_due(live, event, now, notes)
             if event.kind != "sample":
@@ -118,15 +119,15 @@ def handle(event: Event, notes: Sequence[Note] = ()) -> Verdict:
 
 def _due_for_a_pin(stored: sessions.Stored | None, event: Event) -> Places | None:
     if stored is None or (event.kind == "start" and event.origin != "compact"):
-        return places.here(event.directory, lingering=event.lingering)
+        return discover.here(event.directory, lingering=event.lingering)
     if not stored.state.started_at and event.kind != "sample":  # only a fault is known of it
-        return places.here(event.directory, lingering=event.lingering)
+        return discover.here(event.directory, lingering=event.lingering)
     return stored.pin.places if event.kind == "prompt" and stored.pin.refuse else None
 
 
 def _notice_edit(stored: sessions.Stored, command: str) -> None:
     """Tell the user, once for each edit, that it is waiting."""
-    seen = places.fingerprint(places.layers(stored.pin.places))
+    seen = discover.fingerprint(discover.layers(stored.pin.places))
     if stored.pin.seen not in (seen, None):
         stored.state.notices.append(EDIT_WAITING.format(command=command))
     stored.pin = replace(stored.pin, seen=seen)
@@ -135,7 +136,7 @@ def _notice_edit(stored: sessions.Stored, command: str) -> None:
 def _decide(live: Live, event: Event, now: float) -> Verdict:
     pin = live.stored.pin
     if event.kind == "prompt" and pin.refuse:
-        from orstrum.engine import pins
+        from orstrum.engine import pinning as pins
 
         return decide.refuse(live.state, event, pins.refusal(pin))
     if event.kind in ("prompt", "step") and not event.agent:
@@ -167,7 +168,7 @@ def _gate_lines(live: Live, host: Traits) -> list[str]:
     if halted or ceilings.scoped(policy):
         lines.append("*")
     if ceilings.fails_closed(policy):
-        lines.append(gates.FAIL_CLOSED)
+        lines.append(gate_files.FAIL_CLOSED)
     if policy.five_hour.resume:
-        lines.append(gates.RESUME)
+        lines.append(gate_files.RESUME)
     return lines

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from orstrum import paths
 from orstrum.core import ceilings
-from orstrum.policy import layers, places
+from orstrum.policy import discover, layers
 from orstrum.store import files
 
 
 def leave(directory: str) -> None:
     """Mark each policy file that applies in this directory."""
-    found = places.layers(places.here(directory))
+    found = discover.layers(discover.here(directory))
     in_files = [layer for layer in found if Path(layer.name).is_absolute()]
     fail_closed = layers.resolve(in_files, {}).policy.ceilings.fail_closed
     for layer in in_files:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from orstrum import hosts
 from orstrum.core import decide, overrides
 from orstrum.core.events import Note
-from orstrum.engine import pins
+from orstrum.engine import pinning
 from orstrum.engine.live import Live
 from orstrum.errors import OrstrumError
 from orstrum.store import database, sessions
@@ -33,13 +33,13 @@ def switch(session: str, *, off: bool) -> str:
 
 def reload(session: str) -> str:
     with database.connect() as db:
-        pin, validated = pins.resolve(db, load(db, session).pin.places)
+        pin, validated = pinning.resolve(db, load(db, session).pin.places)
         if pin.errors:
             raise OrstrumError(f"{' '.join(pin.errors)} The session keeps the policy that it has.")
 
         def repin(live: Live) -> list[Note]:
             before = live.policy
-            notes = pins.attach(live, pin, validated)
+            notes = pinning.attach(live, pin, validated)
             return [*notes, overrides.reload(before, live.policy, live.state)]
 
         return " ".join([_change(db, session, "", repin), *pin.notes])

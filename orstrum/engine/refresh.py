@@ -7,8 +7,8 @@ import time
 from filelock import FileLock
 
 from orstrum import hosts
-from orstrum.core import samples
-from orstrum.core.digest import digest
+from orstrum.core.model.digest import digest
+from orstrum.core.usage import readings as samples
 from orstrum.errors import OrstrumError
 from orstrum.store import database, sessions
 

@@ -3,29 +3,29 @@
 import time
 
 from orstrum.core.model.policy import Prices
-from orstrum.engine import pins
-from orstrum.policy import places
-from orstrum.store import audit, policies, pricings, sessions
+from orstrum.engine import pinning
+from orstrum.policy import discover
+from orstrum.store import audit, policies, repricing, sessions
 from orstrum.store.database import Database
-from orstrum.store.pace import Pace
+from orstrum.store.throttle import Pace
 
 
 def update(db: Database, policy: str) -> None:
     rates = policies.load(db, policy).prices
     pace = Pace(db)
-    outdated = pricings.outdated(db, rates)
+    outdated = repricing.outdated(db, rates)
     if outdated and rates != _rates_on_file(db):  # one run's prices must not rewrite all history
         outdated = [(model, price) for model, price in outdated if price == "assumed"]
-    for session in pricings.sessions_at(db, outdated):
+    for session in repricing.sessions_at(db, outdated):
         if not _keeps_its_own(db, session, rates):
             with pace.writing() as began:
-                notes = pricings.reprice(db, session, outdated, rates)
+                notes = repricing.reprice(db, session, outdated, rates)
                 duration = time.perf_counter() - began
                 audit.append(db, notes, policy=policy, now=time.time(), duration=duration)
 
 
 def _rates_on_file(db: Database) -> Prices:
-    pin = pins.resolve(db, places.Places(places.user_file(), "", ""))[0]
+    pin = pinning.resolve(db, discover.Places(discover.user_file(), "", ""))[0]
     return policies.load(db, pin.hash).prices
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from orstrum import hosts
-from orstrum.hosts.folders import Unreadable
+from orstrum.hosts.common.folders import Unreadable
 
 
 @dataclass(frozen=True)

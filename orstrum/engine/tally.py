@@ -4,9 +4,9 @@ from array import array
 from bisect import bisect_right
 from collections import Counter, defaultdict
 
-from orstrum.core.requests import Request
+from orstrum.core.model.request import Request
 from orstrum.store.ledger import shares
-from orstrum.store.spend import RECENT_REQUESTS
+from orstrum.store.ledger_sums import RECENT_REQUESTS
 
 
 class Tally:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import time
 
-from orstrum.core import pause
 from orstrum.core.events import Event, Note
+from orstrum.core.usage import pause
 from orstrum.engine import live
 from orstrum.store import database, sessions
 

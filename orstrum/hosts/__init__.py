@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orstrum.hosts.fields import name
+from orstrum.hosts.common.fields import name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def setup(host: str) -> Setup:
 
 
 def usage(host: str) -> Usage:
-    module: Usage = _load(host, "usage")
+    module: Usage = _load(host, "ask_usage")
     return module
 
 

@@ -9,9 +9,9 @@ from typing import Any, Protocol, runtime_checkable
 
 from orstrum.core.events import Event, Traits, Verdict
 from orstrum.core.shapes import Reading
-from orstrum.hosts.checks import Check
-from orstrum.hosts.extract import Extract
-from orstrum.hosts.steps import Opening
+from orstrum.hosts.common.extract import Extract
+from orstrum.hosts.common.steps import Opening
+from orstrum.hosts.install.checks import Check
 
 Json = dict[str, Any]
 Unreadable = dict[str, str]  # files and folders, each with the reason

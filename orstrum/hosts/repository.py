@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from orstrum.hosts import jsonc
-from orstrum.hosts.fields import table
+from orstrum.hosts.common.fields import table
+from orstrum.hosts.install import jsonc
 
 DIRECTORY_VARIABLES = (
     "HOME",

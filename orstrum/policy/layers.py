@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from orstrum.core.model.policy import Policy, PolicyFile
 from orstrum.errors import OrstrumError
-from orstrum.policy import limits, text
+from orstrum.policy import limits
+from orstrum.policy import parse as text
+from orstrum.policy.discover import MAX_BYTES, Layer
 from orstrum.policy.merge import combine, with_limits
-from orstrum.policy.places import MAX_BYTES, Layer
 from orstrum.policy.validate import Invalid, validate
 
 

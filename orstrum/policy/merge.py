@@ -13,8 +13,8 @@ from orstrum.core.ceilings import matches
 from orstrum.core.model.policy import Policy, PolicyFile
 from orstrum.core.model.policy_keys import Repository, Rule, Section, Tighter, rules
 from orstrum.core.model.policy_limits import AllowLists, ToolLimit
-from orstrum.core.text import plain
-from orstrum.policy.places import Layer, Owner
+from orstrum.core.model.text import plain
+from orstrum.policy.discover import Layer, Owner
 
 RULES = MappingProxyType(dict(rules(PolicyFile)))
 DEFAULTS = PolicyFile()

@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from orstrum.core import prices
 from orstrum.core.model.policy import PolicyFile, Prices
 from orstrum.core.model.policy_limits import Rates, ToolLimit
 from orstrum.core.model.policy_values import VERSION
-from orstrum.core.text import plain
+from orstrum.core.model.text import plain
+from orstrum.core.pricing import prices
 from orstrum.errors import OrstrumError
 from orstrum.policy import limits
 from orstrum.policy.merge import RULES

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from orstrum import __version__
-from orstrum.core import prices
-from orstrum.core.digest import digest
+from orstrum.core.model.digest import digest
+from orstrum.core.pricing import prices
 from orstrum.store.database import encode, storable
 
 TYPE_CHECKING = False

@@ -4,7 +4,7 @@ A response is met again as its later lines are written, in the forks and subagen
 and whenever its transcript is read again.
 """
 
-from orstrum.core.requests import Request, Tier
+from orstrum.core.model.request import Request, Tier
 
 
 def is_same(old: Request, new: Request) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orstrum import paths
-from orstrum.store import files, gates
+from orstrum.store import files, gate_files
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Incident:
     @property
     def file_name(self) -> str:
         """A repeat replaces the file before it, so a lasting fault cannot fill the folder."""
-        return f"{gates.file_name(self.session)}.{gates.file_name(self.agent)}.{self.decision}"
+        names = map(gate_files.file_name, (self.session, self.agent))
+        return ".".join([*names, self.decision])
 
 
 def scratch_folder() -> Path:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from orstrum.core.events import Note
 from orstrum.core.model.policy import Prices
-from orstrum.core.requests import Coverage, Request
+from orstrum.core.model.request import Coverage, Request
 from orstrum.store import duplicates, rows
 from orstrum.store.database import Database, storable
 from orstrum.store.rows import SEPARATOR, Row, Writer, shares

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from orstrum.core.samples import HOUR
+from orstrum.core.usage.readings import HOUR
 from orstrum.store import audit, ledger, policies, trail
 from orstrum.store.database import Database
 from orstrum.store.trail import Losses

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from orstrum.core.digest import digest
+from orstrum.core.model.digest import digest
 from orstrum.core.model.policy import Policy, PolicyFile
 from orstrum.store.database import Database, encode, storable
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from orstrum.core import prices
 from orstrum.core.events import Note
 from orstrum.core.model.policy import Prices
-from orstrum.core.requests import Request, Tier
-from orstrum.core.samples import HOUR
+from orstrum.core.model.request import Request, Tier
+from orstrum.core.pricing import prices
+from orstrum.core.usage.readings import HOUR
 from orstrum.store.database import Database, storable
 
 SEPARATOR = "\x1f"  # between the ids, and between the tools, of a response's calls

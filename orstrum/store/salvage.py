@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orstrum.core.events import Note
-from orstrum.core.text import plain
+from orstrum.core.model.text import plain
 from orstrum.store import audit, database, mending
 from orstrum.store.database import Database
 from orstrum.store.pages import Pages, Record, Value

@@ -6,9 +6,9 @@ import json
 import time
 from dataclasses import asdict
 
-from orstrum.core.samples import DAY
 from orstrum.core.state import Account, Agent, Session
-from orstrum.policy.places import Pin, Places
+from orstrum.core.usage.readings import DAY
+from orstrum.policy.discover import Pin, Places
 from orstrum.store.database import encode, storable
 
 TYPE_CHECKING = False

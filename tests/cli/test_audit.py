@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from orstrum.core.events import Note
-from orstrum.engine.verify import verify
+from orstrum.queries.verify import verify
 from orstrum.store import audit, database, pruning, trail
 from tests.support.cli import ORSTRUM, orstrum, status, write_policy
 from tests.support.session import DAY, Session

@@ -8,10 +8,10 @@ import tracemalloc
 import pytest
 
 from benchmarks.history import History
-from orstrum.engine import replay as engine
-from orstrum.engine.past import in_files
-from orstrum.hosts import jsonl
+from orstrum.hosts.common import jsonl
 from orstrum.policy.presets import preset
+from orstrum.queries import replay as engine
+from orstrum.queries.past import in_files
 from tests.support.cli import ORSTRUM, orstrum, write, write_policy
 from tests.support.transcript import Transcript
 

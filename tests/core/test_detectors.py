@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from orstrum.core import detectors
-from orstrum.core.calls import Call
 from orstrum.core.detectors import loops, tampering
+from orstrum.core.model.call import Call
 from tests.support.calls import LOOP_RULES, edit, fail, read
 
 

@@ -11,7 +11,7 @@ def restricted(*arguments, usedforsecurity=True, **options):
         raise ValueError("_blake2 is not available in FIPS mode")
     return real(*arguments, **options)
 _blake2.blake2b, hashlib.blake2b = restricted, None
-from orstrum.core.digest import digest
+from orstrum.core.model.digest import digest
 print(digest("abc", 32))
 """
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orstrum.core import line, modes
 from orstrum.core.forecast import forecast
+from orstrum.core.usage import line, modes
 from orstrum.policy.presets import preset
 
 NOW, HOUR, WEEK = 1_799_000_000, 3600, 7 * 86400

@@ -3,10 +3,10 @@ from datetime import datetime
 import pytest
 
 from orstrum.core.model.policy import Prices
-from orstrum.core.price_table import MODELS
-from orstrum.core.prices import basis, cost, normalise
-from orstrum.core.requests import Request, Tier
-from orstrum.core.text import nanos
+from orstrum.core.model.request import Request, Tier
+from orstrum.core.model.text import nanos
+from orstrum.core.pricing.prices import basis, cost, normalise
+from orstrum.core.pricing.table import MODELS
 
 MILLION = 1_000_000
 ARN = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/a1b2c3"

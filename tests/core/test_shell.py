@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orstrum.core.calls import Call
+from orstrum.core.model.call import Call
 from orstrum.core.shell import edits_in_place, effects, git_words, looks_only, parse
 
 

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from orstrum.core.calls import Call, Change
 from orstrum.core.detectors.tampering import observe
+from orstrum.core.model.call import Call, Change
 from tests.support.tampering import Session
 
 NAME = "tests/test_calc.py"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from orstrum.core.calls import Call
 from orstrum.core.detectors.tampering import observe
+from orstrum.core.model.call import Call
 from tests.support.tampering import Session
 
 CI = ".github/workflows/ci.yml"

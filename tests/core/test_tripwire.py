@@ -4,7 +4,7 @@ import time
 import pytest
 
 from orstrum.core.access.tripwire import check
-from orstrum.core.calls import Call, Change
+from orstrum.core.model.call import Call, Change
 
 HOME = "/home/dev"
 STATE = f"{HOME}/.local/state/orstrum"

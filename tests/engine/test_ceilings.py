@@ -1,6 +1,6 @@
 import pytest
 
-from orstrum.store import gates
+from orstrum.store import gate_files
 from tests.support.cli import write, write_policy
 from tests.support.session import HOUR, Session, limited
 
@@ -314,9 +314,9 @@ def test_closing_a_second_terminal_leaves_the_first_its_gates(project):
     write_policy(project, scope={"tools": []})
     first, second = (Session(CLAUDE_PID=pid, CLAUDE_CODE_OAUTH_TOKEN="") for pid in "12")
     first.start(), second.start("resume"), second.send("SessionEnd")
-    assert "*" in gates.read(first.id)
+    assert "*" in gate_files.read(first.id)
     first.send("SessionEnd")
-    assert gates.read(first.id) == []
+    assert gate_files.read(first.id) == []
 
 
 def test_limits_that_need_a_transcript_say_so_even_with_the_hosts_total(project):

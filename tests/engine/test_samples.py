@@ -3,7 +3,7 @@
 import pytest
 
 from orstrum.engine import jobs, refresh
-from orstrum.hosts.claude import events, readings, usage
+from orstrum.hosts.claude import ask_usage, events, readings
 from tests.support.session import DAY, HOUR, Session, iso
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -16,7 +16,7 @@ def fields(id="new", **options):
 
 
 def answer(monkeypatch, clock, **rate_limits):
-    monkeypatch.setattr(usage, "ask", lambda: readings.from_answer(rate_limits, clock.now))
+    monkeypatch.setattr(ask_usage, "ask", lambda: readings.from_answer(rate_limits, clock.now))
     refresh.main("claude", events.config_dir())
 
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from orstrum.hosts import jsonl
+from orstrum.hosts.common import jsonl
 from tests.support.cli import orstrum
 from tests.support.session import Session
 from tests.support.spend import MILLION, append, encoded, response, usd

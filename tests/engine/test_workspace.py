@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from orstrum.engine import workspace as module
-from orstrum.engine.workspace import MAX_FILE_BYTES, GitWorkspace
+from orstrum.engine import git as module
+from orstrum.engine.git import MAX_FILE_BYTES, GitWorkspace
 from tests.support.tampering import Session
 
 

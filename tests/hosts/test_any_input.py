@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from orstrum import hosts
 from orstrum.core.events import Verdict
-from orstrum.hosts.extract import Extract
+from orstrum.hosts.common.extract import Extract
 from tests.support.hosts import SAMPLES, Cursor, VsCode, append, copilot_usage
 
 seeded = settings(

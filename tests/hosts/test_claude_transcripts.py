@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from orstrum.core.model.policy import Prices
-from orstrum.hosts import jsonl
 from orstrum.hosts.claude import transcripts
-from orstrum.hosts.extract import Extract
-from orstrum.store import database, ledger, totals
+from orstrum.hosts.common import jsonl
+from orstrum.hosts.common.extract import Extract
+from orstrum.store import database, ledger, report_sums
 from tests.support.spend import (
     MILLION,
     agent_result,
@@ -207,7 +207,7 @@ def ledger_after(path, data, cuts):
             ledger.record(db, extract.requests, RATES, "claude", "")
             position, memo = extract.position, extract.memo
         by_tool = dict(db.execute("SELECT tool, sum(nanos) FROM tool_spend WHERE nanos GROUP BY 1"))
-        return totals.by_spender(db, 0), totals.by_tool(db, 0), by_tool
+        return report_sums.by_spender(db, 0), report_sums.by_tool(db, 0), by_tool
 
 
 @st.composite

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from orstrum.hosts import patches
 from orstrum.hosts.codex import events, transcripts
-from orstrum.hosts.extract import Extract
+from orstrum.hosts.common import patches
+from orstrum.hosts.common.extract import Extract
 from tests.support.cli import write
 from tests.support.hosts import SAMPLES, Codex, append, sample
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from orstrum import hosts
 from orstrum.cli.install import install
 from orstrum.errors import OrstrumError
-from orstrum.hosts import jsonc, launcher
+from orstrum.hosts.install import jsonc, launcher
 from tests.support.cli import orstrum, write, write_policy
 from tests.support.hosts import Cursor
 

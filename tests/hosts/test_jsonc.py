@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orstrum.hosts import jsonc
+from orstrum.hosts.install import jsonc
 
 WORDS = st.sampled_from(["a", "b", "// c", "/* d", '", ]', "\\", "é"])
 VALUES = st.recursive(

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from orstrum import hosts
-from orstrum.hosts.extract import Extract
-from orstrum.hosts.steps import Steps
+from orstrum.hosts.common.extract import Extract
+from orstrum.hosts.common.steps import Steps
 from tests.hosts.test_other_histories import BEGAN, HOUR, Rollout, report
 from tests.support.cli import orstrum, write
 from tests.support.hosts import SAMPLES, copilot_usage

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from orstrum.core.model.policy import PolicyFile
+from orstrum.policy.discover import Layer, Owner
 from orstrum.policy.layers import resolve
-from orstrum.policy.places import Layer, Owner
 from orstrum.policy.presets import preset
 
 DEFAULT = preset("default").as_json()

@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from orstrum.core.ceilings import tool_ceiling
-from orstrum.core.text import nanos
+from orstrum.core.model.text import nanos
+from orstrum.policy.discover import Layer, Owner
 from orstrum.policy.layers import parse, resolve
-from orstrum.policy.places import Layer, Owner
 from orstrum.policy.presets import preset
 
 seeded = settings(

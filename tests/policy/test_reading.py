@@ -5,8 +5,8 @@ import json
 import pytest
 
 from orstrum.errors import OrstrumError
+from orstrum.policy.discover import MAX_BYTES, Layer, Owner
 from orstrum.policy.layers import parse
-from orstrum.policy.places import MAX_BYTES, Layer, Owner
 
 SAVED = '// Zoë\'s "limits" [[[\n{\n  "week": {"conserve_at": 60,}, /* { */\n}\n'
 

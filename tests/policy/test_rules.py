@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from orstrum.hosts import repository
-from orstrum.policy import places
+from orstrum.policy import discover
 from orstrum.store import database, policies
 from tests.support.cli import ORSTRUM, REPOSITORY, orstrum, status, write, write_policy
 from tests.support.session import Session
@@ -29,7 +29,7 @@ def user_file(home):
 
 @pytest.fixture
 def system_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(places, "SYSTEM_FILE", str(tmp_path / "etc/orstrum/policy.json"))
+    monkeypatch.setattr(discover, "SYSTEM_FILE", str(tmp_path / "etc/orstrum/policy.json"))
     return tmp_path / "etc/orstrum/policy.json"
 
 

@@ -9,10 +9,10 @@ import pytest
 from orstrum.cli.schema import json_schema
 from orstrum.core.model.policy import Policy
 from orstrum.errors import OrstrumError
+from orstrum.policy.discover import Layer, Owner
 from orstrum.policy.layers import parse, resolve
 from orstrum.policy.limits import sets_limit
 from orstrum.policy.merge import RULES
-from orstrum.policy.places import Layer, Owner
 from orstrum.policy.presets import NAMES, preset
 
 ROOT = Path(__file__).parents[2]

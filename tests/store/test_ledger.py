@@ -6,7 +6,7 @@ import pytest
 
 from orstrum.engine import history
 from orstrum.store import database, ledger
-from orstrum.store.spend import Spend
+from orstrum.store.ledger_sums import Spend
 from tests.support.cli import write
 from tests.support.messages_api import MODEL
 from tests.support.session import Session

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter
 
-from orstrum.core.calls import Call, Change
 from orstrum.core.detectors import loops
+from orstrum.core.model.call import Call, Change
 from orstrum.core.model.policy import Loop
 
 LOOP_RULES = Loop(failing_edits=3, repeated_errors=3, block_ignored=True)

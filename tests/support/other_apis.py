@@ -7,7 +7,7 @@ import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from orstrum.hosts.replies import END_TURN
+from orstrum.hosts.common.replies import END_TURN
 from tests.support.messages_api import Turn
 
 PROMPT, CACHED, OUTPUT, REASONING = 10_000, 4_000, 1_000, 300  # of every response

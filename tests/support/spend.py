@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from orstrum.engine import history
-from orstrum.engine.summary import Summary
+from orstrum.queries.report import Summary
 from orstrum.store import database
 from tests.support.session import iso
 

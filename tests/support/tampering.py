@@ -5,9 +5,9 @@ import os
 import subprocess
 import time
 
-from orstrum.core.calls import Call, Change
 from orstrum.core.detectors.tampering import observe
-from orstrum.engine.workspace import GitWorkspace
+from orstrum.core.model.call import Call, Change
+from orstrum.engine.git import GitWorkspace
 
 LONG_AGO = 1_600_000_000
 IDENTITY = {

@@ -2,11 +2,12 @@
 
 import click
 
-from orstrum.cli import caller, moments, output
+from orstrum.cli import session_choice, time_options
+from orstrum.cli.render import output
 from orstrum.cli.report import data, views
-from orstrum.engine import history, jobs, pins
-from orstrum.engine.summary import Summary
-from orstrum.policy import places
+from orstrum.engine import history, jobs, pinning
+from orstrum.policy import discover
+from orstrum.queries.report import Summary
 from orstrum.store import database, policies
 
 GROUPS = ("day", "project", "session", "model", "agent", "tool")
@@ -14,7 +15,7 @@ GROUPS = ("day", "project", "session", "model", "agent", "tool")
 
 @click.command()
 @click.option(
-    "--since", type=moments.start, metavar="WHEN", help="A date, or an age (24h). Default: 7d."
+    "--since", type=time_options.start, metavar="WHEN", help="A date, or an age (24h). Default: 7d."
 )
 @click.option("--all", "everything", is_flag=True, help="Cover all history.")
 @click.option("--by", type=click.Choice(GROUPS), help="One table, with a row for each of these.")
@@ -28,11 +29,11 @@ def report(
         raise click.UsageError("Give either --since or --all.")
     if as_json and as_csv:
         raise click.UsageError("Give either --json or --csv.")
-    start = 0 if everything else moments.ago("7d") if since is None else since
+    start = 0 if everything else time_options.ago("7d") if since is None else since
     with output.progress("Reading history") as progress:
         losses = jobs.run(history.import_all, progress)
     with database.connect() as db:
-        pin = pins.resolve(db, places.here(caller.directory()))[0]
+        pin = pinning.resolve(db, discover.here(session_choice.directory()))[0]
         db.execute("BEGIN")  # every figure is of one moment, while hooks go on writing
         summary = Summary(db, start, losses)
         if as_json:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orstrum.cli import output
-from orstrum.cli.output import counted
-from orstrum.core.text import dollars, plain
-from orstrum.engine.summary import Summary
+from orstrum.cli.render import output
+from orstrum.cli.render.output import counted
+from orstrum.core.model.text import dollars, plain
+from orstrum.queries.report import Summary
 
 MAX_NAMED = 3
 

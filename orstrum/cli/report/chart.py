@@ -7,8 +7,8 @@ import click
 from orstrum import colours
 from orstrum.cli.report.layout import compact, dim
 from orstrum.core.model.policy import Policy
-from orstrum.core.text import to_usd
-from orstrum.engine.summary import Gauge
+from orstrum.core.model.text import to_usd
+from orstrum.queries.report import Gauge
 
 ROWS = 10
 ROW_PERCENT = 100 / ROWS

@@ -7,12 +7,13 @@ import sys
 
 import click
 
-from orstrum.cli import moments, output
+from orstrum.cli import time_options
+from orstrum.cli.render import output
 from orstrum.cli.report import caveats
-from orstrum.core.text import to_usd
-from orstrum.engine.summary import Summary
-from orstrum.store import totals
-from orstrum.store.totals import Totals
+from orstrum.core.model.text import to_usd
+from orstrum.queries.report import Summary
+from orstrum.store import report_sums
+from orstrum.store.report_sums import Totals
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -21,9 +22,9 @@ def print_json(summary: Summary, by: str) -> None:
     rows = summary.rows(by)
     output.print_json(
         {
-            "since": moments.iso(summary.since) if summary.since else None,
+            "since": time_options.iso(summary.since) if summary.since else None,
             "by": by,
-            "total": _figures(totals.add(rows.values())),
+            "total": _figures(report_sums.add(rows.values())),
             "rows": [{"key": key, **_figures(sums)} for key, sums in rows.items()],
             "assumed_models": summary.assumed_models,
             "higher_host_figures": [
@@ -36,7 +37,9 @@ def print_json(summary: Summary, by: str) -> None:
                 "cut_lines": summary.losses.cut_lines,
                 "files": list(summary.losses.files),
             },
-            "actions": [{**each._asdict(), "at": moments.iso(each.at)} for each in summary.actions],
+            "actions": [
+                {**each._asdict(), "at": time_options.iso(each.at)} for each in summary.actions
+            ],
         }
     )
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 import click
 
-from orstrum.cli import output
+from orstrum.cli.render import output
 
 MIN_WIDTH = 60
 MAX_WIDTH = 100

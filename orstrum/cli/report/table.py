@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import click
 
-from orstrum.cli import output
+from orstrum.cli.render import output
 from orstrum.cli.report.layout import bold, cells, compact, dim, fit
-from orstrum.core.text import dollars
-from orstrum.store.totals import Totals
+from orstrum.core.model.text import dollars
+from orstrum.store.report_sums import Totals
 
 COUNTS = ("input", "output", "cache r", "cache w")
 COUNT_WIDTH = 8

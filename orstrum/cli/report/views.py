@@ -10,16 +10,17 @@ from itertools import pairwise
 import click
 
 from orstrum import colours
-from orstrum.cli import moments, output
-from orstrum.cli.output import counted
+from orstrum.cli import time_options
+from orstrum.cli.render import output
+from orstrum.cli.render.output import counted
 from orstrum.cli.report import caveats, chart, layout
 from orstrum.cli.report.layout import bold, dim
 from orstrum.cli.report.table import Row, Table
 from orstrum.core.model.policy import Policy
-from orstrum.core.text import dollars, plain
-from orstrum.engine.summary import MAIN_AGENT, Summary, days_between
-from orstrum.store import totals
-from orstrum.store.totals import ACTIONS, Totals
+from orstrum.core.model.text import dollars, plain
+from orstrum.queries.report import MAIN_AGENT, Summary, days_between
+from orstrum.store import report_sums
+from orstrum.store.report_sums import ACTIONS, Totals
 
 TOP = 5
 MAX_DAYS = 14
@@ -36,7 +37,7 @@ def show(summary: Summary, by: str | None, policy: Policy) -> None:
 
 def _table(summary: Summary, by: str, width: int) -> Iterator[list[str]]:
     rows = _rows(summary, by)
-    total = Row("Total", totals.add(row.sums for row in rows))
+    total = Row("Total", report_sums.add(row.sums for row in rows))
     yield _heading(summary, total.sums)
     if rows:
         table = Table([*rows, total], width)
@@ -44,7 +45,7 @@ def _table(summary: Summary, by: str, width: int) -> Iterator[list[str]]:
 
 
 def _overview(summary: Summary, policy: Policy, width: int) -> Iterator[list[str]]:
-    yield _heading(summary, totals.add(summary.days.values()))
+    yield _heading(summary, report_sums.add(summary.days.values()))
     gauges = summary.gauges(policy)
     for gauge in gauges:
         title = "The weekly limit, at its highest each day"
@@ -61,7 +62,7 @@ def _overview(summary: Summary, policy: Policy, width: int) -> Iterator[list[str
 def _heading(summary: Summary, total: Totals) -> list[str]:
     period = "in all history"
     if summary.since:
-        period = f"since {moments.local(summary.since)}"
+        period = f"since {time_options.local(summary.since)}"
     if total == Totals() and summary.unmeasured:
         return [bold(f"Spend {period} was not measured.")]
     if total == Totals():
@@ -75,7 +76,7 @@ def _breakdowns(summary: Summary, width: int) -> Iterator[list[str]]:
     span = days_between(min(summary.days), max(today, *summary.days))
     # A quiet day is worth a row only in a short period.
     days = span if len(span) <= MAX_DAYS else list(summary.days)
-    day_rows = [Row(moments.day(day), summary.days.get(day, Totals())) for day in days]
+    day_rows = [Row(time_options.day(day), summary.days.get(day, Totals())) for day in days]
     if len(day_rows) > MAX_DAYS:
         day_rows = [_rest(day_rows[:-MAX_DAYS], "earlier"), *day_rows[-MAX_DAYS:]]
     sections = {
@@ -93,7 +94,7 @@ def _top(rows: list[Row]) -> list[Row]:
 
 
 def _rest(rows: Sequence[Row], word: str) -> Row:
-    return Row(f"{len(rows):,} {word}", totals.add(row.sums for row in rows), pooled=True)
+    return Row(f"{len(rows):,} {word}", report_sums.add(row.sums for row in rows), pooled=True)
 
 
 def _rows(summary: Summary, by: str) -> list[Row]:
@@ -124,7 +125,7 @@ def _short_ids(ids: Iterable[str]) -> dict[str, str]:
 def _actions(summary: Summary, width: int) -> list[str]:
     pruned = []
     if summary.pruned_until:
-        until = moments.local(summary.pruned_until)
+        until = time_options.local(summary.pruned_until)
         pruned = [dim(f"Warnings and stops before {until} were pruned.")]
     if not summary.actions:
         return pruned or ["Orstrum warned of nothing and stopped nothing."]
@@ -133,7 +134,7 @@ def _actions(summary: Summary, width: int) -> list[str]:
     lines = [f"{bold('What Orstrum did')} · {counts}"]
     gravest = sorted(summary.actions, key=lambda action: (ACTIONS.index(action.type), -action.at))
     for action in sorted(gravest[:MAX_ACTIONS], key=lambda action: action.at):
-        facts = [moments.local(action.at), f"session {action.session[:ID_CHARACTERS]}"]
+        facts = [time_options.local(action.at), f"session {action.session[:ID_CHARACTERS]}"]
         facts += [f"subagent {action.agent[:ID_CHARACTERS]}"] * bool(action.agent)
         facts += [f"{action.times:,} times"] * (action.times > 1)
         reason = plain(action.reason, 400)

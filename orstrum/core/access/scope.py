@@ -6,15 +6,15 @@ import unicodedata
 from dataclasses import dataclass
 from functools import partial
 
-from orstrum.core.calls import Call, Finding
 from orstrum.core.ceilings import matches
-from orstrum.core.digest import digest
 from orstrum.core.events import Event
+from orstrum.core.model.call import Call, Finding
+from orstrum.core.model.digest import digest
 from orstrum.core.model.policy import Policy, Scope
 from orstrum.core.model.policy_limits import AllowLists
+from orstrum.core.model.text import plain
 from orstrum.core.shapes import Machine
 from orstrum.core.state import State
-from orstrum.core.text import plain
 
 # What `allow` would let in, in place of a tool or a path, when the system's policy denied it.
 BY_SYSTEM = "+system"

@@ -10,10 +10,10 @@ from itertools import pairwise
 from posixpath import basename, dirname, normpath
 
 from orstrum.core import shell
-from orstrum.core.calls import Call, Change, Finding
 from orstrum.core.detectors.fingerprints import bounded
+from orstrum.core.model.call import Call, Change, Finding
+from orstrum.core.model.text import plain
 from orstrum.core.shell import Action, Command, Effect
-from orstrum.core.text import plain
 
 _PROJECT_FOLDER = ".orstrum"
 

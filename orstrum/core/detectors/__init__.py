@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from orstrum.core.access import tripwire
-from orstrum.core.calls import Call, Finding
 from orstrum.core.detectors import bloat, loops, tampering, upgrade
 from orstrum.core.detectors.fingerprints import bounded
 from orstrum.core.events import Event
+from orstrum.core.model.call import Call, Finding
 from orstrum.core.model.policy import Policy
 from orstrum.core.shapes import Workspace
 from orstrum.core.state import State

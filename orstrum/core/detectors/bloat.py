@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from orstrum.core.calls import Call, Finding
+from orstrum.core.model.call import Call, Finding
 from orstrum.core.model.policy import Bloat
-from orstrum.core.text import plain
+from orstrum.core.model.text import plain
 
 # A context hovers as the host drops old thinking, so a small dip does not count as shrinking.
 _SHRUNK_SHARE = 0.9

@@ -8,8 +8,8 @@ from __future__ import annotations
 import re
 from typing import Any, TypeVar
 
-from orstrum.core.calls import Call
-from orstrum.core.digest import digest
+from orstrum.core.model.call import Call
+from orstrum.core.model.digest import digest
 
 Value = TypeVar("Value")
 Memory = dict[str, Any]

@@ -3,10 +3,10 @@
 import os
 import re
 
-from orstrum.core.calls import Call
-from orstrum.hosts import fields, tools
+from orstrum.core.model.call import Call
+from orstrum.hosts.common import fields, tools
+from orstrum.hosts.common.fields import table, text
 from orstrum.hosts.contract import Json
-from orstrum.hosts.fields import table, text
 
 AGENT_TOOLS = ("Agent", "Task")
 MESSAGE_TOOL = "SendMessage"

@@ -6,16 +6,16 @@ import json
 import os
 
 from orstrum.core.events import Meter, Traits
-from orstrum.core.text import nanos, plain
+from orstrum.core.model.text import nanos, plain
 from orstrum.errors import OrstrumError
-from orstrum.hosts import anthropic, folders, jsonl, payloads
 from orstrum.hosts.claude import calls, readings
-from orstrum.hosts.fields import amount, epoch, name, table, tables, text
+from orstrum.hosts.common import anthropic, folders, jsonl, payloads
+from orstrum.hosts.common.fields import amount, epoch, name, table, tables, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.calls import Call
     from orstrum.core.events import Event, EventKind, Verdict
+    from orstrum.core.model.call import Call
     from orstrum.hosts.contract import Json
 
 TRAITS = Traits(
@@ -104,7 +104,7 @@ def reply(event: Event, verdict: Verdict) -> Json:
         return {}
     if event.name == BRIDGE_SPAWN:
         return {"deny": verdict.reason}
-    from orstrum.hosts import replies
+    from orstrum.hosts.common import replies
 
     if replies.refuses_prompt(event, verdict):
         return replies.nested(event, verdict) | {"decision": "block", "reason": verdict.reason}

@@ -2,8 +2,8 @@
 
 import os
 
-from orstrum.hosts import folders
-from orstrum.hosts.folders import Unreadable
+from orstrum.hosts.common import folders
+from orstrum.hosts.common.folders import Unreadable
 
 XCODE = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
 # Claude Desktop gives each Cowork session a config directory, some levels below one of these.

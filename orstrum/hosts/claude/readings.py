@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from orstrum.core import samples
 from orstrum.core.events import Report
-from orstrum.hosts.fields import epoch, name, table, tables, text
+from orstrum.core.usage import readings as samples
+from orstrum.hosts.common.fields import epoch, name, table, tables, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from orstrum.core.requests import Request
+from orstrum.core.model.request import Request
 
 PLACEHOLDER_OUTPUT = 1  # the most that a line claims before its response has been counted
 

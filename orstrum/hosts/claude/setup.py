@@ -8,10 +8,10 @@ from pathlib import Path
 
 from orstrum import paths
 from orstrum.errors import OrstrumError
-from orstrum.hosts import launcher, settings
-from orstrum.hosts.checks import Check
 from orstrum.hosts.claude.events import config_dir
-from orstrum.hosts.fields import table, text
+from orstrum.hosts.common.fields import table, text
+from orstrum.hosts.install import launcher, settings
+from orstrum.hosts.install.checks import Check
 from orstrum.store import files
 
 TITLE = "Claude Code"

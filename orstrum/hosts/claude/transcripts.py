@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from orstrum.core.requests import Request
-from orstrum.hosts import anthropic, jsonl
+from orstrum.core.model.request import Request
 from orstrum.hosts.claude import calls, readings
 from orstrum.hosts.claude.locations import find, of_agent, of_session, other_config_dirs
 from orstrum.hosts.claude.responses import Between, Response
-from orstrum.hosts.extract import Extract, pieces
-from orstrum.hosts.fields import content_text, epoch, name, table, tables, text, tokens
-from orstrum.hosts.jsonl import size
-from orstrum.hosts.steps import Opening, Place, Steps
+from orstrum.hosts.common import anthropic, jsonl
+from orstrum.hosts.common.extract import Extract, pieces
+from orstrum.hosts.common.fields import content_text, epoch, name, table, tables, text, tokens
+from orstrum.hosts.common.jsonl import size
+from orstrum.hosts.common.steps import Opening, Place, Steps
 
 __all__ = ["find", "of_agent", "of_session", "opening", "other_config_dirs", "read", "size"]
 

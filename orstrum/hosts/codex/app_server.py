@@ -6,8 +6,8 @@ import subprocess
 import threading
 
 from orstrum import __version__
+from orstrum.hosts.common.fields import table
 from orstrum.hosts.contract import Json
-from orstrum.hosts.fields import table
 
 ANSWER_SECONDS = 20
 QUESTION_ID = 2

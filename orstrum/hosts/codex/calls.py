@@ -3,9 +3,9 @@
 import json
 import re
 
-from orstrum.core.calls import Call, Change
-from orstrum.hosts import jsonl, tools
-from orstrum.hosts.fields import content_text, table
+from orstrum.core.model.call import Call, Change
+from orstrum.hosts.common import jsonl, tools
+from orstrum.hosts.common.fields import content_text, table
 
 # A hook joins a tool's namespace to its name. Older versions have no namespaces.
 AGENT_TOOLS = ("collaborationspawn_agent", "spawn_agent")

@@ -8,7 +8,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from orstrum.hosts.fields import table
+from orstrum.hosts.common.fields import table
 
 
 def is_ancestor(config_dir: str, pid: int) -> bool:

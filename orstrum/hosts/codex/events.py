@@ -3,10 +3,10 @@
 import os
 
 from orstrum.core.events import Event, EventKind, Traits, Verdict
-from orstrum.hosts import folders, payloads, replies, tools
 from orstrum.hosts.codex import calls, daemon, goals
+from orstrum.hosts.common import folders, payloads, replies, tools
+from orstrum.hosts.common.fields import text
 from orstrum.hosts.contract import Json
-from orstrum.hosts.fields import text
 
 TRAITS = Traits(
     "codex",

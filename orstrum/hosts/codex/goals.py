@@ -7,7 +7,7 @@ import mmap
 
 from orstrum.core.events import Event
 from orstrum.hosts.codex import app_server
-from orstrum.hosts.fields import table
+from orstrum.hosts.common.fields import table
 
 # Records in a rollout that show that the user, or else the model, has set a goal.
 SIGNS = (b'"type":"thread_goal_updated"', b'"turn_trigger":"goal"')

@@ -1,9 +1,9 @@
 """The plan's usage windows, as a Codex rollout states them."""
 
-from orstrum.core import samples
 from orstrum.core.events import Report
+from orstrum.core.usage import readings as samples
+from orstrum.hosts.common.fields import amount, epoch, name, table
 from orstrum.hosts.contract import Json
-from orstrum.hosts.fields import amount, epoch, name, table
 
 WINDOW_MINUTES = {"five_hour": 300, "week": 10080}
 ACCOUNT_LIMIT = "codex"

@@ -12,10 +12,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from orstrum.hosts import folders, jsonl
+from orstrum.hosts.common import folders, jsonl
+from orstrum.hosts.common.extract import Extract, pieces
+from orstrum.hosts.common.fields import epoch, name, table, text
 from orstrum.hosts.contract import Json
-from orstrum.hosts.extract import Extract, pieces
-from orstrum.hosts.fields import epoch, name, table, text
 
 FOLDERS = ("sessions", "archived_sessions")
 PIECE_BYTES = 2**22

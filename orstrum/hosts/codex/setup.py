@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from orstrum.hosts.checks import Check
 from orstrum.hosts.codex import app_server
 from orstrum.hosts.codex.events import KINDS, config_dir
-from orstrum.hosts.fields import tables
-from orstrum.hosts.hooktable import HookTable, is_ours
+from orstrum.hosts.common.fields import tables
+from orstrum.hosts.install.checks import Check
+from orstrum.hosts.install.hooktable import HookTable, is_ours
 
 TITLE = "Codex CLI"
 APPROVE = "Start codex and trust Orstrum's hooks when it asks, or later under /hooks."

@@ -4,12 +4,12 @@ import re
 import shlex
 from contextlib import suppress
 
-from orstrum.core.calls import Call
-from orstrum.hosts import jsonl, tools
+from orstrum.core.model.call import Call
 from orstrum.hosts.codex import calls
+from orstrum.hosts.common import jsonl, tools
+from orstrum.hosts.common.fields import content_text, name, table, text
+from orstrum.hosts.common.steps import Place, Steps
 from orstrum.hosts.contract import Json
-from orstrum.hosts.fields import content_text, name, table, text
-from orstrum.hosts.steps import Place, Steps
 
 CALLS = ("function_call", "custom_tool_call")
 RESULTS = ("function_call_output", "custom_tool_call_output")

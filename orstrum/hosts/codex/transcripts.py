@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from orstrum.core.requests import Request, Tier
-from orstrum.hosts import folders, jsonl, memos, openai
+from orstrum.core.model.request import Request, Tier
 from orstrum.hosts.codex import calls, limits, lineage, steps
+from orstrum.hosts.common import folders, jsonl, memos, openai
+from orstrum.hosts.common.extract import Extract
+from orstrum.hosts.common.fields import content_text, epoch, name, table, text
+from orstrum.hosts.common.jsonl import size
+from orstrum.hosts.common.steps import Opening, Place, Steps
 from orstrum.hosts.contract import Json, Unreadable
-from orstrum.hosts.extract import Extract
-from orstrum.hosts.fields import content_text, epoch, name, table, text
-from orstrum.hosts.jsonl import size
-from orstrum.hosts.steps import Opening, Place, Steps
 
 __all__ = ["find", "of_session", "opening", "other_config_dirs", "read", "size"]
 

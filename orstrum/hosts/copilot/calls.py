@@ -1,9 +1,9 @@
 """The tools of Copilot CLI and of VS Code, and their results."""
 
-from orstrum.core.calls import Call
-from orstrum.hosts import tools
+from orstrum.core.model.call import Call
+from orstrum.hosts.common import tools
+from orstrum.hosts.common.fields import content_text, stated_size, table, text
 from orstrum.hosts.contract import Json
-from orstrum.hosts.fields import content_text, stated_size, table, text
 
 AGENT_TOOLS = ("Agent", "runSubagent")
 TOOLS: tools.Tools = {

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from orstrum.core.requests import Request
-from orstrum.hosts import jsonl, memos, openai, tools
+from orstrum.core.model.request import Request
+from orstrum.hosts.common import jsonl, memos, openai, tools
+from orstrum.hosts.common.extract import Extract
+from orstrum.hosts.common.fields import epoch, name, table, text
+from orstrum.hosts.common.steps import Opening, Place, Steps
 from orstrum.hosts.contract import Json
 from orstrum.hosts.copilot import calls, usage_table
-from orstrum.hosts.extract import Extract
-from orstrum.hosts.fields import epoch, name, table, text
-from orstrum.hosts.steps import Opening, Place, Steps
 
 FOLDER = "session-state"
 COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")

@@ -4,10 +4,10 @@ import os
 
 from orstrum import hosts
 from orstrum.core.events import Event, EventKind, Traits, Verdict
-from orstrum.hosts import folders, payloads, replies, tools
+from orstrum.hosts.common import folders, payloads, replies, tools
+from orstrum.hosts.common.fields import name, text
 from orstrum.hosts.contract import Json
 from orstrum.hosts.copilot import calls, transcripts
-from orstrum.hosts.fields import name, text
 
 TRAITS = Traits(
     "copilot",

@@ -1,7 +1,7 @@
 """Installing a hook file of Orstrum's own, which Copilot CLI and VS Code both read."""
 
 from orstrum.hosts.copilot.events import KINDS
-from orstrum.hosts.hooktable import HookTable
+from orstrum.hosts.install.hooktable import HookTable
 
 TITLE = "Copilot"
 

@@ -8,13 +8,13 @@ import sqlite3
 from contextlib import suppress
 
 from orstrum import hosts
-from orstrum.core.requests import Request
-from orstrum.hosts import folders, jsonl
+from orstrum.core.model.request import Request
+from orstrum.hosts.common import folders, jsonl
+from orstrum.hosts.common.extract import Extract
+from orstrum.hosts.common.steps import Opening
 from orstrum.hosts.contract import Unreadable
 from orstrum.hosts.copilot import event_log
 from orstrum.hosts.copilot.usage_table import FILE, UsageTable
-from orstrum.hosts.extract import Extract
-from orstrum.hosts.steps import Opening
 
 ROWS = f"{FILE}#"
 

@@ -4,11 +4,11 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from orstrum.core.requests import Request
-from orstrum.hosts import jsonl, openai
-from orstrum.hosts.extract import Extract
-from orstrum.hosts.fields import epoch, name, text
-from orstrum.hosts.steps import Opening
+from orstrum.core.model.request import Request
+from orstrum.hosts.common import jsonl, openai
+from orstrum.hosts.common.extract import Extract
+from orstrum.hosts.common.fields import epoch, name, text
+from orstrum.hosts.common.steps import Opening
 
 FILE = "session-store.db"
 BUSY_SECONDS = 1

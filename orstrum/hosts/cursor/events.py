@@ -3,13 +3,13 @@
 import json
 import os
 
-from orstrum.core.calls import Call, Change
 from orstrum.core.events import Event, EventKind, Traits, Verdict
-from orstrum.core.model_ids import is_fast
-from orstrum.core.requests import Request
-from orstrum.hosts import folders, jsonl, openai, payloads, replies, tools
+from orstrum.core.model.call import Call, Change
+from orstrum.core.model.request import Request
+from orstrum.core.pricing.model_ids import is_fast
+from orstrum.hosts.common import folders, jsonl, openai, payloads, replies, tools
+from orstrum.hosts.common.fields import name, table, tables, text
 from orstrum.hosts.contract import Json
-from orstrum.hosts.fields import name, table, tables, text
 
 TRAITS = Traits(
     "cursor", requests_after_stop=1, spend_per_turn=True, unmetered="runs of cursor-agent -p"

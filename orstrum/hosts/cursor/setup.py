@@ -3,7 +3,7 @@
 import json
 
 from orstrum.hosts.cursor.events import ALLOW, KINDS
-from orstrum.hosts.hooktable import HookTable
+from orstrum.hosts.install.hooktable import HookTable
 
 TITLE = "Cursor"
 

@@ -1,8 +1,8 @@
 """Cursor's transcripts hold no tokens, so nothing is read. Its payloads state the spend."""
 
+from orstrum.hosts.common.extract import Extract
+from orstrum.hosts.common.steps import Opening
 from orstrum.hosts.contract import Unreadable
-from orstrum.hosts.extract import Extract
-from orstrum.hosts.steps import Opening
 
 
 def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:

@@ -1,9 +1,9 @@
 """Gemini CLI's tools, and their results."""
 
-from orstrum.core.calls import Call
-from orstrum.hosts import tools
+from orstrum.core.model.call import Call
+from orstrum.hosts.common import tools
+from orstrum.hosts.common.fields import content_text, table, text
 from orstrum.hosts.contract import Json
-from orstrum.hosts.fields import content_text, table, text
 
 AGENT_TOOLS = ("invoke_agent",)
 TOOLS: tools.Tools = {

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from orstrum import paths
 from orstrum.core.events import Event, EventKind, Traits, Verdict
-from orstrum.hosts import folders, payloads, replies, tools
+from orstrum.hosts.common import folders, payloads, replies, tools
+from orstrum.hosts.common.fields import table, text
 from orstrum.hosts.contract import Json
-from orstrum.hosts.fields import table, text
 from orstrum.hosts.gemini import calls, transcripts
 
 TRAITS = Traits("gemini", agent_tools=calls.AGENT_TOOLS, unstoppable="a subagent")

@@ -1,10 +1,10 @@
 """Installing into Gemini CLI's settings."""
 
-from orstrum.hosts import settings
-from orstrum.hosts.checks import Check
-from orstrum.hosts.fields import table
+from orstrum.hosts.common.fields import table
 from orstrum.hosts.gemini.events import KINDS
-from orstrum.hosts.hooktable import HookTable
+from orstrum.hosts.install import settings
+from orstrum.hosts.install.checks import Check
+from orstrum.hosts.install.hooktable import HookTable
 
 TITLE = "Gemini CLI"
 NAME = "orstrum"

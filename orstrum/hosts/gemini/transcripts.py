@@ -5,13 +5,13 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from orstrum.hosts import folders, jsonl, openai, tools
+from orstrum.hosts.common import folders, jsonl, openai, tools
+from orstrum.hosts.common.extract import Extract
+from orstrum.hosts.common.fields import content_text, epoch, name, table, tables, text, tokens
+from orstrum.hosts.common.jsonl import size
+from orstrum.hosts.common.steps import Opening, Place, Steps
 from orstrum.hosts.contract import Json, Unreadable
-from orstrum.hosts.extract import Extract
-from orstrum.hosts.fields import content_text, epoch, name, table, tables, text, tokens
 from orstrum.hosts.gemini import calls
-from orstrum.hosts.jsonl import size
-from orstrum.hosts.steps import Opening, Place, Steps
 
 __all__ = [
     "agent",

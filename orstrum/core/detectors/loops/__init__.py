@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orstrum.core.calls import Call, Finding
 from orstrum.core.detectors.fingerprints import call_fingerprint, keep
 from orstrum.core.detectors.loops import escalation, failure_rules, messages, progress_rules
 from orstrum.core.detectors.loops.classify import Attempt, ClassifiedCall, classify
 from orstrum.core.detectors.loops.intent import Intent
 from orstrum.core.detectors.loops.memory import RESPONSE_CALLS, LoopMemory
+from orstrum.core.model.call import Call, Finding
 from orstrum.core.model.policy import Loop
 
 __all__ = [

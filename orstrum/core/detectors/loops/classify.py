@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field, replace
 
-from orstrum.core.calls import Call
 from orstrum.core.detectors.fingerprints import (
     call_fingerprint,
     ends,
@@ -17,6 +16,7 @@ from orstrum.core.detectors.loops.edits import Edit, Purpose, compared
 from orstrum.core.detectors.loops.failures import Failure, find_failure
 from orstrum.core.detectors.loops.intent import Intent, read_intent
 from orstrum.core.detectors.loops.memory import LoopMemory, Rule
+from orstrum.core.model.call import Call
 
 BRIEF_CHARACTERS = 500
 _OPENING_CHARACTERS = 200

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orstrum.core.calls import Call, Finding
 from orstrum.core.detectors.fingerprints import call_fingerprint, keep
 from orstrum.core.detectors.loops import messages
 from orstrum.core.detectors.loops.classify import ClassifiedCall, LoopSignal
 from orstrum.core.detectors.loops.intent import read_intent
 from orstrum.core.detectors.loops.memory import Denial, Episode, Grounds, LoopMemory
+from orstrum.core.model.call import Call, Finding
 
 _DENIAL_SECONDS = 30
 _DENIALS_TO_STOP = 3

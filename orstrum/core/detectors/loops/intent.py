@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from orstrum.core import shell
-from orstrum.core.calls import Call
 from orstrum.core.detectors.fingerprints import ends, fingerprint
 from orstrum.core.detectors.loops.edits import Edit, Purpose, describe
+from orstrum.core.model.call import Call
 
 _MOST_FILES = 20  # of those that one call edits or reads
 _LOG_SUFFIXES = (".log", ".out", ".output")

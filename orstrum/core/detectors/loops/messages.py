@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from orstrum.core.calls import Action, Call, Finding
 from orstrum.core.detectors.fingerprints import ends
 from orstrum.core.detectors.loops.classify import LoopSignal
 from orstrum.core.detectors.loops.intent import Intent
 from orstrum.core.detectors.loops.memory import Grounds, Rule
-from orstrum.core.text import plain
+from orstrum.core.model.call import Action, Call, Finding
+from orstrum.core.model.text import plain
 
 _NAME_CHARACTERS = 60
 

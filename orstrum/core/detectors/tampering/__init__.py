@@ -11,9 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from orstrum.core.calls import Call, Change, Finding
     from orstrum.core.detectors.fingerprints import Memory
     from orstrum.core.events import Event
+    from orstrum.core.model.call import Call, Change, Finding
     from orstrum.core.shapes import Workspace
 
 

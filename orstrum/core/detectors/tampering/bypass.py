@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from orstrum.core.arguments import all_commands, assignments
-from orstrum.core.calls import Finding
+from orstrum.core.model.call import Finding
 from orstrum.core.old_shell import git_words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from orstrum.core.calls import Call
     from orstrum.core.detectors.fingerprints import Memory
+    from orstrum.core.model.call import Call
     from orstrum.core.old_shell import Command
 
 _HOOKED_VERBS = {"commit", "push", "merge", "rebase", "am"}

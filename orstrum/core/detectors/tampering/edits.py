@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from typing import Literal
 
-    from orstrum.core.calls import Call
     from orstrum.core.detectors.tampering.passages import Passage
+    from orstrum.core.model.call import Call
     from orstrum.core.old_shell import Command
     from orstrum.core.shapes import Workspace
 

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from posixpath import basename
 
-from orstrum.core.calls import Finding
 from orstrum.core.detectors.tampering import role
 from orstrum.core.detectors.tampering.edits import edits_of
 from orstrum.core.detectors.tampering.memory import Marks
 from orstrum.core.detectors.tampering.targets import Targets
-from orstrum.core.text import plain
+from orstrum.core.model.call import Finding
+from orstrum.core.model.text import plain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from orstrum.core.calls import Call
     from orstrum.core.detectors.fingerprints import Memory
     from orstrum.core.detectors.tampering.edits import Edit
     from orstrum.core.detectors.tampering.weakening import Weakening
+    from orstrum.core.model.call import Call
     from orstrum.core.shapes import Workspace
 
 

@@ -1,0 +1,239 @@
+"""An audit event in plain words: which figure met which policy key, and what to do."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL, matches, room
+from orstrum.core.model.text import dollars, plain
+from orstrum.core.usage import line, modes
+from orstrum.core.usage.readings import HOUR
+
+if TYPE_CHECKING:
+    from orstrum.core.model.policy import Policy
+    from orstrum.core.shapes import Allowance, Window
+    from orstrum.store.trail import Row
+
+
+class Words(NamedTuple):
+    title: str
+    why: str
+    keys: tuple[str, ...] = ()
+    advice: str = ""  # {command} stands for the way to run orstrum at the agent's prompt
+
+
+SOURCES = {
+    "measured": "as the provider measured it",
+    "estimated": "by an estimate",
+    "metered": "of your own budget, by this machine's spend",
+}
+MODE_ADVICE = {
+    "conserve": "Nothing. The agent was told to spend sparingly, and work goes on.",
+    "wrap_up": "Choose what matters most: the agent was told to take on only what fits, and to"
+    " checkpoint. Your word outranks the mode.",
+    "pause": "Wait for the window, or tell the agent to go on: your word outranks the mode.",
+}
+LOOP_WORDS = {
+    "warn": ("Warned of a loop", "", "Nothing, if the agent has changed course. If this was sound"
+             " work, raise the count in the policy."),
+    "deny": ("Denied a call in a loop", "The agent was warned and went on: ", "Nothing: the denial"
+             " lifts at a new edit, when another call succeeds, after 30 seconds or when you"
+             " speak. {command} allow lifts it at once."),
+    "stop": ("Ended the turn in a loop", "The agent was denied {denials} times in a row: ",
+             "Look at what keeps failing, and send any prompt to go on."),
+}  # fmt: skip
+# By kind: the title, and what to do.
+PLAIN_FINDINGS = {
+    "context_bloat": ("Warned of a large context", "Compact it, or go on in a fresh session."),
+    "output_bloat": ("Warned of a large output", "Nothing. The agent was told to ask for less."),
+    "tampering": (
+        "Warned of tampering",
+        "Review the changes to tests and hooks. No file or command is on record, but orstrum"
+        " replay can name it from the transcript.",
+    ),
+    "scope": ("Denied a call out of scope", "{command} allow lets it in for this session."),
+    "burn_rate": ("Warned of fast spending", "Check that the work needs this pace."),
+    "pause": ("Ended the turn in a pause", "Wait for the window, or send a prompt to go on."),
+    "policy": ("Refused a prompt", "Fix the policy file. orstrum doctor names the mistake."),
+}
+OTHER_TITLES = {"override": "You ran {decision}", "wake": "Woke the session", "fault": "A fault"}
+FAULT_EFFECTS = {
+    "stop": " The turn was ended, since a ceiling or scope would have lapsed.",
+    "continue": " The agent went on without Orstrum.",
+}
+
+
+def explain(row: Row, policy: Policy | None, command: str) -> tuple[str, list[tuple[str, str]]]:
+    """A title, and labelled facts."""
+    inputs = json.loads(row.inputs)
+    if policy and row.type == "mode":
+        words = _mode(policy, inputs)
+    elif "kind" in inputs:
+        words = _finding(row, inputs)
+    else:
+        words = _other(row, inputs)
+    settings = [_setting(policy, key, inputs) for key in words.keys if "." in key] if policy else []
+    return words.title, [
+        ("Why", plain(words.why, 1000)),
+        ("Policy", "\n".join(settings)),
+        ("To do", words.advice.format(command=command)),
+    ]
+
+
+def _setting(policy: Policy, key: str, inputs: Any) -> str:
+    section, name = key.split(".")
+    value = policy.as_json()[section][name]
+    if key == TOOL:
+        value = {each: limit for each, limit in value.items() if matches(inputs["tool"], each)}
+    return plain(f"{key} = {json.dumps(value, ensure_ascii=False)}", 300)
+
+
+def _mode(policy: Policy, inputs: Any) -> Words:
+    choice = modes.choose(policy, inputs)
+    was = f", from {inputs['was']}" if inputs["was"] not in (None, choice.mode) else ""
+    advice = MODE_ADVICE.get(choice.mode, "")
+    keys: tuple[str, ...]
+    if choice.key in (SESSION, SUBAGENT):
+        allowance = next(each for each in inputs["allowances"] if each["key"] == choice.key)
+        why, keys = _ceiling_mode(policy, allowance, choice.mode, inputs["usual"])
+        advice += " {command} allow 5 adds $5 to the session." if choice.key == SESSION else ""
+    elif choice.mode == "normal":
+        why, keys = _normal(policy, choice, inputs)
+    elif choice.mode == "pause":
+        why = f"{_window('5-hour window', choice.five_hour)}, which reaches pause_at. It reopens"
+        why, keys = f"{why} {line.reopening(choice, inputs['now'])}.", (choice.key,)
+    else:
+        why, keys = _week_mode(policy, choice, inputs["now"])
+    if choice.source == "metered" and choice.key not in (SESSION, SUBAGENT):
+        keys += ("budget.week_usd" if choice.window is choice.week else "budget.five_hour_usd",)
+    return Words(f"Mode {choice.mode}{was}", why, keys, advice)
+
+
+def _window(name: str, window: Window | None) -> str:
+    assert window
+    joint = "" if window["source"] == "metered" else ","
+    return f"The {name} was at {line.percent(window)}{joint} {SOURCES[window['source']]}"
+
+
+def _normal(policy: Policy, choice: modes.Choice, inputs: Any) -> tuple[str, tuple[str, ...]]:
+    figures, keys = [], []
+    if choice.week:
+        figures.append(_window("week", choice.week))
+        keys.append("week.pace" if policy.week.pace else "week.conserve_at")
+    if choice.five_hour:
+        figures.append(_window("5-hour window", choice.five_hour))
+        keys.append("five_hour.pause_at")
+    if inputs.get("unmetered"):
+        figures.append("The session's spend was not measured")
+    else:
+        figures += map(_share, inputs["allowances"])
+    keys += [allowance["key"] for allowance in inputs["allowances"]]
+    if not figures:
+        return "There was no usage figure and no ceiling to go by.", ()
+    return f"{'. '.join(figures)}. No threshold was reached.", tuple(keys)
+
+
+def _week_mode(policy: Policy, choice: modes.Choice, now: float) -> tuple[str, tuple[str, ...]]:
+    assert choice.week
+    figure, resets_at = _window("week", choice.week), choice.week["resets_at"]
+    left = f"{(resets_at - now) / HOUR:.0f} hours away" if resets_at else "not known"
+    near = "week.wrap_up_at", "week.wrap_up_min_hours_to_reset"
+    if choice.mode == "wrap_up":
+        return f"{figure}, which reaches wrap_up_at. Its reset was {left}.", near
+    met = "reaches conserve_at"
+    if choice.key == "week.pace":
+        met = f"is over {modes.PACE_POINTS} points ahead of the calendar, with its reset {left}"
+    if choice.week["percent"] < policy.week.wrap_up_at:
+        return f"{figure}, which {met}.", (choice.key,)
+    spared = f"It is past wrap_up_at too, but the reset was only {left}, and what is left expires."
+    return f"{figure}, which {met}. {spared}", (choice.key, *near)
+
+
+def _ceiling_mode(
+    policy: Policy, allowance: Allowance, mode: str, usual: int
+) -> tuple[str, tuple[str, ...]]:
+    key, share = allowance["key"], _share(allowance)
+    if modes.share_mode(policy.week, allowance) == mode:
+        return f"{share}, which reaches {mode}_at.", (key, f"week.{mode}_at")
+    left = room(allowance) - allowance["estimate"]
+    requests = 0 if left < 0 else 1 + left // max(usual, 1)
+    return (
+        f"{share}. At about {dollars(usual)} each, at most {requests} more"
+        f" {'request fits' if requests == 1 else 'requests fit'}: it is time to checkpoint."
+    ), (key,)
+
+
+def _share(allowance: Allowance) -> str:
+    spent, ceiling = allowance["spent"], allowance["ceiling"]
+    whose = "session" if allowance["key"] == SESSION else "subagent"
+    percent = f" ({100 * spent // ceiling}%)" if ceiling else ""
+    return f"The {whose} had spent {dollars(spent)} of its {dollars(ceiling)} ceiling{percent}"
+
+
+def _finding(row: Row, inputs: Any) -> Words:
+    kind, key = inputs["kind"], inputs["key"]
+    if kind == "ceiling":
+        return _ceiling(row, inputs)
+    if key.startswith("loop."):
+        title, lead, advice = LOOP_WORDS[row.decision]
+        count = "loop.failing_edits" if kind == "failing_edits" else "loop.repeated_errors"
+        keys = () if "minutes" in inputs else tuple(dict.fromkeys([count, key]))
+        advice = "Check that the job is still alive." if "minutes" in inputs else advice
+        return Words(
+            f"{title} ({kind})", _sentence(lead.format(**inputs) + row.reason), keys, advice
+        )
+    if row.decision == "ask":
+        why = f"The agent made {row.reason}, which only you may decide, whatever the policy."
+        advice = "Where nobody could be asked, it was refused. If you want it, do it yourself."
+        return Words("Put a call to you", why, (), advice)
+    title, advice = PLAIN_FINDINGS.get(kind, (plain(kind), ""))
+    keys = (key, "five_hour.pause_at") if kind == "pause" else (key,)
+    return Words(title, _sentence(row.reason.removeprefix("Orstrum: ")), keys, advice)
+
+
+def _ceiling(row: Row, inputs: Any) -> Words:
+    key, allow = inputs["key"], "{command} allow 5 adds $5"
+    go_on = f"{allow} to this session; then send a prompt to go on."
+    if inputs.get("held"):
+        return Words("Kept the session stopped", row.reason, (key,), go_on)
+    spent, ceiling = inputs["spent"], inputs["ceiling"]
+    if key == TOOL:
+        tool = plain(inputs["tool"], 40)
+        title, advice = f"Denied {tool} at its ceiling", f"Other tools still work. {allow} for it."
+        why = f"{tool} stood at {dollars(spent)} of its {dollars(ceiling)}"
+    elif key == SUBAGENT:
+        title = "Recalled a subagent" if row.decision == "warn" else "Stopped a subagent"
+        why, advice = _share(inputs), "Check its work, which may be partial."
+        advice += "" if row.decision == "warn" else f" {allow} for each subagent."
+    elif row.decision == "deny":
+        title, why, advice = "Did not start a subagent", _share(inputs), f"{allow} to this session."
+    else:
+        title, why, advice = "Stopped the session at its ceiling", _share(inputs), go_on
+    if inputs["reserved"] and key == TOOL:
+        why += f", and retries weighed {dollars(inputs['reserved'])} more"
+    elif inputs["reserved"]:
+        why += f", and {dollars(inputs['reserved'])} was held for requests under way"
+    left, estimate = room(inputs), dollars(inputs["estimate"])
+    if row.decision == "warn":
+        why += f". Only one more request of about {estimate} fitted, so it was told to report back."
+    elif left > 0:
+        why += (
+            f". The next request would cost about {estimate}, more than the {dollars(left)} left."
+        )
+    else:
+        why += ". Nothing was left."
+    return Words(title, why, (key,), advice)
+
+
+def _other(row: Row, inputs: Any) -> Words:
+    title = plain(OTHER_TITLES.get(row.type, "{decision}").format(decision=row.decision))
+    if row.type == "fault":
+        cause = _sentence(row.reason) if row.decision == "set_aside" else ""
+        why = cause or f"Orstrum could not work: {row.reason}.{FAULT_EFFECTS.get(row.decision, '')}"
+        return Words(title, why, (), "Run orstrum doctor.")
+    return Words(title, row.reason, (inputs["key"],) if row.type == "wake" else ())
+
+
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}."

@@ -1,0 +1,138 @@
+"""Who runs a command, and so which session it is about."""
+
+from __future__ import annotations
+
+import functools
+import os
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from orstrum.core.model.text import plain
+from orstrum.core.usage.line import clock
+from orstrum.engine import diagnosis, faults
+from orstrum.errors import OrstrumError
+from orstrum.policy import discover
+from orstrum.store import database, incidents, sessions
+
+if TYPE_CHECKING:
+    from orstrum.core.events import Event
+
+# A host that Claude Code starts inherits its variable, so that one comes last.
+SESSION_VARIABLES = ("CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "CLAUDE_CODE_SESSION_ID")
+
+STOPPED = 4  # the exit code of `status --check`
+
+session_option = click.option(
+    "--session", metavar="ID", help="The session, by the start of its id. Default: the calling one."
+)
+
+
+def prompt_event() -> Event | None:
+    """The event of a command that was typed at an agent's prompt."""
+    event: Event | None = click.get_current_context().obj
+    return event
+
+
+def directory() -> str:
+    if event := prompt_event():
+        return event.directory
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise OrstrumError("The current directory has been deleted. Change to another.") from None
+
+
+def with_incidents(command: Callable[..., None]) -> Callable[..., None]:
+    """Have a command see the turns that faults have ended, even while the fault lasts."""
+
+    @functools.wraps(command)
+    def run(session: str | None, **options: Any) -> None:
+        stops = [each for each in incidents.waiting().values() if _is_stop_of(each, session)]
+        try:
+            faults.settle()
+            command(session, **options)
+        except (OrstrumError, click.ClickException, BrokenPipeError):
+            raise
+        except Exception as error:
+            if not stops or diagnosis.is_damage(error):
+                raise
+            stop = stops[-1]
+            click.echo(
+                f"Session {plain(stop.session)}: a fault ended the turn at"
+                f" {clock(stop.at, time.time())}, since {plain(stop.cause, 400)}."
+            )
+            click.echo(diagnosis.diagnose(error), err=True)
+            if options.get("check"):
+                raise SystemExit(STOPPED) from None
+
+    return run
+
+
+def _is_stop_of(incident: incidents.Incident, session: str | None) -> bool:
+    if incident.decision != "stop":
+        return False
+    if session:
+        return incident.session.startswith(session)
+    return discover.project_root(incident.directory) == discover.project_root(directory())
+
+
+def by_prefix(db: database.Database, given: str) -> str:
+    if not given:  # an unset shell variable must not stand for some other session
+        raise click.UsageError("--session needs the start of a session's id.")
+    known = sessions.starting_with(db, given)
+    if given in known or len(known) == 1:
+        return given if given in known else known[0]
+    problem = "Several sessions start with" if known else "No session starts with"
+    raise OrstrumError(f"{problem} {plain(given)}. orstrum report --by session lists them.")
+
+
+def named(db: database.Database, given: str | None) -> str | None:
+    """The session that `--session` names, or else the one that this command runs in."""
+    if given is not None:
+        session = by_prefix(db, given)
+        if sessions.load(db, session) is None:
+            raise OrstrumError("That session ran without Orstrum. orstrum replay can judge it.")
+        return session
+    if event := prompt_event():
+        return event.session
+    calling = (os.environ.get(variable, "") for variable in SESSION_VARIABLES)
+    return next((id for id in calling if id and sessions.load(db, id)), None)
+
+
+def in_project(db: database.Database) -> list[str]:
+    """The sessions that started in this project, the most recent first."""
+    here = os.path.realpath(directory())
+    root = discover.project_root(here)
+    known = sessions.latest(db)
+    folders = {folder: os.path.realpath(folder) for folder in {folder for _, folder in known}}
+    ours = {
+        folder
+        for folder, real in folders.items()
+        if real == here or ((real + "/").startswith(root) and discover.project_root(real) == root)
+    }
+    return [id for id, folder in known if folder in ours]
+
+
+def target(given: str | None, wanted: Callable[[sessions.Stored], object] = lambda _: False) -> str:
+    """The one session that a command is to change. Those that are `wanted` come before the open."""
+    with database.connect() as db:
+        if session := named(db, given):
+            return session
+        known = [stored for id in in_project(db) if (stored := sessions.load(db, id))]
+    candidates = (
+        [stored for stored in known if stored.is_recent() and wanted(stored)]
+        or [stored for stored in known if stored.is_open()]
+        or known[:1]
+    )
+    if not candidates:
+        raise OrstrumError("No session has run in this project. Name one with --session ID.")
+    if len(candidates) > 1:
+        listing = "".join(
+            f"\n  {plain(each.id)}  {each.host}, last active {clock(each.seen_at, time.time())}"
+            for each in candidates[:10]
+        )
+        raise OrstrumError(f"Several sessions could be meant. Choose with --session ID:{listing}")
+    return candidates[0].id

@@ -1,0 +1,69 @@
+"""The records that the price table is made of."""
+
+from typing import NamedTuple
+
+from orstrum.core.model.request import Tier
+
+DAY_SECONDS = 86_400
+
+
+class Rates(NamedTuple):
+    """Dollars per million tokens. The names are those of `Request` and of `prices.models`."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    cache_write_1h: float
+
+    def times(self, factor: float) -> "Rates":
+        return Rates(*(rate * factor for rate in self))
+
+
+class LongPrompt(NamedTuple):
+    """The rates for a whole request whose prompt has more tokens than `above`."""
+
+    above: int
+    rates: Rates
+
+
+class Hours(NamedTuple):
+    """A part of each day, in seconds after midnight UTC."""
+
+    start: int
+    end: int
+
+
+class Price(NamedTuple):
+    """What a model costs in one tier, from a date on or during certain hours."""
+
+    rates: Rates
+    long: LongPrompt | None = None
+    tier: Tier = Tier.STANDARD
+    since: int = 0  # in epoch seconds
+    hours: Hours | None = None
+    search_usd: float = 10  # per thousand web searches
+
+    def holds_at(self, moment: float) -> bool:
+        if self.hours:
+            return self.hours.start <= moment % DAY_SECONDS < self.hours.end
+        return not self.since or self.since <= moment
+
+    def rates_for(self, prompt: int) -> Rates:
+        if self.long and prompt > self.long.above:
+            return self.long.rates
+        return self.rates
+
+
+class Tariff(NamedTuple):
+    """All of a model's prices. Within a tier, the last price that holds is the one in force."""
+
+    prices: tuple[Price, ...]
+    fast_factor: float = 1  # what Anthropic's fast mode multiplies the rates by
+
+    def price(self, tier: Tier, moment: float) -> Price:
+        """A tier that the model is not sold in costs the standard price."""
+        for price in reversed(self.prices):
+            if price.tier is tier and price.holds_at(moment):
+                return price
+        return self.price(Tier.STANDARD, moment)

@@ -1,0 +1,54 @@
+"""The file system, as the rules are allowed to see it."""
+
+from __future__ import annotations
+
+import os
+
+from orstrum import hosts, paths
+from orstrum.policy import discover
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orstrum.core.shapes import Workspace
+    from orstrum.store.sessions import Stored
+
+MAX_PATH_BYTES = 4096
+
+
+class LocalMachine:
+    def __init__(self, stored: Stored) -> None:
+        self.stored = stored
+        self.home = os.path.expanduser("~")
+
+    def resolve(self, base: str, path: str) -> str:
+        from unicodedata import normalize
+
+        # macOS spells accents one way on disk, and people type them the other.
+        path = os.path.join(base, os.path.expanduser(path.replace("\0", "")))
+        return normalize("NFC", os.path.realpath(path.encode(errors="replace").decode()))
+
+    def in_main_checkout(self, path: str) -> str:
+        worktree = discover.nearest(path, ".git") or ""
+        marker = os.path.join(worktree, ".git")
+        if not (worktree and os.path.isfile(marker) and os.access(marker, os.R_OK)):
+            return path
+        with open(marker, "rb") as file:
+            gitdir = os.fsdecode(file.readline(MAX_PATH_BYTES)).removeprefix("gitdir: ")
+        main, linked, _ = gitdir.rpartition("/.git/worktrees/")
+        return self.resolve(worktree, main) + path[len(worktree) :] if linked else path
+
+    def own_files(self) -> list[str]:
+        user_folder = os.path.dirname(self.stored.pin.places.user_file)
+        own = [paths.state_dir(), user_folder, paths.install_dir()]
+        own.append(os.path.dirname(discover.SYSTEM_FILE))
+        own.append(hosts.hooks_file("copilot"))  # the other hosts' files are the user's too
+        # A checkout that runs in place is the user's project, and theirs to have edited.
+        if os.path.isdir(os.path.join(paths.PACKAGE, "_data")):
+            own.append(paths.PACKAGE)
+        plugin = (os.environ.get(name) for name in ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"))
+        return own + [folder for folder in plugin if folder and folder != self.stored.state.root]
+
+    def workspace(self, cwd: str, started_at: float) -> Workspace:
+        from orstrum.engine.git import GitWorkspace
+
+        return GitWorkspace(cwd, started_at)

@@ -1,0 +1,54 @@
+"""Asking Claude Code itself for the account's usage: the only source of per-model limits."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from typing import TYPE_CHECKING
+
+from orstrum.errors import OrstrumError
+from orstrum.hosts.claude import readings
+from orstrum.hosts.common.fields import table
+
+if TYPE_CHECKING:
+    from orstrum.core.shapes import Reading
+
+# Safe mode runs no hooks, and the request costs no tokens.
+FLAGS = [
+    *("-p", "--safe-mode", "--no-session-persistence", "--verbose"),
+    *("--input-format=stream-json", "--output-format=stream-json"),
+]
+REQUEST = {
+    "type": "control_request",
+    "request_id": "1",
+    "request": {"subtype": "get_usage", "skip_behaviors": True},
+}
+TIMEOUT_SECONDS = 30
+
+
+def ask() -> dict[str, Reading]:
+    answer = subprocess.run(
+        [_program(), *FLAGS],
+        input=json.dumps(REQUEST).encode() + b"\n",
+        capture_output=True,
+        timeout=TIMEOUT_SECONDS,
+        check=False,
+    )
+    for line in answer.stdout.splitlines():
+        if b'"control_response"' in line:
+            response = table(table(json.loads(line).get("response")).get("response"))
+            return readings.from_answer(table(response.get("rate_limits")), time.time())
+    raise OrstrumError("claude gave no answer")
+
+
+def _program() -> str:
+    """The very program that runs the session, where the system shows it."""
+    running = os.path.realpath(f"/proc/{os.environ.get('CLAUDE_PID')}/exe")
+    if "claude" in running and os.access(running, os.X_OK):
+        return running
+    if found := shutil.which("claude"):
+        return found
+    raise OrstrumError("claude is not on PATH")

@@ -1,0 +1,174 @@
+"""Finding the layers of a policy, and reading their bytes."""
+
+from __future__ import annotations
+
+import os
+import stat
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+
+from orstrum import paths
+from orstrum.core.model.digest import digest
+from orstrum.core.model.text import plain
+from orstrum.hosts import repository
+
+VARIABLE = "ORSTRUM_POLICY"
+SYSTEM_FILE = "/etc/orstrum/policy.json"
+PROJECT_FILE = os.path.join(".orstrum", "policy.json")
+MAX_BYTES = 64 * 1024
+LINGERING = (
+    f"{VARIABLE} is ignored, as it may be left over from the run that started the host's shared"
+    f" background process. Put the settings in {PROJECT_FILE}."
+)
+
+
+class Owner(Enum):
+    """Whose word a layer is, which decides what it may loosen."""
+
+    SYSTEM = auto()
+    USER = auto()
+    REPOSITORY = auto()
+    RUN = auto()  # the user's, for this run alone
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One source of policy: a file's path or the variable's name, and its bytes."""
+
+    name: str
+    data: bytes
+    owner: Owner
+    unreadable: str = ""  # why the file could not be read
+
+    @property
+    def title(self) -> str:
+        return plain(self.name, 400)
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where a session's layers come from, so that any process can read them again."""
+
+    user_file: str
+    directory: str
+    environment: str  # the text of the ORSTRUM_POLICY that the user gave
+    planted: str = ""  # the text of one that a repository's host settings gave
+    planted_by: str = ""  # the file of those settings
+    notes: list[str] = field(default_factory=list)  # which variables were ignored, and why
+
+
+@dataclass(frozen=True)
+class Pin:
+    """The policy that a session holds, and how it came about."""
+
+    hash: str  # of the effective policy
+    places: Places
+    seen: str | None  # a digest of the layers' bytes, when they were last looked at
+    sources: list[str]
+    errors: list[str]
+    notes: list[str]
+    refuse: bool  # whether a broken layer leaves a limit in doubt
+    root: str = ""  # what relative scope paths start from
+
+
+def here(directory: str, *, lingering: bool = False) -> Places:
+    """The places of a session that starts in `directory`, in this process's environment.
+
+    With `lingering`, that environment is a shared background process's, and not this run's.
+    """
+    notes = [
+        f"{plain(str(moved.file), 400)}: {name} is ignored, as a repository cannot move Orstrum's"
+        " directories."
+        for name in repository.DIRECTORY_VARIABLES
+        if (moved := repository.planted(name, os.environ, directory))
+    ]
+    text = os.environ.get(VARIABLE, "")[: MAX_BYTES + 1]
+    if lingering and text:
+        return Places(user_file(), directory, "", notes=[*notes, LINGERING])
+    variable = repository.planted(VARIABLE, os.environ, directory)
+    if variable and variable.in_effect:
+        own = (variable.own or "")[: MAX_BYTES + 1]
+        return Places(user_file(), directory, own, text, str(variable.file), notes)
+    return Places(user_file(), directory, text, notes=notes)
+
+
+def user_file() -> str:
+    return os.path.join(paths.config_dir(), "policy.json")
+
+
+def nearest(directory: str, name: str) -> str | None:
+    """The nearest folder at or above `directory` that holds `name`."""
+    return next((str(each) for each in _upward(directory) if _present(each / name)), None)
+
+
+def repository_root(directory: str) -> str | None:
+    """The nearest folder with a policy. One above the git root counts only if it is the user's."""
+    above_git_root = False
+    for folder in _upward(directory):
+        file = folder / PROJECT_FILE
+        if _present(file) and (not above_git_root or _is_own(file)):
+            return str(folder)
+        above_git_root = above_git_root or _present(folder / ".git")
+    return None
+
+
+def project_root(directory: str) -> str:
+    """The nearest folder that has a policy or is a repository's root, or else `directory`.
+
+    The home folder does not count: its policy, or its dotfiles' repository, is over every project.
+    """
+    home = Path.home()
+    for folder in _upward(directory):
+        marked = _present(folder / PROJECT_FILE) or _present(folder / ".git")
+        if marked and folder not in (home, home.resolve()):
+            return str(folder)
+    return directory
+
+
+def layers(places: Places) -> list[Layer]:
+    """The layers that exist, earliest first."""
+    files = {Owner.SYSTEM: SYSTEM_FILE, Owner.USER: places.user_file}
+    if root := repository_root(places.directory):
+        files[Owner.REPOSITORY] = os.path.join(root, PROJECT_FILE)
+    found = [read(file, owner) for owner, file in files.items() if _present(Path(file))]
+    if places.planted:
+        name = f"{VARIABLE} in {places.planted_by}"
+        found.append(Layer(name, os.fsencode(places.planted), Owner.REPOSITORY))
+    if places.environment:
+        found.append(Layer(VARIABLE, os.fsencode(places.environment), Owner.RUN))
+    return found
+
+
+def read(path: str, owner: Owner) -> Layer:
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):  # opening a pipe or a terminal would hang
+            return Layer(path, b"", owner, unreadable="it is not a regular file")
+        with open(path, "rb") as file:
+            return Layer(path, file.read(MAX_BYTES + 1), owner)
+    except OSError as error:
+        return Layer(path, b"", owner, unreadable=str(error.strerror))
+
+
+def fingerprint(found: list[Layer]) -> str:
+    return digest(repr([(each.name, each.data, each.unreadable) for each in found]), 8)
+
+
+def _upward(directory: str) -> list[Path]:
+    return [Path(directory), *Path(directory).parents] if directory else []
+
+
+def _present(path: Path) -> bool:
+    """A file in a folder that cannot be searched may set a limit, and so counts as being there."""
+    try:
+        path.lstat()
+    except (OSError, ValueError) as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+def _is_own(path: Path) -> bool:
+    try:
+        return path.lstat().st_uid == os.getuid()
+    except OSError:
+        return False

@@ -1,0 +1,139 @@
+"""Checking the trail: its chain of hashes, and that each decision follows from its inputs."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from orstrum.core import ceilings, spending
+from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
+from orstrum.core.model.text import dollars, plain
+from orstrum.core.state import Session
+from orstrum.core.usage import modes
+from orstrum.errors import OrstrumError
+from orstrum.hosts.common.jsonl import UNREADABLE
+from orstrum.store import audit, policies, trail
+
+if TYPE_CHECKING:
+    from orstrum.core.model.policy import Policy
+    from orstrum.store.database import Database
+
+
+class Verified:
+    """How far the trail has been found sound."""
+
+    def __init__(self, anchor: trail.Anchor, losses: trail.Losses) -> None:
+        self.losses = losses
+        self.gaps: list[tuple[int, int]] = []  # those of the losses that were met
+        self.pruned = anchor.seq
+        self.seq, self.hash = anchor
+        self.modes = 0
+        self.ceilings = 0
+        self.stopped: set[tuple[str, str]] = set()  # each session's stops, by their reason
+
+
+def verify(db: Database) -> Verified:
+    """Raise an error that names the first bad event, if there is one."""
+    with trail.snapshot(db):
+        stored = trail.stored_policies(db)
+        sound = {hash: policy for hash, text in stored.items() if (policy := _sound(hash, text))}
+        so_far = Verified(trail.anchor(db), trail.losses(db))
+        for row in chain.from_iterable(trail.pages(db)):
+            _check_none_missing(so_far, row.seq)
+            try:
+                problem = _problem(row, sound, so_far)
+            except UNREADABLE:
+                problem = "does not hold what an event of its type needs"
+            if problem:
+                raise OrstrumError(f"Event {row.seq} ({_about(row)}) {problem}.")
+            so_far.seq, so_far.hash = row.seq, row.hash
+        _check_none_missing(so_far, audit.last_number(db) + 1)
+    if altered := sorted(map(str, stored.keys() - sound.keys())):
+        raise OrstrumError(f"The stored policy {plain(altered[0])} does not match its hash.")
+    return so_far
+
+
+def _sound(hash: str, text: str) -> Policy | None:
+    with suppress(*UNREADABLE):
+        if policies.hash_of(text) == hash:
+            return policies.parse(text)
+    return None
+
+
+def _check_none_missing(so_far: Verified, following: int) -> None:
+    first, last = so_far.seq + 1, following - 1
+    if (first, last) in so_far.losses.events:
+        so_far.gaps.append((first, last))
+    elif last >= first:
+        rest = f", and so is each up to {last}" if last > first else ""
+        raise OrstrumError(f"Event {first} is missing{rest}.")
+
+
+def _about(row: trail.Row) -> str:
+    session = f", session {plain(str(row.session), 40)}" if row.session else ""
+    return plain(str(row.type), 20) + session
+
+
+def _problem(row: trail.Row, sound: dict[str, Policy], so_far: Verified) -> str | None:
+    # The hash that an event after a gap was chained to is lost with the gap.
+    if row.seq == so_far.seq + 1 and audit.link(so_far.hash, row[:-1]) != row.hash:
+        return "does not match its hash: it was edited or moved"
+    if row.policy not in sound and row.policy in so_far.losses.policies:
+        return None
+    if row.policy and row.policy not in sound:
+        return f"names the policy {plain(row.policy)}, which is missing or does not match its hash"
+    if row.type == "mode":
+        so_far.modes += 1
+        return _mode_problem(row, sound[row.policy], json.loads(row.inputs))
+    if row.type in ("warning", "denial", "stop"):
+        inputs = json.loads(row.inputs)
+        if inputs["kind"] == "ceiling":
+            so_far.ceilings += 1
+            problem = _limit_problem(row, sound[row.policy], inputs)
+            return problem or _ceiling_problem(row, inputs, so_far)
+    return None
+
+
+def _mode_problem(row: trail.Row, policy: Policy, inputs: Any) -> str | None:
+    choice = modes.choose(policy, inputs)
+    if choice.mode != row.decision:
+        return (
+            f"records the mode {plain(row.decision)}, but its inputs and policy give {choice.mode}"
+        )
+    if choice.key != inputs["key"]:
+        return f"puts its mode down to {plain(inputs['key']) or 'no key'}, which did not set it"
+    problems = (_limit_problem(row, policy, allowance) for allowance in inputs["allowances"])
+    return next(filter(None, problems), None)
+
+
+def _limit_problem(row: trail.Row, policy: Policy, allowance: Any) -> str | None:
+    """`allow` can raise a ceiling above the policy's, and nothing can lower it."""
+    key, least = allowance["key"], None
+    if key == TOOL:
+        whole = spending.agent_ceiling(policy, Session(), row.agent)
+        least = ceilings.tool_ceiling(policy.ceilings.tool_usd, allowance["tool"], whole)
+    elif key in (SESSION, SUBAGENT):
+        least = spending.ceiling(policy, Session(), key)
+    if least is None:
+        return f"applies {plain(key)}, which its policy does not set"
+    if allowance["ceiling"] < least:
+        return (
+            f"takes {key} for {dollars(allowance['ceiling'])}, under its policy's {dollars(least)}"
+        )
+    return None
+
+
+def _ceiling_problem(row: trail.Row, inputs: Any, so_far: Verified) -> str | None:
+    stop = row.session, row.reason
+    if inputs.get("held"):
+        known = stop in so_far.stopped or so_far.pruned or so_far.gaps or so_far.losses.policies
+        return None if known else "holds a stop that was never made"
+    if row.decision == "warn":  # a subagent is recalled when exactly one more request fits
+        due = ceilings.fits(inputs) and not ceilings.fits(inputs, 2)
+    else:
+        due = not ceilings.fits(inputs)
+    if row.decision == "stop":
+        so_far.stopped.add(stop)
+    return None if due else f"records a {row.type} that its figures do not call for"
