@@ -68,6 +68,14 @@ TRANSCRIPTS = {
         [line(0, 100, 30, tools=["Bash"]), result(1), line(2, 200, 30)],
         (300, 60, 2),
     ),
+    "one id, with a result and a prompt between": (
+        [line(0, 100, 30, "tool_use", tools=["Bash"]), result(1), prompt(2), line(3, 100, 30)],
+        (200, 60, 2),
+    ),
+    "an estimate on the line just before": (
+        [line(0, 900, 0, uuid="a"), line(1, 100, 30, parentUuid="a")],
+        (100, 30, 1),
+    ),
     "one id and estimates too": (
         [line(0, 900, 0), line(1, 100, 30), prompt(2), line(3, 900, 0), line(4, 200, 30)],
         (300, 60, 2),

@@ -9,6 +9,7 @@ import textwrap
 from collections.abc import Iterable
 
 import click
+from rich.cells import cell_len
 
 from orstrum.cli.render import output
 
@@ -39,10 +40,6 @@ def dim(text: str) -> str:
 
 
 def cells(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
     return cell_len(text)
 
 

@@ -10,6 +10,9 @@ from enum import IntEnum
 from typing import Any
 
 from orstrum.core.model.request import Request
+from orstrum.hosts.common.fields import tokens
+
+Record = dict[str, Any]
 
 PLACEHOLDER_OUTPUT = 1  # the most that a line claims before its response has been counted
 
@@ -59,3 +62,39 @@ class Response:
 
     def remembered(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__slots__}
+
+
+@dataclass(slots=True)
+class OpenResponse:
+    """An agent's latest response, with what this read has found of it."""
+
+    response: Response
+    usage: Record
+    requests: list[Request]  # the response itself, then its side passes
+    last_line: object = None  # its uuid
+
+    def leads_to(self, record: Record) -> bool:
+        """Whether nothing was written between this response's last line and that one."""
+        return self.last_line is not None and record.get("parentUuid") == self.last_line
+
+    def absorbs(self, record: Record, usage: Record) -> bool:
+        """Take the usual line, which repeats the ids and the usage, or only raises the output."""
+        response = self.response
+        message = record["message"]
+        if message.get("id") != response.id or not self.requests:
+            return False
+        if response.request_id:
+            is_same = record.get("requestId", response.id) == response.request_id
+        else:  # a call can be answered while its response is still being written
+            is_calling = bool(self.requests[0].calls) and not response.stopped
+            is_open = is_calling and response.between != Between.PROMPT
+            is_same = not record.get("requestId") and (is_open or self.leads_to(record))
+        if not is_same:
+            return False
+        if usage != self.usage:
+            output = tokens(usage.get("output_tokens"))
+            if usage != self.usage | {"output_tokens": output}:
+                return False
+            response.output = self.requests[0].output = max(response.output, output)
+        response.stopped = bool(message.get("stop_reason"))
+        return True

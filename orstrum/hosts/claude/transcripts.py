@@ -1,24 +1,21 @@
 """Claude Code's transcripts: their spend, their refusals and, in a replay, their steps."""
 
+import math
 import os
 import sys
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 from orstrum.core.model.request import Request
 from orstrum.hosts.claude import calls, readings
 from orstrum.hosts.claude.locations import find, of_agent, of_session, other_config_dirs
-from orstrum.hosts.claude.responses import Between, Response
+from orstrum.hosts.claude.responses import Between, OpenResponse, Record, Response
 from orstrum.hosts.common import anthropic, jsonl
 from orstrum.hosts.common.extract import Extract, pieces
-from orstrum.hosts.common.fields import content_text, epoch, name, table, tables, text, tokens
+from orstrum.hosts.common.fields import content_text, epoch, name, table, tables, text
 from orstrum.hosts.common.jsonl import size
 from orstrum.hosts.common.steps import Opening, Place, Steps
 
 __all__ = ["find", "of_agent", "of_session", "opening", "other_config_dirs", "read", "size"]
-
-Record = dict[str, Any]
 
 EVERY_LINE = b'"type"'
 USAGE = b"put_tokens"  # in every usage object, and quicker to search for than its short name
@@ -34,11 +31,14 @@ INSTANT = 1e-6
 
 
 def read(extract: Extract) -> None:
-    """Most transcripts need only their lines with usage. Behind a gateway, every line counts."""
+    """An import, which reads in pieces, saves time by parsing only the lines with usage.
+
+    It reads a piece again in full if a gateway's ids leave a doubt that other lines can settle.
+    """
     reader = _Reader(extract)
-    if not (extract.steps or extract.memo.get("gateway")):
+    if extract.limit < math.inf and not (extract.steps or extract.memo.get("doubtful")):
         jsonl.read(extract, USAGE, reader.take, RESULT)
-        if not reader.met_gateway:
+        if not reader.has_doubt:
             reader.finish()
             return
         reader = _Reader(extract)
@@ -61,37 +61,12 @@ def opening(path: str) -> Opening | None:
     return None
 
 
-@dataclass(slots=True)
-class _Open:
-    """An agent's latest response, with what this read has found of it."""
-
-    response: Response
-    usage: Record
-    requests: list[Request]  # the response itself, then its side passes
-
-    def absorbs(self, record: Record, usage: Record) -> bool:
-        """Take the usual line, which repeats the ids and the usage, or only raises the output."""
-        response = self.response
-        message = record["message"]
-        if message.get("id") != response.id or not (response.request_id and self.requests):
-            return False
-        if record.get("requestId", response.id) != response.request_id:
-            return False
-        if usage != self.usage:
-            output = tokens(usage.get("output_tokens"))
-            if usage != self.usage | {"output_tokens": output}:
-                return False
-            response.output = self.requests[0].output = max(response.output, output)
-        response.stopped = bool(message.get("stop_reason"))
-        return True
-
-
 class _Reader:
     def __init__(self, extract: Extract) -> None:
         self.extract = extract
-        self.met_gateway = False
+        self.has_doubt = False
         self.found: list[list[Request]] = []
-        self.open: dict[str, _Open] = {}
+        self.open: dict[str, OpenResponse] = {}
         self.last_lines: dict[str, Record] = {}  # each agent's last that had usage
         self.has_own_file: dict[str, bool] = {}
 
@@ -123,8 +98,8 @@ class _Reader:
                 extract.requests.append(request)
         for agent, record in self.last_lines.items():
             extract.cover(name(record.get("sessionId")), agent, _time(record))
-        if self.met_gateway:
-            memo["gateway"] = True
+        if self.has_doubt:
+            memo["doubtful"] = True
         latest = memo.get("latest", {})
         for agent, each in self.open.items():
             latest.pop(agent, None)
@@ -143,7 +118,8 @@ class _Reader:
         agent = _agent(record)
         current = self.open.get(agent) or self._recall(agent)
         if not (current and current.absorbs(record, usage)):
-            current = self._count(record, agent, usage, current, is_relayed)
+            current = self._count(record, usage, current, is_relayed)
+        current.last_line = record.get("uuid")
         if not is_relayed:
             if agent not in self.last_lines:
                 self.extract.cover(name(record.get("sessionId")), agent, _time(record))
@@ -160,14 +136,15 @@ class _Reader:
                     steps.call(place, calls.call(id, tool, block.get("input")))
 
     def _count(
-        self, record: Record, agent: str, usage: Record, current: _Open | None, is_relayed: bool
-    ) -> _Open:
+        self, record: Record, usage: Record, current: OpenResponse | None, is_relayed: bool
+    ) -> OpenResponse:
         """Add a line's usage to the response that it belongs to. The last usage is the true one."""
         message = record["message"]
+        agent = _agent(record)
         id = name(str(message.get("id") or record["uuid"]))
         request_id = name(record.get("requestId")) or (id if id.startswith(CLOUD_IDS) else "")
-        if not request_id:
-            self.met_gateway = True
+        if not request_id and current and current.response.id == id:
+            self.has_doubt = self.has_doubt or not current.leads_to(record)
         requests = _requests(record, id, agent, usage)
         line = Response.of_line(requests[0], request_id, bool(message.get("stop_reason")))
         if current and current.response.is_continued_by(line):
@@ -192,13 +169,13 @@ class _Reader:
             request.at = line.at
             request.id_reused = line.id_reused
             request.copied = request.copied or is_relayed
-        current = self.open[agent] = _Open(line, usage, requests)
+        current = self.open[agent] = OpenResponse(line, usage, requests)
         return current
 
-    def _recall(self, agent: str) -> _Open | None:
+    def _recall(self, agent: str) -> OpenResponse | None:
         """An agent's latest response, which an earlier read may have met."""
         if agent not in self.open and agent in self.extract.memo.get("latest", ()):
-            self.open[agent] = _Open(Response(**self.extract.memo["latest"][agent]), {}, [])
+            self.open[agent] = OpenResponse(Response(**self.extract.memo["latest"][agent]), {}, [])
         return self.open.get(agent)
 
     def _user(self, record: Record, content: object, is_relayed: bool = False) -> None:
