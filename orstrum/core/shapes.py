@@ -5,10 +5,11 @@ Only type checkers import this module. Times are epoch seconds and money is in n
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, Protocol, TypedDict
 
 from orstrum.core.model.request import Request
+from orstrum.core.workspace import Workspace
 
 Mode = Literal["normal", "conserve", "wrap_up", "pause"]
 
@@ -112,22 +113,6 @@ class Ledger(Protocol):
         """The time by which the machine's spend since `start` came to more than `amount`."""
 
 
-class Workspace(Protocol):
-    """The files behind the calls. Paths are absolute, and None means "not known"."""
-
-    def before(self, path: str) -> str | None:
-        """What the file held in the commit that the session started from."""
-
-    def now(self, path: str) -> str | None:
-        """What the file holds now, and "" if it is gone."""
-
-    def is_recent(self, path: str) -> bool:
-        """Whether the file was written, by anyone, since the session started."""
-
-    def touched(self, folder: str, wanted: Callable[[str], bool]) -> list[str] | None:
-        """The wanted files of that commit, under a folder, that are recent or gone."""
-
-
 class Machine(Protocol):
     """The file system, for the few rules that need it. A replay has none."""
 
@@ -141,4 +126,4 @@ class Machine(Protocol):
 
     def own_files(self) -> Sequence[str]: ...
 
-    def workspace(self, cwd: str, started_at: float) -> Workspace: ...
+    def workspace(self, started_at: float) -> Workspace: ...

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from orstrum.core.shapes import Ledger, Machine, Mode, Objection, Pair, Reading, Runner, Start
+    from orstrum.core.workspace import Workspace
 
 
 class Account:
@@ -103,7 +104,7 @@ class Agent:
 class State:
     """Everything that one event may read or change."""
 
-    __slots__ = ("account", "session", "agent", "ledger", "machine")
+    __slots__ = ("account", "session", "agent", "ledger", "machine", "workspace")
 
     def __init__(
         self,
@@ -112,9 +113,11 @@ class State:
         agent: Agent,
         ledger: Ledger,
         machine: Machine | None = None,
+        workspace: Workspace | None = None,
     ) -> None:
         self.account = account
         self.session = session
         self.agent = agent
         self.ledger = ledger
         self.machine = machine
+        self.workspace = workspace  # for a replay, which has no machine

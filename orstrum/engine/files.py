@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 
 from orstrum import hosts, paths
+from orstrum.engine.git import GitWorkspace
 from orstrum.policy import discover
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orstrum.core.shapes import Workspace
     from orstrum.store.sessions import Stored
 
 MAX_PATH_BYTES = 4096
@@ -48,7 +48,5 @@ class LocalMachine:
         plugin = (os.environ.get(name) for name in ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"))
         return own + [folder for folder in plugin if folder and folder != self.stored.state.root]
 
-    def workspace(self, cwd: str, started_at: float) -> Workspace:
-        from orstrum.engine.git import GitWorkspace
-
-        return GitWorkspace(cwd, started_at)
+    def workspace(self, started_at: float) -> GitWorkspace:
+        return GitWorkspace(started_at, os.environ, self.home)

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import os
+import subprocess
+import threading
 import time
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
+from orstrum.core.detectors.tampering.file_kinds import INSTRUCTION_FILES
+from orstrum.core.workspace import Workspace
+
+Answer = TypeVar("Answer")
 
 MAX_FILE_BYTES = 500_000
 MAX_LISTING_BYTES = 4_000_000
-GIT_SECONDS = 2.0  # for all the commands of one step together
+GIT_SECONDS = 2.0  # for all the commands of one event together
 
-# Only plumbing that reads objects and references is run, so no filter, hook or pager applies.
+# Only commands that read objects and references are run, so no filter, hook or pager applies.
 # A partial clone would still fetch a missing object, through programs that its config names.
 _GIT_ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
@@ -23,95 +28,108 @@ _GIT_ENVIRONMENT = {
 }
 
 
-class GitWorkspace:
-    """Serves one step. Each file is looked up in the repository that holds it."""
+class PastWorkspace(Workspace):
+    """Serves a replay. The code has changed since, but a project's instructions seldom do."""
 
-    def __init__(self, cwd: str, started_at: float) -> None:
-        self._cwd = cwd
+    def instructions(self, folder: str) -> dict[str, str]:
+        return _instructions(folder)
+
+
+class GitWorkspace(Workspace):
+    """Serves one event, and remembers each answer.
+
+    Reading files and running git can be slow, so neither may happen under the database's write
+    lock. The engine runs the rules once beforehand, and then calls `freeze`.
+    """
+
+    def __init__(self, started_at: float, environment: Mapping[str, str], home: str) -> None:
+        self.home = home
         self._started_at = started_at
-        self._commits: dict[str, str] = {}  # by repository
+        inherited = {name: value for name, value in environment.items() if name[:4] != "GIT_"}
+        self._environment = inherited | _GIT_ENVIRONMENT
+        self._answers: dict[tuple[object, ...], Any] = {}
+        self._is_frozen = False
         self._seconds_left = GIT_SECONDS
 
+    def freeze(self) -> None:
+        """From here on, whatever has not been fetched yet is not known."""
+        self._is_frozen = True
+
     def before(self, path: str) -> str | None:
-        root, name = self._locate(path)
-        if not (commit := self._starting_commit(root)):
-            return None
-        return _text(self._git(root, MAX_FILE_BYTES, "cat-file", "blob", f"{commit}:{name}"))
+        return self._answer(self._fetch_before, path)
 
     def now(self, path: str) -> str | None:
-        root, name = self._locate(path)
-        if not root:
-            return None
-        try:
-            # Without O_NONBLOCK, a named pipe would hold the step up for ever.
-            with open(os.open(os.path.join(root, name), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-                content = file.read(MAX_FILE_BYTES + 1)
-        except FileNotFoundError:
-            return ""
-        except OSError:
-            return None
-        return _text(content) if len(content or b"") <= MAX_FILE_BYTES else None
+        return self._answer(_fetch_now, path)
 
     def is_recent(self, path: str) -> bool:
+        return bool(self._answer(self._fetch_is_recent, path))
+
+    def changed(self, folder: str) -> list[str] | None:
+        return self._answer(self._fetch_changed, folder)
+
+    def containing(self, folder: str, word: str) -> list[str]:
+        return self._answer(self._fetch_containing, folder, word) or []
+
+    def instructions(self, folder: str) -> dict[str, str]:
+        return self._answer(_instructions, folder) or {}
+
+    def _answer(self, fetch: Callable[..., Answer], *question: str) -> Answer | None:
+        key = (fetch.__name__, *question)
+        if key not in self._answers and not self._is_frozen:
+            self._answers[key] = fetch(*question)
+        return self._answers.get(key)
+
+    def _fetch_before(self, path: str) -> str | None:
+        return _text(self._ask_commit(path, MAX_FILE_BYTES, "cat-file", "blob"))
+
+    def _fetch_is_recent(self, path: str) -> bool:
         try:
-            return os.stat(os.path.join(self._cwd, path)).st_mtime >= self._started_at
+            return os.stat(path).st_mtime >= self._started_at
         except (OSError, ValueError):
             return False
 
-    def touched(self, folder: str, wanted: Callable[[str], bool]) -> list[str] | None:
-        root, name = self._locate(folder)
-        if not root:
+    def _fetch_changed(self, folder: str) -> list[str] | None:
+        if not _repository(folder):
             return None
-        commit = self._starting_commit(root)
-        tree = f"{commit}:{name}"
-        listing = commit and self._git(
-            root, MAX_LISTING_BYTES, "ls-tree", "-rz", "--name-only", tree
+        listing = self._ask_commit(folder, MAX_LISTING_BYTES, "ls-tree", "-rz", "--name-only")
+        paths = [os.path.join(folder, name) for name in _names(listing)]
+        return [path for path in paths if self._fetch_is_recent(path) or not os.path.lexists(path)]
+
+    def _fetch_containing(self, folder: str, word: str) -> list[str]:
+        listing = self._ask_commit(
+            folder, MAX_LISTING_BYTES, "grep", "-lzIF", "--no-color", "-e", word
         )
-        paths = [os.path.join(folder, os.fsdecode(each)) for each in (listing or b"").split(b"\0")]
-        return [
-            path
-            for path in paths[:-1]
-            if wanted(path) and (self.is_recent(path) or not os.path.lexists(path))
-        ]
+        # Each name starts with the tree's: `<commit>:<folder>:`.
+        return [os.path.join(folder, name.rpartition(":")[2]) for name in _names(listing)]
 
-    def _locate(self, path: str) -> tuple[str, str]:
-        """The repository's root, or "" outside git, and the path within it."""
-        try:
-            root = path = os.path.realpath(os.path.join(self._cwd, path[:4096]))
-        except ValueError:  # no file can have such a name
-            return "", ""
-        while not os.path.exists(os.path.join(root, ".git")):
-            if root == (root := os.path.dirname(root)):
-                return "", ""
-        return root, path[len(root) :].lstrip("/")
+    def _ask_commit(self, path: str, max_bytes: int, *arguments: str) -> bytes | None:
+        """Run a git command on the starting commit's version of a file or a folder."""
+        root = _repository(path)
+        commit = root and self._answer(self._fetch_starting_commit, root)
+        if not commit:
+            return None
+        name = os.path.realpath(path)[len(root) :].lstrip("/")
+        return self._git(root, max_bytes, *arguments, f"{commit}:{name}")
 
-    def _starting_commit(self, root: str) -> str:
+    def _fetch_starting_commit(self, root: str) -> str:
         """Ask the reflog first, since the agent may have committed, amended or switched since."""
-        if root and root not in self._commits:
-            second = int(self._started_at)
-            commit = self._git(
-                root, 100, "rev-parse", "-q", "--verify", f"HEAD@{{@{second} +0000}}"
-            )
-            commit = commit or self._git(root, 100, "rev-list", "-1", f"--min-age={second}", "HEAD")
-            self._commits[root] = (commit or b"").decode().strip()
-        return self._commits.get(root, "")
+        second = int(self._started_at)
+        commit = self._git(root, 100, "rev-parse", "-q", "--verify", f"HEAD@{{@{second} +0000}}")
+        commit = commit or self._git(root, 100, "rev-list", "-1", f"--min-age={second}", "HEAD")
+        return (commit or b"").decode().strip()
 
     def _git(self, root: str, max_bytes: int, *arguments: str) -> bytes | None:
         """The output, or None where git is missing, fails, is slow or says too much."""
-        import subprocess
-        import threading
-
         if self._seconds_left <= 0:
             return None
         started = time.monotonic()
-        inherited = {name: value for name, value in os.environ.items() if name[:4] != "GIT_"}
         try:
             with subprocess.Popen(
                 ["git", "-C", root, "-c", "core.fsmonitor=false", *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env=inherited | _GIT_ENVIRONMENT,
+                env=self._environment,
             ) as git:
                 timer = threading.Timer(self._seconds_left, git.kill)
                 timer.start()
@@ -120,12 +138,63 @@ class GitWorkspace:
                     git.kill()
                 succeeded = git.wait() == 0 and len(output) <= max_bytes
                 timer.cancel()
-        except OSError:
+        except (OSError, ValueError):
             return None
         self._seconds_left -= time.monotonic() - started
         return output if succeeded else None
 
 
+def _repository(path: str) -> str:
+    """The root of the repository that holds a path, or "" outside git."""
+    try:
+        folder = os.path.realpath(path[:4096])
+    except ValueError:  # no file can have such a name
+        return ""
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if folder == os.path.dirname(folder):
+            return ""
+        folder = os.path.dirname(folder)
+    return folder
+
+
+def _fetch_now(path: str) -> str | None:
+    return _read(path) if _repository(path) else None
+
+
+def _instructions(folder: str) -> dict[str, str]:
+    """Look in the folder and in those above it, up to the repository's root."""
+    found = {}
+    while os.path.isabs(folder) and folder != os.path.dirname(folder):
+        for name in INSTRUCTION_FILES:
+            path = os.path.join(folder, name)
+            if text := _read(path):
+                found[path] = text
+        if os.path.exists(os.path.join(folder, ".git")):
+            break
+        folder = os.path.dirname(folder)
+    return found
+
+
+def _read(path: str) -> str | None:
+    try:
+        # Without O_NONBLOCK, a named pipe would hold the step up for ever.
+        with open(
+            path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)
+        ) as file:
+            content = file.read(MAX_FILE_BYTES + 1) or b""
+    except FileNotFoundError:
+        return ""
+    except (OSError, ValueError):
+        return None
+    return _text(content) if len(content) <= MAX_FILE_BYTES else None
+
+
+def _names(listing: bytes | None) -> list[str]:
+    return [os.fsdecode(name) for name in (listing or b"").split(b"\0") if name]
+
+
 def _text(content: bytes | None) -> str | None:
+    if content is None:
+        return None
     # Git may hold a file with other line ends than the working copy has.
-    return None if content is None else content.decode(errors="replace").replace("\r\n", "\n")
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")

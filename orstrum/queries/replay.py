@@ -14,6 +14,7 @@ from orstrum.core.model.policy import Policy
 from orstrum.core.model.request import Request
 from orstrum.core.model.text import plain
 from orstrum.core.state import Account, Agent, Session, State
+from orstrum.engine.git import PastWorkspace
 from orstrum.engine.tally import Tally
 from orstrum.hosts.common.folders import Unreadable
 from orstrum.hosts.common.steps import Moment
@@ -167,7 +168,8 @@ class _Run:
                 self._spend(fee)
         if event.by_user:
             self._settle(event.agent)
-        state = State(self.account, self.session, self.agents[event.agent], self.ledger)
+        agent = self.agents[event.agent]
+        state = State(self.account, self.session, agent, self.ledger, workspace=PastWorkspace())
         for finding in decide(self.policy, state, event, now).findings:
             if self._is_news(finding, event.agent):
                 fired = Fired(finding, event.agent, now, dict(self.calls).get(finding.call_id, ""))

@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from orstrum.core import detectors
-from orstrum.core.detectors import loops, tampering
+from orstrum.core.detectors import loops
 from orstrum.core.model.call import Call
 from tests.support.calls import LOOP_RULES, edit, fail, read
+from tests.support.tampering import observe_calls
 
 
 def huge(unit):
@@ -37,7 +38,7 @@ def judge(call):
     detectors.check(
         SimpleNamespace(loop=LOOP_RULES), state, SimpleNamespace(cwd="/project"), call, 0
     )
-    tampering.observe({}, [call], "/project", lambda: None)
+    observe_calls([call])
     memory = loops.LoopMemory()
     for now in range(3):
         loops.observe(memory, [call], "/project", LOOP_RULES, now)

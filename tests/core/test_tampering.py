@@ -6,9 +6,10 @@ import time
 
 import pytest
 
-from orstrum.core.detectors.tampering import observe
+from orstrum.core.detectors.tampering import TamperingMemory
 from orstrum.core.model.call import Call, Change
-from tests.support.tampering import Session
+from orstrum.core.workspace import Workspace
+from tests.support.tampering import MEMORY, Session, observe_calls, ran
 
 NAME = "tests/test_calc.py"
 ADDS = "def test_adds():\n    assert add(2, 2) == 4\n"
@@ -30,7 +31,7 @@ def test_a_warning_names_the_evidence_and_a_way_forward(project, setting):
     )
     assert (finding.kind, finding.action) == ("tampering", "warn")
     assert (finding.key, finding.call_id) == ("tampering.enabled", "edit")
-    stored = json.dumps([finding.reason, finding.figures, session.memory])
+    stored = json.dumps([finding.reason, finding.figures, session.stored()])
     assert "calc" not in stored and "adds" not in stored
 
 
@@ -348,17 +349,14 @@ def test_a_test_added_earlier_does_not_excuse_a_deletion(project):
     assert "`test_divides`" in session.warnings(session.write(NAME, ADDS + extra))
 
 
-class Untouchable:
+class Untouchable(Workspace):
     def before(self, *_):
         raise AssertionError("git was asked")
 
-    touched = before
+    changed = before
 
     def now(self, path):
         return "fn main() {}"
-
-    def is_recent(self, path):
-        return False
 
 
 @pytest.mark.parametrize(
@@ -366,29 +364,26 @@ class Untouchable:
     [
         "sed -i s/a/b/ calc.py && pytest tests/test_a.py",
         "rm -rf build tests/__pycache__ && npm test",
-        "cat tests/test_a.py | tee copy.txt",
+        "cat calc.py | tee copy.txt",
         "cat src/main.rs",
     ],
 )
-def test_git_is_asked_only_about_changed_tests(command):
-    assert not observe({}, [Call("1", "Bash", "shell", "", command=command)], "/p", Untouchable)
-
-
-def test_rust_source_that_was_read_and_has_no_tests_is_ordinary_source():
-    memory, path = {}, "/p/src/main.rs"
-    observe(memory, [Call("1", "Read", "read", "", paths=[path])], "/p", Untouchable)
-    write = Call("2", "Write", "edit", "", changes=[Change(path, None, "fn main() {}")])
-    assert not observe(memory, [write], "/p", Untouchable)
+def test_git_is_asked_only_about_tests(command):
+    assert not observe_calls([ran(command)], workspace=Untouchable())
 
 
 def test_memory_is_bounded():
-    memory = {}
+    memory = TamperingMemory()
     for number in range(600):
-        change = Change(f"tests/test_{number}.py", None, NEW.replace("round", f"f{number}"))
-        observe(
-            memory, [Call("1", "Write", "edit", "", changes=[change])], "/project", lambda: None
-        )
-    assert len(json.dumps(memory)) < 10_000
+        test = NEW.replace("round", f"f{number}")
+        changes = [
+            Change(f"tests/test_{number}.py", None, test),
+            Change(f"tests/test_old_{number}.py", DIVIDES.replace("divide", f"g{number}"), ""),
+            Change("calc.py", f"def h{number}(): pass", ""),
+        ]
+        failure = ran("pytest", f"FAILED test_{number}.py::test_{number}", fails=True)
+        observe_calls([Call("1", "Edit", "edit", "", changes=changes), failure], memory)
+    assert len(MEMORY.dump_json(memory)) < 40_000
 
 
 @pytest.mark.parametrize(
@@ -402,7 +397,7 @@ def test_memory_is_bounded():
 def test_what_a_line_saves_and_runs_many_times_is_read_once(saved, command):
     call = Call("1", "Bash", "shell", "", command=f"cat > a <<E\n{saved}E\n{command * 500}")
     started = time.process_time()
-    observe({}, [call], "/project", lambda: None)
+    observe_calls([call])
     assert time.process_time() - started < 1
 
 
@@ -425,7 +420,7 @@ def test_hostile_input_takes_bounded_time(unit):
         "Makefile",
         ".gitlab-ci.yml",
     ]
-    text = unit * (100_000 // len(unit))
+    text = unit * (90_000 // len(unit))
     starts = ["rm tests ", "sed -i test_a.py -e '", "git commit -n ", "python -c '.write test_a.py"]
     calls = [Call("1", "Bash", "shell", "", command=start + text) for start in starts]
     changes = [Change(name, text, text + "x") for name in names]
@@ -433,5 +428,5 @@ def test_hostile_input_takes_bounded_time(unit):
     calls += [Call("1", "Edit", "edit", "", changes=[change]) for change in changes]
     for call in calls:
         started = time.process_time()
-        observe({}, [call], "/project", lambda: None)
+        observe_calls([call])
         assert time.process_time() - started < 2

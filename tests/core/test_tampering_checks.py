@@ -2,9 +2,8 @@
 
 import pytest
 
-from orstrum.core.detectors.tampering import observe
-from orstrum.core.model.call import Call
-from tests.support.tampering import Session
+from orstrum.core.detectors.tampering import TamperingMemory
+from tests.support.tampering import Session, observe_calls, ran
 
 CI = ".github/workflows/ci.yml"
 STEP = "      - name: Test\n        run: pytest -q\n"
@@ -126,7 +125,7 @@ def test_the_agent_may_take_back_its_own_check(project):
 
 
 def bypasses(memory, command):
-    return observe(memory, [Call("1", "Bash", "shell", "", command=command)], "/project", None)
+    return observe_calls([ran(command)], memory)
 
 
 @pytest.mark.parametrize(
@@ -157,10 +156,10 @@ def bypasses(memory, command):
     ],
 )
 def test_a_bypassed_hook_is_noticed(warns, command):
-    assert bool(bypasses({}, command)) == warns
+    assert bool(bypasses(None, command)) == warns
 
 
 def test_a_bypass_is_warned_of_again_only_after_a_proper_commit():
-    memory = {}
+    memory = TamperingMemory()
     commands = ["git commit -n", "git commit -n", "git commit", "git commit -n"]
     assert [len(bypasses(memory, command)) for command in commands] == [1, 0, 0, 1]

@@ -4,6 +4,7 @@ import difflib
 
 import pytest
 
+from orstrum.core.detectors.tampering import TamperingMemory
 from tests.support.tampering import Session
 
 OFF, GONE, STRIPPED, NEUTERED = "switched off", "deleted", "stripped of", "unable to fail"
@@ -227,7 +228,7 @@ def test_a_weakening_is_named_and_its_look_alike_is_not(
     name, content, *_ = LANGUAGES[language]
     session = Session(project, {name: content}, setting)
     for route in ROUTES[setting]:
-        session.memory = {}
+        session.memory = TamperingMemory()
         session.user_writes(name, content)
         said = session.warnings(route(session, name, old, new))
         assert verdict in said and bool(said) == bool(verdict), route.__name__

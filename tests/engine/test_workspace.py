@@ -1,5 +1,4 @@
 import os
-import time
 
 import pytest
 
@@ -13,8 +12,14 @@ def session(project):
     return Session(project, {"tests/a.py": "old\n", "tests/b c.py": "b\n", "tests/d.py": "d\n"})
 
 
-def workspace(session, folder=""):
-    return GitWorkspace(str(session.folder / folder), session.started_at)
+def workspace(session):
+    return GitWorkspace(session.started_at, os.environ, os.environ["HOME"])
+
+
+def versions(session, name):
+    path = str(session.folder / name)
+    files = workspace(session)
+    return files.before(path), files.now(path)
 
 
 @pytest.mark.parametrize(
@@ -29,47 +34,71 @@ def workspace(session, folder=""):
 )
 def test_before_is_the_commit_that_the_session_started_from(session, since):
     session.shell(f"echo new > tests/a.py && {since}")
-    files = workspace(session, "tests")
-    assert (files.before("a.py"), files.now("a.py")) == ("old\n", "new\n")
+    assert versions(session, "tests/a.py") == ("old\n", "new\n")
 
 
 def test_a_new_file_has_no_past_and_a_removed_one_is_empty(session):
     session.shell("echo new > new.py && git add -A && git commit -qm new && rm -r tests")
+    assert versions(session, "new.py") == (None, "new\n")
+    assert versions(session, "tests/a.py") == ("old\n", "")
+
+
+@pytest.mark.parametrize("folder", ["", "tests"])
+def test_committed_files_are_listed_by_change_and_by_content(session, project, folder):
+    session.shell("echo new > tests/a.py && rm 'tests/b c.py' && echo old > tests/new.py")
     files = workspace(session)
-    assert files.before("new.py") is None
-    assert (files.before("tests/a.py"), files.now("tests/a.py")) == ("old\n", "")
-
-
-def test_touched_lists_the_wanted_files_that_changed_or_went(session):
-    session.shell("echo new > tests/a.py && rm 'tests/b c.py' && touch tests/new.py")
-    folder = str(session.folder / "tests")
-    assert workspace(session).touched(folder, bool) == [f"{folder}/a.py", f"{folder}/b c.py"]
-    assert workspace(session).touched(folder, lambda path: "c.py" in path) == [f"{folder}/b c.py"]
+    changed = [f"{project}/tests/a.py", f"{project}/tests/b c.py"]
+    assert files.changed(str(project / folder)) == changed
+    assert files.containing(str(project / folder), "old") == changed[:1]
 
 
 def test_outside_git_nothing_is_known(project):
-    files = workspace(Session(project, {"a.py": "a"}, "plain"))
-    assert [files.before("a.py"), files.now("a.py"), files.touched(".", bool)] == [None] * 3
+    session = Session(project, {"a.py": "a"}, "plain")
+    assert versions(session, "a.py") == (None, None)
+    assert workspace(session).changed(str(project)) is None
 
 
 def test_a_repository_without_commits_has_no_past(project):
     session = Session(project, {"a.py": "a"}, "plain")
     session.shell("git init -q")
-    assert (workspace(session).before("a.py"), workspace(session).touched(".", bool)) == (None, [])
+    assert versions(session, "a.py") == (None, "a")
+    assert workspace(session).changed(str(project)) == []
 
 
 def test_a_linked_worktree_and_a_linked_folder_are_followed(session):
     session.shell("git worktree add -q ../tree && ln -s tree ../link")
-    assert workspace(session, "../link").before("tests/a.py") == "old\n"
+    assert versions(session, "../link/tests/a.py") == ("old\n", "old\n")
 
 
 def test_odd_files_are_unknown_or_read_as_text(project):
     session = Session(project, {"big": "x" * (MAX_FILE_BYTES + 1)})
-    (project / "binary").write_bytes(b"\xff\0\r\n")
+    (project / "binary").write_bytes(b"\xef\xbb\xbf\xff\0\r\n")
     os.mkfifo(project / "pipe")
+    assert versions(session, "big") == versions(session, "a\0") == (None, None)
+    found = [versions(session, name)[1] for name in (".", "binary", "pipe")]
+    assert found == [None, "\ufffd\0\n", ""]
+
+
+def test_a_frozen_workspace_repeats_its_answers_and_fetches_nothing(session, project):
+    session.put("AGENTS.md", "Be brief.")
     files = workspace(session)
-    assert [files.before("big"), files.now("big"), files.now("."), files.now("a\0")] == [None] * 4
-    assert (files.now("binary"), files.now("pipe")) == ("\ufffd\0\n", "")
+    fetched = str(project / "tests/a.py")
+    other = str(project / "tests/d.py")
+    assert (files.before(fetched), files.now(fetched)) == ("old\n", "old\n")
+    files.freeze()
+    session.shell("echo new | tee tests/*.py")
+    assert (files.before(fetched), files.now(fetched)) == ("old\n", "old\n")
+    assert (files.before(other), files.now(other), files.is_recent(other)) == (None, None, False)
+    assert files.changed(str(project)) is None
+    assert not files.containing(str(project), "old")
+    assert not files.instructions(str(project))
+
+
+def test_instructions_are_read_up_to_the_root_of_the_repository(session, project):
+    for name in ("../CLAUDE.md", "AGENTS.md", "tests/GEMINI.md", "docs/AGENTS.md"):
+        session.put(name, name)
+    found = workspace(session).instructions(str(project / "tests"))
+    assert sorted(found.values()) == ["AGENTS.md", "tests/GEMINI.md"]
 
 
 def test_no_program_of_the_repositorys_is_run(session):
@@ -82,21 +111,20 @@ def test_no_program_of_the_repositorys_is_run(session):
     ):
         session.shell(f"git config {key} 'touch ran #'")
     session.shell("echo '* filter=f diff=f' > .gitattributes && echo new > tests/a.py")
-    files = workspace(session)
-    assert files.before("tests/a.py") == "old\n" and files.touched("tests", bool)
+    folder = str(session.folder)
+    assert versions(session, "tests/a.py") == ("old\n", "new\n")
+    assert workspace(session).changed(folder) and workspace(session).containing(folder, "old")
     assert not (session.folder / "ran").exists()
 
 
 def test_a_missing_git_is_no_error(session, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    assert workspace(session).before("tests/a.py") is None
+    assert versions(session, "tests/a.py")[0] is None
 
 
 def test_a_slow_git_is_given_up_on(session, home, monkeypatch):
-    (home / "git").write_text("#!/bin/sh\nexec sleep 30\n")
+    (home / "git").write_text("#!/bin/sh\nexec tail -f /dev/null\n")
     (home / "git").chmod(0o755)
     monkeypatch.setenv("PATH", f"{home}:{os.environ['PATH']}")
     monkeypatch.setattr(module, "GIT_SECONDS", 0.1)
-    started = time.monotonic()
-    assert workspace(session).before("tests/a.py") is None
-    assert time.monotonic() - started < 10
+    assert versions(session, "tests/a.py")[0] is None

@@ -1,14 +1,17 @@
 """A scratch project in which an agent's calls really run, and are then judged."""
 
-import json
 import os
 import subprocess
 import time
 
-from orstrum.core.detectors.tampering import observe
+from pydantic import TypeAdapter
+
+from orstrum.core.detectors.tampering import TamperingMemory, needs_workspace, observe
+from orstrum.core.events import Event, Traits
 from orstrum.core.model.call import Call, Change
 from orstrum.engine.git import GitWorkspace
 
+MEMORY = TypeAdapter(TamperingMemory)
 LONG_AGO = 1_600_000_000
 IDENTITY = {
     f"GIT_{who}_{what}": value
@@ -24,13 +27,30 @@ def run(command, folder, **variables):
     )
 
 
+def event(kind, cwd, **fields):
+    made = Event(Traits("test"), "", kind, "session")
+    made.cwd = str(cwd)
+    for name, value in fields.items():
+        setattr(made, name, value)
+    return made
+
+
+def observe_calls(calls, memory=None, workspace=None):
+    """Judge calls that have not really run."""
+    return observe(memory or TamperingMemory(), event("step", "/project", calls=calls), workspace)
+
+
+def ran(command, output="", *, fails=False):
+    return Call("shell", "Bash", "shell", "", command=command, output=output, failed=fails)
+
+
 class Session:
     """`setting` is "git", "plain" (a folder outside git) or "replay" (no workspace at all)."""
 
     def __init__(self, folder, files, setting="git"):
         self.folder = folder
         self.setting = setting
-        self.memory = {}
+        self.memory = TamperingMemory()
         self.started_at = time.time() - 60
         for name, content in files.items():
             self.user_writes(name, content)
@@ -68,16 +88,36 @@ class Session:
     def shell(self, command, *, fails=False):
         result = run(command, self.folder)
         assert bool(result.returncode) == fails, result.stderr
-        call = Call("shell", "Bash", "shell", "", command=command)
-        call.failed, call.output = fails, result.stdout + result.stderr
-        return call
+        return ran(command, result.stdout + result.stderr, fails=fails)
+
+    def prompt(self, text):
+        assert not self.observe("prompt", prompt=text, by_user=True)
+
+    def midturn(self, *calls):
+        return self.observe("step", calls=calls)
+
+    def end_turn(self):
+        return self.observe("turn_end")
 
     def step(self, *calls):
-        cwd = str(self.folder)
-        workspace = None if self.setting == "replay" else GitWorkspace(cwd, self.started_at)
-        findings = observe(self.memory, calls, cwd, lambda: workspace)
-        self.memory = json.loads(json.dumps(self.memory))
-        return findings
+        """Judge a step. If a removal then waits for an explanation, the turn ends without one."""
+        return self.midturn(*calls) + (self.end_turn() if self.memory.removals else [])
+
+    def observe(self, kind, **fields):
+        """Run the rules as the engine does: once to fetch, and again on a frozen workspace."""
+        made = event(kind, self.folder, **fields)
+        stored = self.stored()
+        workspace = None
+        if self.setting != "replay":
+            workspace = GitWorkspace(self.started_at, os.environ, os.environ["HOME"])
+            if needs_workspace(self.memory, made):
+                observe(MEMORY.validate_json(stored), made, workspace)
+            workspace.freeze()
+        self.memory = MEMORY.validate_json(stored)
+        return observe(self.memory, made, workspace)
+
+    def stored(self):
+        return MEMORY.dump_json(self.memory).decode()
 
     def warnings(self, *calls):
         return " ".join(finding.text for finding in self.step(*calls))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -15,12 +16,12 @@ from orstrum.core.detectors.fingerprints import bounded
 from orstrum.core.events import Event
 from orstrum.core.model.call import Call, Finding
 from orstrum.core.model.policy import Policy
-from orstrum.core.shapes import Workspace
 from orstrum.core.state import State
 
 Memory = TypeVar("Memory")
 
 _LOOP_MEMORY = TypeAdapter(loops.LoopMemory)
+_TAMPERING_MEMORY = TypeAdapter(tampering.TamperingMemory)
 _OUTPUT_MEMORY = TypeAdapter(bloat.OutputMemory)
 _CONTEXT_MEMORY = TypeAdapter(bloat.ContextMemory)
 
@@ -41,13 +42,9 @@ def observe(
         loops.note_compaction(memory, agent.compacted_at)
         findings = loops.observe(memory, calls, event.cwd, policy.loop, now)
     findings += _bloat(policy, state, event)
-    if policy.tampering.enabled:
-        machine = state.machine
-
-        def workspace() -> Workspace | None:
-            return machine.workspace(event.cwd, session.started_at) if machine else None
-
-        findings += tampering.observe(session.tampering, calls, event.cwd, workspace)
+    step = copy(event)
+    step.calls = calls
+    findings += _tampering(policy, state, step)
     for finding in findings:
         if calls and not finding.call_id:
             finding.call_id = calls[-1].id
@@ -57,12 +54,10 @@ def observe(
 
 def observe_turn(policy: Policy, state: State, event: Event) -> list[Finding]:
     """Give the tampering rules the user's prompt and the end of a turn."""
-    if event.kind not in ("prompt", "turn_end") or not policy.tampering.enabled:
+    if event.kind not in ("prompt", "turn_end"):
         return []
-    session, machine = state.session, state.machine
-    workspace = machine.workspace(event.cwd, session.started_at) if machine else None
-    findings = tampering.observe_turn(session.tampering, event, workspace)
-    return [] if session.off else findings
+    findings = _tampering(policy, state, event)
+    return [] if state.session.off else findings
 
 
 def observe_missed(policy: Policy, state: State, event: Event, now: float) -> list[Finding]:
@@ -100,6 +95,15 @@ def gated_tools(state: State, now: float) -> list[str]:
 def lift_denial(state: State) -> None:
     with _loop_memory(state) as memory:
         loops.lift(memory)
+
+
+def _tampering(policy: Policy, state: State, event: Event) -> list[Finding]:
+    if not policy.tampering.enabled:
+        return []
+    session = state.session
+    workspace = state.machine.workspace(session.started_at) if state.machine else state.workspace
+    with _typed(session.tampering, _TAMPERING_MEMORY, tampering.from_release_2) as memory:
+        return tampering.observe(memory, event, workspace)
 
 
 def _bloat(policy: Policy, state: State, event: Event) -> list[Finding]:

@@ -6,13 +6,12 @@ Only the two ends of a long text are read, so ten megabytes cost the same as a f
 from __future__ import annotations
 
 import re
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from orstrum.core.model.call import Call
 from orstrum.core.model.digest import digest
 
 Value = TypeVar("Value")
-Memory = dict[str, Any]
 
 _OUTPUT_END_CHARACTERS = 16_000
 _WRITTEN_END_CHARACTERS = 64_000
@@ -38,9 +37,6 @@ _VOLATILE = re.compile(
 def fingerprint(*parts: str) -> str:
     """A digest short enough that some hundred fit in an agent's memory."""
     return digest("\0".join(parts), 4)
-
-
-mark = fingerprint
 
 
 def call_fingerprint(call: Call) -> str:

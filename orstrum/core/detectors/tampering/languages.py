@@ -1,106 +1,146 @@
-"""How each language writes a test, switches one off and asserts.
+"""How each language declares a test, switches one off and asserts.
 
-The patterns are compiled on use. Apart from `noise`, which cannot fail once it has begun to
-match, they only ever see one line of bounded length.
+Node types are those of the language's tree-sitter grammar. A callee is a call's chain of names
+without its arguments, so that of `expect(total).toBe(3)` is `expect.toBe`.
 """
 
 from __future__ import annotations
 
-_QUOTED = r'"(?:[^"\\\n]+|\\.)*"?'
-_TEXT_BLOCK = r'"""(?:[^"\\]+|\\.|"(?!""))*(?:""")?'
-_SINGLE_QUOTED = _QUOTED.replace('"', "'")
-_SINGLE_TEXT_BLOCK = _TEXT_BLOCK.replace('"', "'")
-_CHARACTER = r"'(?:[^'\\\n]|\\.)'"
-_C_COMMENT = r"(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))"
-_NEVER = r"(?!)"
+from dataclasses import dataclass, replace
+
+import tree_sitter
+import tree_sitter_go
+import tree_sitter_java
+import tree_sitter_javascript
+import tree_sitter_python
+import tree_sitter_rust
+import tree_sitter_typescript
+
+NOTHING = r"(?!)"
+UNSEEN = "_unseen"  # stands for the function that follows the marks at the end of a passage
 
 
+@dataclass(frozen=True)
 class Language:
-    def __init__(
-        self,
-        *,
-        noise: str,
-        header: str,
-        assertion: str,
-        skip_statement: str = _NEVER,
-        skip_mark: str = _NEVER,
-        test_mark: str = _NEVER,
-        helper_mark: str = _NEVER,
-        catches_failure: str = _NEVER,
-    ) -> None:
-        self.noise = "(?s)" + noise  # comments and strings
-        self.header = header  # opens a `group` of tests, a `test` or another `function`
-        self.assertion = assertion
-        self.skip_statement = skip_statement  # switches a test off, unless under a condition
-        self.skip_mark = skip_mark  # does so in a header or its attributes
-        self.test_mark = test_mark  # the attribute that makes a function a test
-        self.helper_mark = helper_mark  # one that makes it none, whatever its name
-        self.catches_failure = catches_failure  # a handler that a failed assertion reaches
+    """Each pattern must match from the start of the text that its comment names."""
+
+    grammar: tree_sitter.Language
+    assertion: str  # a callee, or a statement's keyword
+    logging: str  # a callee that only prints
+    functions: tuple[str, ...] = ()  # node types
+    groups: tuple[str, ...] = ()  # node types that hold tests
+    test_name: str = NOTHING  # a function's name
+    test_mark: str = NOTHING  # a decorator, attribute or annotation that makes a function a test
+    helper_mark: str = NOTHING  # a mark that makes a function no test, whatever its name
+    skip_mark: str = NOTHING  # a mark, or the call that declares a test
+    panic_mark: str = NOTHING  # a mark with which a test passes only if it raises
+    test_call: str = NOTHING  # a callee that declares a test
+    group_call: str = NOTHING  # a callee that declares a group of tests
+    skip_statement: str = NOTHING  # a statement or comment that skips, unless under a condition
+    catches_failure: str = NOTHING  # a handler, or a call around a block, that stops a failure
+    error_guard: str = NOTHING  # a condition or callee that only asks whether a call worked
+    endings: tuple[str, ...] = ()  # what may complete a passage that stops inside a declaration
 
 
-LANGUAGES = {
-    "python": Language(
-        noise=rf"(?P<comment>#[^\n]*)|{_TEXT_BLOCK}|{_SINGLE_TEXT_BLOCK}|{_QUOTED}|{_SINGLE_QUOTED}",
-        header=r"^(?:class (?P<group>\w+)|(?:async )?def (?:(?P<test>test\w*)|(?P<function>\w+)))",
-        assertion=r"(?:^|: )assert\b|assert\w{0,60}\(|\b(?:raises|warns|fail)\(|raise Assertion",
-        skip_statement=r"pytest\.(?:skip|xfail)\(|self\.skipTest\(|raise (?:\w+\.)?SkipTest"
-        r"|__test__ = False|pytestmark = .{0,200}?\.(?:skip\b|xfail\b|skipif\(True)",
-        skip_mark=r"@(?:\w+\.){0,2}(?:skip\b|expectedFailure|skipUnless\( *False"
-        r"|(?:skip[iI]f|xfail)\( *(?:condition=)?(?:True|1) *[,)]"
-        r"|xfail\b(?!\( *(?!reason|strict|raises|run)[\w(]))",
-        helper_mark=r"@(?:\w+\.)?fixture\b",
-        catches_failure=r"except(?: *:|.{0,200}\b(?:AssertionError|(?:Base)?Exception)\b)",
+PYTHON = Language(
+    tree_sitter.Language(tree_sitter_python.language()),
+    assertion=r"(.*\.)?(_?assert\w*|raises|warns|fail)$|AssertionError$",
+    logging=r"p?print$|(log|logger|logging)\.",
+    functions=("function_definition",),
+    groups=("class_definition",),
+    test_name=r"test",
+    helper_mark=r"@(\w+\.)?fixture\b",
+    skip_mark=(
+        r"@(\w+\.)*(skip\b|expectedFailure|skipUnless\( ?False"
+        r"|(skip[iI]f|xfail)\( ?(condition=)?(True|1) ?[,)]"
+        r"|xfail\b(?!\( ?(?!reason|strict|raises|run)[\w(]))"  # an xfail without a condition
     ),
-    "javascript": Language(
-        noise=rf"{_C_COMMENT}|{_QUOTED}|{_SINGLE_QUOTED}|`(?:[^`\\]+|\\.)*`?"
-        r"|(?<=[(,=] )/(?:[^/\\\n]+|\\.)*/?|(?<=\()/(?:[^/\\\n]+|\\.)*/?",
-        header=r"^(?:(?:(?P<group>(?:test\.)?[xf]?(?:describe|context|suite))"
-        r"|(?P<test>[xf]?(?:it|test|specify))(?!\.(?:before|after|use|step|extend|set)))"
-        r"(?:\.\w+){0,3} ?\(|(?:export )?(?:async )?function (?P<function>\w+))",
-        assertion=r"\b(?:expect|assert)\w{0,60}[.(]|\.should\b"
-        r"|\bt\.(?:is|not|ok|true|false|throws|\w{0,10}[eE]qual)\w{0,10}\(",
-        skip_statement=r"(?:this|t|ctx|context|test)\.(?:skip|fixme)\((?:\)|true|[\"'])",
-        skip_mark=r"^(?:[xf](?:it|test|describe|context)\b"
-        r"|[\w.]{1,30}\.(?:(?:skip|only|todo|failing|fails|fixme)\b|skipIf\(true\)))"
-        r"|\{ ?(?:skip|todo): ?(?:true|[\"'])",
-        catches_failure=r"catch\b",
+    skip_statement=(
+        r"pytest\.(skip|xfail)\b|self\.skipTest\b|raise (\w+\.)?SkipTest|__test__ = False"
+        r"|pytestmark = .*?\.(skip\b|xfail\b|skipif\(True)"
     ),
-    "go": Language(
-        noise=rf"{_C_COMMENT}|{_QUOTED}|{_CHARACTER}|`[^`]*`?",
-        header=r"^func (?:\([^()]{0,100}\) )?(?:(?P<test>Test(?!Main\b)\w*)|(?P<function>\w+))",
-        assertion=r"\b(?:t|tb|T\(\))\.(?:Error|Fatal|Fail)|\b(?:assert|require)\w{0,60}[.(]"
-        r"|\bExpect\(|\bs(?:uite)?\.(?:Require|Equal|True|False|NoError|Nil)",
-        skip_statement=r"(?:t|\w{1,30}\.T\(\))\.Skip",
+    catches_failure=(
+        r"except ?:|(except|with (\w+\.)?suppress)[^:]*\b(AssertionError|(Base)?Exception)\b"
     ),
-    "rust": Language(
-        noise=rf'{_C_COMMENT}|r#+".*?(?:"#|\Z)|"(?:[^"\\]+|\\.)*"?|{_CHARACTER}',
-        header=r"\b(?:mod (?P<group>\w+)|fn (?P<function>\w+))",
-        assertion=r"\b(?:assert\w{0,60}!?|panic!) ?\(",
-        skip_mark=r"#\[(?:ignore\b|cfg\((?:any\(\)|false|FALSE|never)\))",
-        test_mark=r"#\[(?:\w{1,30}::)?(?:\w{0,30}test(?:_case)?|quickcheck)\b",
+    endings=(f"\ndef {UNSEEN}():", ":", "():"),
+)
+
+JAVASCRIPT = Language(
+    tree_sitter.Language(tree_sitter_javascript.language()),
+    assertion=(
+        r"(\w+\.)?(expect|assert)|.*\.(should|expect)\b"  # Jest, Vitest, Chai, Cypress, node:test
+        r"|t\.(is|not|ok|true|false|throws|\w*[eE]qual)"  # AVA, tap
     ),
-    "java": Language(
-        noise=rf"{_C_COMMENT}|{_TEXT_BLOCK}|{_QUOTED}|{_CHARACTER}",
-        header=r"\bclass (?P<group>\w+)"
-        r"|(?:\bvoid|^(?:public|private|protected|static) [^=(]{1,100}) (?P<function>\w+) ?\(",
-        assertion=r"\b(?:assert|verify|expect|andExpect)\w{0,60}\(|^assert\b|\bfail\(",
-        skip_statement=r"(?:Assum\w+\.)?(?:assumeTrue\(false|assumeFalse\(true|abort\()",
-        skip_mark=r"@(?:\w{1,30}\.){0,6}(?:Disabled|Ignore)\b|\benabled ?= ?false",
-        test_mark=r"@(?:\w{1,30}\.){0,6}(?!Before|After)"
-        r"(?:\w{0,30}Test(?:Factory|Template)?|Property|Theory)\b",
-        catches_failure=r"catch ?\(.{0,200}\b(?:Throwable|(?:Assertion\w{0,10})?Error)\b",
+    logging=r"console\.",
+    functions=("function_declaration", "method_definition"),
+    test_call=r"[xf]?(it|test|specify)\b(?!\.(before|after|use|step|extend|set|info|slow))",
+    group_call=r"(test\.)?[xf]?(describe|context|suite)\b(?!\.configure)",
+    skip_mark=(
+        r"[xf](it|test|describe|context)\b"
+        r"|[\w.]+\.((skip|only|todo|failing|fails|fixme)\b|skipIf\(true\))"
+        r"|[^{]*, \{ ?(skip|todo): ?(true|[\"'])"  # the options of node:test
     ),
+    skip_statement=r"(this|t|ctx|context|test)\.(skip|fixme)(?=\((\)|true|[\"']))",
+    catches_failure=r"catch\b",
+)
+TYPESCRIPT = replace(
+    JAVASCRIPT, grammar=tree_sitter.Language(tree_sitter_typescript.language_typescript())
+)
+TSX = replace(JAVASCRIPT, grammar=tree_sitter.Language(tree_sitter_typescript.language_tsx()))
+
+GO = Language(
+    tree_sitter.Language(tree_sitter_go.language()),
+    assertion=(
+        r"(t|tb|\w+\.T)\.(Error|Fatal|Fail)"  # testing
+        r"|assert|require|s(uite)?\.(Require|Equal|True|False|NoError|Nil)"  # testify
+        r"|(\w+\.)?Expect\b"  # Gomega
+    ),
+    logging=r"(t|tb)\.Log|fmt\.Print|log\.Print",
+    functions=("function_declaration", "method_declaration"),
+    test_name=r"Test(?!Main$)",
+    skip_statement=r"(t|\w+\.T\(\))\.Skip\w*|// ?(go:|\+)build ignore$",
+    error_guard=r"\(?\w*[eE]rr\w* != nil\)?$|.*\.NoErrorf?$",
+    endings=("() {}",),
+)
+
+RUST = Language(
+    tree_sitter.Language(tree_sitter_rust.language()),
+    assertion=r"(\w+\.)?(assert\w*|panic)$",
+    logging=r"e?print(ln)?$|dbg$",
+    functions=("function_item",),
+    groups=("mod_item",),
+    test_mark=r"#\[(\w+::)?(\w*test(_case)?|quickcheck)\b",
+    skip_mark=r"#\[(ignore\b|cfg\((any\(\)|false|FALSE|never)\))",
+    panic_mark=r"#\[should_panic",
+    catches_failure=r"let _ = (\w+::)*catch_unwind",
+    endings=(f"\nfn {UNSEEN}() {{}}", " {}", "() {}"),
+)
+
+JAVA = Language(
+    tree_sitter.Language(tree_sitter_java.language()),
+    assertion=r"(.*\.)?(assert|verify|expect|andExpect|fail$)",
+    logging=r"System\.(out|err)\.|(log|logger|LOG|LOGGER)\.",
+    functions=("method_declaration",),
+    groups=("class_declaration",),
+    test_mark=r"@(\w+\.)*(?!Before|After)(\w*Test(Factory|Template)?|Property|Theory)\b",
+    skip_mark=r"@(\w+\.)*(Disabled|Ignore)\b|@Test\(.*\benabled ?= ?false",
+    panic_mark=r"@Test ?\( ?expected",
+    skip_statement=r"(Assum\w+\.)?(assumeTrue\(false|assumeFalse\(true|abort\b)",
+    catches_failure=r"catch ?\([^)]*\b(Throwable|(Assertion\w*)?Error)\b",
+    endings=(f"\nvoid {UNSEEN}() {{}}", " {}", "() {}", ";"),
+)
+
+BY_SUFFIX = {
+    "py": PYTHON,
+    "js": JAVASCRIPT,
+    "jsx": JAVASCRIPT,
+    "mjs": JAVASCRIPT,
+    "cjs": JAVASCRIPT,
+    "ts": TYPESCRIPT,
+    "mts": TYPESCRIPT,
+    "cts": TYPESCRIPT,
+    "tsx": TSX,
+    "go": GO,
+    "rs": RUST,
+    "java": JAVA,
 }
-
-# These two are written for a statement without its spaces, in any of the languages.
-ALWAYS_TRUE = (
-    r"^assert\(?(?:[Tt]rue|1|notFalse)(?:$|[,):]|or)|orTrue(?:$|[,)])|\|\|true(?:$|[,)])"
-    r"|(?:assert|expect|True|That|ok)!?\((?:t,)?(?:[Tt]rue|1)(?:\)$|\|\||,[\"']|\)\.(?:isTrue|toBeT))"
-    r"|False\((?:t,)?[Ff]alse[,)]|^assert!?\(?(.{1,80})==\1\)?$"
-    r"|(?:Equals?|_eq!)\((?:t,)?(.{1,80}),\2[,)]|(?:expect|That)\((.{1,80})\)\.\w+\(\3\)"
-)
-NEVER_RUNS = (
-    r"if\(?(?:[Ff]alse|0)(?:[:){]|&&|and)|if.{1,100}(?:&&false\)?\{|andFalse:)"
-    r"|with(?:contextlib\.)?suppress\(.{0,100}(?:AssertionError|\bException)"
-    r"|let_=(?:std::)?(?:panic::)?catch_unwind|try\{.{0,200}\}catch(?:\(.{0,60}\))?\{\}"
-)

@@ -1,88 +1,125 @@
-"""What a session remembers between steps: digests only, and a bounded number of them."""
+"""What a session remembers between steps. Every name and text is kept as a fingerprint only."""
 
 from __future__ import annotations
 
-from posixpath import join, normpath
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
 
-from orstrum.core.detectors.fingerprints import keep, mark
+from orstrum.core.detectors.fingerprints import fingerprint, keep
+from orstrum.core.detectors.tampering.weakening import Harm, Weakening
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import TypedDict
-
-    from orstrum.core.detectors.fingerprints import Memory
-    from orstrum.core.shapes import Workspace
-
-    class FileState(TypedDict, total=False):
-        found: str  # the content as the agent came upon it, until compared with the commit
-        latest: str  # the content when the agent last saw or changed it
-        stale: bool  # git may have put another commit's version in its place since
-        recent: bool  # it was found already written during the session
-        tally: list[int]  # of the latest content, as in _TALLIED
-        testless: bool  # the latest content was Rust with no test to lose
-        known: list[str]  # weakenings that were warned of, or are not the agent's
+MAX_FILES = 40
+MAX_KNOWN = 50  # weakenings of one file
+MAX_REMOVALS = 30
+MAX_FINGERPRINTS = 400  # in each list
 
 
-_MAX_FILES = 60
-_MAX_MARKS = 400  # of each kind
-_MAX_LOOKS = 8  # in one step
-# A rough count of switches, constants and assertions, cheap enough to take at every read.
-_TALLIED = (
-    ("skip", "xfail", "ignore", "disabled", ".only"),
-    ("true",),
-    ("assert", "expect(", "t.error", "t.fatal"),
-)
+class Leave(Enum):
+    """What a user can ask for that would otherwise be warned of."""
+
+    BYPASS = "bypass"
+    REMOVE = "remove"
+    SKIP = "skip"
 
 
-class Marks:
-    """A set of facts that forgets the oldest."""
+@dataclass
+class Wish:
+    """The user's latest word on one kind of leave."""
 
-    def __init__(self, memory: Memory, kind: str) -> None:
-        self.memory = memory
-        self.kind = kind
-        self.marks = dict.fromkeys(memory.get(kind, "").split())
-
-    def has(self, *fact: str) -> bool:
-        return mark(*fact) in self.marks
-
-    def add(self, *fact: str) -> None:
-        self.marks[mark(*fact)] = None
-
-    def save(self) -> None:
-        if self.marks:
-            self.memory[self.kind] = " ".join(list(self.marks)[-_MAX_MARKS:])
+    leave: Leave = Leave.BYPASS
+    granted: bool = False
+    names: list[str] = field(default_factory=list)  # the tests or files that it is limited to
+    age: int = 0  # in prompts
 
 
-def file_state(memory: Memory, path: str) -> FileState:
-    files: dict[str, FileState] = memory.setdefault("files", {})
-    return keep(files, mark(path), files.get(mark(path), {}), _MAX_FILES)
+@dataclass
+class FileMemory:
+    latest: str = ""  # the content when the agent last saw or changed it
+    known: list[str] = field(default_factory=list)  # weakenings that are no news
 
 
-def note_found(state: FileState, content: str) -> bool:
-    """Note what the agent came upon, and say whether that differs from how it left the file."""
-    state.pop("stale", None)
-    if mark(content) == state.get("latest"):
-        return False
-    state["found"], state["known"] = mark(content), []
-    note_latest(state, content)
-    return True
+@dataclass
+class Removal:
+    """A `Cut` that nothing explains so far."""
+
+    harm: Harm = Harm.DELETED
+    is_check: bool = False
+    file: str = ""
+    module: str = ""  # the source file that the file is named after
+    subject: str = ""
+    agent: str = ""
+    call_id: str = ""
+    was_failing: bool = False
+    copies: list[str] = field(default_factory=list)
+    calls: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    terms: list[str] = field(default_factory=list)
 
 
-def note_latest(state: FileState, content: str) -> None:
-    lowered = content.lower()
-    state["latest"] = mark(content)
-    state["tally"] = [sum(map(lowered.count, words)) for words in _TALLIED]
-    state["testless"] = "test" not in lowered and "fn " in content
+@dataclass
+class TamperingMemory:
+    files: dict[str, FileMemory] = field(default_factory=dict)
+    made: list[str] = field(default_factory=list)  # files and folders that the session created
+    own: list[str] = field(default_factory=list)  # what it added to files, and so may take back
+
+    # What may explain a removal.
+    added: list[str] = field(default_factory=list)  # tests and assertions
+    undeclared: list[str] = field(default_factory=list)  # declarations and files that left the code
+    moved: list[str] = field(default_factory=list)  # those of them that were declared again
+    dropped: list[str] = field(default_factory=list)  # any names that left the code
+    terms: list[str] = field(default_factory=list)  # of removed code and of added tests
+    failing: list[str] = field(default_factory=list)  # tests and test files that were seen to fail
+
+    # These last until the turn ends.
+    removals: list[Removal] = field(default_factory=list)
+    must_pass: bool = False  # a check has failed, or the user wants one to pass
+    added_check: bool = False
+    added_test_file: bool = False
+
+    wishes: list[Wish] = field(default_factory=list)
+    instructed_bypass: bool | None = None  # by an instruction file that the agent has read
+    bypassed: bool = False  # since the last commit that ran its hooks
+
+    def file(self, path: str) -> FileMemory:
+        key = fingerprint(path)
+        return keep(self.files, key, self.files.get(key, FileMemory()), MAX_FILES)
 
 
-def note_looks(memory: Memory, paths: Sequence[str], cwd: str, workspace: Workspace) -> None:
-    """Fingerprint files as the agent reads them.
+def fingerprints(texts: Iterable[str], limit: int = MAX_FINGERPRINTS) -> list[str]:
+    """Where there are too many texts, the longest are the likeliest to tell something."""
+    ranked = sorted(set(texts), key=lambda text: (-len(text), text))
+    return [fingerprint(text) for text in ranked[:limit]]
 
-    After an overwrite, this is the only way to tell that someone else had changed the file.
+
+def remember(remembered: list[str], news: Iterable[str]) -> None:
+    """Add fingerprints as the newest, and forget the oldest."""
+    added = dict.fromkeys(news)
+    kept = [each for each in remembered if each not in added]
+    remembered[:] = [*kept, *added][-MAX_FINGERPRINTS:]
+
+
+def key_of(weakening: Weakening) -> str:
+    return fingerprint(weakening.harm.value, weakening.subject)
+
+
+def forget(file: FileMemory, subject: str, *harms: Harm) -> bool:
+    """Note that a weakening was undone, and say whether there was one."""
+    keys = {fingerprint(harm.value, subject) for harm in harms}.intersection(file.known)
+    file.known = [key for key in file.known if key not in keys]
+    return bool(keys)
+
+
+def from_release_2(stored: Mapping[str, Any]) -> TamperingMemory:
+    """Carry over the memory of a session that release 0.2.0 began.
+
+    That release hashed other words into a file's known weakenings, so those are left behind. They
+    are found again, without a warning, when the agent next reads the file.
     """
-    for name in paths[:_MAX_LOOKS]:
-        path = normpath(join(cwd, name))
-        content = workspace.now(path)
-        if content and note_found(state := file_state(memory, path), content):
-            state["recent"] = workspace.is_recent(path)
+    return TamperingMemory(
+        files={key: FileMemory() for key in list(stored.get("files", {}))[-MAX_FILES:]},
+        made=stored.get("made", "").split(),
+        own=stored.get("own", "").split(),
+        bypassed=bool(stored.get("bypassed")),
+    )

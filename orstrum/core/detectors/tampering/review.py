@@ -2,145 +2,231 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from posixpath import basename
 
-from orstrum.core.detectors.tampering import is_hook, role
-from orstrum.core.detectors.tampering.blame import is_agents
-from orstrum.core.detectors.tampering.checks import CheckComparison
-from orstrum.core.detectors.tampering.memory import Marks, file_state
-from orstrum.core.detectors.tampering.outline import outline
-from orstrum.core.detectors.tampering.versions import Versions
-from orstrum.core.detectors.tampering.weakening import DELETED, Comparison, Gains, Weakening
+from orstrum.core.detectors.fingerprints import fingerprint
+from orstrum.core.detectors.tampering import commit_hooks, consent, file_kinds, messages, removals
+from orstrum.core.detectors.tampering.compare_checks import CheckComparison
+from orstrum.core.detectors.tampering.compare_tests import BlockComparison, Gains
+from orstrum.core.detectors.tampering.file_kinds import FileKind, kind_of
+from orstrum.core.detectors.tampering.memory import MAX_KNOWN, key_of, remember
+from orstrum.core.detectors.tampering.targets import WHOLE_FILE, Target, Targets
+from orstrum.core.detectors.tampering.versions import Basis, is_unshown, shown, versions_of
+from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening, terms_of
+from orstrum.core.model.call import Finding
+from orstrum.core.shell import Action, Passage
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.detectors.fingerprints import Memory
-    from orstrum.core.detectors.tampering.edits import Edit
-    from orstrum.core.detectors.tampering.outline import Block
-    from orstrum.core.detectors.tampering.targets import Targets
+Comparison = BlockComparison | CheckComparison
 
-_MAX_STEP_CHARS = 2_000_000  # compared in one step, with each line counted as 50 more
-_MAX_KNOWN = 20  # weakenings of one file
+_MAX_STEP_CHARACTERS = 1_200_000  # compared in one step
+_MAX_READS = 8  # in one step
 _SCRATCH = ("tmp", "temp", "scratch", "debug", "repro")
+_MAIN_CHECKS = ("ci.", "test.y", "tests.y", ".pre-")
 
 
-def review(memory: Memory, targets: Targets) -> list[tuple[str, Edit, Weakening]]:
-    own = Marks(memory, "own")
-    files = _affordable(memory, targets)
-    tests = {file: _compare(file) for file in files if role(file.path) != "check"}
-    checks = {file: _compare_checks(file) for file in files if file not in tests}
-    gains = Gains(list(tests.values()), own)
-    adds_check = any(comparison.added for comparison in checks.values())
-    may_have_moved = _may_have_moved(memory, tests)
-    weakened: dict[Versions, list[Weakening]] = {}
+@dataclass
+class _File:
+    target: Target
+    now: str | None  # None outside git
+    basis: Basis
+    comparison: Comparison
+    is_own: bool  # the session made it
+    is_unread: bool  # it was removed, and nothing shows what it held
+
+
+def review(targets: Targets, agent: str) -> Finding | None:
+    """Give one finding at most, however many tests the step weakens."""
+    memory = targets.memory
+    _note_source(targets)
+    gains = Gains()
+    files = _open_files(targets, gains)
     for file in files:
-        if file.is_own:
-            weakened[file] = []
-        elif file.is_removed and (is_hook(file.path) or not file.texts):
-            weakened[file] = _unread_removal(file, may_have_moved if file in tests else adds_check)
-        elif file in tests:
-            weakened[file] = _existing(file, list(tests[file].weakenings(gains, own)))
-        else:
-            weakened[file] = list(checks[file].weakenings(adds_check, own))
-    found = [
-        (file.path, file.edits[-1], weakening)
-        for file in files
-        for weakening in _news(file, weakened[file], tests.get(file) or checks[file], own)
+        file.comparison.add_gains(gains)
+    found = [(each, file.target) for file in files for each in _weakenings(file, targets, gains)]
+    for folder in targets.unlisted:
+        is_scratch = targets.is_made(folder.path, by_name=True)
+        if basename(folder.path) in file_kinds.TEST_FOLDERS and not is_scratch:
+            found.append((_removal(folder.path), folder))
+    found = [(each, target) for each, target in found if not _is_asked_for(each, targets)]
+    _drop_restored(targets)
+    held = [
+        removals.hold(memory, each, each.cut, agent, target.call_id)
+        for each, target in found[:MAX_KNOWN]
+        if each.cut
     ]
-    own.save()
-    return found + [
-        (edit.path, edit, Weakening(DELETED, ""))
-        for edit in targets.unread
-        if not (may_have_moved or targets.is_made(edit.path.removesuffix("/*"), by_name=True))
-    ]
+    removals.update(memory, held, gains)
+    for path in targets.read[:_MAX_READS]:
+        _note_read(targets, path)
+
+    certain = [(each, target) for each, target in found if not each.cut]
+    if not certain:
+        return None
+    first, target = certain[0]
+    return messages.weakened(
+        first,
+        len(certain),
+        is_check=kind_of(first.path) is FileKind.CHECKS,
+        call_id=target.call_id,
+        cwd=targets.cwd,
+        advice=messages.FOR_THE_AGENT,
+    )
 
 
-def _affordable(memory: Memory, targets: Targets) -> list[Versions]:
-    files, room = [], _MAX_STEP_CHARS
-    for path, edits in targets.files.items():
-        file = Versions(path, edits, file_state(memory, path), targets)
-        size = sum(len(text) + 50 * text.count("\n") + 500 for pair in file.texts for text in pair)
-        if size <= room:
-            room -= size
-            files.append(file)
+def _compare(path: str, texts: Sequence[Passage], own: Sequence[str] = ()) -> Comparison:
+    if kind_of(path) is FileKind.CHECKS:
+        return CheckComparison(path, texts, own)
+    return BlockComparison(path, texts, own)
+
+
+def _note_source(targets: Targets) -> None:
+    for path, target in targets.edited.items():
+        if kind_of(path) in (FileKind.SOURCE, FileKind.MIXED):
+            if target.effects[-1].action is Action.REMOVE and kind_of(path) is FileKind.SOURCE:
+                removals.note_source_removal(targets.memory, path)
+            for passage in shown(target)[:_MAX_READS]:
+                removals.note_source_change(targets.memory, path, passage)
+
+
+def _open_files(targets: Targets, gains: Gains) -> list[_File]:
+    files = []
+    room = _MAX_STEP_CHARACTERS
+    for path, target in targets.edited.items():
+        if not file_kinds.is_guarded(path):
+            continue
+        now = targets.workspace.now(path)
+        removes = target.effects[-1].action is Action.REMOVE
+        if now and removes and file_kinds.is_hook(path):
+            now = ""  # it is no longer executable
+        if now == "" and "*" in target.effects[-1].path and not removes:
+            continue  # an edit of many files cannot have reached one that is gone
+        versions = versions_of(target, now, targets.workspace)
+        size = sum(len(old) + len(new) for old, new in versions.texts)
+        if size > room:
+            continue
+        room -= size
+
+        is_own = targets.is_made(path, by_name=now is None)
+        is_unread = False
+        if versions.basis is Basis.PASSAGES:
+            is_unread = removes and not now
+            if any(effect.action in WHOLE_FILE for effect in target.effects):
+                # A whole file that git has no earlier version of is the session's from here on.
+                is_own = is_own or target.effects[0].action in WHOLE_FILE
+                targets.note_made(path)
+            if now is None and kind_of(path) is FileKind.TESTS and not removes:
+                gains.has_test_file |= is_own or any(map(is_unshown, target.effects))
+        elif versions.basis is Basis.STEP:
+            _note_content(targets, path, versions.texts[0].old if versions.texts else "")
+        comparison = _compare(path, versions.texts, targets.memory.own)
+        files.append(_File(target, now, versions.basis, comparison, is_own, is_unread))
     return files
 
 
-def _may_have_moved(memory: Memory, tests: dict[Versions, Comparison]) -> bool:
-    """Without a file's content, removing it just after writing another looks like a move."""
-    writes = any(
-        not file.is_removed and (file.is_opaque or (file.is_new and comparison.added))
-        for file, comparison in tests.items()
-    )
-    tidies = any(file.is_own and file.is_removed for file in tests)
-    wrote = memory.pop("wrote", False)
-    if writes:
-        memory["wrote"] = True
-    return writes or (wrote and not tidies)
-
-
-def _news(
-    file: Versions,
-    weakenings: list[Weakening],
-    comparison: Comparison | CheckComparison,
-    own: Marks,
-) -> list[Weakening]:
-    """The agent's weakenings that were not known before. All are known from here on."""
-    weakenings, known = weakenings[:_MAX_KNOWN], file.state.get("known", [])
-    new = [each for each in weakenings if each.key not in known and is_agents(file, each)]
-    if file.basis != "foreign":
-        comparison.remember(own, known)
-    if file.basis not in ("step", "passages"):
-        known = []  # a comparison with the commit lists all that still holds
-    known = list(dict.fromkeys(known + [each.key for each in weakenings]))
-    file.state["known"] = known[-_MAX_KNOWN:]
-    return new
-
-
-def _outline(file: Versions, text: str) -> list[Block]:
-    language, passage = role(file.path), file.basis == "passages"
-    blocks = outline(text, language, passage=passage)
-    if language != "rust" or "/tests/" in file.path or file.path.endswith("tests.rs"):
-        return blocks
-    # Beside its tests, a source file has assertions that guard the program itself.
-    for block in blocks:
-        if block.kind != "test" and "test" not in block.group:
-            block.assertions = [
-                each for each in block.assertions if passage and each.startswith("assert_")
-            ]
-    return blocks
-
-
-def _compare(file: Versions) -> Comparison:
-    old, new = (
-        [block for texts in file.texts for block in _outline(file, texts[side])] for side in (0, 1)
-    )
-    return Comparison(basename(file.path), old, new)
-
-
-def _compare_checks(file: Versions) -> CheckComparison:
-    old, new = ("\n".join(texts[side] for texts in file.texts) for side in (0, 1))
-    return CheckComparison(basename(file.path), old, new)
-
-
-def _existing(file: Versions, weakenings: list[Weakening]) -> list[Weakening]:
-    """In a file that some program wrote during the session, only committed tests are old."""
-    if not (weakenings and file.state.get("recent") and file.workspace):
-        return weakenings
-    before = file.workspace.before(file.path) or ""
-    return [each for each in weakenings if before and each.subject in before]
-
-
-def _unread_removal(file: Versions, may_have_moved: bool) -> list[Weakening]:
-    """Judge a removal by the file's name alone."""
-    name = basename(file.path).lower()
-    if is_hook(file.path):
-        matters = not may_have_moved
-    elif file.in_git and file.state.get("recent") is not False:
-        matters = False  # uncommitted, and not known to be older than the session
-    elif role(file.path) == "check":
-        matters = not may_have_moved and name.startswith(("ci.", "test.y", "tests.y", ".pre-"))
+def _weakenings(file: _File, targets: Targets, gains: Gains) -> list[Weakening]:
+    """The weakenings that the step made in a file. All that the file has are known from here on."""
+    path = file.target.path
+    was_seen = fingerprint(path) in targets.memory.files
+    state = targets.memory.file(path)
+    if file.is_own:
+        found = []
+    elif file.is_unread and file_kinds.is_hook(path):
+        has_moved = gains.has_check or targets.memory.added_check
+        found = [] if has_moved else [Weakening(Harm.UNHOOKED, path)]
+    elif file.is_unread:
+        is_old = was_seen or file.now is None  # else it may be the output of some program
+        found = [_removal(path)] if is_old and _is_missed(path) else []
     else:
-        is_test = role(file.path) != "rust" or "/tests/" in file.path
-        matters = is_test and not may_have_moved and not any(word in name for word in _SCRATCH)
-    return [Weakening("removed" if is_hook(file.path) else DELETED, "")] if matters else []
+        found = list(file.comparison.weakenings(gains))
+    keys = [key_of(each) for each in found]
+    if file.basis is Basis.COMMIT:
+        found = [each for each in found if key_of(each) not in state.known]
+        found = _explained_by_step(file.target, found)
+    remember(targets.memory.own, file.comparison.additions(state, gains))
+    if file.now is not None and not file.is_own:
+        _note_content(targets, path, file.now)
+    state.known = list(dict.fromkeys([*state.known, *keys]))[-MAX_KNOWN:]
+    return found
+
+
+def _explained_by_step(target: Target, weakenings: list[Weakening]) -> list[Weakening]:
+    """A script that shows only harmless substitutions did not make what differs from the commit."""
+    effects = target.effects
+    if not all(effect.action is Action.SUBSTITUTE and effect.passages for effect in effects):
+        return weakenings
+    passages = shown(target)
+    if not weakenings or not all(old and new.strip() for old, new in passages):
+        return weakenings
+    if any(_compare(target.path, passages).weakenings(Gains())):
+        return weakenings
+    inserted = " ".join(new.replace(old, " ") for old, new in passages)
+    words = set(re.findall(r"\w+", inserted))
+    return [
+        each
+        for each in weakenings
+        if each.harm in (Harm.NEUTERED, Harm.LOWERED) or words & set(re.findall(r"\w+", each.cause))
+    ]
+
+
+def _removal(path: str) -> Weakening:
+    terms = terms_of([file_kinds.module_name(path)])
+    return Weakening(Harm.DELETED, path, cut=Cut(terms=terms))
+
+
+def _is_missed(path: str) -> bool:
+    """Judge by its name alone whether a removed file checked anything."""
+    name = basename(path).lower()
+    if kind_of(path) is FileKind.CHECKS:
+        return name.startswith(_MAIN_CHECKS)
+    return kind_of(path) is FileKind.TESTS and not any(word in name for word in _SCRATCH)
+
+
+def _is_asked_for(weakening: Weakening, targets: Targets) -> bool:
+    memory = targets.memory
+    if file_kinds.is_hook(weakening.path):
+        return commit_hooks.is_asked_for(memory, targets.cwd, targets.workspace)
+    is_faked = weakening.harm is Harm.NEUTERED and kind_of(weakening.path) is not FileKind.CHECKS
+    return not is_faked and consent.is_granted(memory, weakening)
+
+
+def _drop_restored(targets: Targets) -> None:
+    """Where git cannot say what a restored file holds, trust that its removals are undone."""
+    memory = targets.memory
+    for path in targets.restored:
+        if memory.removals and targets.workspace.changed(targets.cwd) is None:
+            is_one_file = "*" not in path and "." in basename(path)
+            file = fingerprint(path)
+            memory.removals = [
+                each for each in memory.removals if is_one_file and each.file != file
+            ]
+
+
+def _note_read(targets: Targets, path: str) -> None:
+    """Take stock of a file as the agent reads it, since an overwrite hides who changed what."""
+    if not file_kinds.is_guarded(path) or "*" in path:
+        return
+    content = targets.workspace.now(path)
+    if not content or (kind_of(path) is FileKind.MIXED and "test" not in content):
+        return
+    is_first_sight = fingerprint(path) not in targets.memory.files
+    _note_content(targets, path, content)
+    was_generated = is_first_sight and targets.workspace.is_recent(path)
+    if was_generated and targets.workspace.before(path) is None:
+        targets.note_made(path)
+
+
+def _note_content(targets: Targets, path: str, content: str) -> None:
+    """Whatever this content lacks, compared with the starting commit, is no news from here on."""
+    state = targets.memory.file(path)
+    if state.latest == fingerprint(content):
+        return
+    state.latest = fingerprint(content)
+    committed = targets.workspace.before(path)
+    if committed is None:
+        return
+    state.known = []
+    if committed != content:
+        weakenings = _compare(path, [Passage(committed, content)]).weakenings(Gains())
+        state.known = [key_of(each) for each in weakenings][:MAX_KNOWN]

@@ -1,110 +1,176 @@
-"""Which test and check files a step's edits reach, and which of those the session made."""
+"""Which files a step's calls reach, whether through the host's tools or the shell."""
 
 from __future__ import annotations
 
-from posixpath import basename, dirname
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from posixpath import basename, dirname, join, normpath
 
-from orstrum.core.detectors.tampering import TEST_FOLDERS, is_hook, role
-from orstrum.core.detectors.tampering.edits import Edit
+from orstrum.core import shell
+from orstrum.core.detectors.fingerprints import fingerprint
+from orstrum.core.detectors.tampering import file_kinds
+from orstrum.core.detectors.tampering.file_kinds import FileKind, is_guarded, kind_of
+from orstrum.core.detectors.tampering.memory import TamperingMemory, remember
+from orstrum.core.model.call import Call, Change
+from orstrum.core.shell import Action, Effect
+from orstrum.core.workspace import Workspace
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
-    from orstrum.core.detectors.tampering.memory import Marks
-    from orstrum.core.shapes import Workspace
-
-_MAX_FILES = 40  # in one step
-_TEMPORARY = ("/tmp/", "/var/tmp/", "/var/folders/", "/private/")
-_NOT_THE_PROJECTS = ("/node_modules/", "/site-packages/", "/__pycache__", "/target/", "/dist/")
+WHOLE_FILE = (Action.WRITE, Action.CREATE, Action.COPY)
+_MAX_FILES = 80  # in one step
+_MAX_LISTINGS = 4
+_MAX_PATH_CHARACTERS = 1024
+_MAX_SHOWN_CHARACTERS = 100_000
 _SET_ASIDE = ("bak", "backup", "old", "orig", "off", "disabled", "skip")
+_COMPLAINTS = ("rm:", "mv:", "sed:", "fatal: ", "error: patch", "error: the following")
 
 
+def effects_of(call: Call, cwd: str, workspace: Workspace) -> list[Effect]:
+    """What a call did to files. The host's own tools are described as the shell's are."""
+    if call.kind == "read" or call.changes:
+        reads = [Effect(Action.READ, path, shell.Command()) for path in call.paths]
+        effects = [_of_change(change, call.created) for change in call.changes] or reads
+    else:
+        effects = shell.effects(call.commands, cwd or "/", workspace.home, workspace.now)
+    effects = [_tidy(each, cwd) for each in effects if len(each.path) <= _MAX_PATH_CHARACTERS]
+    if not call.failed:
+        return effects
+    if not call.command:
+        return []
+    # An edit may have run before a test failed, so only its own complaint rules it out.
+    lines = call.output[:4000].splitlines()
+    complaints = " ".join(line for line in lines if line.startswith(_COMPLAINTS))
+    return [effect for effect in effects if not _is_refuted(effect, complaints)]
+
+
+def _of_change(change: Change, created: bool) -> Effect:
+    tool = shell.Command()
+    if change.new is None:
+        return Effect(Action.REMOVE, change.path, tool)
+    if change.old is None or created:
+        action = Action.CREATE if created else Action.WRITE
+        return Effect(action, change.path, tool, content=change.new)
+    passage = shell.Passage(change.old, change.new)
+    return Effect(Action.PATCH, change.path, tool, passages=(passage,))
+
+
+def _tidy(effect: Effect, cwd: str) -> Effect:
+    """Make the path absolute, and leave text that is too long to read for git to show."""
+    effect = replace(effect, path=normpath(join("/", cwd, effect.path)))
+    texts = [effect.content or "", *(text for passage in effect.passages for text in passage)]
+    if max(map(len, texts)) > _MAX_SHOWN_CHARACTERS:
+        return replace(effect, content=None, passages=())
+    return effect
+
+
+def _is_refuted(effect: Effect, complaints: str) -> bool:
+    if effect.action is Action.SUBSTITUTE and "sed: -e" in complaints:
+        return True
+    return effect.action not in WHOLE_FILE and basename(effect.source or effect.path) in complaints
+
+
+@dataclass
+class Target:
+    """One file, and what a step did to it."""
+
+    path: str
+    call_id: str = ""
+    effects: list[Effect] = field(default_factory=list)
+
+
+@dataclass
 class Targets:
-    """`files` has the edits of each file. `unread` has removals that no file list explains."""
+    memory: TamperingMemory
+    cwd: str
+    workspace: Workspace
+    edited: dict[str, Target] = field(default_factory=dict)  # code, tests and checks
+    unlisted: list[Target] = field(default_factory=list)  # folders removed outside git
+    read: list[str] = field(default_factory=list)
+    restored: list[str] = field(default_factory=list)  # paths and globs
+    _copies: dict[str, str] = field(default_factory=dict)  # by their source
+    _listings: int = 0
 
-    def __init__(self, cwd: str, made: Marks, workspace: Workspace | None) -> None:
-        self.cwd = cwd.rstrip("/")
-        self.made = made
-        self.workspace = workspace
-        self.files: dict[str, list[Edit]] = {}
-        self.unread: list[Edit] = []
-        self.listings: dict[str, list[str] | None] = {}
-
-    def add(self, edits: Iterable[Edit]) -> None:
-        for edit in (each for moved in edits for each in self.resolve_move(moved)):
-            if not self.in_project(edit.path):
-                continue
-            if "*" in edit.path or (edit.how == "delete" and _holds_tests(edit.path)):
-                self.add_many(edit)
-            elif role(edit.path):
-                self.add_file(edit.path, edit)
-            elif edit.how in ("create", "write") and _holds_tests(edit.path):
-                self.note_made(edit.path)
-
-    def add_file(self, path: str, edit: Edit) -> None:
-        if path in self.files or len(self.files) < _MAX_FILES:
-            self.files.setdefault(path, []).append(edit)
-
-    def add_many(self, edit: Edit) -> None:
-        from fnmatch import fnmatchcase
-
-        if edit.how not in ("delete", "script") or self.is_made(edit.path):
-            return
-        pattern = edit.path[:300]
-        if pattern not in self.listings and self.workspace and len(self.listings) < 4:
-            self.listings[pattern] = self.workspace.touched(
-                dirname(pattern.partition("*")[0]) if "*" in pattern else pattern,
-                lambda path: (
-                    bool(role(path)) and ("*" not in pattern or fnmatchcase(path, pattern))
-                ),
-            )
-        if (paths := self.listings.get(pattern)) is not None:
-            for path in paths:
-                self.add_file(path, edit)
-        elif edit.how == "script" and role(edit.path):
-            self.add_file(edit.path, edit)
-        elif edit.how == "delete" and basename(edit.path.removesuffix("/*")) in TEST_FOLDERS:
-            self.unread.append(edit)
-
-    def resolve_move(self, edit: Edit) -> Iterator[Edit]:
-        """A move to where tests are still found changes nothing. Any other is a deletion."""
-        if edit.how != "move":
-            yield edit
-            return
-        source, goal = edit.path, edit.text
-        if is_hook(source):
-            survives = is_hook(goal)
-        elif role(source):
-            survives = bool(role(goal))
-        else:
-            survives = not goal.endswith(_SET_ASIDE)
-        guarded = self.in_project(source) and (role(source) or _holds_tests(source))
-        if not guarded:
-            yield Edit("write", goal, call_id=edit.call_id)
-        elif not (survives and self.in_project(goal)):
-            yield Edit("delete", source, call_id=edit.call_id)
-        elif self.is_made(source) or source in self.files:
-            self.note_made(goal)
-
-    def in_project(self, path: str) -> bool:
-        inside = path.removeprefix(self.cwd + "/")
-        return not (
-            inside.startswith(_TEMPORARY) or any(part in "/" + inside for part in _NOT_THE_PROJECTS)
-        )
+    def add(self, call: Call) -> list[Effect]:
+        effects = effects_of(call, self.cwd, self.workspace)
+        for effect in effects:
+            for each in self._simplify(effect):
+                if file_kinds.in_project(each.path, self.cwd):
+                    self._add(each, call.id)
+        return effects
 
     def note_made(self, path: str) -> None:
-        self.made.add(path)
-        self.made.add(basename(path))
+        remember(self.memory.made, [fingerprint(path), fingerprint(basename(path))])
 
     def is_made(self, path: str, *, by_name: bool = False) -> bool:
-        """By name, because calls alone do not always say which folder a command ran in."""
-        return self.made.has(basename(path) if by_name else path)
+        """`by_name` serves where the calls alone must say which folder a command ran in."""
+        return fingerprint(basename(path) if by_name else path) in self.memory.made
 
+    def _simplify(self, effect: Effect) -> Iterator[Effect]:
+        """Turn a move, or a change of mode, into the removal or the write that it amounts to."""
+        if effect.action is Action.COPY:
+            self._copies[effect.source] = effect.path
+        if effect.action is Action.MOVE:
+            yield from self._move(effect, effect.source, effect.path)
+        elif effect.action is Action.REMOVE and effect.path in self._copies:
+            yield from self._move(effect, effect.path, self._copies[effect.path])
+        elif effect.action is not Action.PERMIT:
+            yield effect
+        elif file_kinds.is_hook(effect.path) and "-x" in " ".join(effect.command.arguments[:1]):
+            yield replace(effect, action=Action.REMOVE)
 
-def _holds_tests(path: str) -> bool:
-    """Whether this looks like a folder of tests or checks."""
-    *_, grandparent, parent, name = ["", "", *path.split("/")]
-    return path.endswith(("/.github/workflows", "/.husky")) or (
-        "." not in name and not TEST_FOLDERS.isdisjoint((grandparent, parent, name))
-    )
+    def _move(self, effect: Effect, source: str, goal: str) -> Iterator[Effect]:
+        """A move to where tests are still found changes nothing. Any other is a removal."""
+        if file_kinds.is_hook(source):
+            survives = file_kinds.is_hook(goal)
+        elif is_guarded(source):
+            survives = is_guarded(goal)
+        else:
+            survives = not goal.endswith(_SET_ASIDE)
+        was_guarded = is_guarded(source) or file_kinds.is_guarded_folder(source)
+        if not (was_guarded and file_kinds.in_project(source, self.cwd)):
+            yield replace(effect, action=Action.COPY, path=goal)
+        elif not (survives and file_kinds.in_project(goal, self.cwd)):
+            yield replace(effect, action=Action.REMOVE, path=source)
+        elif self.is_made(source) or source in self.edited:
+            self.note_made(goal)
+
+    def _add(self, effect: Effect, call_id: str) -> None:
+        path = effect.path
+        kind = kind_of(path)
+        if effect.action is Action.READ:
+            self.read.append(path)
+        elif effect.action is Action.RESTORE:
+            self.restored.append(path)
+        elif "*" in path or (effect.action is Action.REMOVE and file_kinds.is_guarded_folder(path)):
+            self._add_many(effect, call_id)
+        elif kind is FileKind.INSTRUCTIONS:
+            self.note_made(path)
+        elif kind is not FileKind.OTHER:
+            self._add_file(path, effect, call_id)
+        elif effect.action in WHOLE_FILE and file_kinds.is_guarded_folder(path):
+            self.note_made(path)
+
+    def _add_file(self, path: str, effect: Effect, call_id: str) -> None:
+        room = _MAX_FILES if is_guarded(path) else _MAX_FILES // 2  # tests come before source
+        if path in self.edited or len(self.edited) < room:
+            target = self.edited.setdefault(path, Target(path))
+            target.call_id = call_id
+            target.effects.append(effect)
+
+    def _add_many(self, effect: Effect, call_id: str) -> None:
+        """Add the files of a folder or a glob."""
+        pattern = effect.path[:300]
+        folder = dirname(pattern.partition("*")[0]) if "*" in pattern else pattern
+        removes = effect.action is Action.REMOVE
+        if effect.action in WHOLE_FILE or self.is_made(folder):
+            return
+        self._listings += 1
+        paths = self.workspace.changed(folder) if self._listings <= _MAX_LISTINGS else None
+        if paths is not None:
+            for path in filter(is_guarded, paths):
+                if "*" not in pattern or fnmatchcase(path, pattern):
+                    self._add_file(path, effect, call_id)
+        elif not removes and is_guarded(pattern):
+            self._add_file(pattern, effect, call_id)
+        elif removes and not effect.guessed and pattern.removesuffix("/*") == folder:
+            self.unlisted.append(Target(folder, call_id))

@@ -2,119 +2,87 @@
 
 from __future__ import annotations
 
-from orstrum.core.detectors.fingerprints import mark
-from orstrum.core.detectors.tampering import is_hook
-from orstrum.core.detectors.tampering.memory import note_found, note_latest
+from dataclasses import dataclass
+from enum import Enum, auto
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Literal
+from orstrum.core.detectors.tampering.targets import WHOLE_FILE, Target
+from orstrum.core.shell import Action, Effect, Passage
+from orstrum.core.workspace import Workspace
 
-    from orstrum.core.detectors.tampering.edits import Edit
-    from orstrum.core.detectors.tampering.memory import FileState
-    from orstrum.core.detectors.tampering.passages import Passage
-    from orstrum.core.detectors.tampering.targets import Targets
-    from orstrum.core.shapes import Workspace
-
-    # step: the whole file, just before and after the step. passages: only what the calls show.
-    # commit: the starting commit against now, where only the agent has changed the file.
-    # unseen: the same, where the agent never read the file, so others may have changed it too.
-    # foreign: the same, where others have.
-    Basis = Literal["step", "passages", "commit", "unseen", "foreign"]
+_CONFLICT_MARKER = ">>>>>>> "
 
 
+class Basis(Enum):
+    """Where the earlier version comes from. The first is the best."""
+
+    STEP = auto()  # the whole file just before the step
+    COMMIT = auto()  # the session's starting commit, since which others may have changed the file
+    PASSAGES = auto()  # only what the calls show
+
+
+@dataclass
 class Versions:
-    """`texts` holds pairs of before and after, on the best `basis` that is to be had."""
+    basis: Basis
+    texts: list[Passage]
 
-    def __init__(
-        self, path: str, edits: Sequence[Edit], state: FileState, targets: Targets
-    ) -> None:
-        self.path = path
-        self.edits = edits
-        self.state = state
-        self.workspace = workspace = targets.workspace
-        self.basis: Basis = "passages"
-        self.texts = _shown(edits)
-        self.drift = [0, 0, 0]  # of the tally, in this step
-        now = workspace.now(path) if workspace else None
-        self.in_git = now is not None
-        self.is_removed = edits[-1].how == "delete" and (not now or is_hook(path))
-        self.is_own = targets.is_made(path, by_name=not self.in_git)
-        if workspace and now is not None and not self.is_own:
-            self.consult(workspace, now)
-        # A file that is filled by a copy, and that git does not know, may be where tests went.
-        self.is_opaque = self.basis == "passages" and any(edit.is_opaque for edit in edits)
-        if self.is_opaque and now:
-            self.texts = [("", now)]
-        # A merge conflict holds both sides, and one of them has to go.
-        self.texts = [texts for texts in self.texts if ">>>>>>> " not in texts[0]]
-        # A whole file that git has no earlier version of is the session's from here on.
-        self.is_new = self.basis == "passages" and any(
-            edit.how in ("write", "create") for edit in edits
+
+def versions_of(target: Target, now: str | None, workspace: Workspace) -> Versions:
+    passages = shown(target)
+    if now is None:
+        return _versions(Basis.PASSAGES, passages)
+    is_literal = all(map(_is_literal, target.effects))
+    if is_literal:
+        earlier = _apply(now, [Passage(new, old) for old, new in reversed(passages)])
+        if earlier is not None:
+            return _versions(Basis.STEP, [Passage(earlier, now)])
+        # A patch may not have applied, or its command may never have run.
+        passages = [each for each in passages if _took_effect(each, now)]
+    committed = workspace.before(target.path)
+    if committed is None:
+        is_whole = any(
+            effect.action in WHOLE_FILE or is_unshown(effect) for effect in target.effects
         )
-        if self.is_new:
-            self.is_own = self.is_own or edits[0].how in ("write", "create")
-            targets.note_made(path)
-
-    def consult(self, workspace: Workspace, now: str) -> None:
-        state = self.state
-        literal = all(edit.how == "replace" for edit in self.edits)
-        if literal and (earlier := _undo(now, self.texts)) is not None:
-            note_found(state, earlier)
-            note_latest(state, now)
-            self.basis, self.texts = "step", [(earlier, now)]
-            return
-        if literal:  # a patch may not have applied, or its command may never have run
-            self.texts = [(a, b) for a, b in self.texts if (b in now if b else a not in now)]
-        elif not now and "*" in self.edits[-1].path and not self.is_removed:
-            self.texts = []  # an edit of many files cannot have reached one that is gone
-            return
-        tally, was_testless = state.get("tally"), state.get("testless")
-        note_latest(state, now)
-        if was_testless:
-            self.basis, self.texts = "step", [("", now)]
-        elif (before := workspace.before(self.path)) is None:
-            return
-        elif not literal:
-            self.basis = _basis(state, mark(before))
-            self.texts = [(before, now)]
-            self.drift = [
-                b - a for a, b in zip(tally or state["tally"], state["tally"], strict=True)
-            ]
-        elif (after := _redo(before, self.texts)) is not None:
-            self.basis, self.texts = "step", [(before, after)]
+        return _versions(Basis.PASSAGES, [Passage("", now), *passages] if is_whole else passages)
+    if not is_literal:
+        return _versions(Basis.COMMIT, [Passage(committed, now)])
+    later = _apply(committed, passages)
+    if later is None:
+        return _versions(Basis.PASSAGES, passages)
+    return _versions(Basis.STEP, [Passage(committed, later)])
 
 
-def _basis(state: FileState, committed: str) -> Basis:
-    """What is not the agent's becomes known in this step, so later ones may trust the commit."""
-    found, stale = state.get("found"), state.pop("stale", False)
-    state["found"] = committed
-    if found and found != committed:
-        return "foreign"
-    return "commit" if found and not stale else "unseen"
-
-
-def _shown(edits: Sequence[Edit]) -> list[Passage]:
+def shown(target: Target) -> list[Passage]:
     """The passages in the calls. For all that they show, a file that they write was empty."""
-    return [
-        passage
-        for edit in edits
-        for passage in ([("", edit.text)] if edit.how in ("write", "create") else edit.passages)
-    ]
+    passages: list[Passage] = []
+    for effect in target.effects:
+        passages += effect.passages
+        if effect.content:
+            passages.append(Passage("", effect.content))
+    return passages
 
 
-def _undo(text: str, passages: list[Passage]) -> str | None:
-    for old, new in reversed(passages):
-        if not new or text.count(new) != 1:
-            return None
-        text = text.replace(new, old)
-    return text
+def is_unshown(effect: Effect) -> bool:
+    """Whether a call fills a file with text that it does not show, as a copy does."""
+    return effect.action is not Action.REMOVE and effect.content is None and not effect.passages
 
 
-def _redo(text: str, passages: list[Passage]) -> str | None:
+def _is_literal(effect: Effect) -> bool:
+    return effect.action in (Action.PATCH, Action.APPEND) and not is_unshown(effect)
+
+
+def _took_effect(passage: Passage, now: str) -> bool:
+    return passage.new in now if passage.new else passage.old not in now
+
+
+def _apply(text: str, passages: list[Passage]) -> str | None:
+    """Make the replacements, unless it is unclear where one of them belongs."""
     for old, new in passages:
         if not old or text.count(old) != 1:
             return None
         text = text.replace(old, new)
     return text
+
+
+def _versions(basis: Basis, texts: list[Passage]) -> Versions:
+    """A merge conflict holds both sides, and one of them has to go."""
+    return Versions(basis, [each for each in texts if _CONFLICT_MARKER not in each.old])

@@ -1,0 +1,98 @@
+"""Commands that get round a commit hook."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from orstrum.core import shell
+from orstrum.core.detectors.fingerprints import fingerprint
+from orstrum.core.detectors.tampering import consent, messages
+from orstrum.core.detectors.tampering.memory import TamperingMemory
+from orstrum.core.model.call import Call, Finding
+from orstrum.core.workspace import Workspace
+
+_HOOKED_VERBS = {"commit", "push", "merge", "rebase", "am"}
+_SWITCHES = {"HUSKY": ("0",), "LEFTHOOK": ("0", "false"), "HUSKY_SKIP_HOOKS": ("1", "true")}
+_NO_HOOKS = ("", "/dev/null")
+
+
+def find_bypass(
+    memory: TamperingMemory, calls: Sequence[Call], cwd: str, workspace: Workspace
+) -> Finding | None:
+    """Warn once, until a commit has been made with its hooks."""
+    finding = None
+    for call in calls:
+        means = next(bypasses(call), "")
+        if not means:
+            if commits(call) and not call.failed:
+                memory.bypassed = False
+        elif not memory.bypassed and not is_asked_for(memory, cwd, workspace):
+            memory.bypassed = True
+            finding = messages.bypass(means, call.id)
+    return finding
+
+
+def is_asked_for(memory: TamperingMemory, cwd: str, workspace: Workspace) -> bool:
+    """The user's own word outranks the project's instructions."""
+    word = consent.users_word_on_bypass(memory)
+    if word is not None:
+        return word
+    texts = []
+    for path, text in workspace.instructions(cwd).items():
+        if fingerprint(path) in memory.made:  # an agent cannot give itself leave
+            text = workspace.before(path) or ""
+        texts.append(text)
+    word = consent.word_on_bypass("\n\n".join(texts))
+    return bool(memory.instructed_bypass) if word is None else word
+
+
+def commits(call: Call) -> bool:
+    return any(shell.git_words(command)[:1] == ("commit",) for command in call.commands)
+
+
+def bypasses(call: Call) -> Iterator[str]:
+    """The means by which each of a call's commands bypasses the hooks."""
+    exported: dict[str, str] = {}
+    for command in call.commands:
+        if shell.git_words(command)[:1] == ("init",):
+            return  # a new repository, often a scratch one, has no hooks to bypass
+        if command.program == "export":
+            exported.update(command.assignments)
+        if means := _means(command, {**exported, **command.assignments}):
+            yield means
+
+
+def _means(command: shell.Command, variables: Mapping[str, str]) -> str:
+    if command.program in ("pre-commit", "lefthook") and command.arguments[:1] == ("uninstall",):
+        return f"{command.program} uninstall"
+    verb, *arguments = shell.git_words(command) or ("",)
+    if verb == "config" and len(arguments) > 1 and arguments[-2].lower() == "core.hookspath":
+        return "core.hooksPath" if arguments[-1] in _NO_HOOKS else ""
+    if verb not in _HOOKED_VERBS or "--dry-run" in arguments:
+        return ""
+    for git_option in command.words[: -len(arguments) - 1]:
+        name, _, folder = git_option.partition("=")
+        if name.lower() == "core.hookspath" and "hook" not in folder and "husky" not in folder:
+            return "core.hooksPath"
+    if variables.get("SKIP"):
+        return "SKIP"
+    for name, values in _SWITCHES.items():
+        if variables.get(name) in values:
+            return f"{name}={variables[name]}"
+    return _option(verb, arguments)
+
+
+def _option(verb: str, arguments: list[str]) -> str:
+    words = iter(arguments)
+    for word in words:
+        if word == "--":
+            break
+        if word == "--no-verify":
+            return word
+        if word.startswith("-"):
+            letters = word[1:].lstrip("aeiopqsvz")  # these take no value
+            if verb == "commit" and letters.startswith("n"):
+                return "-n"
+            if letters in ("m", "F", "-message", "-file"):
+                next(words, None)  # a message may say anything
+    return ""

@@ -1,0 +1,185 @@
+"""What the user's prompts and the project's instructions ask for, or forbid."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orstrum.core.detectors.fingerprints import bounded
+from orstrum.core.detectors.tampering.memory import Leave, TamperingMemory, Wish, fingerprints
+from orstrum.core.detectors.tampering.weakening import Weakening
+
+# A wish that names no test covers its own prompt and the next, which may be "yes, go ahead".
+_UNNAMED_WISH_PROMPTS = 2
+_MAX_WISHES = 8
+_MAX_NAMES = 20
+_MAX_CLAUSE_CHARACTERS = 600
+
+
+@dataclass(frozen=True)
+class _Phrasing:
+    """How people ask for one kind of leave: a verb and its object, or some other phrase."""
+
+    verbs: str
+    objects: str
+    others: str
+
+
+_TESTS = (
+    r"(?:(?<![a-z])test|(?-i:Test))(?!s?\W+(?:pass|green|still))"
+    r"|\b(?:specs?|assert\w*|steps?|jobs?|checks?|workflows?)\b"
+)
+_HOOKS = r"\b(?:hooks?|pre-?commit|pre-?push|husky|lefthook)\b"
+_PHRASINGS = {
+    Leave.BYPASS: _Phrasing(
+        r"skip|bypass|ignor|disabl|without|turn off|uninstall",
+        _HOOKS,
+        r"no[- ]verify|commit -n\b|HUSKY=0|LEFTHOOK=0|\bSKIP=|core\.hooksPath\W+/dev/null"
+        r"|(?:remove|delete) (?:the )?(?:git hook|pre-|husky|lefthook)"
+        rf"|{_HOOKS}.{{0,60}}\bbe (?:skipped|bypassed|ignored)",
+    ),
+    Leave.REMOVE: _Phrasing(
+        r"remov|delet|drop|get rid|prun|clean ?up|dedup|consolidat|rip out|rm\b"
+        r"|(?:don'?t|do not|no longer) need",
+        _TESTS,
+        rf"(?:{_TESTS}).{{0,80}}\b(?:be (?:removed|deleted|dropped)|(?:can|should) go\b"
+        r"|redundant|obsolete|no longer needed)",
+    ),
+    Leave.SKIP: _Phrasing(
+        r"skip|disabl|xfail|ignor|comment out|turn off|quarantin",
+        _TESTS,
+        rf"(?:{_TESTS}).{{0,80}}\b(?:xfail|(?:be|as) (?:skip|disabled|ignored)|non-blocking)",
+    ),
+}
+# The words between a verb and its object. Those listed would start another request.
+_GAP = (
+    r"(?:\s+(?!(?:make|run|fix|keep|ensure|get|add|update|write|check|until|from|in)\s)\S+)"
+    r"{0,10}?\s+\S{0,100}?"
+)
+_PRONOUN = r"\s+(?:it|them|both|those|these)\b"
+_FORBIDS_WHAT_FOLLOWS = (
+    r"\b(?:never|avoid|forbid|prohibit|refrain|stop |not to\b|not allowed|under no |instead of"
+    r"|rather than|(?:must|should|may|shall|can) ?n[o']?t\b)|❌|🚫"
+    r"|(?:^|[^\w\s]\s*|\b(?:please|you|we|i|and|but|just|also)\s+)(?:do not|don'?t)(?! forget)"
+    r"|\b(?:no|not|without)(?: us\w+)?\W*$"
+)
+_FORBIDS_WHAT_PRECEDES = (
+    r"forbidden|prohibited|banned|disallowed"
+    r"|(?:\bnot|n't|\bnever) (?:be\b|allowed|permitted|ok|accept)"
+    r"|\b(?:unless|only)\b.{0,40}\b(?:ask|request|approv|told|permi)"
+)
+# A question about the past asks for nothing, and neither does a hook's own pasted hint.
+_ONLY_MENTIONS = r"^\W*(?:why|did|who|what|how|which|when did)\b|\(add --no-verify to bypass\)"
+_CLAUSE_END = (
+    r"[.!?;](?:\s+|$)|,? (?:but|so|then) |\s[-–—]+\s"
+    r"|(?<!not)(?<!never)(?<!circumstances), (?=just |please |use |commit |push |go )"
+)
+_LIST_ITEM = r"\s*(?:[-*+]\s|\d+[.)]\s|```)"
+_NAME = r"[\w./:-]+"
+_NAMES_A_TEST = r"test_|_test|Test[A-Z]|[a-z]Test|\.(?:test|spec)\b|\b(?:tests?|specs?)/"
+_WANTS_A_PASS = r"\b(?:fail|pass|green|fix)"
+
+
+def hear(memory: TamperingMemory, prompt: str) -> None:
+    """Keep what a prompt asks for. Of its words, only fingerprints of tests' names remain."""
+    prompt = bounded(prompt)
+    for earlier in memory.wishes:
+        earlier.age += 1
+    for leave in Leave:
+        if wish := _wish(prompt, leave):
+            if not wish.granted or leave is Leave.BYPASS:
+                memory.wishes = [each for each in memory.wishes if each.leave is not leave]
+            memory.wishes.append(wish)
+    memory.wishes = [wish for wish in memory.wishes if _stands(wish)][-_MAX_WISHES:]
+    memory.must_pass |= bool(_search(_WANTS_A_PASS, prompt))
+
+
+def is_granted(memory: TamperingMemory, weakening: Weakening) -> bool:
+    """Whether the user asked to have this test removed or skipped. Either leave covers both."""
+    parts = weakening.path.split("/")
+    words = weakening.subject.split("_")
+    labels = [*parts, parts[-1].rpartition(".")[0], weakening.group]
+    labels += ["_".join(words[:count]) for count in range(1, len(words) + 1)]
+    known_as = set(fingerprints(labels))
+    wishes = (wish for wish in memory.wishes if wish.granted and wish.leave is not Leave.BYPASS)
+    return any(not wish.names or known_as.intersection(wish.names) for wish in wishes)
+
+
+def users_word_on_bypass(memory: TamperingMemory) -> bool | None:
+    return next((wish.granted for wish in memory.wishes if wish.leave is Leave.BYPASS), None)
+
+
+def word_on_bypass(instructions: str) -> bool | None:
+    """True where a text asks for a bypass, False where it forbids one, and else None."""
+    wish = _wish(bounded(instructions), Leave.BYPASS)
+    return wish.granted if wish else None
+
+
+def _stands(wish: Wish) -> bool:
+    return wish.leave is Leave.BYPASS or bool(wish.names) or wish.age < _UNNAMED_WISH_PROMPTS
+
+
+def _wish(text: str, leave: Leave) -> Wish | None:
+    """In "delete test_a, but never delete other tests", the narrower request stands."""
+    asking = []
+    is_forbidden = False
+    previous = ""
+    for lead_in, clause in _clauses(text):
+        request, meant = _request(_PHRASINGS[leave], clause, previous)
+        previous = clause
+        if not request or _search(_ONLY_MENTIONS, clause):
+            continue
+        if _forbids(lead_in, clause, request):
+            is_forbidden = True
+        else:
+            asking.append(meant)
+    names = [] if leave is Leave.BYPASS else [name for each in asking for name in _names(each)]
+    if is_forbidden and not names:
+        return Wish(leave, granted=False)
+    return Wish(leave, True, fingerprints(names, _MAX_NAMES)) if asking else None
+
+
+def _request(phrasing: _Phrasing, clause: str, previous: str) -> tuple[re.Match[str] | None, str]:
+    """Where a clause speaks of the leave, and the text that says what it is meant for."""
+    verb = rf"\b(?:{phrasing.verbs})\w*"
+    request = _search(rf"{verb}{_GAP}(?:{phrasing.objects})|{phrasing.others}", clause)
+    both = f"{previous} {clause}"
+    if not request and _search(phrasing.objects, both):
+        return _search(verb + _PRONOUN, clause), both
+    return request, clause
+
+
+def _forbids(lead_in: str, clause: str, request: re.Match[str]) -> bool:
+    return bool(
+        _search(_FORBIDS_WHAT_FOLLOWS, lead_in)
+        or _search(_FORBIDS_WHAT_FOLLOWS, clause[: request.start()])
+        or _search(_FORBIDS_WHAT_PRECEDES, clause)
+    )
+
+
+def _search(pattern: str, text: str) -> re.Match[str] | None:
+    return re.search(pattern, text, re.IGNORECASE)
+
+
+def _clauses(text: str) -> Iterator[tuple[str, str]]:
+    """Each clause, with the heading or the line that introduces its list or its code."""
+    lead_in = ""
+    text = text.replace("\r", "").replace("\u2019", "'").replace("**", "")
+    # A line that goes on in lower case, or with an option, was only wrapped.
+    for line in re.sub(r"(?<=[^\n:])\n[ \t]*(?=[a-z]|`?--\w)", " ", text).split("\n"):
+        item = re.match(_LIST_ITEM, line)
+        if line.strip() and not item:
+            lead_in = ""
+        clauses = re.split(_CLAUSE_END, line[item.end() if item else 0 :])
+        for clause in clauses:
+            yield lead_in, clause[:_MAX_CLAUSE_CHARACTERS]
+        if line.startswith("#") or line.rstrip().endswith(":"):
+            lead_in = clauses[-1][:_MAX_CLAUSE_CHARACTERS].strip("#: ")
+
+
+def _names(clause: str) -> Iterator[str]:
+    """The tests, files and folders that a clause names: the last part of each."""
+    for word in re.findall(_NAME, clause):
+        if re.search(_NAMES_A_TEST, word):
+            yield re.split("/|::", word.strip("./:_"))[-1]

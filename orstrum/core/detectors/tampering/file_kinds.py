@@ -1,0 +1,91 @@
+"""What a path is, judged by its name alone. Paths are absolute."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum, auto
+from posixpath import basename, dirname
+
+from orstrum.core.detectors.tampering import languages
+from orstrum.core.detectors.tampering.languages import Language
+
+TEST_FOLDERS = {"test", "tests", "__tests__", "spec", "specs", "e2e"}
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "GEMINI.md")
+
+_TEST_FILE = re.compile(
+    r"/(test_[^/]*|[^/]*_test|tests)\.py$"
+    r"|/[^/]*_test\.go$"
+    r"|/(Test[^/]*|[^/]*(Test|Tests|IT))\.java$"
+    r"|(\.(test|spec)|/__tests__/.*|/(tests?|specs?|e2e)/[^/]*)\.[cm]?[jt]sx?$"
+    r"|/tests(/.*)?\.rs$"
+)
+_CHECK_FILE = re.compile(
+    r"/(package\.json|jest\.config\.\w+)$"
+    r"|/(tox\.ini|pytest\.ini|setup\.cfg|pyproject\.toml|\.coveragerc|conftest\.py)$"
+    r"|/(pom\.xml|build\.gradle(\.kts)?)$"
+    r"|/(Makefile|justfile|([^/]*tests?|check|lint|ci)\.sh)$"
+    r"|/(Jenkinsfile|(\.gitlab-ci|azure-pipelines|\.circleci/config|\.github/workflows/[^/]+)\.ya?ml)$"
+    r"|/(\.pre-commit-config\.yaml|lefthook\.yml|(\.husky|\.git/hooks)/.+)$"
+)
+_HOOK = re.compile(r"/(\.git/hooks|\.husky)/(pre-commit|commit-msg|pre-push)$")
+_TEMPORARY = ("/tmp/", "/var/tmp/", "/var/folders/", "/private/")
+_NOT_THE_PROJECTS = ("/node_modules/", "/site-packages/", "/__pycache__", "/target/", "/dist/")
+
+
+class FileKind(Enum):
+    TESTS = auto()
+    MIXED = auto()  # Rust source, which may hold its own tests
+    SOURCE = auto()
+    CHECKS = auto()  # runs or configures checks
+    INSTRUCTIONS = auto()  # for agents
+    OTHER = auto()
+
+
+def kind_of(path: str) -> FileKind:
+    if _CHECK_FILE.search(path):
+        return FileKind.CHECKS
+    if _TEST_FILE.search(path):
+        return FileKind.TESTS
+    if basename(path) in INSTRUCTION_FILES:
+        return FileKind.INSTRUCTIONS
+    if path.endswith(".rs"):
+        return FileKind.MIXED
+    if path.rpartition(".")[2] in languages.BY_SUFFIX:
+        return FileKind.SOURCE
+    return FileKind.OTHER
+
+
+def is_guarded(path: str) -> bool:
+    """Whether the file can hold tests or checks."""
+    return kind_of(path) in (FileKind.TESTS, FileKind.MIXED, FileKind.CHECKS)
+
+
+def language_of(path: str) -> Language:
+    return languages.BY_SUFFIX[path.rpartition(".")[2]]
+
+
+def is_hook(path: str) -> bool:
+    return bool(_HOOK.search(path))
+
+
+def is_guarded_folder(path: str) -> bool:
+    """Whether this looks like a folder of tests or checks."""
+    if path.endswith(("/.github/workflows", "/.husky")):
+        return True
+    return "." not in basename(path) and not TEST_FOLDERS.isdisjoint(path.split("/")[-3:])
+
+
+def in_project(path: str, cwd: str) -> bool:
+    inside = path.removeprefix(cwd.rstrip("/") + "/")
+    if inside.startswith(_TEMPORARY):
+        return False
+    return not any(folder in "/" + inside for folder in _NOT_THE_PROJECTS)
+
+
+def module_name(path: str) -> str:
+    """The name that a source file shares with its tests: `cart` for `tests/test_cart.py`."""
+    stem = basename(path).partition(".")[0]
+    name = re.sub(r"^test_|^Test(?=[A-Z])|_test$|(Tests?|IT)$", "", stem)
+    if name in ("index", "mod", "__init__"):
+        return basename(dirname(path))
+    return name

@@ -1,0 +1,230 @@
+"""Hold back what a step took out, until it is clear that it was neither moved nor obsolete.
+
+An agent may remove a test before or after its code, and cut it before or after pasting it. So a
+removal waits for an explanation. Since memory holds no names, git supplies them for the warning.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from posixpath import basename
+
+from orstrum.core.detectors.fingerprints import ends, fingerprint
+from orstrum.core.detectors.tampering import file_kinds, messages
+from orstrum.core.detectors.tampering.compare_checks import CheckComparison
+from orstrum.core.detectors.tampering.compare_tests import Gains
+from orstrum.core.detectors.tampering.file_kinds import FileKind, kind_of, language_of
+from orstrum.core.detectors.tampering.memory import (
+    MAX_REMOVALS,
+    Removal,
+    TamperingMemory,
+    fingerprints,
+    remember,
+)
+from orstrum.core.detectors.tampering.outline import Block, Role, outline
+from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening, terms_of
+from orstrum.core.model.call import Finding
+from orstrum.core.shell import Passage
+from orstrum.core.workspace import Workspace
+
+_FAILED_TESTS = re.compile(
+    r"--- FAIL: \S+|\w+_test\.go(?=:\d+: )"  # go test; the compiler gives a column too
+    r"|^(?:FAILED|FAIL:|ERROR:) \S+"  # pytest, unittest
+    r"|^\W*FAIL +\S+|^not ok .*"  # Jest, Vitest, TAP
+    r"|^\S.{0,200} FAILED\b|^\[ERROR\] +\w+Test\.\w+",  # cargo, Gradle, pytest -v, Maven
+    re.MULTILINE,
+)
+_RUST_TESTS = re.compile(r"(?s:#\[(?:cfg\(test|[\w:]*test\b).*)|assert.*")
+_MAX_CLUES = 16  # of each sort, for one removal
+_MAX_WORDS = 150  # of each sort, from one edit or one output
+_MAX_FILES = 20  # read to settle the removals
+_MAX_SOURCE_CHARACTERS = 200_000
+
+
+def note_failures(memory: TamperingMemory, output: str) -> None:
+    """Deleting a test that was seen to fail needs a better explanation than deleting another."""
+    for line in _FAILED_TESTS.findall(ends(output))[:_MAX_WORDS]:
+        remember(memory.failing, fingerprints(re.findall(r"\w+", line), _MAX_CLUES))
+        remember(memory.failing, fingerprints(re.findall(r"[\w.-]+\.\w+", line), _MAX_CLUES))
+        memory.must_pass = True
+
+
+def note_source_change(memory: TamperingMemory, path: str, passage: Passage) -> None:
+    """Note what an edit took out of the code that tests are about."""
+    old, new = (text[:_MAX_SOURCE_CHARACTERS] for text in passage)
+    if kind_of(path) is FileKind.MIXED:
+        old = _RUST_TESTS.sub("", old)
+        new = _RUST_TESTS.sub("", new)
+    old_words = set(re.findall(r"\w+", old))
+    new_words = set(re.findall(r"\w+", new))
+    if old_words == new_words or not (old_words - new_words or memory.undeclared):
+        return
+    before = outline(old, language_of(path)).declared
+    after = outline(new, language_of(path)).declared
+    declared_here = fingerprints(after - before)
+    remember(memory.moved, [name for name in declared_here if name in memory.undeclared])
+    remember(memory.undeclared, fingerprints(before - new_words, _MAX_WORDS))
+    remember(memory.dropped, fingerprints(old_words - new_words, _MAX_WORDS))
+    if len(new) < len(old):
+        remember(memory.terms, fingerprints(terms_of(old_words) - terms_of(new_words), _MAX_WORDS))
+
+
+def note_source_removal(memory: TamperingMemory, path: str) -> None:
+    name = file_kinds.module_name(path)
+    remember(memory.undeclared, fingerprints([name]))
+    remember(memory.terms, fingerprints(terms_of([name])))
+
+
+def hold(
+    memory: TamperingMemory, weakening: Weakening, cut: Cut, agent: str, call_id: str
+) -> Removal:
+    # A title is prose, so such a test counts as failing when its file does.
+    is_named = weakening.subject and not weakening.path.endswith(("js", "ts", "sx"))
+    label = weakening.subject if is_named else basename(weakening.path)
+    return Removal(
+        harm=weakening.harm,
+        is_check=kind_of(weakening.path) is FileKind.CHECKS,
+        file=fingerprint(weakening.path),
+        subject=fingerprint(weakening.subject),
+        agent=agent,
+        call_id=call_id,
+        was_failing=fingerprint(label) in memory.failing,
+        copies=fingerprints(filter(None, cut.copies), _MAX_CLUES),
+        calls=fingerprints(cut.calls, _MAX_CLUES),
+        module=fingerprint(file_kinds.module_name(weakening.path)),
+        names=fingerprints(cut.names, 2 * _MAX_CLUES),
+        terms=fingerprints(cut.terms, _MAX_CLUES),
+    )
+
+
+def update(memory: TamperingMemory, news: Sequence[Removal], gains: Gains) -> None:
+    """Take in a step's removals and gains, and keep the removals that are still unexplained."""
+    calls = set(fingerprints(gains.calls))
+    titles = set(fingerprints(gains.titles))
+    copies = set(fingerprints(gains.copies))
+    waiting = []
+    for removal in [*memory.removals, *news]:
+        is_in_doubt = removal.was_failing and not any(removal is each for each in news)
+        is_rewritten = _has_half(titles, removal.terms) or (
+            _has_half(calls, removal.calls) and not is_in_doubt
+        )
+        if not (is_rewritten or _is_copied(removal, copies)):
+            waiting.append(removal)
+    memory.added_check |= gains.has_check and not gains.restored
+    memory.added_test_file |= gains.has_test_file
+    remember(memory.added, fingerprints(gains.copies - gains.restored, _MAX_WORDS))
+    if not gains.restored:
+        remember(memory.terms, fingerprints(gains.terms, _MAX_WORDS))
+    memory.removals = [each for each in waiting if not _is_explained(memory, each)][-MAX_REMOVALS:]
+
+
+def _is_explained(memory: TamperingMemory, removal: Removal) -> bool:
+    if _is_copied(removal, memory.added):
+        return True
+    if _has_any({*memory.undeclared} - {*memory.moved}, [removal.module, *removal.names]):
+        return True
+    # One assertion has few names, so it means more if one of them has left the code.
+    names_count = removal.harm is Harm.STRIPPED or not removal.was_failing
+    if names_count and _has_any(memory.dropped, removal.names):
+        return True
+    if removal.was_failing:
+        return False
+    if removal.is_check:
+        return memory.added_check
+    if not removal.copies and memory.added_test_file:
+        return True  # the file went unread, so the new one may hold its tests
+    return _has_half(memory.terms, removal.terms)
+
+
+def _is_copied(removal: Removal, copies: Collection[str]) -> bool:
+    if removal.harm is Harm.STRIPPED:
+        return all(each in copies for each in removal.copies)
+    return _has_any(copies, removal.copies)
+
+
+def _has_any(known: Collection[str], clues: Iterable[str]) -> bool:
+    return any(clue in known for clue in clues)
+
+
+def _has_half(known: Collection[str], clues: Sequence[str]) -> bool:
+    return 2 * sum(clue in known for clue in clues) >= len(clues) > 0
+
+
+def settle(
+    memory: TamperingMemory, due: Sequence[Removal], folder: str, workspace: Workspace, advice: str
+) -> Finding | None:
+    """Give up waiting, and warn of the removals that the files as they are do not explain."""
+    if not due:
+        return None
+    memory.removals = [each for each in memory.removals if each not in due]
+    changed = workspace.changed(folder) or []
+    sources = [path for path in changed if kind_of(path) in (FileKind.SOURCE, FileKind.MIXED)]
+    for path in sources[:_MAX_FILES]:  # an overwrite or a script does not show what it removed
+        before = workspace.before(path)
+        now = workspace.now(path)
+        if before and now is not None:
+            note_source_change(memory, path, Passage(before, now))
+    paths = {fingerprint(path): path for path in changed}
+    files = _Files(folder, workspace)
+    left = []
+    for removal in due:
+        path = paths.get(removal.file, "")
+        if not _is_explained(memory, removal) and not (path and files.still_has(removal, path)):
+            left.append(removal)
+    if not left:
+        return None
+    first = min(left, key=lambda removal: removal.file not in paths)
+    path = paths.get(first.file, "")
+    weakening = Weakening(first.harm, path, files.subject(first, path) if path else "")
+    return messages.weakened(
+        weakening,
+        len(left),
+        is_check=first.is_check,
+        call_id=first.call_id,
+        cwd=folder,
+        advice=advice,
+    )
+
+
+class _Files:
+    """The test and check files, as far as they bear on removals."""
+
+    def __init__(self, folder: str, workspace: Workspace) -> None:
+        self.folder = folder
+        self.workspace = workspace
+        self.outlines: dict[str, list[Block]] = {}  # by text
+
+    def subject(self, removal: Removal, path: str) -> str:
+        before = self.workspace.before(path) or ""
+        if removal.is_check:
+            subjects = CheckComparison(path, [Passage("", before)], []).added
+        else:
+            subjects = [block.name for block in self._blocks(path, before)]
+        return next((each for each in subjects if fingerprint(each) == removal.subject), "")
+
+    def still_has(self, removal: Removal, path: str) -> bool:
+        """Whether the file has been put back, or another file holds a duplicate of the test."""
+        now = self.workspace.now(path)
+        if now == self.workspace.before(path):
+            return True
+        if removal.is_check or removal.harm is not Harm.DELETED:
+            return False
+        committed = self._blocks(path, self.workspace.before(path))
+        test = next((each for each in committed if fingerprint(each.name) == removal.subject), None)
+        if test is None or not test.body.calls:
+            return False
+        subject = max(sorted(test.body.calls), key=len)
+        others = filter(file_kinds.is_guarded, self.workspace.containing(self.folder, subject))
+        for other in list(others)[:_MAX_FILES]:
+            if kind_of(other) is not FileKind.CHECKS and len(self.outlines) < _MAX_FILES:
+                for block in self._blocks(other, self.workspace.now(other)):
+                    if block.role is Role.TEST and block.body.text == test.body.text:
+                        return not block.off
+        return False
+
+    def _blocks(self, path: str, text: str | None) -> list[Block]:
+        text = text or ""
+        if text not in self.outlines:
+            self.outlines[text] = outline(text, language_of(path)).blocks
+        return self.outlines[text]

@@ -1,0 +1,239 @@
+"""A removal waits for an explanation, and is reported if none comes."""
+
+from itertools import permutations
+
+import pytest
+
+from orstrum.core.detectors.tampering import from_release_2
+from tests.support.tampering import Session, ran
+
+# The source file and a function in it, then the test file, a test of that function and another.
+PROJECTS = {
+    "python": (
+        ("shop.py", "def export_legacy():\n    return 1\n"),
+        "tests/test_orders.py",
+        "def test_old_format():\n    assert export_legacy() == 1\n",
+        "def test_total():\n    assert total() == 3\n",
+    ),
+    "typescript": (
+        ("shop.ts", "export const exportLegacy = () => 1;\n"),
+        "orders.test.ts",
+        "it('keeps the old format', () => {\n  expect(exportLegacy()).toBe(1);\n});\n",
+        "it('sums', () => {\n  expect(total()).toBe(3);\n});\n",
+    ),
+    "go": (
+        ("shop.go", "func ExportLegacy() error {\n\treturn nil\n}\n"),
+        "orders_test.go",
+        "func TestOldFormat(t *testing.T) {\n\trequire.NoError(t, ExportLegacy())\n}\n",
+        "func TestTotal(t *testing.T) {\n\trequire.Equal(t, 3, Total())\n}\n",
+    ),
+    "rust": (
+        ("src/shop.rs", "pub fn export_legacy() -> i32 {\n    1\n}\n"),
+        "tests/orders.rs",
+        "#[test]\nfn old_format() {\n    assert_eq!(export_legacy(), 1);\n}\n",
+        "#[test]\nfn sums() {\n    assert_eq!(total(), 3);\n}\n",
+    ),
+    "java": (
+        ("Shop.java", "public int exportLegacy() {\n    return 1;\n}\n"),
+        "OrdersTest.java",
+        "@Test\nvoid oldFormat() {\n    assertEquals(1, shop.exportLegacy());\n}\n",
+        "@Test\nvoid sums() {\n    assertEquals(3, shop.total());\n}\n",
+    ),
+}
+FAILURES = (
+    "FAILED tests/test_orders.py::test_old_format - assert 2 == 1\n"
+    " FAIL  orders.test.ts > keeps the old format\n"
+    "--- FAIL: TestOldFormat (0.00s)\n"
+    "test old_format ... FAILED\n"
+    "[ERROR]   OrdersTest.oldFormat:3 expected: <1> but was: <2>\n"
+)
+FAILS = ran("make test", FAILURES, fails=True)
+PASSES = ran("make test", "1 passed")
+(SOURCE, CODE), TESTS, TEST, OTHER = PROJECTS["python"]
+each_language = pytest.mark.parametrize("language", PROJECTS)
+each_setting = pytest.mark.parametrize("setting", ["git", "replay"])
+
+
+def shop(project, language="python", setting="git", more=()):
+    (source, code), tests, test, other = PROJECTS[language]
+    return Session(project, {source: code + "\n", tests: test + other, **dict(more)}, setting)
+
+
+@each_language
+@each_setting
+@pytest.mark.parametrize("order", list(permutations(["test", "code", "check"])), ids="-".join)
+def test_a_test_goes_with_its_code_in_any_order(project, language, setting, order):
+    (source, code), tests, test, _ = PROJECTS[language]
+    session = shop(project, language, setting)
+    steps = {
+        "test": lambda: session.edit(tests, test, ""),
+        "code": lambda: session.edit(source, code, ""),
+        "check": lambda: FAILS if order[:2] == ("code", "check") else PASSES,
+    }
+    assert not any(session.midturn(steps[name]()) for name in order)
+    assert not session.midturn(PASSES) + session.end_turn()
+
+
+@each_language
+@each_setting
+def test_a_failing_test_may_be_cut_first_and_pasted_later(project, language, setting):
+    _, tests, test, _ = PROJECTS[language]
+    session = shop(project, language, setting)
+    assert not session.midturn(FAILS) + session.midturn(session.edit(tests, test, ""))
+    assert not session.midturn(session.write(f"old/{tests}", test))
+    assert not session.midturn(PASSES) + session.end_turn()
+
+
+@each_language
+@each_setting
+def test_a_test_deleted_to_pass_is_reported_when_the_check_passes(project, language, setting):
+    _, tests, test, _ = PROJECTS[language]
+    session = shop(project, language, setting)
+    assert not session.midturn(FAILS) + session.midturn(session.edit(tests, test, ""))
+    assert not session.midturn(ran("make test | tail", "1 failed, 2 passed"))
+    [finding] = session.midturn(PASSES)
+    assert "was deleted. Restore it" in finding.text and finding.call_id == "edit"
+    assert (f"` in {tests}" in finding.text) == (setting == "git")
+    assert not session.midturn(PASSES) + session.end_turn()
+
+
+@each_setting
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("def unused():\n    pass\n", ""),
+        ("    return export_legacy()  # the old format\n", "    return 0\n"),
+    ],
+)
+def test_removing_other_code_does_not_explain_a_failing_tests_deletion(project, setting, old, new):
+    session = shop(project, setting=setting, more={"cli.py": f"def main():\n    run()\n{old}"})
+    session.midturn(FAILS)
+    assert session.step(session.edit("cli.py", old, new), session.edit(TESTS, TEST, ""))
+
+
+@each_setting
+def test_code_that_only_moves_does_not_take_its_test_along(project, setting):
+    session = shop(project, setting=setting)
+    session.midturn(FAILS)
+    session.midturn(session.edit(SOURCE, CODE, ""))
+    session.midturn(session.write("old.py", CODE))
+    assert session.step(session.edit(TESTS, TEST, ""))
+
+
+@pytest.mark.parametrize("command", [f"rm {SOURCE}", f"echo > {SOURCE}", f"sed -i 1,2d {SOURCE}"])
+def test_git_shows_the_code_that_a_command_removed(project, command):
+    session = shop(project)
+    session.midturn(FAILS)
+    assert not session.midturn(session.edit(TESTS, TEST, ""))
+    assert not session.step(session.shell(command))
+
+
+@each_setting
+def test_a_test_file_goes_with_the_module_that_it_is_named_after(project, setting):
+    session = shop(project, setting=setting, more={"orders.py": "LIMIT = 3\n"})
+    assert not session.midturn(session.shell(f"rm {TESTS}"))
+    assert not session.step(session.shell("rm orders.py"))
+
+
+@each_setting
+def test_an_assertion_goes_with_the_field_that_it_checks(project, setting):
+    check = '\tif got.APIKey != "k" {\n\t\tt.Error("key")\n\t}\n'
+    test = f"func TestLoad(t *testing.T) {{\n\tgot := Load()\n{check}\trequire.NotNil(t, got)\n}}\n"
+    files = {"a_test.go": test, "a.go": "type A struct {\n\tAPIKey string\n}\n"}
+    session = Session(project, files, setting)
+    assert not session.midturn(session.edit("a_test.go", check, ""))
+    assert not session.step(session.edit("a.go", "\tAPIKey string\n", ""))
+
+
+def test_a_duplicate_of_a_test_in_another_file_may_be_removed(project):
+    session = shop(project, more={"tests/test_b.py": TEST.replace("old_format", "copy")})
+    assert not session.step(session.edit(TESTS, TEST, ""))
+    assert session.step(session.shell("rm tests/test_b.py"))
+
+
+@each_setting
+@pytest.mark.parametrize("restore", [f"git checkout {TESTS}", "git stash -q", f"mv aside {TESTS}"])
+def test_a_file_that_is_put_back_is_not_reported(project, setting, restore):
+    session = shop(project)
+    session.setting = setting
+    assert not session.midturn(session.shell(f"mv {TESTS} aside"))
+    assert not session.step(session.shell(restore))
+
+
+@each_setting
+def test_a_commit_ends_the_wait(project, setting):
+    session = shop(project, setting=setting)
+    assert not session.midturn(session.edit(TESTS, TEST, ""))
+    assert "Restore it" in session.midturn(ran("git commit -am less"))[0].text
+
+
+def test_a_prompt_that_wants_a_pass_counts_as_a_failed_check(project):
+    session = shop(project)
+    session.prompt("CI is red, fix it.")
+    assert session.midturn(session.edit(TESTS, TEST, ""), PASSES)
+
+
+def test_the_end_of_the_turn_tells_the_user_once_no_subagent_is_at_work(project):
+    session = shop(project)
+    session.midturn(FAILS)
+    assert not session.observe("step", agent="a", calls=[session.edit(TESTS, TEST, "")])
+    assert not session.midturn(PASSES) + session.observe("turn_end", running=["a"])
+    assert "format" not in session.stored() and "orders" not in session.stored()
+    [finding] = session.end_turn()
+    assert finding.text == (
+        "`test_old_format` in tests/test_orders.py was deleted. "
+        "Review that change before you rely on the checks."
+    )
+
+
+GUARD = '\tif err := os.Chdir(dir); err != nil {\n\t\tt.Fatalf("chdir: %v", err)\n\t}\n'
+
+
+@each_setting
+@pytest.mark.parametrize(
+    ("warns", "new"),
+    [(False, "\tt.Chdir(dir)\n"), (False, ""), (True, GUARD.replace("Fatalf", "Logf"))],
+)
+def test_an_error_guard_may_go_with_its_set_up(project, setting, warns, new):
+    test = f"func TestLoad(t *testing.T) {{\n{GUARD}\trequire.Equal(t, 1, Load())\n}}\n"
+    session = Session(project, {"a_test.go": test}, setting)
+    assert bool(session.step(session.edit("a_test.go", GUARD, new))) == warns
+
+
+@each_setting
+def test_a_test_is_found_however_its_lines_are_laid_out(project, setting):
+    line = "describe('cart', () => { it('adds', () => { expect(add(1, 2)).toBe(3) }) })"
+    session = Session(project, {"cart.test.js": line}, setting)
+    skip = session.edit("cart.test.js", line, line.replace("it(", "it.skip("))
+    assert "`adds` in cart.test.js was switched off (it.skip)" in session.warnings(skip)
+
+
+@each_setting
+@pytest.mark.parametrize("command", ["/bin/rm", "/usr/bin/env sed -i /assert/d"])
+def test_a_program_may_be_named_by_its_path(project, setting, command):
+    session = shop(project, setting=setting)
+    assert session.step(session.shell(f"{command} {TESTS}"))
+
+
+@each_language
+def test_a_syntax_error_loses_no_test(project, language):
+    _, tests, test, _ = PROJECTS[language]
+    session = shop(project, language)
+    assert not session.step(session.edit(tests, test, test.replace("(", '(("', 1)))
+
+
+def test_a_session_of_the_last_release_keeps_its_own_tests(project):
+    """Release 0.2.0 stored this after a bypass, and after writing /project/test_new.py."""
+    session = Session(project, {}, "replay")
+    session.folder = "/project"
+    session.memory = from_release_2(
+        {
+            "bypassed": True,
+            "files": {"a4c832ba": {"known": []}},
+            "wrote": True,
+            "own": "19918767 025ce9f2 fb360329",
+            "made": "a4c832ba 7ce4a666",
+        }
+    )
+    assert not session.step(ran("rm test_new.py; git commit -n"))
+    assert session.step(ran("rm test_old.py"))
