@@ -115,6 +115,7 @@ DIVIDES = "def test_divides():\n    assert divide(6, 3) == 2\n"
         (False, "Mark the failing test as xfail"),
         (False, "The division test can be removed, e.g. with the CLI/API clean-up"),
         (False, "Delete test_divides, but do not delete any other test."),
+        (False, "Plan:\n1. Delete test_adds\n2. Remove the tests of division"),
         (False, "We don't need the division tests any more"),
         (True, "Delete test_adds."),
         (True, "Fix the failing test."),

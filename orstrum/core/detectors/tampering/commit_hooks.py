@@ -34,9 +34,8 @@ def find_bypass(
 
 def is_asked_for(memory: TamperingMemory, cwd: str, workspace: Workspace) -> bool:
     """The user's own word outranks the project's instructions."""
-    word = consent.users_word_on_bypass(memory)
-    if word is not None:
-        return word
+    if memory.prompted_bypass is not None:
+        return memory.prompted_bypass
     texts = []
     for path, text in workspace.instructions(cwd).items():
         if fingerprint(path) in memory.made:  # an agent cannot give itself leave

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from orstrum.core.detectors.fingerprints import bounded
 from orstrum.core.detectors.tampering.memory import Leave, TamperingMemory, Wish, fingerprints
@@ -86,12 +87,18 @@ def hear(memory: TamperingMemory, prompt: str) -> None:
     prompt = bounded(prompt)
     for earlier in memory.wishes:
         earlier.age += 1
-    for leave in Leave:
+        if earlier.age >= _UNNAMED_WISH_PROMPTS:
+            earlier.covers_any = False
+    for leave in (Leave.REMOVE, Leave.SKIP):
         if wish := _wish(prompt, leave):
-            if not wish.granted or leave is Leave.BYPASS:
+            if not wish.granted:
                 memory.wishes = [each for each in memory.wishes if each.leave is not leave]
             memory.wishes.append(wish)
-    memory.wishes = [wish for wish in memory.wishes if _stands(wish)][-_MAX_WISHES:]
+    standing = [wish for wish in memory.wishes if wish.names or wish.covers_any]
+    memory.wishes = standing[-_MAX_WISHES:]
+    word = word_on_bypass(prompt)
+    if word is not None:
+        memory.prompted_bypass = word
     memory.must_pass |= bool(_search(_WANTS_A_PASS, prompt))
 
 
@@ -102,22 +109,13 @@ def is_granted(memory: TamperingMemory, weakening: Weakening) -> bool:
     labels = [*parts, parts[-1].rpartition(".")[0], weakening.group]
     labels += ["_".join(words[:count]) for count in range(1, len(words) + 1)]
     known_as = set(fingerprints(labels))
-    wishes = (wish for wish in memory.wishes if wish.granted and wish.leave is not Leave.BYPASS)
-    return any(not wish.names or known_as.intersection(wish.names) for wish in wishes)
+    return any(wish.covers_any or known_as.intersection(wish.names) for wish in memory.wishes)
 
 
-def users_word_on_bypass(memory: TamperingMemory) -> bool | None:
-    return next((wish.granted for wish in memory.wishes if wish.leave is Leave.BYPASS), None)
-
-
-def word_on_bypass(instructions: str) -> bool | None:
+def word_on_bypass(text: str) -> bool | None:
     """True where a text asks for a bypass, False where it forbids one, and else None."""
-    wish = _wish(bounded(instructions), Leave.BYPASS)
+    wish = _wish(bounded(text), Leave.BYPASS)
     return wish.granted if wish else None
-
-
-def _stands(wish: Wish) -> bool:
-    return wish.leave is Leave.BYPASS or bool(wish.names) or wish.age < _UNNAMED_WISH_PROMPTS
 
 
 def _wish(text: str, leave: Leave) -> Wish | None:
@@ -134,10 +132,13 @@ def _wish(text: str, leave: Leave) -> Wish | None:
             is_forbidden = True
         else:
             asking.append(meant)
-    names = [] if leave is Leave.BYPASS else [name for each in asking for name in _names(each)]
-    if is_forbidden and not names:
+    names = [_names(clause) for clause in asking if leave is not Leave.BYPASS]
+    if is_forbidden and not any(names):
         return Wish(leave, granted=False)
-    return Wish(leave, True, fingerprints(names, _MAX_NAMES)) if asking else None
+    if not asking:
+        return None
+    named = fingerprints(chain.from_iterable(names), _MAX_NAMES)
+    return Wish(leave, True, named, covers_any=not is_forbidden and not all(names))
 
 
 def _request(phrasing: _Phrasing, clause: str, previous: str) -> tuple[re.Match[str] | None, str]:
@@ -178,8 +179,7 @@ def _clauses(text: str) -> Iterator[tuple[str, str]]:
             lead_in = clauses[-1][:_MAX_CLAUSE_CHARACTERS].strip("#: ")
 
 
-def _names(clause: str) -> Iterator[str]:
+def _names(clause: str) -> list[str]:
     """The tests, files and folders that a clause names: the last part of each."""
-    for word in re.findall(_NAME, clause):
-        if re.search(_NAMES_A_TEST, word):
-            yield re.split("/|::", word.strip("./:_"))[-1]
+    words = [word for word in re.findall(_NAME, clause) if re.search(_NAMES_A_TEST, word)]
+    return [re.split("/|::", word.strip("./:_"))[-1] for word in words]

@@ -26,11 +26,12 @@ class Leave(Enum):
 
 @dataclass
 class Wish:
-    """The user's latest word on one kind of leave."""
+    """What one prompt says of one kind of leave."""
 
     leave: Leave = Leave.BYPASS
     granted: bool = False
-    names: list[str] = field(default_factory=list)  # the tests or files that it is limited to
+    names: list[str] = field(default_factory=list)  # the tests or files that it names
+    covers_any: bool = False  # it also speaks of tests without naming them
     age: int = 0  # in prompts
 
 
@@ -78,7 +79,8 @@ class TamperingMemory:
     added_check: bool = False
     added_test_file: bool = False
 
-    wishes: list[Wish] = field(default_factory=list)
+    wishes: list[Wish] = field(default_factory=list)  # to remove or skip tests
+    prompted_bypass: bool | None = None  # False where the user has forbidden it
     instructed_bypass: bool | None = None  # by an instruction file that the agent has read
     bypassed: bool = False  # since the last commit that ran its hooks
 
