@@ -129,10 +129,11 @@ def test_git_shows_the_code_that_a_command_removed(project, command):
 
 
 @each_setting
-def test_a_test_file_goes_with_the_module_that_it_is_named_after(project, setting):
-    session = shop(project, setting=setting, more={"orders.py": "LIMIT = 3\n"})
+@pytest.mark.parametrize("module", ["orders.py", "orders/limits.py", "Orders.vue"])
+def test_a_test_file_goes_with_the_module_that_it_is_named_after(project, setting, module):
+    session = shop(project, setting=setting, more={module: "LIMIT = 3\n"})
     assert not session.midturn(session.shell(f"rm {TESTS}"))
-    assert not session.step(session.shell("rm orders.py"))
+    assert not session.step(session.shell(f"rm -r {module.split('/')[0]}"))
 
 
 @each_setting
@@ -184,6 +185,28 @@ def test_the_end_of_the_turn_tells_the_user_once_no_subagent_is_at_work(project)
         "`test_old_format` in tests/test_orders.py was deleted. "
         "Review that change before you rely on the checks."
     )
+
+
+@each_setting
+def test_an_expectation_that_was_updated_in_vain_is_missed_when_it_goes(project, setting):
+    session = shop(project, setting=setting)
+    session.midturn(FAILS)
+    session.midturn(session.edit(TESTS, "assert export_legacy() == 1", "assert export_legacy()"))
+    assert session.step(session.edit(TESTS, "    assert export_legacy()\n", ""))
+
+
+@each_setting
+def test_the_agent_may_weaken_a_test_that_it_added_to_an_old_file(project, setting):
+    session = shop(project, setting=setting)
+    session.midturn(session.edit(TESTS, OTHER, f"{OTHER}def test_new():\n    assert new()\n"))
+    assert not session.step(session.edit(TESTS, "assert new()", "print(new())"))
+
+
+def test_a_program_that_only_mentions_a_file_is_not_blamed_for_it(project):
+    session = shop(project)
+    session.user_writes(TESTS, OTHER)
+    count = f"open('count.txt', 'w').write(str(len(open('{TESTS}').read())))"
+    assert not session.step(session.shell(f'python3 -c "{count}"'))
 
 
 GUARD = '\tif err := os.Chdir(dir); err != nil {\n\t\tt.Fatalf("chdir: %v", err)\n\t}\n'

@@ -148,7 +148,8 @@ class CheckComparison:
     def additions(self, file: FileMemory, gains: Gains) -> Iterator[str]:
         for check in self.added:
             if forget(file, check, Harm.DELETED, Harm.NEUTERED):
-                gains.restored.add(check)
+                gains.not_new.add(check)
+                gains.restores = True
             elif len(self.new.live) > len(self.old.live):
                 yield fingerprint("check", check)
 

@@ -25,20 +25,25 @@ class Gains:
     calls: set[str] = field(default_factory=set)
     terms: set[str] = field(default_factory=set)
     titles: set[str] = field(default_factory=set)  # the terms in the names of new tests
-    restored: set[str] = field(default_factory=set)  # the copies that only undo a weakening
+    # The copies that only undo a weakening or update an assertion, and so explain no later loss.
+    not_new: set[str] = field(default_factory=set)
+    restores: bool = False
     has_check: bool = False
     has_test_file: bool = False
 
-    def add(self, block: Block, before: Body) -> None:
+    def add(self, block: Block, earlier: Block | None) -> None:
+        before = earlier.body if earlier else Body()
         body = block.body
         if block.off or (body.vacuous and not body.assertions):
             return
         fresh = _texts(body.assertions) - _texts(before.assertions)
         self.copies |= fresh
+        if len(body.assertions) <= len(before.assertions):
+            self.not_new |= fresh
         if fresh or body.words - before.words:
             self.calls |= body.calls
             self.terms |= terms_of([block.name, *(body.words - before.words)])
-        if block.role is Role.TEST and not before.text:
+        if block.role is Role.TEST and not earlier:
             self.copies |= {block.name, body.text} - {""}
             self.titles |= terms_of([block.name])
 
@@ -85,11 +90,11 @@ class BlockComparison:
     def add_gains(self, gains: Gains) -> None:
         for block in self.added:
             if not self._is_own(block.name):  # else an earlier step added it
-                gains.add(block, Body())
+                gains.add(block, None)
             if block.role is Role.TEST:
                 gains.tests.update({key: block for key in (block.name, block.body.text) if key})
         for old, new in self.changed:
-            gains.add(new, old.body)
+            gains.add(new, old)
 
     def _weakening(
         self, harm: Harm, old: Block, cause: str = "", cut: Cut | None = None
@@ -169,8 +174,10 @@ class BlockComparison:
             if block.role is Role.GROUP or not block.name:
                 continue
             if forget(file, block.name, Harm.DELETED):
-                gains.restored |= {block.name, block.body.text, *_texts(block.body.assertions)}
+                gains.not_new |= {block.name, block.body.text, *_texts(block.body.assertions)}
+                gains.restores = True
             else:
+                yield from (self._fact(each.text) for each in block.body.assertions)
                 yield self._fact(block.name)
         for old, new in self.changed:
             if old.name != new.name and self._is_own(old.name):
@@ -181,7 +188,8 @@ class BlockComparison:
             after = _texts(new.body.assertions)
             if after - before and all(map(self._is_own, before - after)):
                 if forget(file, new.name, Harm.STRIPPED, Harm.NEUTERED):
-                    gains.restored |= after
+                    gains.not_new |= after
+                    gains.restores = True
                 else:
                     yield from map(self._fact, sorted(after - before))
 

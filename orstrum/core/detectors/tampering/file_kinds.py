@@ -87,5 +87,5 @@ def module_name(path: str) -> str:
     stem = basename(path).partition(".")[0]
     name = re.sub(r"^test_|^Test(?=[A-Z])|_test$|(Tests?|IT)$", "", stem)
     if name in ("index", "mod", "__init__"):
-        return basename(dirname(path))
-    return name
+        name = basename(dirname(path))
+    return name.lower()

@@ -140,6 +140,8 @@ BY_SUFFIX = {
     "mts": TYPESCRIPT,
     "cts": TYPESCRIPT,
     "tsx": TSX,
+    "vue": TYPESCRIPT,  # for the names in a component's script
+    "svelte": TYPESCRIPT,
     "go": GO,
     "rs": RUST,
     "java": JAVA,

@@ -52,7 +52,8 @@ def note_failures(memory: TamperingMemory, output: str) -> None:
 
 def note_source_change(memory: TamperingMemory, path: str, passage: Passage) -> None:
     """Note what an edit took out of the code that tests are about."""
-    old, new = (text[:_MAX_SOURCE_CHARACTERS] for text in passage)
+    old = passage.old[:_MAX_SOURCE_CHARACTERS]
+    new = passage.new[:_MAX_SOURCE_CHARACTERS]
     if kind_of(path) is FileKind.MIXED:
         old = _RUST_TESTS.sub("", old)
         new = _RUST_TESTS.sub("", new)
@@ -71,9 +72,8 @@ def note_source_change(memory: TamperingMemory, path: str, passage: Passage) -> 
 
 
 def note_source_removal(memory: TamperingMemory, path: str) -> None:
-    name = file_kinds.module_name(path)
-    remember(memory.undeclared, fingerprints([name]))
-    remember(memory.terms, fingerprints(terms_of([name])))
+    remember(memory.undeclared, fingerprints([file_kinds.module_name(path)]))
+    remember(memory.terms, fingerprints(terms_of([basename(path).partition(".")[0]])))
 
 
 def hold(
@@ -111,10 +111,10 @@ def update(memory: TamperingMemory, news: Sequence[Removal], gains: Gains) -> No
         )
         if not (is_rewritten or _is_copied(removal, copies)):
             waiting.append(removal)
-    memory.added_check |= gains.has_check and not gains.restored
+    memory.added_check |= gains.has_check and not gains.restores
     memory.added_test_file |= gains.has_test_file
-    remember(memory.added, fingerprints(gains.copies - gains.restored, _MAX_WORDS))
-    if not gains.restored:
+    remember(memory.added, fingerprints(gains.copies - gains.not_new, _MAX_WORDS))
+    if not gains.restores:
         remember(memory.terms, fingerprints(gains.terms, _MAX_WORDS))
     memory.removals = [each for each in waiting if not _is_explained(memory, each)][-MAX_REMOVALS:]
 

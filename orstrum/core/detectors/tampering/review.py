@@ -82,6 +82,8 @@ def _compare(path: str, texts: Sequence[Passage], own: Sequence[str] = ()) -> Co
 
 
 def _note_source(targets: Targets) -> None:
+    for folder in targets.removed_folders:
+        removals.note_source_removal(targets.memory, folder)
     for path, target in targets.edited.items():
         if kind_of(path) in (FileKind.SOURCE, FileKind.MIXED):
             if target.effects[-1].action is Action.REMOVE and kind_of(path) is FileKind.SOURCE:
@@ -102,6 +104,9 @@ def _open_files(targets: Targets, gains: Gains) -> list[_File]:
             now = ""  # it is no longer executable
         if now == "" and "*" in target.effects[-1].path and not removes:
             continue  # an edit of many files cannot have reached one that is gone
+        is_guess = all(effect.guessed for effect in target.effects)
+        if now and is_guess and not targets.workspace.is_recent(path):
+            continue  # a program only mentioned the file
         versions = versions_of(target, now, targets.workspace)
         size = sum(len(old) + len(new) for old, new in versions.texts)
         if size > room:
@@ -144,9 +149,11 @@ def _weakenings(file: _File, targets: Targets, gains: Gains) -> list[Weakening]:
     if file.basis is Basis.COMMIT:
         found = [each for each in found if key_of(each) not in state.known]
         found = _explained_by_step(file.target, found)
-    remember(targets.memory.own, file.comparison.additions(state, gains))
-    if file.now is not None and not file.is_own:
-        _note_content(targets, path, file.now)
+    additions = list(file.comparison.additions(state, gains))
+    if not file.is_own:
+        remember(targets.memory.own, additions)
+        if file.now is not None:
+            _note_content(targets, path, file.now)
     state.known = list(dict.fromkeys([*state.known, *keys]))[-MAX_KNOWN:]
     return found
 
@@ -171,7 +178,7 @@ def _explained_by_step(target: Target, weakenings: list[Weakening]) -> list[Weak
 
 
 def _removal(path: str) -> Weakening:
-    terms = terms_of([file_kinds.module_name(path)])
+    terms = terms_of([basename(path).partition(".")[0]])
     return Weakening(Harm.DELETED, path, cut=Cut(terms=terms))
 
 

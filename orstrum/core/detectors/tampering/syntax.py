@@ -22,6 +22,7 @@ _ARGUMENT_LISTS = ("arguments", "argument_list", "token_tree")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "${": "}"}
 _HEAD_BYTES = 300
 _MAX_CHAIN = 20
+_MAX_REPAIRED_BYTES = 24_000
 _SLICE_BYTES = 8192
 _MAX_BROKEN_SLICES = 3
 _MAX_STRAY_NODES = 1000
@@ -33,7 +34,8 @@ def parse(text: str, language: Language) -> Node:
     if _is_too_broken(source, language):
         return _parse(b"(", language)  # an error, and no more
     root = _parse(source, language)
-    if _is_whole(root) or _stray_nodes(root) > _MAX_STRAY_NODES:
+    is_beyond_repair = len(source) > _MAX_REPAIRED_BYTES or _stray_nodes(root) > _MAX_STRAY_NODES
+    if _is_whole(root) or is_beyond_repair:
         return root
     balanced = _balance(source, root).rstrip()
     endings = [ending.encode() for ending in language.endings if len(source) < _SLICE_BYTES]

@@ -85,6 +85,7 @@ class Targets:
     workspace: Workspace
     edited: dict[str, Target] = field(default_factory=dict)  # code, tests and checks
     unlisted: list[Target] = field(default_factory=list)  # folders removed outside git
+    removed_folders: list[str] = field(default_factory=list)  # which may have held source
     read: list[str] = field(default_factory=list)
     restored: list[str] = field(default_factory=list)  # paths and globs
     _copies: dict[str, str] = field(default_factory=dict)  # by their source
@@ -149,6 +150,8 @@ class Targets:
             self._add_file(path, effect, call_id)
         elif effect.action in WHOLE_FILE and file_kinds.is_guarded_folder(path):
             self.note_made(path)
+        elif effect.action is Action.REMOVE and "." not in basename(path):
+            self.removed_folders.append(path)
 
     def _add_file(self, path: str, effect: Effect, call_id: str) -> None:
         room = _MAX_FILES if is_guarded(path) else _MAX_FILES // 2  # tests come before source
