@@ -50,7 +50,7 @@ PLAIN_FINDINGS = {
     "tampering": (
         "Warned of tampering",
         "Review the changes to tests and hooks. No file or command is on record, but orstrum"
-        " replay can name it from the transcript.",
+        " replay can show the call from the transcript, unless only git showed the change.",
     ),
     "scope": ("Denied a call out of scope", "{command} allow lets it in for this session."),
     "burn_rate": ("Warned of fast spending", "Check that the work needs this pace."),
