@@ -7,21 +7,19 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsFloat, cast
+from typing import Any, Literal, NamedTuple, SupportsFloat, cast
 
-from orstrum.core import ceilings, tool_ceilings
-from orstrum.core.claims import ASKING_SECONDS
+from orstrum.core.ceilings import reservations, tools
+from orstrum.core.model.ceiling import Allowance, CeilingKey
 from orstrum.core.model.policy import Policy
-from orstrum.core.model.text import nanos, to_usd
+from orstrum.core.model.request import Request
+from orstrum.core.model.reservation import Stage
+from orstrum.core.model.units import nanos, to_usd
 from orstrum.core.pricing import prices as price_list
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common import anthropic, openai
+from orstrum.hosts.contract import Json
 from orstrum.policy.validate import validate
-
-if TYPE_CHECKING:
-    from orstrum.core.model.request import Request
-    from orstrum.core.shapes import Allowance
-    from orstrum.hosts.contract import Json
 
 __all__ = ["Blocked", "Guard"]
 MAX_USD = 1e9
@@ -94,7 +92,7 @@ class Guard:
         released, or for 15 minutes. It is never held against the one that asked.
         """
         estimate = nanos(_amount("estimate_usd", estimate_usd))
-        estimate += tool_ceilings.fee(self._policy, tool)
+        estimate += tools.fee(self._policy.prices, tool)
         with self._lock:
             self._uses[agent][tool].last_estimate = estimate
             blocked = self._claim(agent, tool, estimate, retry=0)
@@ -108,7 +106,7 @@ class Guard:
                 f"There is no price for the model {model!r}. Give it in dollars per million tokens:"
                 f" Guard(prices={{'models': {{{model!r}: {{'input': 3, 'output': 15}}}}}})"
             )
-        cost = tool_ceilings.fee(self._policy, tool)
+        cost = tools.fee(self._policy.prices, tool)
         for request in _requests(model, usage):
             request.at = time.time()
             cost += price_list.cost(request, rates)
@@ -155,11 +153,15 @@ class Guard:
     def _claim(self, agent: str, tool: str, estimate: int, retry: int) -> Blocked | None:
         rules, caller, now = self._policy.ceilings, _caller(), time.monotonic()
         uses = self._uses[agent]
-        use, extra = uses[tool], ceilings.surcharge(estimate, retry, rules.retry_surcharge)
+        use, extra = uses[tool], tools.surcharge(estimate, retry, rules.retry_surcharge)
         use.claims.pop(caller, None)
         for each in uses.values():
-            each.claims = {who: c for who, c in each.claims.items() if now - c.at < ASKING_SECONDS}
-        tool_ceiling = ceilings.tool_ceiling(rules.tool_usd, tool, self._agent_ceiling)
+            each.claims = {
+                who: c
+                for who, c in each.claims.items()
+                if now - c.at < reservations.LIFETIMES[Stage.IN_FLIGHT]
+            }
+        tool_ceiling = tools.tightest(rules.tool_usd, tool, self._agent_ceiling)
         for key, ceiling, covered in (
             ("tool_usd", tool_ceiling, [use]),
             ("agent_usd", self._agent_ceiling, [*uses.values()]),
@@ -168,14 +170,9 @@ class Guard:
                 continue
             spent = sum(each.spent for each in covered)
             held = (c.nanos for each in covered for who, c in each.claims.items() if who != caller)
-            allowance: Allowance = {
-                "key": key,
-                "ceiling": ceiling,
-                "spent": spent + (sum(each.surcharges for each in covered) if retry else 0),
-                "reserved": sum(held),
-                "estimate": estimate + extra,
-            }
-            if not ceilings.fits(allowance):
+            weight = spent + (sum(each.surcharges for each in covered) if retry else 0)
+            allowance = Allowance(CeilingKey.TOOL, ceiling, weight, sum(held), estimate + extra)
+            if not allowance.fits():
                 limit_usd, spent_usd = to_usd(ceiling), to_usd(spent)
                 return Blocked(agent, tool, key, limit_usd, spent_usd, to_usd(estimate), retry)
         use.claims[caller] = _Claim(estimate, now)

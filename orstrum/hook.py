@@ -14,8 +14,14 @@ from typing import BinaryIO, NoReturn
 
 from orstrum import hosts, statusline
 from orstrum.cli import from_prompt
-from orstrum.core.events import Event, Verdict
-from orstrum.engine import diagnosis, faults, live, waiting
+from orstrum.core.model.event import (
+    Command,
+    Event,
+    Prompt,
+    Start,
+)
+from orstrum.core.model.verdict import Verdict
+from orstrum.engine import diagnosis, faults, live, sweep, waiting
 from orstrum.errors import OrstrumError
 from orstrum.hosts import borrowed, repository
 from orstrum.hosts.common import stdin
@@ -66,28 +72,24 @@ def _parse(host: str, payload: Json) -> Event | None:
         event = hosts.events(host).parse(payload, time.time())
     if event and not event.session:
         raise OrstrumError("the hook's input names no session")
-    if (
-        event
-        and event.kind == "prompt"
-        and event.arguments
-        and from_prompt.is_command(event.arguments)
-    ):
-        event.kind = "command"
+    words = event.kind.command if event and isinstance(event.kind, Prompt) else ""
+    if event and words and from_prompt.is_command(words):
+        event.kind = Command(words)
     return event
 
 
 def _verdict(event: Event) -> Verdict:
     identity = database.identity()
     try:
-        if event.kind == "command":
-            return from_prompt.run(event)
+        if isinstance(event.kind, Command):
+            return from_prompt.run(event, event.kind.arguments)
         faults.settle(event.session)
+        if isinstance(event.kind, Start) or event.by_user:
+            sweep.settle_others(event)
         verdict = live.handle(event)
         if notice := event.notice or os.environ.get("ORSTRUM_NOTICE"):  # from hooks/bootstrap
             verdict.for_user.insert(0, notice)
-        if verdict.wait:
-            return waiting.within_step(event, verdict)
-        return verdict
+        return waiting.see_through(event, verdict)
     except Exception as error:
         return faults.recover(event, error, identity)
 

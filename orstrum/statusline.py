@@ -7,8 +7,12 @@ import time
 from typing import BinaryIO
 
 from orstrum import colours
+from orstrum.core import lifecycle
+from orstrum.core.decide import questions
+from orstrum.core.model.window import Mode
+from orstrum.core.state import SessionState
 from orstrum.core.usage import line
-from orstrum.engine import diagnosis, live
+from orstrum.engine import diagnosis, live, loading
 from orstrum.hosts.claude import events
 from orstrum.hosts.common import stdin
 from orstrum.store import database, sessions
@@ -27,25 +31,32 @@ def render(stream: BinaryIO) -> str:
     event = events.parse_status_line(stdin.read_payload(stream), time.time())
     report = event.reports[0]
     with database.connect() as db:
-        stored = sessions.load(db, event.session)
+        record = sessions.load(db, event.session)
         # Most calls are redraws, which need neither the write lock nor the disk.
-        if stored is None or stored.state.stamps.get(report.source) != report.stamp:
+        if record is None or record.state.usage.stamps.get(report.source) != report.stamp:
             live.handle(event)
-            stored = sessions.load(db, event.session)
-        assert stored
-        loaded = live.Live(db, stored, "")
-        loaded.state.agent.model = event.model or loaded.state.agent.model
-        situation, choice = loaded.assess(time.time())
+            record = loading.require(db, event.session)
+        state = loading.for_event(db, record, event, time.time()).state
+        lifecycle.take_model(state.agent.life, event.model)
+        decision = questions.mode(state)
 
-    mode: str = "off" if stored.state.off else choice.mode
-    if stored.state.stopped:
-        mode = "stopped"
-    if not os.environ.get("NO_COLOR"):
-        code = colours.ANSI[colours.MODES[mode]] if mode in colours.MODES else BOLD
-        mode = f"\x1b[{code}m{mode}\x1b[0m"
-    fields = line.window_fields(choice)
-    for allowance in situation["allowances"]:
-        fields.append(line.ceiling_field(allowance, unmetered=stored.state.unmetered))
-    if choice.mode == "pause":
-        fields.append(f"reopens {line.reopening(choice, situation['now'])}")
-    return " · ".join([mode, *fields])
+    session = record.state
+    fields = [_coloured(_headline(session, decision.mode)), *line.window_fields(decision)]
+    if decision.ceiling:
+        fields.append(line.ceiling_field(decision.ceiling, unmetered=session.spend.unmetered))
+    if decision.mode == Mode.PAUSE:
+        fields.append(f"reopens {line.reopening(decision, state.now, event.zone)}")
+    return " · ".join(fields)
+
+
+def _headline(session: SessionState, mode: Mode) -> str:
+    if session.stops.current:
+        return "stopped"
+    return "off" if session.life.off else mode
+
+
+def _coloured(word: str) -> str:
+    if os.environ.get("NO_COLOR"):
+        return word
+    code = colours.ANSI[colours.MODES[word]] if word in colours.MODES else BOLD
+    return f"\x1b[{code}m{word}\x1b[0m"

@@ -25,6 +25,9 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
     monkeypatch.chdir(tmp_path / "project")
     time.tzset()
+    # A stand-in's agents take turns, so a wait for another's request could only time out.
+    monkeypatch.setattr("orstrum.engine.waiting.RESERVATION_SECONDS", 0)
+    monkeypatch.setattr("orstrum.engine.ingest.WAIT_SECONDS", 0)
     return tmp_path / "home"
 
 

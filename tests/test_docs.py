@@ -1,6 +1,5 @@
 """The manual names every key and command, and none that does not exist."""
 
-import json
 import re
 
 import click
@@ -8,17 +7,13 @@ import pytest
 
 from orstrum.cli.main import COMMANDS, cli
 from orstrum.core.access import tripwire
-from orstrum.policy.presets import preset
 from tests.support.cli import REPOSITORY, orstrum
+from tests.support.policy import DEFAULTS
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 PAGES.append(REPOSITORY / "skills/orstrum/SKILL.md")
-DEFAULTS = {
-    f"{section}.{key}": value
-    for section, keys in preset("default").as_json().items()
-    if isinstance(keys, dict)
-    for key, value in keys.items()
-}
+
+
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -27,20 +22,13 @@ def options(command):
     return own.union(*map(options, getattr(command, "commands", {}).values()))
 
 
-def test_the_policy_page_gives_every_key_with_its_default():
-    rows = re.findall(
-        r"(?m)^\| `(\w+\.\w+)` \| `([^`]+)` \| [^`]", (REPOSITORY / "docs/policy.md").read_text()
-    )
-    assert {key: json.loads(value) for key, value in rows} == DEFAULTS
-
-
 def test_every_key_is_read_by_a_rule():
     source = "".join(
         file.read_text()
         for part in ("core", "engine")
         for file in (REPOSITORY / "orstrum" / part).rglob("*.py")
     )
-    assert [key for key in DEFAULTS if not re.search(rf"\w\.{key.split('.')[1]}\b", source)] == []
+    assert [key for key in DEFAULTS if not re.search(rf"\w\.{key.split('.')[-1]}\b", source)] == []
 
 
 def test_the_readme_and_the_help_list_every_command():

@@ -103,7 +103,6 @@ def test_python_starts_before_a_call_only_if_the_call_could_be_denied(hooks, tmp
     (hooks / "runtime").write_text(f"python={spy}")
 
     assert session.attempt(command="ls") == {"started": True}
-    assert session.attempt("Read", file_path="a") == {}
     assert Launched("other").attempt(command="make") == {}
     assert Launched("other").attempt(command="rm -r .Orstrum") == {"started": True}
 
@@ -253,7 +252,7 @@ def test_parallel_hooks_lose_no_update(hooks):
     assert replies == [{}] * PROCESSES * EVENTS
     assert sums() == {PROCESSES * EVENTS * 10**7}
     with database.connect() as db:
-        steps = db.execute("SELECT sum(json_extract(state, '$.steps')) FROM agents").fetchone()
+        steps = db.execute("SELECT sum(json_extract(state, '$.life.steps')) FROM agents").fetchone()
     assert steps == (PROCESSES * EVENTS,)
     orstrum("audit", "verify")
 

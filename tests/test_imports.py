@@ -7,7 +7,7 @@ from orstrum import __version__, hosts
 from tests.support.cli import REPOSITORY
 
 LAYERS = [
-    {"colours", "errors", "paths", "__init__"},
+    {"colours", "errors", "zones", "paths", "__init__"},
     {"core"},
     {"hosts", "store", "policy"},
     {"engine"},

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
 
 import click
 import orjson
 
 from orstrum.cli import session_choice, time_options
 from orstrum.cli.render import output
-from orstrum.core.model.text import to_usd
+from orstrum.core.model.units import to_usd
 from orstrum.engine import faults
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common.jsonl import UNREADABLE
 from orstrum.store import database, trail
-
-if TYPE_CHECKING:
-    from orstrum.store.trail import Row
+from orstrum.store.trail import Row
 
 KEPT = "90d"
 

@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from orstrum.cli.render import output
-from orstrum.core.usage.readings import DAY, HOUR
+from orstrum.core.model.units import DAY, HOUR
 from orstrum.engine import jobs
 
 Json = dict[str, Any]

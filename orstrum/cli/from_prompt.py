@@ -10,7 +10,8 @@ from contextlib import redirect_stderr, redirect_stdout
 import click
 
 from orstrum.cli.main import cli
-from orstrum.core.events import Event, Verdict
+from orstrum.core.model.event import Event
+from orstrum.core.model.verdict import Action, Verdict
 
 TERMINAL_ONLY = ("hook", "statusline")  # they read standard input
 MAX_CHARACTERS = 20_000
@@ -34,13 +35,13 @@ def is_command(arguments: str) -> bool:
     return True
 
 
-def run(event: Event) -> Verdict:
+def run(event: Event, arguments: str) -> Verdict:
     """A verdict that keeps the prompt from the model, with the command's output as its reason."""
     verdict, output = Verdict(), io.StringIO()
-    verdict.action = "stop"
+    verdict.action = Action.STOP
     os.environ.update(NO_COLOR="1", COLUMNS="80")
     with redirect_stdout(output), redirect_stderr(output):
-        verdict.exit_code = _invoke(event)
+        verdict.exit_code = _invoke(event, arguments)
     text = output.getvalue().rstrip()
     if len(text) > MAX_CHARACTERS:
         text = f"{text[:MAX_CHARACTERS]}\n… Run this in a terminal to see the rest."
@@ -48,9 +49,9 @@ def run(event: Event) -> Verdict:
     return verdict
 
 
-def _invoke(event: Event) -> int:
+def _invoke(event: Event, arguments: str) -> int:
     try:
-        words = [*map(os.path.expanduser, shlex.split(event.arguments))] or ["status"]
+        words = [*map(os.path.expanduser, shlex.split(arguments))] or ["status"]
     except ValueError as error:
         print(f"Error: {error}.")
         return 2

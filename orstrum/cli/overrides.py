@@ -7,7 +7,7 @@ import re
 import click
 
 from orstrum.cli import session_choice
-from orstrum.core.model.text import nanos
+from orstrum.core.model.units import nanos
 from orstrum.engine import overrides
 
 
@@ -25,7 +25,7 @@ def usd(value: str) -> float:
 def allow(amount: float | None, session: str | None) -> None:
     """Lift the latest stop or denial, or add dollars to a ceiling."""
     session = session_choice.target(
-        session, lambda stored: stored.state.stopped or stored.state.latest
+        session, lambda stored: stored.state.stops.current or stored.state.stops.latest
     )
     click.echo(overrides.allow(session, None if amount is None else nanos(amount)))
 
@@ -42,7 +42,7 @@ def off(session: str | None) -> None:
 def on(session: str | None) -> None:
     """Restore a session's modes and detectors."""
     session = session_choice.target(
-        session, lambda stored: stored.state.off and not stored.state.ended
+        session, lambda stored: stored.state.life.off and not stored.state.life.ended
     )
     click.echo(overrides.switch(session, off=False))
 

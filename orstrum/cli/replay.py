@@ -11,10 +11,10 @@ from rich.text import Text
 
 from orstrum.cli import session_choice, time_options
 from orstrum.cli.render import output, timeline
-from orstrum.core.model.call import Action
 from orstrum.core.model.policy import Policy
-from orstrum.core.model.text import dollars, plain, to_usd
-from orstrum.core.usage.readings import DAY
+from orstrum.core.model.text import dollars, plain
+from orstrum.core.model.units import DAY, to_usd
+from orstrum.core.model.verdict import Action
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common.folders import Unreadable
 from orstrum.policy import discover, layers, presets
@@ -24,7 +24,7 @@ from orstrum.queries.replay import Fired, Outcome, Spent
 
 FILE = click.Path(exists=True, dir_okay=False)
 OTHER_HOSTS = "Codex, Gemini or Copilot"
-NOUNS: dict[Action, str] = {"warn": "warning", "deny": "denial", "stop": "stop"}
+NOUNS: dict[Action, str] = {Action.WARN: "warning", Action.DENY: "denial", Action.STOP: "stop"}
 
 
 @click.command(short_help="Show what the rules would have done in past sessions.")

@@ -6,19 +6,16 @@ import functools
 import os
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from orstrum.core.model.text import plain
-from orstrum.core.usage.line import clock
+from orstrum.core.model.event import Event
+from orstrum.core.model.text import clock, plain
 from orstrum.engine import diagnosis, faults
 from orstrum.errors import OrstrumError
 from orstrum.policy import discover
 from orstrum.store import database, incidents, sessions
-
-if TYPE_CHECKING:
-    from orstrum.core.events import Event
 
 # A host that Claude Code starts inherits its variable, so that one comes last.
 SESSION_VARIABLES = ("CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "CLAUDE_CODE_SESSION_ID")
@@ -116,7 +113,9 @@ def in_project(db: database.Database) -> list[str]:
     return [id for id, folder in known if folder in ours]
 
 
-def target(given: str | None, wanted: Callable[[sessions.Stored], object] = lambda _: False) -> str:
+def target(
+    given: str | None, wanted: Callable[[sessions.SessionRecord], object] = lambda _: False
+) -> str:
     """The one session that a command is to change. Those that are `wanted` come before the open."""
     with database.connect() as db:
         if session := named(db, given):

@@ -59,7 +59,7 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
 
     markers.leave(session_choice.directory())
     with database.connect() as db:
-        pin = pinning.resolve(db, discover.here(session_choice.directory()))[0]
+        pin = pinning.resolve(db, discover.here(session_choice.directory())).pin
     for problem in pin.errors + pin.notes:
         click.echo(problem, err=True)
     if user and (root := discover.repository_root(session_choice.directory())):

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from orstrum import colours
 from orstrum.cli import session_choice, time_options
 from orstrum.cli.render import output
-from orstrum.core import spending
-from orstrum.core.ceilings import SUBAGENT
-from orstrum.core.forecast import forecast
-from orstrum.core.model.text import dollars, nanos, plain, to_usd
+from orstrum.core.model.ceiling import Allowance, CeilingKey
+from orstrum.core.model.text import clock, dollars, plain
+from orstrum.core.model.units import FIVE_HOURS, WEEK, nanos, to_usd
+from orstrum.core.model.window import Mode, Source, Window
 from orstrum.core.usage import line
-from orstrum.core.usage.readings import FIVE_HOURS, WEEK
+from orstrum.core.usage.windows import forecast
 from orstrum.queries import status as query
 from orstrum.store import database, sessions
-
-if TYPE_CHECKING:
-    from orstrum.core.shapes import Allowance, Window
 
 STOPPED, WINDING_DOWN = 4, 3
 BAR_WIDTH = 20
@@ -36,31 +33,38 @@ def status(session: str | None, as_json: bool, check: bool) -> None:
         named = session_choice.named(db, session)
         session = named or next(iter(session_choice.in_project(db)), None)
         stored = sessions.load(db, session) if session else None
+        if stored:
+            stored = query.catch_up(db, stored)
         running = stored is not None and stored.is_open()
-        now = query.of(
+        standing = query.of(
             db, stored, session_choice.directory(), pinned=bool(named) or check or running
         )
     if as_json:
-        output.print_json(_json(now))
+        output.print_json(_json(standing))
     else:
-        _show(now)
-    for error in now.pin.errors:
+        _show(standing)
+    for error in standing.pin.errors:
         click.echo(f"Policy error: {error}", err=True)
     if check:
-        winding_down = now.choice.mode in ("wrap_up", "pause") and not now.stored.state.off
-        raise SystemExit(STOPPED if now.stored.state.stopped else WINDING_DOWN * winding_down)
+        winding_down = (
+            standing.decision.mode in (Mode.WRAP_UP, Mode.PAUSE)
+            and not standing.record.state.life.off
+        )
+        raise SystemExit(
+            STOPPED if standing.record.state.stops.current else WINDING_DOWN * winding_down
+        )
 
 
-def _line(now: query.Standing) -> str:
-    unmetered = now.stored.state.unmetered
-    return line.budget_line(now.choice, now.situation["allowances"], unmetered=unmetered)
+def _line(standing: query.Standing) -> str:
+    unmetered = standing.record.state.spend.unmetered
+    return line.budget_line(standing.decision, unmetered=unmetered)
 
 
-def _show(now: query.Standing) -> None:
+def _show(standing: query.Standing) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    style, session = colours.MODES[now.choice.mode], now.stored.state
+    style, session = colours.MODES[standing.decision.mode], standing.record.state
     console, table = output.console(), Table.grid(padding=(0, 2))
     for justify in ("left", "left", "right", "left"):
         table.add_column(justify=justify, overflow="fold")
@@ -71,110 +75,119 @@ def _show(now: query.Standing) -> None:
         table.add_row(Text(label, "bold"), bar, figure, detail)
 
     for label, length, windows in (
-        ("week", WEEK, now.situation["weeks"] + now.other_models),
-        ("5h", FIVE_HOURS, now.situation["five_hours"]),
+        ("week", WEEK, [*standing.inputs.weeks, *standing.other_models]),
+        ("5h", FIVE_HOURS, standing.inputs.five_hours),
     ):
         for window in windows:
-            whose = "budget" if window["source"] == "metered" else plain(window["model"], 12)
-            detail = _detail(window, length, now.situation["now"])
+            whose = "budget" if window.source == Source.METERED else plain(window.model, 12)
+            detail = _detail(window, length, standing.inputs.now)
             row(
                 f"{label} {whose}".strip(),
-                window["percent"] / 100,
-                f"{int(window['percent'])}%",
+                window.percent / 100,
+                f"{int(window.percent)}%",
                 detail,
             )
         if not windows:
             row(label, None, "?", "no figure yet")
-    ceilings = [("session", each) for each in now.situation["allowances"]]
-    for name, allowance in [*ceilings, *now.tools.items()]:
-        spent, ceiling = allowance["spent"], allowance["ceiling"]
+    ceilings = [(each.key.label, each) for each in standing.inputs.allowances]
+    for name, allowance in [*ceilings, *standing.tools.items()]:
+        spent, ceiling = allowance.spent, allowance.ceiling
         share = spent / ceiling if ceiling else 1
-        if session.unmetered:
+        if session.spend.unmetered:
             row(plain(name, 18), None, "?", f"not measured (ceiling {dollars(ceiling)})")
         else:
             detail = f"{dollars(spent)} of {dollars(ceiling)}"
             row(plain(name, 18), share, f"{int(100 * share)}%", detail)
 
-    console.print(Text(_line(now), f"bold {style}"), soft_wrap=True)
+    console.print(Text(_line(standing), f"bold {style}"), soft_wrap=True)
     console.print("", table, "", sep="\n")
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="bold", width=7)
     facts.add_column(overflow="fold")
-    for label, fact in _facts(now):
+    for label, fact in _facts(standing):
         facts.add_row(label, fact)
     if facts.rows:
         console.print(facts)
-    sources = ["the default preset", *map(output.short_path, now.pin.sources)]
+    sources = ["the default preset", *map(output.short_path, standing.pin.sources)]
     console.print(
         Text.assemble(("Policy   ", "bold"), "\n         then ".join(sources)), soft_wrap=True
     )
 
 
 def _detail(window: Window, length: float, now: float) -> str:
-    parts = [window["source"]]
-    if window["source"] != "metered":
-        age = None if window["at"] is None else output.span(now - window["at"])
-        parts = [f"{window['source']}, {f'{age} old' if age else 'age unknown'}"]
-    if window["resets_at"]:
-        verb = "reopens" if window["source"] == "metered" else "resets"
-        parts.insert(0, f"{verb} {line.clock(window['resets_at'], now)}")
+    parts = [str(window.source)]
+    if window.source != Source.METERED:
+        age = None if window.at is None else output.span(now - window.at)
+        parts = [f"{window.source}, {f'{age} old' if age else 'age unknown'}"]
+    if window.resets_at:
+        verb = "reopens" if window.source == Source.METERED else "resets"
+        parts.insert(0, f"{verb} {clock(window.resets_at, now)}")
     text = " · ".join(parts)
     if heading := forecast(window, length, now):
-        at_reset, full_at = heading
-        outcome = f"full at {line.clock(full_at, now)}" if full_at else f"{at_reset:.0f}% by then"
+        at_reset = heading.percent_at_reset
+        full_at = heading.full_at
+        outcome = f"full at {clock(full_at, now)}" if full_at else f"{at_reset:.0f}% by then"
         text += f"\nat this pace, {outcome}"
     return text
 
 
-def _facts(now: query.Standing) -> list[tuple[str, str]]:
-    session, rules, facts = now.stored.state, now.policy.ceilings, []
-    if session.stopped:
-        facts.append(("Stopped", session.stopped["reason"]))
-    if now.stored.id:
-        state = ", ended" if session.ended else ", modes and detectors off" if session.off else ""
-        facts.append(("Session", f"{plain(now.stored.id)} ({now.stored.host}{state})"))
-    if each := spending.ceiling(now.policy, session, SUBAGENT):
+def _facts(standing: query.Standing) -> list[tuple[str, str]]:
+    session, rules, facts = standing.record.state, standing.policy.ceilings, []
+    if session.stops.current:
+        facts.append(("Stopped", session.stops.current.reason))
+    if standing.record.id:
+        state = (
+            ", ended"
+            if session.life.ended
+            else ", modes and detectors off"
+            if session.life.off
+            else ""
+        )
+        facts.append(("Session", f"{plain(standing.record.id)} ({standing.record.host}{state})"))
+    if each := standing.subagent_ceiling:
         facts.append(("Ceiling", f"{dollars(each)} for each subagent"))
     if rate := rules.alert_usd_per_minute:
         facts.append(("Alert", f"above {dollars(nanos(rate))} a minute"))
-    for name, allowed in now.policy.scope:
+    for name, allowed in standing.policy.scope:
         for patterns in allowed.root if allowed else ():
             facts.append(("Scope", f"{name}: {plain(', '.join(patterns), 300) or 'none'}"))
-    return facts + [("Note", note) for note in now.notes]
+    return facts + [("Note", note) for note in standing.notes]
 
 
-def _json(now: query.Standing) -> dict[str, Any]:
-    session, at = now.stored.state, now.situation["now"]
-    ceilings = [_ceiling_json(each) for each in now.situation["allowances"]]
-    if each := spending.ceiling(now.policy, session, SUBAGENT):
-        ceilings.append({"key": SUBAGENT, "ceiling_usd": to_usd(each), "spent_usd": None})
-    ceilings += [{**_ceiling_json(each), "tool": tool} for tool, each in now.tools.items()]
+def _json(standing: query.Standing) -> dict[str, Any]:
+    session, at = standing.record.state, standing.inputs.now
+    ceilings = [_ceiling_json(each) for each in standing.inputs.allowances]
+    if each := standing.subagent_ceiling:
+        ceilings.append(
+            {"key": CeilingKey.SUBAGENT, "ceiling_usd": to_usd(each), "spent_usd": None}
+        )
+    ceilings += [{**_ceiling_json(each), "tool": tool} for tool, each in standing.tools.items()]
     for ceiling in ceilings:
-        if session.unmetered:
+        if session.spend.unmetered:
             ceiling["spent_usd"] = None
     return {
-        "line": _line(now),
-        "mode": now.choice.mode,
-        "source": now.choice.source,
-        "week": _window_json(now.choice.week, WEEK, at),
-        "five_hour": _window_json(now.choice.five_hour, FIVE_HOURS, at),
-        "session": now.stored.id or None,
-        "stopped": bool(session.stopped),
-        "stop_reason": session.stopped["reason"] if session.stopped else None,
-        "off": session.off,
+        "line": _line(standing),
+        "mode": standing.decision.mode,
+        "source": standing.decision.source,
+        "week": _window_json(standing.decision.week, WEEK, at),
+        "five_hour": _window_json(standing.decision.five_hour, FIVE_HOURS, at),
+        "session": standing.record.id or None,
+        "stopped": bool(session.stops.current),
+        "stop_reason": session.stops.current.reason if session.stops.current else None,
+        "off": session.life.off,
         "ceilings": ceilings,
-        "policy": now.policy.as_json(),
-        "policy_sources": now.pin.sources,
-        "errors": now.pin.errors,
-        "notes": now.notes,
+        "policy": standing.policy.as_json(),
+        "policy_sources": standing.pin.sources,
+        "errors": standing.pin.errors,
+        "notes": standing.notes,
     }
 
 
 def _ceiling_json(allowance: Allowance) -> dict[str, Any]:
     return {
-        "key": allowance["key"],
-        "ceiling_usd": to_usd(allowance["ceiling"]),
-        "spent_usd": to_usd(allowance["spent"]),
+        "key": allowance.key,
+        "ceiling_usd": to_usd(allowance.ceiling),
+        "spent_usd": to_usd(allowance.spent),
     }
 
 
@@ -183,11 +196,11 @@ def _window_json(window: Window | None, length: float, now: float) -> dict[str, 
         return None
     heading = forecast(window, length, now)
     return {
-        "percent": window["percent"],
-        "resets_at": time_options.iso(window["resets_at"]),
-        "source": window["source"],
-        "measured_at": time_options.iso(window["at"]),
-        "model": window["model"] or None,
-        "forecast_percent": round(heading[0]) if heading else None,
-        "forecast_full_at": time_options.iso(heading[1]) if heading else None,
+        "percent": window.percent,
+        "resets_at": time_options.iso(window.resets_at),
+        "source": window.source,
+        "measured_at": time_options.iso(window.at),
+        "model": window.model or None,
+        "forecast_percent": round(heading.percent_at_reset) if heading else None,
+        "forecast_full_at": time_options.iso(heading.full_at) if heading else None,
     }

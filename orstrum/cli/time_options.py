@@ -6,7 +6,7 @@ import re
 import time
 from datetime import date, datetime, timedelta, timezone
 
-from orstrum.core.usage.readings import DAY, HOUR, WEEK
+from orstrum.core.model.units import DAY, HOUR, WEEK
 
 UNIT_SECONDS = {"h": HOUR, "d": DAY, "w": WEEK}
 YEARLESS_DAYS = 180

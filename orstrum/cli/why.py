@@ -5,21 +5,18 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from itertools import groupby, islice
-from typing import TYPE_CHECKING
 
 import click
 
 from orstrum import hosts
 from orstrum.cli import session_choice, time_options
 from orstrum.cli.render import output, timeline
-from orstrum.core.ceilings import SESSION
+from orstrum.core.model.ceiling import CeilingKey
 from orstrum.core.model.text import plain
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common.jsonl import UNREADABLE
 from orstrum.store import database, policies, sessions
-
-if TYPE_CHECKING:
-    from orstrum.store.trail import Row
+from orstrum.store.trail import Row
 
 
 @click.command()
@@ -57,7 +54,7 @@ def why(session: str | None, last: int) -> None:
     console.print(_standing(stored) if entries else "No decision is on record for it.")
 
 
-def _entries(db: database.Database, stored: sessions.Stored) -> Iterator[timeline.Entry]:
+def _entries(db: database.Database, stored: sessions.SessionRecord) -> Iterator[timeline.Entry]:
     """The decisions, newest first. A run of repeats is explained once, by how it began."""
     from orstrum.cli.render import explanations
     from orstrum.store import trail
@@ -83,17 +80,17 @@ def _is_decision(row: Row) -> bool:
 def _sameness(row: Row) -> tuple[object, ...]:
     inputs = json.loads(row.inputs)
     if row.type == "stop" and inputs["kind"] == "ceiling":  # held, it repeats for every agent
-        return row.type, row.reason, inputs["key"] == SESSION or row.agent
+        return row.type, row.reason, CeilingKey(inputs["key"]).stops_session or row.agent
     reason = "" if row.type == "mode" or inputs.get("kind") == "ceiling" else row.reason
     particulars = reason, inputs.get("key"), inputs.get("tool"), bool(inputs.get("weeks"))
     return row.type, row.decision, row.agent, row.policy, *particulars
 
 
-def _standing(stored: sessions.Stored) -> str:
+def _standing(stored: sessions.SessionRecord) -> str:
     """Whether the advice above still applies."""
     state = stored.state
     idle = f"It was last active on {time_options.local(stored.seen_at)}."
-    if state.stopped:
+    if state.stops.current:
         return f"The session is still stopped. {idle}"
-    off = ", and its modes and detectors are off" if state.off else ""
+    off = ", and its modes and detectors are off" if state.life.off else ""
     return f"The session is not stopped{off}. {idle}"

@@ -1,123 +1,106 @@
-"""What the rules remember between events.
+"""What the rules remember between events, and all else that one event is decided from.
 
-Each record is stored as the JSON of its own attributes, and one that is absent there takes the
-default below. So a release can add a field without a migration.
+Each subject defines its own part of the state, and only that subject writes it. The records are
+stored as JSON, in which a field at its default is left out. So a release can add a field without
+a migration, but not rename one.
 """
 
-from __future__ import annotations
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timezone, tzinfo
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from orstrum.core.shapes import Ledger, Machine, Mode, Objection, Pair, Reading, Runner, Start
-    from orstrum.core.workspace import Workspace
-
-
-class Account:
-    """Shared by the sessions of one config directory."""
-
-    refreshed_at = 0.0
-    refresh_error = ""
-    imported_at = 0.0
-    told_of_limits = False  # an API-billed user has heard how to set one
-
-    def __init__(self) -> None:
-        self.readings: dict[str, Reading] = {}
-        self.doubted_resets: dict[str, float] = {}
-        self.anchors: dict[str, Reading] = {}  # where the next pair starts
-        self.pairs: dict[str, Pair] = {}
-        self.peaks: dict[str, float] = {}  # the week's highest percentage, by hour of the epoch
+from orstrum.core.access.scope import ScopeState
+from orstrum.core.ceilings.state import AgentSpend, Parent, SessionSpend, Spender
+from orstrum.core.detectors import AgentMemory, SessionMemory, Watch
+from orstrum.core.lifecycle import AgentLife, SessionLife
+from orstrum.core.model.policy import Policy
+from orstrum.core.model.traits import Traits
+from orstrum.core.model.verdict import Finding
+from orstrum.core.model.window import Billing
+from orstrum.core.outbox import Outbox
+from orstrum.core.ports import Book, Ledger, Machine, Workspace
+from orstrum.core.stops import AgentStops, SessionStops
+from orstrum.core.usage.state import AccountUsage, AgentUsage, SessionUsage, Usage
 
 
-class Session:
-    started_at = 0.0
-    forked_at = 0.0  # requests before this are the original's
-    imported_at = 0.0  # when the history import was last started for it
-    root = ""  # what relative scope paths start from
-    billing = ""
-    sampled = False  # each of its responses brings a reading
-    off = False
-    ended = False
-    in_turn = False  # its main agent is at work
-    prompts = 0  # how often the user has spoken
-    awaits_reading = False  # its last line said "unmeasured"
-    rested = False  # a turn has ended in this pause
-    pause_waived = False
-    waiter = 0.0  # when the one hook that may wake this session began to wait
-    stopped: Objection | None = None
-    latest: Objection | None = None  # what `allow` lifts
-
-    host_nanos = 0  # the host's own total, less what a fork inherited
-    inherited_nanos: int | None = 0  # None until a fork's first figure from the host
-    user_priced = False
-    unmetered = False  # neither a transcript nor the host shows its spend
-    told_unmeasured = False  # the user has heard that its limits cannot hold
-    seed_nanos = 0  # the estimate for an agent that has made no request yet
-    seed_model = ""
-    burning = False
-
-    def __init__(self) -> None:
-        self.stamps: dict[str, str] = {}  # of each source's last report
-        self.readings: dict[str, Reading] = {}  # its own
-        self.notices: list[str] = []  # for the user, at the next chance
-        self.mail: dict[str, str] = {}  # for the parent of each agent or task named
-        self.assumed: list[str] = []  # models whose assumed price has been announced
-        self.runners: dict[str, Runner] = {}
-        self.starting: dict[str, Start] = {}  # by call
-        self.awaited: list[str] = []  # subagents that an interruption of the turn would end
-        self.parents: dict[str, str] = {}  # of the subagents that another one started
-        self.processes: list[int] = []  # of the host, that have this session open
-        self.extra_nanos: dict[str, int] = {}  # added to ceilings by `allow`
-        self.in_scope: list[str] = []  # tools and digests of paths, added by `allow`
-        self.halted: dict[str, str] = {}  # the key behind each stopped agent that can still call
-        self.gates: dict[str, list[str]] = {}  # the tools that each agent could be denied
-        self.tampering: dict[str, Any] = {}
-        self.bloat: dict[str, Any] = {}
+@dataclass
+class SessionState:
+    life: SessionLife = field(default_factory=SessionLife)
+    usage: SessionUsage = field(default_factory=SessionUsage)
+    spend: SessionSpend = field(default_factory=SessionSpend)
+    stops: SessionStops = field(default_factory=SessionStops)
+    outbox: Outbox = field(default_factory=Outbox)
+    detectors: SessionMemory = field(default_factory=SessionMemory)
+    scope: ScopeState = field(default_factory=ScopeState)
+    # The tools that each agent could be denied. Only their calls need a check beforehand.
+    deniable: dict[str, list[str]] = field(default_factory=dict)
 
 
-class Agent:
-    model = ""
-    told: Mode | None = None
-    closing_under = 0  # the sum of its ceilings, while they call for wrap_up
-    compacted_at = 0.0
-    switched_at = 0.0  # to another model
-    steps = 0
-    pause_steps = 0
-    pause_until = 0.0  # the reset of the last pause that it was in
-    host_nanos = 0
-    estimate_nanos = 0
-    usual_nanos = 0
-    recalled = False  # told to report back
-    begun = False  # its first request no longer needs reserving
-    stopped_call = ""  # a digest of the last call that a stop turned down
-    defied = False  # such a call ran all the same
-
-    def __init__(self) -> None:
-        self.failed: list[str] = []  # calls of the coming step that the host said have failed
-        self.tool_nanos: dict[str, int] = {}  # weighed against tool ceilings
-        self.surcharge_nanos: dict[str, int] = {}
-        self.loops: dict[str, Any] = {}
-        self.bloat: dict[str, Any] = {}
+@dataclass
+class AgentState:
+    life: AgentLife = field(default_factory=AgentLife)
+    usage: AgentUsage = field(default_factory=AgentUsage)
+    spend: AgentSpend = field(default_factory=AgentSpend)
+    stops: AgentStops = field(default_factory=AgentStops)
+    detectors: AgentMemory = field(default_factory=AgentMemory)
 
 
+@dataclass(frozen=True)
+class Ancestor:
+    """A session that has started this one, directly or through others."""
+
+    id: str
+    policy: Policy
+    state: SessionState
+
+
+@dataclass(kw_only=True)
 class State:
-    """Everything that one event may read or change."""
+    """One agent of one session at one moment, with everything that a rule may read or change."""
 
-    __slots__ = ("account", "session", "agent", "ledger", "machine", "workspace")
+    policy: Policy
+    host: Traits
+    now: float
+    session_id: str
+    agent_id: str
+    account: AccountUsage
+    session: SessionState
+    agent: AgentState
+    ledger: Ledger
+    book: Book
+    zone: tzinfo = timezone.utc
+    project: str = ""  # the root of the session's repository
+    scope_root: str = ""  # what relative scope paths start from
+    ancestors: Sequence[Ancestor] = ()
+    refusal: Finding | None = None  # of every prompt, while a broken policy leaves a limit in doubt
+    machine: Machine | None = None  # a replay has no files
+    workspace: Workspace | None = None
 
-    def __init__(
-        self,
-        account: Account,
-        session: Session,
-        agent: Agent,
-        ledger: Ledger,
-        machine: Machine | None = None,
-        workspace: Workspace | None = None,
-    ) -> None:
-        self.account = account
-        self.session = session
-        self.agent = agent
-        self.ledger = ledger
-        self.machine = machine
-        self.workspace = workspace  # for a replay, which has no machine
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.account, self.session.usage, self.agent.usage)
+
+    @property
+    def spender(self) -> Spender:
+        return Spender(
+            policy=self.policy,
+            host=self.host,
+            session_id=self.session_id,
+            agent_id=self.agent_id,
+            session=self.session.spend,
+            agent=self.agent.spend,
+            model=self.agent.life.model,
+            on_plan=self.session.usage.billing == Billing.PLAN,
+            project=self.project,
+            parents=[Parent(each.id, each.policy) for each in self.ancestors],
+            ledger=self.ledger,
+            book=self.book,
+            now=self.now,
+            zone=self.zone,
+        )
+
+    @property
+    def watch(self) -> Watch:
+        return Watch(
+            self.policy, self.session.detectors, self.agent.detectors, self.workspace, self.now
+        )

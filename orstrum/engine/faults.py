@@ -9,20 +9,29 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from orstrum import hosts, paths
-from orstrum.core import ceilings, objections
-from orstrum.core.events import Event, Note, Verdict
-from orstrum.core.model.call import Finding
+from orstrum import hosts, paths, zones
+from orstrum.core.decide import admission
+from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.digest import digest
-from orstrum.engine import diagnosis, live, markers, pinning
+from orstrum.core.model.event import (
+    BeforeCall,
+    BeforeRequest,
+    Command,
+    Event,
+    Prompt,
+    Sample,
+    Start,
+    Step,
+    TurnEnd,
+)
+from orstrum.core.model.verdict import Action, Finding, Verdict
+from orstrum.engine import diagnosis, live, loading, markers, pinning
 from orstrum.hosts.contract import Json
 from orstrum.policy import discover, layers
 from orstrum.store import audit, database, gate_files, incidents, salvage, sessions
 from orstrum.store.database import Database
 from orstrum.store.incidents import Incident
 
-SPEAKING = ("start", "prompt", "gate", "step")
-STOPPABLE = ("prompt", "gate", "spawn", "step")
 KEY = "ceilings.fail_closed"
 CLOSED = (
     "A ceiling or scope is set, so the turn ends here. To go on, {remedy}, or set"
@@ -39,14 +48,16 @@ def recover(event: Event, error: Exception, identity: int | None) -> Verdict:
             error = second
     found = diagnosis.diagnose(error)
     verdict = Verdict()
-    if event.kind == "command":
-        verdict.action = "stop"
+    if isinstance(event.kind, Command):
+        verdict.action = Action.STOP
         verdict.exit_code = 1
         verdict.reason = str(found)
         return verdict
     if _must_stop(event):
         verdict = _stop(event, found.cause, found.remedy)
-    elif _can_tell(event) and first_time(event.session, found.cause, event.kind == "prompt"):
+    elif _can_tell(event) and first_time(
+        event.session, found.cause, isinstance(event.kind, Prompt)
+    ):
         verdict.for_user.append(
             f"Orstrum cannot work: {found.cause}. The agent goes on without it."
             f" To restore it, {found.remedy}. {event.notice}".rstrip()
@@ -90,7 +101,9 @@ def first_time(session: str, cause: str, otherwise: bool) -> bool:
 def _salvage(event: Event, error: Exception, identity: int | None) -> Verdict:
     closed = _must_stop(event)
     message = salvage.set_aside(identity, error)
-    verdict = live.handle(event, [Note("fault", "set_aside", message)] if message else [])
+    verdict = live.handle(
+        event, [AuditEvent(AuditType.FAULT, "set_aside", message)] if message else []
+    )
     if message and closed and not verdict.action:
         remedy = "send a prompt"
         verdict = _stop(event, diagnosis.diagnose(error).cause, remedy)
@@ -108,7 +121,7 @@ def _stop(event: Event, cause: str, remedy: str) -> Verdict:
                 event.session, [*gate_files.read(event.session), gate_files.EVERY_TOOL]
             )
     verdict = Verdict()
-    verdict.action = "stop"
+    verdict.action = Action.STOP
     verdict.reason = f"Orstrum cannot work: {cause}. {CLOSED.format(remedy=remedy)}"
     verdict.reason = f"{verdict.reason} {event.notice}".rstrip()
     return verdict
@@ -122,44 +135,50 @@ def _save(event: Event, decision: str, cause: str) -> None:
 def _record(db: Database, file: Path, incident: Incident) -> None:
     stored = sessions.load(db, incident.session)
     if stored is None:  # this pin serves `status`; the session's next event makes its own
-        pin = pinning.resolve(db, discover.here(incident.directory))[0]
-        stored = sessions.Stored(incident.session, incident.host, hosts.account(incident.host), pin)
+        pin = pinning.resolve(db, discover.here(incident.directory)).pin
+        stored = sessions.SessionRecord(
+            incident.session, incident.host, hosts.account(incident.host), pin
+        )
     with db.writing():
         if not file.exists():  # another process has recorded it
             return
         stored = sessions.load(db, incident.session) or stored
         stored.seen_at = max(stored.seen_at, incident.at)
         # A ceiling's own stop outlasts the next prompt, so a fault's must not replace it.
-        if incident.decision == "stop" and (incident.agent or not stored.state.stopped):
-            _hold_stop(live.Live(db, stored, incident.agent), incident)
+        if incident.decision == "stop" and (incident.agent or not stored.state.stops.current):
+            _hold_stop(db, stored, incident)
         sessions.save(db, stored)
-        note = Note("fault", incident.decision, incident.cause)
+        note = AuditEvent(AuditType.FAULT, incident.decision, incident.cause)
         note.session = incident.session
         note.agent = incident.agent
         audit.append(db, [note], policy="", now=incident.at, duration=0)
         file.unlink()
 
 
-def _hold_stop(loaded: live.Live, incident: Incident) -> None:
-    event = Event(hosts.events(incident.host).TRAITS, "fault", "step", incident.session)
-    event.agent = incident.agent
+def _hold_stop(db: Database, record: sessions.SessionRecord, incident: Incident) -> None:
+    state = loading.load(db, record, incident.agent, incident.at, zones.local()).state
+    event = Event(state.host, "fault", Sample(), incident.session, agent=incident.agent)
     reason = f"Orstrum could not work, and ended the turn: {incident.cause}."
-    finding = Finding("fault", "stop", reason, reason=reason, key=KEY)
-    objections.make(loaded.state, event, finding, Verdict())
+    finding = Finding("fault", Action.STOP, reason, reason=reason, key=KEY)
+    admission.block(state, event, finding, Verdict())
 
 
 def _must_stop(event: Event) -> bool:
-    if event.kind == "gate" and any(call.kind == "handback" for call in event.calls):
-        return False  # an agent that cannot end its task goes on spending
-    goes_on = event.kind in STOPPABLE or (event.kind == "turn_end" and event.prolonged)
-    return goes_on and _fails_closed(event)
+    match event.kind:
+        case BeforeCall(call) if call and call.kind == "handback":
+            return False  # an agent that cannot end its task goes on spending
+        case Prompt() | BeforeRequest() | BeforeCall() | Step() | TurnEnd(continues=True):
+            return _fails_closed(event)
+    return False
 
 
 def _can_tell(event: Event) -> bool:
     """Whether the user would see a notice that work goes on, and the notice would be true."""
-    if event.kind not in SPEAKING or (event.agent and event.host.hides_subagents):
+    if event.agent and event.host.hides_subagents:
         return False
-    return not (event.kind == "start" and _fails_closed(event))  # the first prompt will say it
+    if isinstance(event.kind, Start):
+        return not _fails_closed(event)  # otherwise the first prompt will say it
+    return isinstance(event.kind, Prompt | BeforeCall | Step)
 
 
 def _fails_closed(event: Event) -> bool:
@@ -171,5 +190,5 @@ def _fails_closed(event: Event) -> bool:
     except Exception:
         return pinned or markers.limited(event.directory)
     # Turning fail_closed off is the way out, so it takes effect without a new pin.
-    limited = pinned or resolution.refuse or ceilings.fails_closed(resolution.policy)
+    limited = pinned or resolution.refuse or resolution.policy.fails_closed
     return limited and resolution.policy.ceilings.fail_closed

@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 import os
+from unicodedata import normalize
 
 from orstrum import hosts, paths
-from orstrum.engine.git import GitWorkspace
 from orstrum.policy import discover
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.store.sessions import Stored
+from orstrum.policy.discover import Pin
 
 MAX_PATH_BYTES = 4096
 
 
 class LocalMachine:
-    def __init__(self, stored: Stored) -> None:
-        self.stored = stored
+    def __init__(self, pin: Pin) -> None:
+        self.pin = pin
         self.home = os.path.expanduser("~")
 
     def resolve(self, base: str, path: str) -> str:
-        from unicodedata import normalize
-
         # macOS spells accents one way on disk, and people type them the other.
         path = os.path.join(base, os.path.expanduser(path.replace("\0", "")))
         return normalize("NFC", os.path.realpath(path.encode(errors="replace").decode()))
@@ -38,7 +33,7 @@ class LocalMachine:
         return self.resolve(worktree, main) + path[len(worktree) :] if linked else path
 
     def own_files(self) -> list[str]:
-        user_folder = os.path.dirname(self.stored.pin.places.user_file)
+        user_folder = os.path.dirname(self.pin.places.user_file)
         own = [paths.state_dir(), user_folder, paths.install_dir()]
         own.append(os.path.dirname(discover.SYSTEM_FILE))
         own.append(hosts.hooks_file("copilot"))  # the other hosts' files are the user's too
@@ -46,7 +41,4 @@ class LocalMachine:
         if os.path.isdir(os.path.join(paths.PACKAGE, "_data")):
             own.append(paths.PACKAGE)
         plugin = (os.environ.get(name) for name in ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"))
-        return own + [folder for folder in plugin if folder and folder != self.stored.state.root]
-
-    def workspace(self, started_at: float) -> GitWorkspace:
-        return GitWorkspace(started_at, os.environ, self.home)
+        return own + [folder for folder in plugin if folder and folder != self.pin.root]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from orstrum.core.detectors.tampering.file_kinds import INSTRUCTION_FILES
-from orstrum.core.workspace import Workspace
+from orstrum.core.ports import Workspace
 
 Answer = TypeVar("Answer")
 

@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from orstrum import hosts
-from orstrum.core.usage.readings import WEEK
+from orstrum.core.model.units import DAY
 from orstrum.engine import pinning, repricing, sources, workers
 from orstrum.engine.sources import Transcript
 from orstrum.hosts.common import jsonl
@@ -59,13 +59,13 @@ class Losses:
 
 
 def main(host: str = "", since: str = "0", *paths: str) -> None:
-    """The job that hooks start: one session's files from a time on, or everyone's last week."""
+    """The job that hooks start: one session's files from a time on, or everyone's last month."""
     with database.connect() as db:
         if paths:
             found = [Transcript(host, hosts.account(host), path) for path in paths]
             update(db, found, since=float(since))
         else:
-            update_week(db)
+            update_recent(db)
 
 
 def import_all(progress: Progress) -> Losses:
@@ -74,9 +74,12 @@ def import_all(progress: Progress) -> Losses:
         return update_all(db, progress=progress)
 
 
-def update_week(db: Database) -> None:
-    """Record all that a budget needs."""
-    update_all(db, changed_since=time.time() - WEEK)
+def update_recent(db: Database) -> None:
+    """Record all that a budget or a month's ceiling needs."""
+    update_all(db, changed_since=time.time() - 32 * DAY)
+    if not cursors.has_imported(db):
+        with db.writing():
+            cursors.note_import(db, time.time())
 
 
 def update_all(
@@ -206,7 +209,7 @@ def _account(piece: Piece) -> tuple[str, str]:
 
 def _own_policy(db: Database) -> str:
     """A repository cannot set prices, so the user's own policy prices every project."""
-    return pinning.resolve(db, discover.here(""))[0].hash
+    return pinning.resolve(db, discover.here("")).pin.hash
 
 
 def _batches(found: Iterable[Piece], pace: Pace, losses: Losses) -> Iterator[list[Extract]]:

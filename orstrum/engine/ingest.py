@@ -1,160 +1,239 @@
 """Bringing the ledger up to date from a live session's transcripts, with the work capped."""
 
-from __future__ import annotations
-
 import time
+from dataclasses import dataclass, field, replace
 
 from orstrum import hosts
-from orstrum.core import ceilings, tool_ceilings
-from orstrum.core.model.text import plain
-from orstrum.core.pricing import prices
+from orstrum.core.ceilings import reservations, tools
+from orstrum.core.decide import questions
+from orstrum.core.model.audit import AuditEvent
+from orstrum.core.model.event import (
+    AgentEnd,
+    BeforeCall,
+    BeforeRequest,
+    End,
+    Event,
+    Origin,
+    Prompt,
+    Response,
+    Sample,
+    Start,
+    Step,
+    TurnEnd,
+)
+from orstrum.core.model.request import Request
+from orstrum.core.model.reservation import Stage
+from orstrum.core.model.units import HOUR
+from orstrum.core.model.window import Billing
+from orstrum.core.state import State
+from orstrum.engine import jobs
 from orstrum.hosts.common import jsonl
 from orstrum.hosts.common.extract import Extract
-from orstrum.store import cursors, ledger, sessions
+from orstrum.store import cursors, ledger, policies, sessions
+from orstrum.store.database import Database
+from orstrum.store.sessions import Followed, SessionRecord
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.events import Event, Note
-    from orstrum.core.model.policy import Policy
-    from orstrum.hosts.contract import Transcripts
-    from orstrum.store.database import Database
-    from orstrum.store.sessions import Stored
-
-MAX_BYTES = 4 * 2**20  # per event; a larger backlog is left to the history import
+MAX_BYTES = 16 * 2**20  # per event; a larger backlog is left to the history import
 TAIL_BYTES = 256 * 2**10
-WAIT_SECONDS = 0.25
+WAIT_SECONDS = 1.0
+UNMARKED_WAIT_SECONDS = 0.25
 IMPORT_SECONDS = 20
-FOLLOW_SECONDS = 3600  # after a subagent was last heard from
+FOLLOW_SECONDS = HOUR  # after a subagent was last heard from
 SETTLE_SECONDS = 5  # after it ended
-FOREVER = 1e11
-
-ASSUMED_PRICE = (
-    "Orstrum has no price for {model}, and assumes that of a similar or dear model. Set it under"
-    " prices.models in your own policy file."
-)
 
 
-def await_response(db: Database, policy: Policy, stored: Stored, event: Event) -> None:
+@dataclass(frozen=True)
+class Read:
+    extract: Extract
+    size: int
+    skipped_ahead: bool  # only the tail was read, so the cursor must stay where it is
+    is_repeat: bool  # the file has been read before, and its failed calls are old news
+
+
+@dataclass
+class News:
+    """What has been read for one event, before its transaction."""
+
+    paths: list[str] = field(default_factory=list)  # to be followed from now on
+    reads: list[Read] = field(default_factory=list)
+    import_started: bool = False
+
+
+def read(db: Database, record: SessionRecord, state: State, event: Event) -> News:
+    """Read what is new in the session's transcripts. Not within a transaction."""
+    if isinstance(event.kind, BeforeRequest | Response) and event.gated:
+        return News()  # the gate has the figures first-hand, and must be quick
+    _await_response(state, event)
+    news = News(_paths(record, state, event))
+    reader = hosts.transcripts(record.host)
+    followed = dict.fromkeys(news.paths, Followed()) | record.transcripts.followed
+    sizes = {path: reader.size(path) for path in followed}
+    changed = [path for path in followed if sizes[path] != followed[path].size]
+    news.import_started = _import_history(db, record, state, event, {p: sizes[p] for p in changed})
+
+    budget = MAX_BYTES
+    for path in changed:
+        if budget <= 0:
+            break
+        extract = Extract(path, *cursors.load(db, path))
+        behind = sizes[path] - extract.start > MAX_BYTES
+        if behind:
+            # The newest lines matter now, and it does no harm that the import reads them again.
+            extract.start = extract.position = sizes[path] - TAIL_BYTES
+        reader.read(extract)
+        budget -= extract.position - extract.start
+        is_repeat = extract.start == 0 and followed[path].size > 0
+        news.reads.append(Read(extract, sizes[path], behind, is_repeat))
+    return news
+
+
+def record(
+    db: Database, session: SessionRecord, event: Event, news: News, now: float
+) -> tuple[Event, list[AuditEvent]]:
+    """Record the new spend. Return the event with what the transcripts add to it."""
+    _follow(session, event, news, now)
+    prices = policies.load(db, session.pin.hash).prices
+    requests = [*event.requests, *tools.fees(prices, event, now)]
+    extracts = [each.extract for each in news.reads if _advance_cursor(db, each)]
+    for extract in extracts:
+        requests += extract.requests
+
+    # A fork's transcript begins with a copy of the original's, which keeps that cost.
+    forked_at = _forked_at(session, event, now)
+    requests = [request for request in requests if not 0 < request.at < forked_at]
+    on_api = (session.state.usage.billing or event.billing) == Billing.API
+    for request in requests:
+        request.session = request.session or event.session
+        request.at = request.at or now
+        request.plan = request.plan and not on_api
+    covered = [span for extract in extracts for span in extract.coverage(forked_at)]
+    trail = []
+    if requests or covered:
+        trail = ledger.record(db, requests, prices, session.host, session.account, covered)
+    if (requests or isinstance(event.kind, Step)) and (whole := _completed(db, session, event)):
+        trail += ledger.record(db, [whole], prices, session.host, session.account)
+
+    reports = [*event.reports, *(report for extract in extracts for report in extract.reports)]
+    missed = event.missed
+    for each in news.reads:
+        is_news = each.extract in extracts and not each.is_repeat
+        is_own = each.extract.path == event.transcript
+        if is_news and is_own and isinstance(event.kind, BeforeCall | Step):
+            missed = each.extract.missed
+    return replace(event, requests=requests, reports=reports, missed=missed), trail
+
+
+def _await_response(state: State, event: Event) -> None:
     """Give a lagging transcript a moment, where a decision hangs on what it has yet to show."""
-    if (
-        event.prolonged
-        and event.host.transcript_lags
-        and ceilings.any_set(policy)
-        and not event.meter
-    ):
-        time.sleep(WAIT_SECONDS)  # a response without calls has no mark to look for
-    if not (event.marker and event.transcript) or stored.state.unmetered:
+    if not (event.host.transcript_lags and event.transcript):
         return
-    if not event.rate_limited:
-        if not ceilings.any_set(policy) or (event.meter and event.meter.latest):
+    turn = event.kind if isinstance(event.kind, TurnEnd) else TurnEnd()
+    if not turn.rate_limited:
+        if event.gated or not (event.marker or turn.continues):
             return
-        agent = sessions.load_agent(db, event.session, event.agent)
-        if agent.estimate_nanos and not agent.closing_under:
+        if not (
+            questions.needs_last_response(state)
+            or (turn.continues and questions.next_request(state))
+        ):
             return
+    if not event.marker:
+        time.sleep(UNMARKED_WAIT_SECONDS)  # a response without calls has no mark to look for
+        return
     deadline = time.monotonic() + WAIT_SECONDS
     marker = event.marker.encode(errors="replace")
     while marker not in jsonl.tail(event.transcript, TAIL_BYTES) and time.monotonic() < deadline:
         time.sleep(0.01)
 
 
-def catch_up(db: Database, policy: Policy, stored: Stored, event: Event, now: float) -> bool:
-    """Have the history import read what no hook should, and say whether it was started."""
-    budgeted = event.kind in ("start", "prompt") and policy.budget.is_set
-    imported = budgeted and sessions.load_account(db, event.account).imported_at
-    from_all = budgeted and (event.kind == "start" or not imported)  # `reload` can set a budget
-    paths = _transcripts(stored, event)
-    reader = hosts.transcripts(event.host.name)
-    behind = sum(reader.size(path) - cursors.load(db, path)[0] for path in paths) > MAX_BYTES
-    if not from_all and (not behind or abs(now - stored.state.imported_at) < IMPORT_SECONDS):
-        return False
-    from orstrum.engine import jobs
-
-    # Only a limit that hangs on the result is worth the user's wait.
-    if behind:
-        since = str(now if event.origin == "fork" else stored.state.forked_at)
-        wait = IMPORT_SECONDS if ceilings.any_set(policy) else 0
-        jobs.start("orstrum.engine.history", event.host.name, since, *paths, wait_seconds=wait)
-    if from_all:
-        jobs.start("orstrum.engine.history", wait_seconds=0 if imported else IMPORT_SECONDS)
-    return True
-
-
-def take(db: Database, policy: Policy, stored: Stored, event: Event, now: float) -> list[Note]:
-    """Record the session's new spend, and add what its transcripts say of usage to the event."""
-    session = stored.state
-    _follow(stored, event, now)
-    requests = [*event.requests, *tool_ceilings.fees(policy, event, now)]
-    reader, budget = hosts.transcripts(stored.host), MAX_BYTES
-    extracts = []
-    for path, (seen, until) in list(stored.followed.items()):
-        if (size := reader.size(path)) == seen:
-            if now > until:
-                del stored.followed[path]
-        elif budget > 0:
-            extract = _read(db, reader, path, size)
-            budget -= extract.position - extract.start
-            extracts.append(extract)
-            requests += extract.requests
-            event.reports = [*event.reports, *extract.reports]
-            is_reread = extract.start == 0 and seen > 0  # its failed calls are old news
-            if path == event.transcript and event.kind in ("gate", "step") and not is_reread:
-                event.missed = extract.missed
-            stored.followed[path][0] = size
-    # A fork's transcript begins with a copy of the original's, which keeps that cost.
-    requests = [request for request in requests if not 0 < request.at < session.forked_at]
-    if not requests and not any(extract.covered for extract in extracts):
-        return []
-    for request in requests:
-        request.session, request.at = request.session or event.session, request.at or now
-        request.plan = request.plan and (session.billing or event.billing) != "api"
-    for model in {request.model for request in requests} - {"", *session.assumed}:
-        basis = prices.basis(model, policy.prices)
-        session.user_priced = session.user_priced or basis == "user"
-        if basis == "assumed":
-            session.assumed.append(model)
-            session.notices.append(ASSUMED_PRICE.format(model=plain(model)))
-    covered = (span for extract in extracts for span in extract.coverage(session.forked_at))
-    return ledger.record(db, requests, policy.prices, stored.host, stored.account, covered)
-
-
-def complete(db: Database, policy: Policy, stored: Stored, event: Event) -> list[Note]:
-    """A response that was written while it still streamed can lack its output for good."""
-    latest = event.meter.latest if event.meter and event.kind == "step" else None
-    if latest is None:
-        return []
-    for written in ledger.recent(db, stored.id, event.agent, 1):
-        if written.output < latest.output and any(call.id in written.calls for call in event.calls):
-            written.output = latest.output
-            return ledger.record(db, [written], policy.prices, stored.host, stored.account)
-    return []
-
-
-def _transcripts(stored: Stored, event: Event) -> list[str]:
+def _paths(record: SessionRecord, state: State, event: Event) -> list[str]:
+    """The transcripts that this event brings into view."""
+    reader = hosts.transcripts(record.host)
+    followed = record.transcripts.followed
+    if isinstance(event.kind, TurnEnd | End | Sample):
+        # The gate also sees subagents for which no hook has named a transcript.
+        settled = reservations.of_session(state.spender, Stage.SETTLED)
+        if any(entry.agent for entry in settled):
+            mains = [path for path, each in followed.items() if each.until is None]
+            return [path for main in mains for path in reader.of_session(main)]
     if not event.transcript:
         return []
     # Where the state was lost, the main transcript is first met in the middle of its session.
-    if event.kind == "start" or not (event.agent or event.transcript in stored.followed):
-        return hosts.transcripts(event.host.name).of_session(event.transcript)
+    if isinstance(event.kind, Start) or not (event.agent or event.transcript in followed):
+        return reader.of_session(event.transcript)
     return [event.transcript]
 
 
-def _follow(stored: Stored, event: Event, now: float) -> None:
-    for path in _transcripts(stored, event):
-        stored.followed.setdefault(path, [-1, 0])
-    if event.transcript:
-        seconds = SETTLE_SECONDS if event.kind == "agent_end" else FOLLOW_SECONDS
-        entry = stored.followed[event.transcript]
-        if entry[1] != FOREVER:
-            entry[1] = round(now + seconds) if event.agent else FOREVER
-
-
-def _read(db: Database, reader: Transcripts, path: str, size: int) -> Extract:
-    extract = Extract(path, *cursors.load(db, path))
-    behind = size - extract.start > MAX_BYTES
+def _import_history(
+    db: Database, record: SessionRecord, state: State, event: Event, sizes: dict[str, int]
+) -> bool:
+    """Have the history import read what no hook should, and say whether it was started."""
+    backlog = sum(size - cursors.load(db, path)[0] for path, size in sizes.items())
+    behind = (
+        backlog > MAX_BYTES and abs(state.now - record.transcripts.imported_at) > IMPORT_SECONDS
+    )
     if behind:
-        # The newest lines matter now, and it does no harm that the import reads them again.
-        extract.start = extract.position = size - TAIL_BYTES
-    reader.read(extract)
-    if not (behind or extract.problem):
-        cursors.save(db, path, extract.start, extract.position, extract.memo, extract.skipped)
-    return extract
+        since = str(_forked_at(record, event, state.now))
+        # Only a limit that hangs on the result is worth the user's wait.
+        wait = IMPORT_SECONDS if state.policy.ceilings.is_set else 0
+        jobs.start("orstrum.engine.history", record.host, since, *sizes, wait_seconds=wait)
+
+    # A budget or a day's ceiling also counts sessions that no hook has seen.
+    newly_set = isinstance(event.kind, Prompt) and not record.transcripts.imported_at  # by `reload`
+    if state.policy.counts_other_sessions and (isinstance(event.kind, Start) or newly_set):
+        wait = 0 if cursors.has_imported(db) else IMPORT_SECONDS
+        jobs.start("orstrum.engine.history", wait_seconds=wait)
+        return True
+    return behind
+
+
+def _follow(session: SessionRecord, event: Event, news: News, now: float) -> None:
+    transcripts = session.transcripts
+    followed = transcripts.followed
+    if news.import_started:
+        transcripts.imported_at = now
+    if news.paths or news.reads:
+        read = {each.extract.path for each in news.reads}
+        for path, each in list(followed.items()):
+            if each.until is not None and now > each.until and path not in read:
+                del followed[path]
+    for path in news.paths:
+        followed.setdefault(path, Followed())
+    for each_read in news.reads:
+        followed.setdefault(each_read.extract.path, Followed()).size = each_read.size
+    if event.transcript in followed and followed[event.transcript].until is not None:
+        seconds = SETTLE_SECONDS if isinstance(event.kind, AgentEnd) else FOLLOW_SECONDS
+        followed[event.transcript].until = round(now + seconds) if event.agent else None
+
+
+def _advance_cursor(db: Database, read: Read) -> bool:
+    """Move a transcript's cursor. False if another event has taken in the same lines meanwhile."""
+    extract = read.extract
+    if read.skipped_ahead or extract.problem:
+        return True
+    position = cursors.load(db, extract.path)[0]
+    if extract.start and position >= extract.position and position != extract.start:
+        return False
+    cursors.save(db, extract.path, extract.start, extract.position, extract.memo, extract.skipped)
+    return True
+
+
+def _forked_at(session: SessionRecord, event: Event, now: float) -> float:
+    if event.origin == Origin.FORK:
+        return now
+    forked_at = session.state.life.forked_at
+    return forked_at if forked_at <= now else 0  # the clock may have been set back
+
+
+def _completed(db: Database, session: SessionRecord, event: Event) -> Request | None:
+    """A response that was written while it still streamed can lack its output for good."""
+    if not event.gated:
+        return None
+    seen = sessions.load_agent(db, session.id, event.agent).spend.last_response
+    if seen is None:
+        return None
+    calls = seen.calls or [call.id for call in event.calls]
+    for written in ledger.recent(db, session.id, event.agent, 1):
+        if written.output < seen.output and any(call in written.calls for call in calls):
+            written.output = seen.output
+            return written
+    return None

@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from orstrum import paths
-from orstrum.core import ceilings
 from orstrum.policy import discover, layers
 from orstrum.store import files
 
@@ -26,7 +25,7 @@ def leave(directory: str) -> None:
         alone = layers.resolve([layer], {})
         if alone.errors:  # it may be a link to some other file, which must not be copied
             continue
-        limits = ceilings.any_set(alone.policy) or ceilings.scoped(alone.policy)
+        limits = alone.policy.has_hard_limit
         with suppress(OSError):  # hooks/limited can do without a marker
             _write(layer.name, layer.data, closed=limits and fail_closed)
 

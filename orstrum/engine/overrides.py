@@ -1,62 +1,60 @@
 """The user's changes to a running session, each in one transaction with its audit event."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 
-from orstrum import hosts
-from orstrum.core import decide, overrides
-from orstrum.core.events import Note
-from orstrum.engine import pinning
-from orstrum.engine.live import Live
+from orstrum import zones
+from orstrum.core import decide
+from orstrum.core.decide import overrides
+from orstrum.core.model.audit import AuditEvent
+from orstrum.core.state import State
+from orstrum.engine import loading, pinning
 from orstrum.errors import OrstrumError
-from orstrum.store import database, sessions
+from orstrum.store import database, policies
+from orstrum.store.database import Database
+from orstrum.store.sessions import SessionRecord
 
 
 def allow(session: str, nanos: int | None) -> str:
-    with database.connect() as db:
-        state = load(db, session).state
-        objection = state.stopped or state.latest
-        agent = objection["agent"] if objection else ""
-        return _change(
-            db, session, agent, lambda live: [overrides.allow(live.policy, live.state, nanos)]
-        )
+    with database.connect() as db, db.writing():
+        record = loading.require(db, session)
+        block = record.state.stops.current or record.state.stops.latest
+        agent = block.agent if block else ""
+        return _change(db, record, agent, lambda state: overrides.allow(state, nanos))
 
 
 def switch(session: str, *, off: bool) -> str:
-    with database.connect() as db:
-        return _change(
-            db, session, "", lambda live: [overrides.switch(live.policy, live.state, off=off)]
-        )
+    with database.connect() as db, db.writing():
+        record = loading.require(db, session)
+        return _change(db, record, "", lambda state: overrides.switch(state, off=off))
 
 
 def reload(session: str) -> str:
     with database.connect() as db:
-        pin, validated = pinning.resolve(db, load(db, session).pin.places)
-        if pin.errors:
-            raise OrstrumError(f"{' '.join(pin.errors)} The session keeps the policy that it has.")
+        pinned = pinning.resolve(db, loading.require(db, session).pin.places)
+        if errors := pinned.pin.errors:
+            raise OrstrumError(f"{' '.join(errors)} The session keeps the policy that it has.")
+        with db.writing():
+            record = loading.require(db, session)
+            before = policies.load(db, record.pin.hash)
+            trail = pinning.apply(db, record, pinned)
 
-        def repin(live: Live) -> list[Note]:
-            before = live.policy
-            notes = pinning.attach(live, pin, validated)
-            return [*notes, overrides.reload(before, live.policy, live.state)]
+            def adopt(state: State) -> AuditEvent:
+                overrides.adopt_policy(state, before)
+                return overrides.reload(state, before)
 
-        return " ".join([_change(db, session, "", repin), *pin.notes])
-
-
-def load(db: database.Database, session: str) -> sessions.Stored:
-    if stored := sessions.load(db, session):
-        return stored
-    raise OrstrumError("Orstrum has not seen this session yet. Run orstrum doctor.")
+            return " ".join([_change(db, record, "", adopt, *trail), *pinned.pin.notes])
 
 
 def _change(
-    db: database.Database, session: str, agent: str, apply: Callable[[Live], list[Note]]
+    db: Database,
+    record: SessionRecord,
+    agent: str,
+    apply: Callable[[State], AuditEvent],
+    *earlier: AuditEvent,
 ) -> str:
-    with db.writing():
-        live, now = Live(db, load(db, session), agent), time.time()
-        notes = apply(live)
-        decide.arm_gates(live.policy, live.state, agent, now)
-        live.save(hosts.events(live.stored.host).TRAITS, notes, now)
-    return notes[-1].reason
+    loaded = loading.load(db, record, agent, time.time(), zones.local())
+    done = apply(loaded.state)
+    decide.note_deniable_tools(loaded.state)
+    loading.save(db, loaded, [*earlier, done])
+    return done.reason

@@ -1,27 +1,55 @@
-"""Pinning a policy to a session."""
+"""Pinning a policy to a session, which keeps it until it starts again or is reloaded."""
 
-from __future__ import annotations
+import time
+from dataclasses import dataclass, replace
 
-from typing import TYPE_CHECKING
-
-from orstrum.core.events import Event, Note
-from orstrum.core.model.call import Finding
+from orstrum.core import outbox
+from orstrum.core.model.audit import AuditEvent, AuditType
+from orstrum.core.model.event import Event, Origin, Prompt, Sample, Step
 from orstrum.core.model.policy import PolicyFile
+from orstrum.core.model.verdict import Action, Finding
+from orstrum.engine import markers
 from orstrum.policy import discover, layers
-from orstrum.policy.discover import Owner, Pin, Places
+from orstrum.policy.discover import Owner, Pin, PolicySources
 from orstrum.store import gate_files, policies, repricing
 from orstrum.store.database import Database
-
-if TYPE_CHECKING:  # `live` imports this module
-    from orstrum.engine.live import Live
+from orstrum.store.sessions import SessionRecord
 
 REFUSING = "Prompts are refused until this is fixed, since the file may be meant to set a limit."
 CARRYING_ON = "Until it is fixed, its last valid contents or the other layers apply."
+EDIT_WAITING = (
+    "Orstrum's policy has been edited. The edit applies from the next session, or now with"
+    " {command} reload."
+)
 
 
-def resolve(db: Database, where: Places) -> tuple[Pin, bool]:
-    """The policy at these places, and whether it is a new one. Not within a transaction."""
-    found = discover.layers(where)
+@dataclass(frozen=True)
+class Pinning:
+    """The pin that an event is decided under."""
+
+    pin: Pin
+    is_due: bool = True  # false where the session keeps the pin that it has
+    is_new: bool = False  # no session has had this policy before
+    notices: tuple[str, ...] = ()
+    project: str = ""
+
+
+def prepare(db: Database, record: SessionRecord | None, event: Event) -> Pinning:
+    """Read the policy's files, if this event calls for that. Not within a transaction."""
+    if record and not _is_due(record, event):
+        return _kept(record.pin, event)
+    sources = discover.here(event.directory, lingering=event.lingering)
+    if record and record.state.life.started_at and isinstance(event.kind, Prompt):
+        sources = record.pin.places  # the user may have mended what the last prompt was refused for
+    pinning = resolve(db, sources)
+    markers.leave(event.directory)
+    gate_files.sweep(time.time())
+    return replace(pinning, notices=_problems(record, pinning.pin, event))
+
+
+def resolve(db: Database, sources: PolicySources) -> Pinning:
+    """The policy that these sources give now. Not within a transaction."""
+    found = discover.layers(sources)
     names = [layer.name for layer in found]
     last_valid = policies.last_valid(db, names)
     resolution = layers.resolve(found, last_valid)
@@ -33,60 +61,69 @@ def resolve(db: Database, where: Places) -> tuple[Pin, bool]:
             hash = policies.save(db, resolution.policy)
     pin = Pin(
         hash=hash,
-        places=where,
-        root=_scope_root(where.directory, found, resolution),
+        places=sources,
+        root=_scope_root(sources.directory, found, resolution),
         seen=discover.fingerprint(found),
         sources=names,
         errors=resolution.errors,
-        notes=[*where.notes, *resolution.notes],
+        notes=[*sources.notes, *resolution.notes],
         refuse=resolution.refuse,
     )
-    return pin, is_new
+    return Pinning(pin, is_new=is_new, project=discover.project_root(sources.directory))
 
 
-def start(live: Live, event: Event, pin: Pin, is_new: bool, now: float) -> list[Note]:
-    """Begin a session, or begin it again, under this pin."""
-    session = live.state.session
-    told_before = live.stored.pin.notes if session.started_at else []
-    # One that is first met at a resume may have been a fork, whose host counts its original too.
-    if event.origin == "fork" or (event.origin == "resume" and not session.started_at):
-        session.inherited_nanos = None
-        session.host_nanos = 0
-    if event.origin == "fork":
-        session.forked_at = now
-    session.started_at = session.started_at or now
-    problems = [f"Orstrum: {note}" for note in pin.notes if note not in told_before]
-    if not (pin.refuse and event.kind == "prompt"):  # the refusal itself says it
-        consequence = REFUSING if pin.refuse else CARRYING_ON
-        problems[:0] = [f"Orstrum: {error} {consequence}" for error in pin.errors]
-    session.notices += [problem for problem in problems if problem not in session.notices]
-    gate_files.sweep(now)
-    return attach(live, pin, is_new)
-
-
-def attach(live: Live, pin: Pin, is_new: bool) -> list[Note]:
-    live.stored.pin = pin
-    live.state.session.root = pin.root
-    before = live.policy
-    live.policy = policies.load(live.db, pin.hash)
-    if live.policy.watched_by_system():  # it may have been written since `off` was given
-        live.state.session.off = False
-    rates = live.policy.prices
-    if before.prices != rates:
-        live.state.session.user_priced = False
+def apply(db: Database, record: SessionRecord, pinning: Pinning) -> list[AuditEvent]:
+    """Give the session its pin, within the transaction."""
+    pin = pinning.pin
+    if not pinning.is_due:
+        if pin.hash == record.pin.hash and pin.seen != record.pin.seen:
+            record.pin = pin
+            outbox.notify(record.state.outbox, *pinning.notices)
+        return []
+    record.pin = pin
+    record.project = pinning.project
+    outbox.notify(record.state.outbox, *pinning.notices)
     inputs = {"sources": pin.sources, "errors": len(pin.errors)}
-    if is_new:
-        note = Note("policy", "pinned", "The policy was read and validated.", inputs)
+    if pinning.is_new:
+        event = AuditEvent(AuditType.POLICY, "pinned", "The policy was read and validated.", inputs)
     else:
-        note = Note("policy", "reused", "The policy is unchanged.", inputs)
-    outdated = repricing.outdated(live.db, rates)
-    return [note, *repricing.reprice(live.db, live.stored.id, outdated, rates)]
+        event = AuditEvent(AuditType.POLICY, "reused", "The policy is unchanged.", inputs)
+    prices = policies.load(db, pin.hash).prices
+    return [event, *repricing.reprice(db, record.id, repricing.outdated(db, prices), prices)]
 
 
-def refusal(pin: Pin) -> Finding:
+def refusal(pin: Pin) -> Finding | None:
+    if not pin.refuse:
+        return None
     text = f"Orstrum: {' '.join(pin.errors)} {REFUSING}"
     reason = "A prompt was refused: a broken policy file leaves a ceiling or scope in doubt."
-    return Finding("policy", "stop", text, reason=reason, key="policy")
+    return Finding("policy", Action.STOP, text, reason=reason, key="policy")
+
+
+def _is_due(record: SessionRecord, event: Event) -> bool:
+    if event.origin not in (None, Origin.COMPACT):
+        return True
+    if not record.state.life.started_at:  # only a fault is known of this session
+        return not isinstance(event.kind, Sample)
+    return isinstance(event.kind, Prompt) and record.pin.refuse
+
+
+def _kept(pin: Pin, event: Event) -> Pinning:
+    """The session's own pin. The user is told once of each edit that is waiting."""
+    if event.agent or not isinstance(event.kind, Prompt | Step):
+        return Pinning(pin, is_due=False)
+    seen = discover.fingerprint(discover.layers(pin.places))
+    notices = () if pin.seen in (seen, None) else (EDIT_WAITING.format(command=event.host.command),)
+    return Pinning(replace(pin, seen=seen), is_due=False, notices=notices)
+
+
+def _problems(record: SessionRecord | None, pin: Pin, event: Event) -> tuple[str, ...]:
+    consequence = REFUSING if pin.refuse else CARRYING_ON
+    errors = [f"Orstrum: {error} {consequence}" for error in pin.errors]
+    if pin.refuse and isinstance(event.kind, Prompt):
+        errors = []  # the refusal itself says it
+    told = record.pin.notes if record and record.state.life.started_at else []
+    return (*errors, *(f"Orstrum: {note}" for note in pin.notes if note not in told))
 
 
 def _stated(files: dict[str, PolicyFile]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from orstrum import hosts
 from orstrum.core.model.digest import digest
-from orstrum.core.usage import readings as samples
+from orstrum.core.usage import refresh
 from orstrum.errors import OrstrumError
 from orstrum.store import database, sessions
 
@@ -22,7 +22,5 @@ def main(host: str, account_id: str) -> None:
             problem = str(error) if isinstance(error, OrstrumError) else type(error).__name__
         with database.connect() as db, db.writing():
             account = sessions.load_account(db, account_id)
-            account.refresh_error = problem
-            for name, reading in readings.items():
-                samples.offer(account, name, reading, time.time())
+            refresh.take_answer(account, readings, problem, time.time())
             sessions.save_account(db, account_id, account)

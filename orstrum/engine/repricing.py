@@ -25,7 +25,7 @@ def update(db: Database, policy: str) -> None:
 
 
 def _rates_on_file(db: Database) -> Prices:
-    pin = pinning.resolve(db, discover.Places(discover.user_file(), "", ""))[0]
+    pin = pinning.resolve(db, discover.PolicySources(discover.user_file(), "", "")).pin
     return policies.load(db, pin.hash).prices
 
 

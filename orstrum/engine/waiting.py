@@ -1,85 +1,104 @@
-"""Waiting out a pause: within a step, or after the turn has ended."""
-
-from __future__ import annotations
+"""Holding an agent back: for other agents' requests to settle, or for a pause to end."""
 
 import os
 import time
+from collections.abc import Callable
+from dataclasses import replace
 
-from orstrum.core.events import Event, Note
+from orstrum.core.decide import questions
+from orstrum.core.model.audit import AuditEvent, AuditType
+from orstrum.core.model.event import BeforeRequest, Event, Kind, TurnEnd, Wake
+from orstrum.core.model.verdict import Verdict, Wait
+from orstrum.core.model.window import Mode
+from orstrum.core.state import SessionState
 from orstrum.core.usage import pause
-from orstrum.engine import live
+from orstrum.engine import live, loading, sweep
 from orstrum.store import database, sessions
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from orstrum.core.events import Verdict
-    from orstrum.core.state import Session
-
 # A long sleep would not count the time for which a laptop is suspended.
-POLL_SECONDS = 2
+WINDOW_POLL_SECONDS = 2
+RESERVATION_POLL_SECONDS = 0.1
+# A host lets a request go ahead if its hook times out, so one call must not wait for long.
+RESERVATION_SECONDS = 10
 REOPENED = "The 5-hour window has reopened. If work was left unfinished, go on from the checkpoint."
 
 
-def within_step(event: Event, verdict: Verdict) -> Verdict:
-    """Hold an agent until the pause is over or lifted, and add what it must hear then."""
-    _sleep(event, lambda session: not session.pause_waived)
-    woken = live.handle(_wake_event(event))
-    woken.for_agent[:0], woken.for_user[:0] = verdict.for_agent, verdict.for_user
-    return woken
+def see_through(event: Event, verdict: Verdict) -> Verdict:
+    """Wait for what a verdict asks, and add what the agent must hear afterwards."""
+    if verdict.wait == Wait.WINDOW:
+        _sleep_through_pause(event, lambda session: not session.usage.pause_waived)
+        verdict = _joined(verdict, live.handle(_again(event, Wake())))
+    if verdict.wait == Wait.RESERVATIONS:
+        verdict = _joined(verdict, _await_reservations(event))
+    return verdict
 
 
 def after_turn(event: Event) -> str | None:
     """What to wake the session with once its pause is over, or None to let it rest."""
-    if event.rate_limited:
+    turn = event.kind
+    if not isinstance(turn, TurnEnd):
+        return None
+    if turn.rate_limited:
         live.handle(event)  # the refusal must be on record before it can be waited out
     with database.connect() as db, db.writing():
-        stored, now = sessions.load(db, event.session), time.time()
-        if stored is None:
+        record = sessions.load(db, event.session)
+        if record is None or record.state.life.off:
             return None
-        loaded = live.Live(db, stored, "")
-        choice = loaded.assess(now)[1]
-        if not pause.wants_waking(loaded.policy.five_hour, loaded.state, event, choice):
+        state = loading.for_event(db, record, event, time.time()).state
+        if not pause.wants_waking(state.policy, state.usage, turn, questions.mode(state)):
             return None
-        stored.state.waiter, prompts = now, stored.state.prompts
-        sessions.save(db, stored)
+        pause.begin_waiting(state.usage, state.now)
+        sessions.save(db, record)
+    prompts = record.state.life.prompts
 
-    if not _sleep(event, lambda session: (session.waiter, session.prompts) == (now, prompts)):
+    def is_still_wanted(session: SessionState) -> bool:
+        return session.usage.waiting_since == state.now and session.life.prompts == prompts
+
+    if not _sleep_through_pause(event, is_still_wanted):
         return None
-    note = Note("wake", "woken", "The pause is over, so work goes on.", {"key": "five_hour.resume"})
-    wake = _wake_event(event)
-    wake.unseen = True
-    verdict = live.handle(wake, [note])
+    reason = "The pause is over, so work goes on."
+    woken = AuditEvent(AuditType.WAKE, "woken", reason, {"key": "five_hour.resume"})
+    wake = _again(event, Wake(visible_to_user=False))
+    verdict = see_through(wake, live.handle(wake, [woken]))
     return None if verdict.action else "\n".join([*verdict.for_agent, REOPENED])
 
 
-def _sleep(event: Event, wanted: Callable[[Session], bool]) -> bool:
+def _await_reservations(event: Event) -> Verdict:
+    """Ask again until the request fits or cannot. A gate that is told to wait will ask again."""
+    deadline = time.monotonic() + RESERVATION_SECONDS
+    while True:
+        sweep.settle_others(event)
+        timed_out = time.monotonic() >= deadline
+        request = BeforeRequest(may_wait=event.gated or not timed_out)
+        verdict = live.handle(_again(event, request))
+        if timed_out or not verdict.wait:
+            return verdict
+        time.sleep(RESERVATION_POLL_SECONDS)
+
+
+def _sleep_through_pause(event: Event, is_wanted: Callable[[SessionState], bool]) -> bool:
     """Sleep until the pause is over. False if the session, or the reason to wait, went first."""
     parent = os.getppid()
-    while os.getppid() == parent and _host_runs(event):
+    while os.getppid() == parent and sweep.is_running(event.host_pid):
         with database.connect() as db:
-            stored = sessions.load(db, event.session)
-            if stored is None or stored.state.ended or stored.state.off or not wanted(stored.state):
+            record = sessions.load(db, event.session)
+            if record is None or record.state.life.ended or record.state.life.off:
                 return False
-            loaded = live.Live(db, stored, "")
-            if not loaded.policy.five_hour.resume:
+            state = loading.for_event(db, record, event, time.time()).state
+            if not (state.policy.five_hour.resume and is_wanted(record.state)):
                 return False
-            if loaded.assess(time.time())[1].mode != "pause":
+            if questions.mode(state).mode != Mode.PAUSE:
                 return True
-        time.sleep(POLL_SECONDS)
+        time.sleep(WINDOW_POLL_SECONDS)
     return False
 
 
-def _host_runs(event: Event) -> bool:
-    try:
-        os.kill(event.host_pid or os.getpid(), 0)
-    except ProcessLookupError:
-        return False
-    return True
+def _again(cause: Event, kind: Kind) -> Event:
+    """Another event of the same agent, without the news that the first has brought."""
+    return replace(cause, kind=kind, marker="", reports=(), requests=(), missed=(), host_cost=None)
 
 
-def _wake_event(cause: Event) -> Event:
-    event = Event(cause.host, cause.name, "wake", cause.session)
-    event.agent, event.account, event.directory = cause.agent, cause.account, cause.directory
-    return event
+def _joined(first: Verdict, second: Verdict) -> Verdict:
+    second.for_agent[:0] = first.for_agent
+    second.for_user[:0] = first.for_user
+    return second

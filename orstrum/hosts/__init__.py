@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from orstrum.hosts.common.fields import name
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from orstrum.hosts.contract import Events, Json, Setup, Transcripts, Usage
+from orstrum.hosts.contract import Events, Json, Setup, Transcripts, Usage
 
 NAMES = ("claude", "codex", "gemini", "copilot", "cursor")
 # Where each host lists its hooks, within its config directory. Claude Code has a plugin instead.

@@ -1,7 +1,7 @@
 """Events from another host that runs the hooks written for Claude Code."""
 
 from orstrum import hosts
-from orstrum.core.events import Event
+from orstrum.core.model.event import Event, Start
 from orstrum.hosts.contract import Json
 
 PARTIAL = (
@@ -18,6 +18,6 @@ def parse(host: str, payload: Json, now: float) -> Event | None:
     # These hooks hear of failed calls but not of the successes between, which looks like a loop.
     if event is None or event.name.endswith("Failure"):
         return None
-    if event.kind == "start":
+    if isinstance(event.kind, Start):
         event.notice = PARTIAL.format(host=host)
     return event

@@ -7,8 +7,10 @@ from __future__ import annotations
 
 from typing import Any, Protocol, runtime_checkable
 
-from orstrum.core.events import Event, Traits, Verdict
-from orstrum.core.shapes import Reading
+from orstrum.core.model.event import Event
+from orstrum.core.model.traits import Traits
+from orstrum.core.model.verdict import Verdict
+from orstrum.core.model.window import Reading
 from orstrum.hosts.common.extract import Extract
 from orstrum.hosts.common.steps import Opening
 from orstrum.hosts.install.checks import Check

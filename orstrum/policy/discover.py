@@ -47,7 +47,7 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Places:
+class PolicySources:
     """Where a session's layers come from, so that any process can read them again."""
 
     user_file: str
@@ -63,7 +63,7 @@ class Pin:
     """The policy that a session holds, and how it came about."""
 
     hash: str  # of the effective policy
-    places: Places
+    places: PolicySources
     seen: str | None  # a digest of the layers' bytes, when they were last looked at
     sources: list[str]
     errors: list[str]
@@ -72,7 +72,7 @@ class Pin:
     root: str = ""  # what relative scope paths start from
 
 
-def here(directory: str, *, lingering: bool = False) -> Places:
+def here(directory: str, *, lingering: bool = False) -> PolicySources:
     """The places of a session that starts in `directory`, in this process's environment.
 
     With `lingering`, that environment is a shared background process's, and not this run's.
@@ -85,12 +85,12 @@ def here(directory: str, *, lingering: bool = False) -> Places:
     ]
     text = os.environ.get(VARIABLE, "")[: MAX_BYTES + 1]
     if lingering and text:
-        return Places(user_file(), directory, "", notes=[*notes, LINGERING])
+        return PolicySources(user_file(), directory, "", notes=[*notes, LINGERING])
     variable = repository.planted(VARIABLE, os.environ, directory)
     if variable and variable.in_effect:
         own = (variable.own or "")[: MAX_BYTES + 1]
-        return Places(user_file(), directory, own, text, str(variable.file), notes)
-    return Places(user_file(), directory, text, notes=notes)
+        return PolicySources(user_file(), directory, own, text, str(variable.file), notes)
+    return PolicySources(user_file(), directory, text, notes=notes)
 
 
 def user_file() -> str:
@@ -126,7 +126,7 @@ def project_root(directory: str) -> str:
     return directory
 
 
-def layers(places: Places) -> list[Layer]:
+def layers(places: PolicySources) -> list[Layer]:
     """The layers that exist, earliest first."""
     files = {Owner.SYSTEM: SYSTEM_FILE, Owner.USER: places.user_file}
     if root := repository_root(places.directory):

@@ -22,7 +22,7 @@ SECTIONS = ("ceilings", "scope")
 _SOFT = ("week_usd", "five_hour_usd", "alert_usd_per_minute")
 # Keys under `ceilings` that set no limit by themselves.
 _OPTIONS = ("alert_usd_per_minute", "retry_surcharge", "fail_closed")
-_LIMIT_KEYS = ("session_usd", "subagent_usd", "tool_usd")
+_LIMIT_KEYS = ("session_usd", "subagent_usd", "tool_usd", "day_usd", "month_usd")
 
 
 def decode(data: bytes) -> str:

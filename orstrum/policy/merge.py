@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import partial
 from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from orstrum.core.ceilings import matches
 from orstrum.core.model.policy import Policy, PolicyFile
 from orstrum.core.model.policy_keys import Repository, Rule, Section, Tighter, rules
 from orstrum.core.model.policy_limits import AllowLists, ToolLimit
@@ -183,7 +183,7 @@ def _overruled(wanted: Any, taken: Any) -> bool:
 
 def _covered(pattern: str, by: str) -> bool:
     """Whether one pattern plainly lies within another. This decides only what the user is told."""
-    return pattern == by or matches(pattern, by) or matches(pattern, f"{by.rstrip('/')}/*")
+    return pattern == by or fnmatchcase(pattern, by) or fnmatchcase(pattern, f"{by.rstrip('/')}/*")
 
 
 def _loosens(key: Key, below: Any, value: Any) -> bool:

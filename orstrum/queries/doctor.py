@@ -9,14 +9,13 @@ import time
 from collections.abc import Iterator
 
 from orstrum import hosts, paths
-from orstrum.core import gaps
-from orstrum.core.model.text import plain
-from orstrum.core.usage import line
+from orstrum.core.model.text import clock, plain
 from orstrum.engine import diagnosis
 from orstrum.errors import OrstrumError
 from orstrum.hosts import repository
 from orstrum.hosts.install.checks import Check
 from orstrum.policy import discover, layers
+from orstrum.queries import unenforced
 from orstrum.store import database, policies, sessions
 
 SESSIONS_LOOKED_AT = 20
@@ -34,7 +33,7 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
     if not resolution.errors:
         names = ", then ".join(layer.name for layer in found)
         yield "Policy", Check("valid", names or "no file, so the default preset")
-    for note in where.notes + resolution.notes + gaps.of_policy(resolution.policy):
+    for note in where.notes + resolution.notes + unenforced.of_policy(resolution.policy):
         yield "Policy", Check("note", note)
 
     state = _state()
@@ -56,7 +55,7 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
         for file, setting in repository.hooks_switches(name, directory):
             problem = f"{setting} turns Orstrum off in this project"
             yield setup.TITLE, Check("hooks", problem, f"Remove it from {plain(str(file), 400)}.")
-        for gap in gaps.of_host(resolution.policy, hosts.events(name).TRAITS):
+        for gap in unenforced.of_host(resolution.policy, hosts.events(name).TRAITS):
             yield setup.TITLE, Check("note", gap)
         if name in installed and not any(check.fix for check in state):
             yield from ((setup.TITLE, check) for check in _samples(name))
@@ -110,10 +109,10 @@ def _samples(host: str) -> Iterator[Check]:
     if not ours:
         yield Check("sessions", "none has run yet")
         return
-    yield Check("sessions", f"last active {line.clock(ours[0].seen_at, now)}")
+    yield Check("sessions", f"last active {clock(ours[0].seen_at, now)}")
     for source in hosts.events(host).TRAITS.sources:
         if source != "refresh":
-            heard = any(source in stored.state.stamps for stored in ours)
+            heard = any(source in stored.state.usage.stamps for stored in ours)
             yield Check(source, "gives samples" if heard else "has given no sample lately")
         elif not minutes:
             yield Check(source, "off (usage.refresh_minutes is 0)")
@@ -121,6 +120,6 @@ def _samples(host: str) -> Iterator[Check]:
             fix = "Sign in again, or set usage.refresh_minutes to 0."
             yield Check(source, f"the last attempt failed: {account.refresh_error}", fix)
         elif account.refreshed_at:
-            yield Check(source, f"last asked {line.clock(account.refreshed_at, now)}")
+            yield Check(source, f"last asked {clock(account.refreshed_at, now)}")
         else:
             yield Check(source, "not used: it needs a stored subscription sign-in")

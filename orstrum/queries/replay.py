@@ -2,20 +2,26 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from orstrum import hosts
-from orstrum.core import tool_ceilings
-from orstrum.core.ceilings import SESSION
+from orstrum import hosts, zones
+from orstrum.core.ceilings import tools
+from orstrum.core.ceilings.memory import MemoryBook, MemoryLedger
 from orstrum.core.decide import decide
-from orstrum.core.events import Event
-from orstrum.core.model.call import Finding
+from orstrum.core.model.ceiling import CeilingKey
+from orstrum.core.model.event import (
+    BeforeCall,
+    BeforeRequest,
+    Event,
+    TurnEnd,
+)
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.request import Request
 from orstrum.core.model.text import plain
-from orstrum.core.state import Account, Agent, Session, State
+from orstrum.core.model.verdict import Action, Finding, Wait
+from orstrum.core.state import AgentState, SessionState, State
+from orstrum.core.usage.state import AccountUsage
 from orstrum.engine.git import PastWorkspace
-from orstrum.engine.tally import Tally
 from orstrum.hosts.common.folders import Unreadable
 from orstrum.hosts.common.steps import Moment
 from orstrum.queries import past
@@ -130,10 +136,13 @@ class _Run:
         id = session.opening.session or (requests[-1].session if requests else "")
         self.outcome = Outcome(session.path, id)
         self.unspent = _Unspent(requests)
-        self.account = Account()
-        self.session = Session()
-        self.ledger = Tally()
-        self.agents: dict[str, Agent] = defaultdict(Agent)
+        self.account = AccountUsage()
+        self.session = SessionState()
+        self.ledger = MemoryLedger()
+        self.book = MemoryBook()
+        self.workspace = PastWorkspace()
+        self.zone = zones.local()
+        self.agents: dict[str, AgentState] = defaultdict(AgentState)
         self.spent: dict[str, Spent] = defaultdict(Spent)
         # Each agent's loops since a person spoke to it, with its spend when they were found.
         self.loops: dict[str, list[tuple[Fired, Spent]]] = defaultdict(list)
@@ -147,10 +156,8 @@ class _Run:
             self._handle(moment.event, moment.at)
             if not moment.event.agent:
                 last = moment
-        if last and last.event.kind != "turn_end":  # the session was interrupted or cut short
-            end = Event(last.event.host, "", "turn_end", "")
-            end.cwd = last.event.cwd
-            self._handle(end, last.at)
+        if last and not isinstance(last.event.kind, TurnEnd):  # it was interrupted or cut short
+            self._handle(replace(last.event, kind=TurnEnd(), requests=()), last.at)
         for request in self.unspent.before(float("inf")):
             self._spend(request)
         for agent in list(self.loops):
@@ -161,22 +168,41 @@ class _Run:
         event.session = self.outcome.session
         for request in event.requests:
             self._spend(request)
-        if event.kind == "gate":
+        if isinstance(event.kind, BeforeCall):
             self.calls.append((event.calls[0].id, _summary(event)))
-        if event.kind == "step":
-            for fee in tool_ceilings.fees(self.policy, event, now):
-                self._spend(fee)
+        for fee in tools.fees(self.policy.prices, event, now):
+            self._spend(fee)
         if event.by_user:
             self._settle(event.agent)
-        agent = self.agents[event.agent]
-        state = State(self.account, self.session, agent, self.ledger, workspace=PastWorkspace())
-        for finding in decide(self.policy, state, event, now).findings:
+        for finding in self._findings(event, now):
             if self._is_news(finding, event.agent):
                 fired = Fired(finding, event.agent, now, dict(self.calls).get(finding.call_id, ""))
                 self.outcome.fired.append(fired)
                 if fired.is_loop:
                     self.outcome.has_looped = True
                     self.loops[event.agent].append((fired, self.spent[event.agent]))
+
+    def _findings(self, event: Event, now: float) -> list[Finding]:
+        state = State(
+            policy=self.policy,
+            host=event.host,
+            now=now,
+            zone=self.zone,
+            session_id=event.session,
+            agent_id=event.agent,
+            account=self.account,
+            session=self.session,
+            agent=self.agents[event.agent],
+            ledger=self.ledger,
+            book=self.book,
+            workspace=self.workspace,
+        )
+        verdict = decide(state, event)
+        if verdict.wait != Wait.RESERVATIONS:
+            return verdict.findings
+        # Nothing settles while a replay waits.
+        again = replace(event, kind=BeforeRequest(may_wait=False), requests=())
+        return verdict.findings + decide(state, again).findings
 
     def _settle(self, agent: str) -> None:
         for fired, spent_then in self.loops.pop(agent, ()):
@@ -193,9 +219,9 @@ class _Run:
 
     def _is_news(self, finding: Finding, agent: str) -> bool:
         """The real session went on past a limit's stop, which would otherwise repeat to its end."""
-        if finding.action != "stop" or finding.kind not in ("ceiling", "pause"):
+        if finding.action != Action.STOP or finding.kind not in ("ceiling", "pause"):
             return True
-        if finding.key == SESSION:  # while this stop is held, no call is judged
+        if finding.key == CeilingKey.SESSION:  # while this stop is held, no call is judged
             lifted = self.policy.ceilings.model_copy(update={"session_usd": None})
             self.policy = self.policy.model_copy(update={"ceilings": lifted})
         known = (agent, finding.key) in self.stops

@@ -8,8 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from orstrum.core.model.policy import Policy
-from orstrum.core.model.text import nanos
-from orstrum.core.usage.readings import HOUR, WEEK
+from orstrum.core.model.units import HOUR, WEEK, nanos
 from orstrum.engine.history import Losses
 from orstrum.store import cursors, report_sums, sessions
 from orstrum.store.database import Database

@@ -1,90 +1,96 @@
 """Everything that `status` shows, for a session or for the next one in a directory."""
 
-from __future__ import annotations
-
 import os
 import time
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, replace
 
-from orstrum import hosts
-from orstrum.core import gaps, tool_ceilings
-from orstrum.core.events import Event
-from orstrum.core.usage import windows
-from orstrum.engine import live, overrides, pinning
+from orstrum import hosts, zones
+from orstrum.core.ceilings import allowances, tools
+from orstrum.core.decide import questions
+from orstrum.core.model.ceiling import Allowance, CeilingKey
+from orstrum.core.model.event import Event, Sample
+from orstrum.core.model.policy import Policy
+from orstrum.core.model.window import Window
+from orstrum.core.usage import modes, windows
+from orstrum.core.usage.modes import ModeDecision, ModeInputs
+from orstrum.engine import history, live, loading, pinning
 from orstrum.policy import discover
-from orstrum.store import policies, sessions
-
-if TYPE_CHECKING:
-    from orstrum.core.model.policy import Policy
-    from orstrum.core.shapes import Allowance, Situation, Window
-    from orstrum.core.usage.modes import Choice
-    from orstrum.policy.discover import Pin
-    from orstrum.store.database import Database
+from orstrum.policy.discover import Pin, PolicySources
+from orstrum.queries import unenforced
+from orstrum.store import policies
+from orstrum.store.database import Database
+from orstrum.store.sessions import SessionRecord
 
 STALE = "The session still runs under the policy from before an edit: {command} reload."
 
 
-class Standing(NamedTuple):
-    stored: sessions.Stored  # its id is empty where no session has run
+@dataclass(frozen=True)
+class Standing:
+    record: SessionRecord  # its id is empty where no session has run
     pin: Pin
     policy: Policy
-    situation: Situation
-    choice: Choice
+    inputs: ModeInputs
+    decision: ModeDecision
     other_models: list[Window]
+    subagent_ceiling: int | None
     tools: dict[str, Allowance]
     notes: list[str]
 
 
-def of(db: Database, stored: sessions.Stored | None, directory: str, *, pinned: bool) -> Standing:
+def catch_up(db: Database, record: SessionRecord) -> SessionRecord:
+    """The last response of a turn reaches the transcript after the turn's last hook."""
+    host = hosts.events(record.host).TRAITS
+    live.handle(Event(host, "status", Sample(), record.id, zone=zones.local()))
+    return loading.require(db, record.id)
+
+
+def of(db: Database, record: SessionRecord | None, directory: str, *, pinned: bool) -> Standing:
     """With `pinned`, under the session's own policy; otherwise under the files as they are now."""
-    where = discover.here(directory)
-    if stored:
-        # The last response of a turn reaches the transcript after the turn's last hook.
-        live.handle(Event(hosts.events(stored.host).TRAITS, "status", "sample", stored.id))
-        stored = overrides.load(db, stored.id)
-        own = stored.pin.places
-        environment = where.environment or (own.environment if pinned else "")
-        if discover.LINGERING in own.notes:  # A command from that session's prompt inherits it too.
-            environment = ""
-        where = replace(own, environment=environment)
-    current = pinning.resolve(db, where)[0]
-    if stored is None:
-        host = next(
-            (name for name in hosts.NAMES if os.path.isdir(hosts.events(name).config_dir())),
-            hosts.NAMES[0],
-        )
-        stored = sessions.Stored("", host, hosts.account(host), current)
+    current = pinning.resolve(db, _sources(record, directory, pinned=pinned))
+    if record is None:
+        host = _likely_host()
+        record = SessionRecord("", host, hosts.account(host), current.pin, current.project)
+    pin = record.pin if pinned else current.pin
+    policy = policies.load(db, pin.hash)
+    if policy.counts_other_sessions:
+        history.update_recent(db)
 
-    pin = stored.pin if pinned else current
-    loaded = live.Live(db, stored, "")
-    policy = loaded.policy = policies.load(db, pin.hash)
-    if policy.budget.is_set:
-        from orstrum.engine import history
-
-        history.update_week(db)
-    situation, choice = loaded.assess(time.time())
-
-    notes = current.notes + gaps.of_policy(policy)
-    traits = hosts.events(stored.host).TRAITS
-    notes += gaps.of_host(policy, traits)
-    edited = policies.load(db, current.hash) != policies.load(db, stored.pin.hash)
-    if edited and not stored.state.ended:
-        notes.append(STALE.format(command=traits.command))
-    tools = {
-        tool: allowance
-        for tool in {**policy.ceilings.tool_usd, **loaded.state.agent.tool_nanos}
-        if (allowance := tool_ceilings.allowance_of(policy, loaded.state, "", tool))
-    }
-    plan = windows.of_plan(policy, loaded.state, situation["now"]).values()
-    others = [window for window in plan if window["model"] and window not in situation["weeks"]]
+    state = loading.load(db, replace(record, pin=pin), "", time.time(), zones.local()).state
+    inputs = questions.mode_inputs(state)
+    notes = [
+        *current.pin.notes,
+        *unenforced.of_policy(policy),
+        *unenforced.of_host(policy, state.host),
+    ]
+    edited = policies.load(db, current.pin.hash) != policies.load(db, record.pin.hash)
+    if edited and not record.state.life.ended:
+        notes.append(STALE.format(command=state.host.command))
+    plan = windows.of_plan(policy, state.usage, state.ledger, state.now).values()
+    per_subagent = allowances.find(state.spender, CeilingKey.SUBAGENT)
     return Standing(
-        stored,
-        replace(pin, errors=current.errors),
-        policy,
-        situation,
-        choice,
-        others,
-        tools,
-        notes,
+        record=record,
+        pin=replace(pin, errors=current.pin.errors),
+        policy=policy,
+        inputs=inputs,
+        decision=modes.choose(policy, inputs),
+        other_models=[window for window in plan if window.model and window not in inputs.weeks],
+        subagent_ceiling=allowances.limit(state.spender, per_subagent) if per_subagent else None,
+        tools=tools.standing(state.spender),
+        notes=notes,
     )
+
+
+def _sources(record: SessionRecord | None, directory: str, *, pinned: bool) -> PolicySources:
+    """The session's own sources, with this command's ORSTRUM_POLICY if it has one."""
+    here = discover.here(directory)
+    if record is None:
+        return here
+    own = record.pin.places
+    if discover.LINGERING in own.notes:  # a command from that session's prompt inherits it too
+        return replace(own, environment="")
+    return replace(own, environment=here.environment or (own.environment if pinned else ""))
+
+
+def _likely_host() -> str:
+    present = (name for name in hosts.NAMES if os.path.isdir(hosts.events(name).config_dir()))
+    return next(present, hosts.NAMES[0])

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 from itertools import chain
-from typing import TYPE_CHECKING, Any
 
-from orstrum.core import ceilings, spending
-from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL
+from orstrum.core.ceilings import allowances, tools
+from orstrum.core.model.audit import AuditType
+from orstrum.core.model.ceiling import Allowance, CeilingKey
+from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import dollars, plain
-from orstrum.core.state import Session
+from orstrum.core.model.verdict import Action
 from orstrum.core.usage import modes
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common.jsonl import UNREADABLE
-from orstrum.store import audit, policies, trail
-
-if TYPE_CHECKING:
-    from orstrum.core.model.policy import Policy
-    from orstrum.store.database import Database
+from orstrum.store import audit, decisions, policies, trail
+from orstrum.store.database import Database
 
 
 class Verified:
@@ -31,7 +28,7 @@ class Verified:
         self.seq, self.hash = anchor
         self.modes = 0
         self.ceilings = 0
-        self.stopped: set[tuple[str, str]] = set()  # each session's stops, by their reason
+        self.stops: set[tuple[str, str]] = set()  # by the session that each holds, and its reason
 
 
 def verify(db: Database) -> Verified:
@@ -84,56 +81,64 @@ def _problem(row: trail.Row, sound: dict[str, Policy], so_far: Verified) -> str 
         return None
     if row.policy and row.policy not in sound:
         return f"names the policy {plain(row.policy)}, which is missing or does not match its hash"
-    if row.type == "mode":
+    if row.type == AuditType.MODE:
         so_far.modes += 1
-        return _mode_problem(row, sound[row.policy], json.loads(row.inputs))
-    if row.type in ("warning", "denial", "stop"):
-        inputs = json.loads(row.inputs)
-        if inputs["kind"] == "ceiling":
-            so_far.ceilings += 1
-            problem = _limit_problem(row, sound[row.policy], inputs)
-            return problem or _ceiling_problem(row, inputs, so_far)
+        return _mode_problem(row, sound[row.policy])
+    is_finding = row.type in (AuditType.WARNING, AuditType.DENIAL, AuditType.STOP)
+    if is_finding and decisions.figures(row)["kind"] == "ceiling":
+        so_far.ceilings += 1
+        return _ceiling_problem(row, sound[row.policy], so_far)
     return None
 
 
-def _mode_problem(row: trail.Row, policy: Policy, inputs: Any) -> str | None:
-    choice = modes.choose(policy, inputs)
-    if choice.mode != row.decision:
+def _mode_problem(row: trail.Row, policy: Policy) -> str | None:
+    inputs = decisions.mode_inputs(row)
+    derived = modes.choose(policy, inputs)
+    if derived.mode != row.decision:
         return (
-            f"records the mode {plain(row.decision)}, but its inputs and policy give {choice.mode}"
+            f"records the mode {plain(row.decision)}, but its inputs and policy give {derived.mode}"
         )
-    if choice.key != inputs["key"]:
-        return f"puts its mode down to {plain(inputs['key']) or 'no key'}, which did not set it"
-    problems = (_limit_problem(row, policy, allowance) for allowance in inputs["allowances"])
+    key = decisions.figures(row)["key"]
+    if derived.key != key:
+        return f"puts its mode down to {plain(key) or 'no key'}, which did not set it"
+    problems = (_limit_problem(row, policy, allowance) for allowance in inputs.allowances)
     return next(filter(None, problems), None)
 
 
-def _limit_problem(row: trail.Row, policy: Policy, allowance: Any) -> str | None:
-    """`allow` can raise a ceiling above the policy's, and nothing can lower it."""
-    key, least = allowance["key"], None
-    if key == TOOL:
-        whole = spending.agent_ceiling(policy, Session(), row.agent)
-        least = ceilings.tool_ceiling(policy.ceilings.tool_usd, allowance["tool"], whole)
-    elif key in (SESSION, SUBAGENT):
-        least = spending.ceiling(policy, Session(), key)
-    if least is None:
-        return f"applies {plain(key)}, which its policy does not set"
-    if allowance["ceiling"] < least:
-        return (
-            f"takes {key} for {dollars(allowance['ceiling'])}, under its policy's {dollars(least)}"
-        )
-    return None
-
-
-def _ceiling_problem(row: trail.Row, inputs: Any, so_far: Verified) -> str | None:
-    stop = row.session, row.reason
-    if inputs.get("held"):
-        known = stop in so_far.stopped or so_far.pruned or so_far.gaps or so_far.losses.policies
-        return None if known else "holds a stop that was never made"
-    if row.decision == "warn":  # a subagent is recalled when exactly one more request fits
-        due = ceilings.fits(inputs) and not ceilings.fits(inputs, 2)
+def _ceiling_problem(row: trail.Row, policy: Policy, so_far: Verified) -> str | None:
+    figures = decisions.figures(row)
+    if figures["key"] not in list(CeilingKey):
+        return f"applies {plain(figures['key'])}, which its policy does not set"
+    # A stop at a parent's ceiling holds the parent and all its children.
+    stop = (figures.get("parent") or row.session, row.reason)
+    if figures.get("held"):
+        incomplete = so_far.pruned or so_far.gaps or so_far.losses.policies
+        return None if stop in so_far.stops or incomplete else "holds a stop that was never made"
+    allowance = decisions.allowance(row)
+    if problem := _limit_problem(row, policy, allowance):
+        return problem
+    if row.decision == Action.WARN:  # a subagent is recalled when exactly one more request fits
+        due = allowance.fits() and not allowance.fits(2)
     else:
-        due = not ceilings.fits(inputs)
-    if row.decision == "stop":
-        so_far.stopped.add(stop)
+        due = not allowance.fits()
+    if row.decision == Action.STOP:
+        so_far.stops.add(stop)
     return None if due else f"records a {row.type} that its figures do not call for"
+
+
+def _limit_problem(row: trail.Row, policy: Policy, allowance: Allowance) -> str | None:
+    """`allow` can raise a ceiling above the policy's, and nothing can lower it."""
+    if allowance.parent:
+        return None  # the parent's policy sets it, and this event names only the child's
+    key = allowance.key
+    stated = allowances.amounts(policy)
+    least = stated.get(key)
+    if key == CeilingKey.TOOL:
+        of_subagent = stated.get(CeilingKey.SUBAGENT) if row.agent else None
+        whole = of_subagent or stated.get(CeilingKey.SESSION)
+        least = tools.tightest(policy.ceilings.tool_usd, decisions.figures(row)["tool"], whole)
+    if least is None:
+        return f"applies {key}, which its policy does not set"
+    if allowance.ceiling < least:
+        return f"takes {key} for {dollars(allowance.ceiling)}, under its policy's {dollars(least)}"
+    return None

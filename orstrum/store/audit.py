@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+
 from orstrum import __version__
+from orstrum.core.model.audit import AuditEvent
 from orstrum.core.model.digest import digest
 from orstrum.core.pricing import prices
-from orstrum.store.database import encode, storable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-
-    from orstrum.core.events import Note
-    from orstrum.store.database import Database
+from orstrum.store.database import Database, encode, storable
 
 HASH_BYTES = 16
 
 
 def append(
-    db: Database, notes: Iterable[Note], *, policy: str, now: float, duration: float
+    db: Database, notes: Iterable[AuditEvent], *, policy: str, now: float, duration: float
 ) -> None:
     """Add events within the caller's transaction, so that they commit with what they explain."""
     head = db.execute("SELECT hash FROM audit ORDER BY seq DESC LIMIT 1").fetchone()

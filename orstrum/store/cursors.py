@@ -24,6 +24,15 @@ def served(db: sqlite3.Connection) -> list[tuple[str, str]]:
     return db.execute("SELECT DISTINCT host, account FROM sessions").fetchall()
 
 
+def has_imported(db: Database) -> bool:
+    """Whether a history import has ever run to its end."""
+    return db.execute("SELECT 1 FROM imports").fetchone() is not None
+
+
+def note_import(db: Database, now: float) -> None:
+    db.execute("INSERT OR REPLACE INTO imports VALUES (1, ?)", (now,))
+
+
 def skipped(db: Database) -> int:
     return int(db.execute("SELECT total(skipped) FROM cursors").fetchone()[0])
 

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from orstrum import paths
 from orstrum.errors import OrstrumError
-from orstrum.store import schema
+from orstrum.store import schema, upgrade
 
 SCHEMA_VERSION = len(schema.MIGRATIONS)
 BUSY_SECONDS = 8
@@ -112,6 +112,7 @@ def adopt(db: Database, draft: Path) -> None:
 
 
 def migrate(db: Database, version: int) -> None:
+    upgrade.register(db)
     for number in range(_version(db) + 1, version + 1):
         script = schema.MIGRATIONS[number - 1]
         db.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {number}; COMMIT")

@@ -11,7 +11,9 @@ SPARE_PREFIX = ".orstrum-new-"
 
 def write(file: Path, data: bytes, mode: int = 0o600) -> None:
     """Write a file whole or not at all."""
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for folder in reversed(file.parents):  # `parents=True` would open the outer ones to others
+        if not folder.is_dir():
+            folder.mkdir(mode=0o700, exist_ok=True)
     handle, spare = tempfile.mkstemp(dir=file.parent, prefix=SPARE_PREFIX)
     try:
         with os.fdopen(handle, "wb") as stream:

@@ -8,16 +8,16 @@ transcript is gone lies in no span, and stays as it is.
 
 import itertools
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from orstrum.core.events import Note
+from orstrum.core.model.audit import AuditEvent
 from orstrum.core.model.policy import Prices
 from orstrum.core.model.request import Coverage, Request
 from orstrum.store import duplicates, rows
 from orstrum.store.database import Database, storable
-from orstrum.store.rows import SEPARATOR, Row, Writer, shares
+from orstrum.store.rows import SEPARATOR, Row, Writer
 
-__all__ = ["SEPARATOR", "recent", "record", "shares", "withdraw"]
+__all__ = ["SEPARATOR", "first_requests", "recent", "record", "withdraw"]
 
 KEYS_PER_QUERY = 500
 CLOCK_SLACK_SECONDS = 300
@@ -33,7 +33,7 @@ def record(
     host: str,
     account: str,
     covered: Iterable[Coverage] = (),
-) -> list[Note]:
+) -> list[AuditEvent]:
     """Price and store what is new in `requests`, and return an audit note for each spender."""
     writer = Writer(db, rates, host, account)
     merger = _Merger(db, writer, covered)
@@ -56,6 +56,20 @@ def recent(db: Database, session: str, agent: str, count: int) -> list[Request]:
     latest = rows.select(db, condition, (session, agent, time.time() + CLOCK_SLACK_SECONDS, count))
     latest = latest or rows.select(db, condition, (session, agent, float("inf"), count))
     return [row.request for row in reversed(latest)]
+
+
+def first_requests(
+    db: Database, agents: str, values: Mapping[str, object], count: int
+) -> list[Request]:
+    """The first request of each of the newest agents that meet a condition, the newest first."""
+    first = "SELECT key FROM requests WHERE agent = agents.id AND NOT side ORDER BY at LIMIT 1"
+    query = (
+        f"SELECT ({first}) AS first FROM agents CROSS JOIN sessions ON sessions.id = session"
+        f" WHERE {agents} AND first IS NOT NULL ORDER BY agents.id DESC LIMIT :count"
+    )
+    keys = [key for (key,) in db.execute(query, {**values, "count": count})]
+    found = [row.request for row in rows.with_keys(db, keys)]
+    return sorted(found, key=lambda request: request.at, reverse=True)
 
 
 def withdraw(db: Database, span: Coverage) -> list[Request]:

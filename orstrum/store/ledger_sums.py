@@ -1,74 +1,158 @@
 """The sums that the rules ask of the ledger. None reads more as history grows."""
 
-from __future__ import annotations
+from collections.abc import Mapping
 
-from orstrum.core.usage.readings import HOUR
+from orstrum.core.model.ceiling import Scope, ScopeKind
+from orstrum.core.model.request import Request
+from orstrum.core.model.units import HOUR, MINUTE
+from orstrum.core.ports import FIRST_PROMPT_TOKENS, RECENT_REQUESTS
 from orstrum.store import ledger
+from orstrum.store.database import Database, storable
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.model.request import Request
-    from orstrum.store.database import Database
-
-RECENT_REQUESTS = 5
-BY_AGENT = "FROM agents JOIN tool_spend ON agent = id WHERE session = ?"
+# Every time zone's midnight falls on a quarter of an hour.
+SURPLUS_SECONDS = 15 * MINUTE
+BY_AGENT = "FROM agents JOIN tool_spend ON agent = id"
 # CROSS JOIN makes SQLite start from the index on time.
 BY_TIME = "FROM requests CROSS JOIN agents ON agents.id = agent"
+WITH_SESSION = "CROSS JOIN sessions ON sessions.id = session"
+FAMILY = (
+    "WITH RECURSIVE family (id) AS"
+    " (VALUES (:owner) UNION SELECT sessions.id FROM sessions JOIN family ON parent = family.id"
+    " WHERE parent != '')"
+)
 
 
-class Spend:
-    """The ledger as one session sees it. It keeps its answers, so make one per event."""
+class StoredLedger:
+    """The ledger as one session sees it. It keeps its answers, so make one after recording."""
 
     def __init__(self, db: Database, session: str, account: str) -> None:
-        self.db, self.session, self.account = db, session, account
-        self._agents: dict[str, tuple[int, int]] | None = None
+        self._db = db
+        self._session = session
+        self._account = account
+        self._spent: dict[tuple[Scope, float], int] = {}
+        self._counts: dict[tuple[str, str], int] = {}
         self._recent: dict[str, list[Request]] = {}
+        self._first: dict[bool, list[Request]] = {}
 
-    def agents(self) -> dict[str, tuple[int, int]]:
-        if self._agents is None:
-            query = f"SELECT name, sum(nanos), sum(requests) {BY_AGENT} GROUP BY name"
-            self._agents = {row[0]: row[1:] for row in self.db.execute(query, (self.session,))}
-        return self._agents
+    def spent(self, scope: Scope, since: float = 0) -> int:
+        if (scope, since) not in self._spent:
+            self._spent[scope, since] = self._sum_up(scope, since)
+        return self._spent[scope, since]
 
-    def tools(self, agent: str) -> dict[str, int]:
-        query = f"SELECT tool, nanos {BY_AGENT} AND name = ? AND tool != ''"
-        return dict(self.db.execute(query, (self.session, agent)))
+    def count(self, session: str, agent: str) -> int:
+        if (session, agent) not in self._counts:
+            query = f"SELECT sum(requests) {BY_AGENT} WHERE session = :session AND name = :agent"
+            self._counts[session, agent] = self._sum(query, session=session, agent=agent)
+        return self._counts[session, agent]
+
+    def is_empty(self) -> bool:
+        query = f"SELECT 1 {BY_AGENT} WHERE session = ? LIMIT 1"
+        return self._db.execute(query, (self._session,)).fetchone() is None
+
+    def recorded(self) -> int:
+        return self._sum(f"SELECT sum(nanos) {BY_AGENT} WHERE session = :id", id=self._session)
+
+    def surplus(self) -> int:
+        return self._sum("SELECT sum(nanos) FROM surplus WHERE session = :id", id=self._session)
+
+    def add_surplus(self, nanos: int, at: float) -> None:
+        self._spent.clear()
+        if nanos > 0:
+            self._change_surplus(at - at % SURPLUS_SECONDS, nanos)
+            return
+        query = "SELECT at, nanos FROM surplus WHERE session = ? ORDER BY at DESC"
+        for row_at, held in self._db.execute(query, (self._session,)).fetchall():
+            if taken := min(held, -nanos):
+                self._change_surplus(row_at, -taken)
+                nanos += taken
+        self._db.execute("DELETE FROM surplus WHERE session = ? AND nanos = 0", (self._session,))
+
+    def tools(self, agent: str) -> Mapping[str, int]:
+        query = f"SELECT tool, nanos {BY_AGENT} WHERE session = ? AND name = ? AND tool != ''"
+        return dict(self._db.execute(query, (self._session, agent)))
 
     def recent(self, agent: str) -> list[Request]:
         if agent not in self._recent:
-            self._recent[agent] = ledger.recent(self.db, self.session, agent, RECENT_REQUESTS)
+            self._recent[agent] = ledger.recent(self._db, self._session, agent, RECENT_REQUESTS)
         return self._recent[agent]
 
-    def session_since(self, start: float) -> int:
-        return self._sum(
-            f"SELECT sum(nanos) {BY_TIME} WHERE at > ? AND session = ?", start, self.session
-        )
+    def first_requests(self, *, of_subagents: bool) -> list[Request]:
+        if of_subagents not in self._first:
+            self._first[of_subagents] = self._find_first_requests(of_subagents)
+        return self._first[of_subagents]
 
     def plan_since(self, start: float) -> int:
         hour = start // HOUR + 1
-        return self._sum(
-            f"SELECT sum(nanos) {BY_TIME} CROSS JOIN sessions ON sessions.id = session"
-            " WHERE at > ? AND at < ? AND plan AND account = ?",
-            *(start, hour * HOUR, self.account),
-        ) + self._sum(
-            "SELECT sum(plan_nanos) FROM hourly_spend WHERE hour >= ? AND account = ?",
-            *(hour, self.account),
+        within_hour = self._sum(
+            f"SELECT sum(nanos) {BY_TIME} {WITH_SESSION}"
+            " WHERE at > :start AND at < :end AND plan AND account = :account",
+            start=start,
+            end=hour * HOUR,
+            account=self._account,
         )
-
-    def machine_since(self, start: float) -> int:
-        hour = start // HOUR + 1
-        return self._sum(
-            "SELECT sum(nanos) FROM requests WHERE at > ? AND at < ?", start, hour * HOUR
-        ) + self._sum("SELECT sum(nanos) FROM hourly_spend WHERE hour >= ?", hour)
+        query = (
+            "SELECT sum(plan_nanos) FROM hourly_spend WHERE hour >= :hour AND account = :account"
+        )
+        return within_hour + self._sum(query, hour=hour, account=self._account)
 
     def machine_reaches(self, start: float, amount: int) -> float:
         reached = start
         query = "SELECT at, nanos FROM requests WHERE at > ? ORDER BY at"
-        for at, nanos in self.db.execute(query, (start,)):
-            reached, amount = at, amount - nanos
+        for at, nanos in self._db.execute(query, (start,)):
+            reached = at
+            amount -= nanos
             if amount < 0:
                 break
         return reached
 
-    def _sum(self, query: str, *values: object) -> int:
-        return self.db.execute(query, values).fetchone()[0] or 0
+    def _sum_up(self, scope: Scope, since: float) -> int:
+        hour = -(-since // HOUR)  # the first whole one
+        values = {"owner": storable(scope.owner), "name": scope.name, "since": since, "hour": hour}
+        return sum(self._sum(query, **values) for query in _queries(scope.kind, since))
+
+    def _find_first_requests(self, of_subagents: bool) -> list[Request]:
+        """Those of this session's subagents, or else its host's agents of the kind, or else any."""
+        kind = "name != ''" if of_subagents else "name = ''"
+        conditions = [f"{kind} AND account = :account", "account = :account", "true"]
+        if of_subagents:
+            conditions.insert(0, f"{kind} AND session = :session")
+        values = {"account": self._account, "session": self._session}
+        for condition in conditions:
+            found = ledger.first_requests(self._db, condition, values, 2 * RECENT_REQUESTS)
+            if fresh := [each for each in found if each.prompt <= FIRST_PROMPT_TOKENS]:
+                return fresh[:RECENT_REQUESTS]
+        return []
+
+    def _change_surplus(self, at: float, nanos: int) -> None:
+        self._db.execute(
+            "INSERT INTO surplus VALUES (?, ?, ?)"
+            " ON CONFLICT (session, at) DO UPDATE SET nanos = nanos + excluded.nanos",
+            (self._session, at, nanos),
+        )
+
+    def _sum(self, query: str, **values: object) -> int:
+        return self._db.execute(query, values).fetchone()[0] or 0
+
+
+def _queries(kind: ScopeKind, since: float) -> list[str]:
+    """The queries whose results add up to a scope's spend."""
+    match kind:
+        case ScopeKind.MACHINE:
+            return [
+                f"SELECT sum(nanos) FROM requests WHERE at >= :since AND at < :hour * {HOUR}",
+                "SELECT sum(nanos) FROM hourly_spend WHERE hour >= :hour",
+                "SELECT sum(nanos) FROM surplus WHERE at >= :since",
+            ]
+        case ScopeKind.PROJECT:
+            in_project = "WHERE at >= :since AND project = :owner"
+            return [
+                f"SELECT sum(nanos) {BY_TIME} {WITH_SESSION} {in_project}",
+                f"SELECT sum(nanos) FROM surplus {WITH_SESSION} {in_project}",
+            ]
+        case ScopeKind.SESSION:
+            requests = f"{BY_TIME} WHERE at >= :since AND" if since else f"{BY_AGENT} WHERE"
+            return [
+                f"{FAMILY} SELECT sum(nanos) {requests} session IN family",
+                f"{FAMILY} SELECT sum(nanos) FROM surplus WHERE session IN family AND at >= :since",
+            ]
+    return [f"SELECT sum(nanos) {BY_AGENT} WHERE session = :owner AND name = :name"]

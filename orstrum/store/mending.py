@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from orstrum.core.usage.readings import HOUR
+from orstrum.core.model.request import shares
+from orstrum.core.model.units import HOUR
 from orstrum.store import audit, ledger, policies, trail
 from orstrum.store.database import Database
 from orstrum.store.trail import Losses
@@ -30,6 +31,7 @@ def _drop_altered_state(db: Database) -> None:
             db.execute("DELETE FROM policies WHERE hash = ?", (hash,))
     db.execute("DELETE FROM layers WHERE NOT json_valid(last_valid)")
     db.execute("DELETE FROM accounts WHERE NOT json_valid(state)")
+    db.execute("DELETE FROM reservations WHERE NOT json_valid(entry)")
     db.execute("UPDATE agents SET state = '{}' WHERE NOT json_valid(state)")
     db.execute("UPDATE sessions SET state = '{}' WHERE NOT json_valid(state)")
     # A session without a pin is pinned again at its next event.
@@ -59,11 +61,11 @@ def _rebuild_sums(db: Database) -> None:
     nanos: Counter[tuple[int, str]] = Counter()
     requests: Counter[tuple[int, str]] = Counter()
     for agent, amount, tools, side in db.execute("SELECT agent, nanos, tools, side FROM requests"):
-        shares = ledger.shares(amount, tools.split(ledger.SEPARATOR))
-        for tool, share in shares:
+        split = shares(amount, tools.split(ledger.SEPARATOR))
+        for tool, share in split:
             nanos[agent, tool] += share
         if not side:
-            requests[agent, shares[0][0]] += 1
+            requests[agent, split[0][0]] += 1
     db.execute("DELETE FROM tool_spend")
     rows = [(*key, amount, requests[key]) for key, amount in nanos.items()]
     db.executemany("INSERT INTO tool_spend VALUES (?, ?, ?, ?)", rows)

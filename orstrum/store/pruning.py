@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlite3
 import time
 
-from orstrum.core.events import Note
+from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.store import audit
 from orstrum.store.database import Database
 from orstrum.store.trail import PAGE_EVENTS, anchor
@@ -31,7 +31,9 @@ def prune(db: Database, before: float, verified: int) -> int:
         if dropped:
             hash = db.execute("SELECT hash FROM audit WHERE seq = ?", (through,)).fetchone()[0]
             inputs = {"through": through, "hash": hash.hex(), "events": dropped}
-            note = Note("prune", "pruned", f"The events up to {through} were dropped.", inputs)
+            note = AuditEvent(
+                AuditType.PRUNE, "pruned", f"The events up to {through} were dropped.", inputs
+            )
             audit.append(db, [note], policy="", now=time.time(), duration=0)
     delete = "DELETE FROM audit WHERE seq IN (SELECT seq FROM audit WHERE seq <= ? LIMIT ?)"
     while db.execute(delete, (through, PAGE_EVENTS)).rowcount == PAGE_EVENTS:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
+from orstrum.core.model.request import shares
 from orstrum.store import ledger
 from orstrum.store.database import Database
 
@@ -98,13 +99,13 @@ def by_spender(db: Database, since: float) -> dict[Spender, Totals]:
 def by_tool(db: Database, since: float) -> dict[str, Totals]:
     """Each response is split evenly among its calls, and one with none is under the tool ""."""
 
-    def shares() -> Iterator[tuple[str, Sequence[int]]]:
+    def split() -> Iterator[tuple[str, Sequence[int]]]:
         for names, *sums in db.execute(_grouped("tools", since), (since,)):
             tools = names.split(ledger.SEPARATOR)
-            columns = [[share for _, share in ledger.shares(each, tools)] for each in sums]
+            columns = [[share for _, share in shares(each, tools)] for each in sums]
             yield from zip(tools, zip(*columns, strict=True), strict=True)
 
-    return gather(shares())
+    return gather(split())
 
 
 def assumed_models(db: Database, since: float) -> list[str]:
@@ -133,7 +134,7 @@ def actions(db: Database, since: float) -> list[Action]:
 def host_figures(db: Database, since: float) -> list[HostFigure]:
     """The host's own total for each session of the period, beside the ledger's for all of it."""
     rows = db.execute(
-        "SELECT id, json_extract(state, '$.host_nanos') AS figure,"
+        "SELECT id, json_extract(state, '$.spend.host_nanos') AS figure,"
         " (SELECT coalesce(sum(nanos), 0) FROM agents JOIN tool_spend ON agent = agents.id"
         "  WHERE session = sessions.id)"
         " FROM sessions WHERE seen_at >= ? AND figure ORDER BY seen_at",
@@ -144,7 +145,9 @@ def host_figures(db: Database, since: float) -> list[HostFigure]:
 
 def unmeasured(db: Database, since: float) -> list[str]:
     """The sessions whose spend neither a transcript nor their host has shown."""
-    query = "SELECT id FROM sessions WHERE seen_at >= ? AND json_extract(state, '$.unmetered')"
+    query = (
+        "SELECT id FROM sessions WHERE seen_at >= ? AND json_extract(state, '$.spend.unmetered')"
+    )
     return [id for (id,) in db.execute(query, (since,))]
 
 

@@ -1,6 +1,6 @@
 """Finding the requests that were recorded at another price than today's, and correcting them."""
 
-from orstrum.core.events import Note
+from orstrum.core.model.audit import AuditEvent
 from orstrum.core.model.policy import Prices
 from orstrum.core.pricing import prices
 from orstrum.store import ledger, rows
@@ -25,7 +25,7 @@ def sessions_at(db: Database, pricings: list[Pricing]) -> list[str]:
     return sorted({session for each in pricings for (session,) in db.execute(query, each)})
 
 
-def reprice(db: Database, session: str, pricings: list[Pricing], rates: Prices) -> list[Note]:
+def reprice(db: Database, session: str, pricings: list[Pricing], rates: Prices) -> list[AuditEvent]:
     """Price a session's requests again, and return a note for each agent whose spend changes."""
     writer = rows.Writer(db, rates)
     agents = db.execute("SELECT id FROM agents WHERE session = ?", (storable(session),))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from orstrum.core.events import Note
+from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.policy import Prices
-from orstrum.core.model.request import Request, Tier
+from orstrum.core.model.request import Request, Tier, shares
+from orstrum.core.model.units import HOUR
 from orstrum.core.pricing import prices
-from orstrum.core.usage.readings import HOUR
 from orstrum.store.database import Database, storable
 
 SEPARATOR = "\x1f"  # between the ids, and between the tools, of a response's calls
@@ -47,14 +47,6 @@ def select(db: Database, condition: str, values: Sequence[object] = ()) -> list[
 
 def with_keys(db: Database, keys: Sequence[str]) -> list[Row]:
     return select(db, f"key IN ({','.join('?' * len(keys))})", keys)
-
-
-def shares(amount: int, tools: Sequence[str]) -> list[tuple[str, int]]:
-    """Split an amount evenly among a response's calls. With no call it goes to the tool ""."""
-    if len(tools) <= 1:
-        return [(tools[0] if tools else "", amount)]
-    share, rest = divmod(amount, len(tools))
-    return [(tool, share + (index < rest)) for index, tool in enumerate(tools)]
 
 
 def facts(request: Request) -> tuple[object, ...]:
@@ -127,12 +119,12 @@ class Writer:
         self._db.executemany("INSERT OR IGNORE INTO pricings VALUES (?, ?, ?)", priced)
         self._write_sums()
 
-    def notes(self, decision: str) -> list[Note]:
+    def notes(self, decision: str) -> list[AuditEvent]:
         """An audit note for each spender whose rows have changed."""
         totals = {session: self._total(session) for session in {key[0] for key in self._spenders}}
         notes = []
         for (session, agent), spender in reversed(self._spenders.items()):
-            note = Note("spend", decision, "", {"requests": spender.written.requests})
+            note = AuditEvent(AuditType.SPEND, decision, "", {"requests": spender.written.requests})
             note.session = storable(session)
             note.agent = storable(agent)
             note.cost = spender.written.nanos

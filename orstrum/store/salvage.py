@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from orstrum.core.events import Note
+from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.text import plain
 from orstrum.store import audit, database, mending
 from orstrum.store.database import Database
@@ -121,7 +121,7 @@ def _mend(db: Database, error: Exception, kept: str) -> str:
         message += f" Every row that could be read was carried over (requests: {requests:,})."
     message += " Spend that is missing is counted again from the transcripts that remain."
     inputs = {"lost_events": losses.events, "lost_policies": losses.policies}
-    note = Note("fault", "set_aside", message, inputs)
+    note = AuditEvent(AuditType.FAULT, "set_aside", message, inputs)
     audit.append(db, [note], policy="", now=time.time(), duration=0)
     return message
 

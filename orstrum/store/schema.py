@@ -90,11 +90,38 @@ MIGRATIONS = [
     UPDATE requests SET outdated = 1;
     CREATE INDEX requests_outdated ON requests (outdated) WHERE outdated;
     UPDATE cursors SET position = 0, memo = '{}';
-    -- A session's next hook takes its transcripts to have grown, from one byte.
-    UPDATE sessions SET followed = (
-        SELECT json_group_object(key, json_array(1, json_extract(value, '$[1]')))
-        FROM json_each(followed)
-    ) WHERE json_valid(followed);
     UPDATE pricings SET price = 'list of 0.2.0' WHERE price = 'list';
+    CREATE TABLE imports (id INTEGER PRIMARY KEY, finished_at REAL NOT NULL);
+
+    ALTER TABLE sessions ADD COLUMN project TEXT NOT NULL DEFAULT '';
+    ALTER TABLE sessions ADD COLUMN parent TEXT NOT NULL DEFAULT '';
+    CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent != '';
+
+    -- The book: money that is held for requests which `requests` does not hold yet.
+    CREATE TABLE reservations (
+        session TEXT NOT NULL, agent TEXT NOT NULL, ordinal INTEGER NOT NULL, call TEXT NOT NULL,
+        entry TEXT NOT NULL, PRIMARY KEY (session, agent, ordinal, call)
+    ) WITHOUT ROWID;
+    -- What a session's host has counted beyond its rows in `requests`, by quarter of an hour.
+    CREATE TABLE surplus (
+        session TEXT NOT NULL, at REAL NOT NULL, nanos INTEGER NOT NULL, PRIMARY KEY (session, at)
+    ) WITHOUT ROWID;
+    CREATE INDEX surplus_by_time ON surplus (at);
+    -- What `allow` has added to a ceiling, in the period that began at `since`.
+    CREATE TABLE raises (
+        key TEXT NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL, since REAL NOT NULL,
+        nanos INTEGER NOT NULL, PRIMARY KEY (key, owner, name, since)
+    ) WITHOUT ROWID;
+    -- Schema 2 kept that in the session, under the policy key and, after a space, the tool.
+    INSERT INTO raises
+    SELECT substr(key, 1, instr(key || ' ', ' ') - 1), sessions.id,
+        substr(key, instr(key || ' ', ' ') + 1), 0, value
+    FROM sessions, json_each(state, '$.extra_nanos') WHERE json_valid(state);
+
+    -- Each subject now has its own part of the state. The functions are in store/upgrade.py.
+    UPDATE sessions SET state = session_of_schema_2(state)
+    WHERE json_valid(state) AND state != '{}';
+    UPDATE sessions SET followed = transcripts_of_schema_2(followed) WHERE json_valid(followed);
+    UPDATE agents SET state = agent_of_schema_2(state) WHERE json_valid(state) AND state != '{}';
     """,
 ]

@@ -4,14 +4,14 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from orstrum.store import cursors, database, schema
+from orstrum.store import cursors, database
 from orstrum.store.database import Database
 
 
 def empty() -> Database:
     """A private database with all the tables, which vanishes when it is closed."""
     db = sqlite3.connect("", isolation_level=None, factory=Database)
-    db.executescript("".join(schema.MIGRATIONS))
+    database.migrate(db, database.SCHEMA_VERSION)
     return db
 
 

@@ -1,75 +1,101 @@
 """Loading and saving the state of sessions, their agents and their accounts."""
 
-from __future__ import annotations
-
-import json
 import time
-from dataclasses import asdict
+from dataclasses import dataclass, field
 
-from orstrum.core.state import Account, Agent, Session
-from orstrum.core.usage.readings import DAY
-from orstrum.policy.discover import Pin, Places
-from orstrum.store.database import encode, storable
+from pydantic import TypeAdapter
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import TypeVar
-
-    from orstrum.store.database import Database
-
-    Record = TypeVar("Record", Account, Agent, Session)
+from orstrum.core.model.units import DAY
+from orstrum.core.state import AgentState, SessionState
+from orstrum.core.usage.state import AccountUsage
+from orstrum.policy.discover import Pin
+from orstrum.store import records
+from orstrum.store.database import Database, storable
 
 
-class Stored:
+@dataclass
+class Followed:
+    """A transcript that the session's events keep reading."""
+
+    size: int = -1  # when it was last read
+    until: float | None = 0  # when to stop looking at it; None for the main agent's
+
+
+@dataclass
+class Transcripts:
+    followed: dict[str, Followed] = field(default_factory=dict)  # by path
+    imported_at: float = 0  # when the history import was last started for this session
+
+
+@dataclass
+class SessionRecord:
     """A session that hooks have seen."""
 
-    def __init__(self, id: str, host: str, account: str, pin: Pin) -> None:
-        self.id = id
-        self.host = host
-        self.account = account
-        self.pin = pin
-        self.seen_at = 0.0
-        self.state = Session()
-        # For each transcript: its size when last read, and until when to keep looking at it.
-        self.followed: dict[str, list[float]] = {}
+    id: str
+    host: str
+    account: str
+    pin: Pin
+    project: str = ""
+    parent: str = ""  # the session that has started this one
+    seen_at: float = 0
+    state: SessionState = field(default_factory=SessionState)
+    transcripts: Transcripts = field(default_factory=Transcripts)
 
     def is_recent(self) -> bool:
         return time.time() - self.seen_at < DAY
 
     def is_open(self) -> bool:
-        """A session that was killed never says that it has ended, and so lapses after a day."""
-        return self.is_recent() and not self.state.ended
+        """A session that was killed may never be seen to end, and so lapses after a day."""
+        return self.is_recent() and not self.state.life.ended
 
 
-def load(db: Database, id: str) -> Stored | None:
+_PIN = TypeAdapter(Pin)
+_SESSION = TypeAdapter(SessionState)
+_TRANSCRIPTS = TypeAdapter(Transcripts)
+_AGENT = TypeAdapter(AgentState)
+_ACCOUNT = TypeAdapter(AccountUsage)
+
+
+def load(db: Database, id: str) -> SessionRecord | None:
     row = db.execute(
-        "SELECT host, account, pin, seen_at, state, followed FROM sessions"
+        "SELECT host, account, pin, project, parent, seen_at, state, followed FROM sessions"
         " WHERE id = ? AND pin IS NOT NULL",
         (id,),
     ).fetchone()
     if row is None:
         return None
-    stored = Stored(id, row[0], row[1], _pin(row[2]))
-    stored.seen_at, stored.followed = row[3], json.loads(row[5])
-    _restore(stored.state, row[4:])
-    return stored
+    host, account, pin, project, parent, seen_at, state, transcripts = row
+    return SessionRecord(
+        id=id,
+        host=host,
+        account=account,
+        pin=records.load(_PIN, pin),
+        project=project,
+        parent=parent,
+        seen_at=seen_at,
+        state=records.load(_SESSION, state),
+        transcripts=records.load(_TRANSCRIPTS, transcripts),
+    )
 
 
-def save(db: Database, stored: Stored) -> None:
+def save(db: Database, record: SessionRecord) -> None:
     db.execute(
-        "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+        "INSERT INTO sessions (id, host, account, directory, project, parent, seen_at, pin, state,"
+        " followed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+        " directory = excluded.directory, project = excluded.project, parent = excluded.parent,"
         " seen_at = excluded.seen_at, pin = excluded.pin, state = excluded.state,"
-        " followed = excluded.followed, directory = excluded.directory,"
-        " host = excluded.host, account = excluded.account",
+        " followed = excluded.followed",
         (
-            stored.id,
-            stored.host,
-            stored.account,
-            storable(stored.pin.places.directory),
-            stored.seen_at,
-            encode(asdict(stored.pin)),
-            encode(vars(stored.state)),
-            encode(stored.followed),
+            record.id,
+            record.host,
+            record.account,
+            storable(record.pin.places.directory),
+            storable(record.project),
+            record.parent,
+            record.seen_at,
+            records.dump(_PIN, record.pin),
+            records.dump(_SESSION, record.state),
+            records.dump(_TRANSCRIPTS, record.transcripts),
         ),
     )
 
@@ -85,34 +111,27 @@ def starting_with(db: Database, prefix: str) -> list[str]:
     return [id for (id,) in db.execute(query, {"prefix": storable(prefix)})]
 
 
-def load_agent(db: Database, session: str, name: str) -> Agent:
+def load_agent(db: Database, session: str, name: str) -> AgentState:
     query = "SELECT state FROM agents WHERE session = ? AND name = ?"
-    return _restore(Agent(), db.execute(query, (session, name)).fetchone())
+    row = db.execute(query, (session, name)).fetchone()
+    return records.load(_AGENT, row[0]) if row else AgentState()
 
 
-def save_agent(db: Database, session: str, name: str, agent: Agent) -> None:
+def save_agent(db: Database, session: str, name: str, agent: AgentState) -> None:
     db.execute(
         "INSERT INTO agents (session, name, state) VALUES (?, ?, ?)"
         " ON CONFLICT (session, name) DO UPDATE SET state = excluded.state",
-        (session, name, encode(vars(agent))),
+        (session, name, records.dump(_AGENT, agent)),
     )
 
 
-def load_account(db: Database, id: str) -> Account:
+def load_account(db: Database, id: str) -> AccountUsage:
     row = db.execute("SELECT state FROM accounts WHERE id = ?", (id,)).fetchone()
-    return _restore(Account(), row)
+    return records.load(_ACCOUNT, row[0]) if row else AccountUsage()
 
 
-def save_account(db: Database, id: str, account: Account) -> None:
-    db.execute("INSERT OR REPLACE INTO accounts VALUES (?, ?)", (id, encode(vars(account))))
-
-
-def _pin(text: str) -> Pin:
-    fields = json.loads(text)
-    return Pin(**{**fields, "places": Places(**fields["places"])})
-
-
-def _restore(record: Record, row: tuple[str, ...] | None) -> Record:
-    if row:
-        vars(record).update(json.loads(row[0]))
-    return record
+def save_account(db: Database, id: str, account: AccountUsage) -> None:
+    query = (
+        "INSERT INTO accounts VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state"
+    )
+    db.execute(query, (id, records.dump(_ACCOUNT, account)))

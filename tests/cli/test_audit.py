@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from orstrum.core.events import Note
+from orstrum.core.model.audit import AuditEvent
 from orstrum.queries.verify import verify
 from orstrum.store import audit, database, pruning, trail
 from tests.support.cli import ORSTRUM, orstrum, status, write_policy
@@ -43,7 +43,7 @@ def complaint():
 
 
 def add_events(count, days_ago):
-    notes = [Note("spend", "recorded", "", {"requests": 1}) for _ in range(count)]
+    notes = [AuditEvent("spend", "recorded", "", {"requests": 1}) for _ in range(count)]
     with database.connect() as db, db.writing():
         audit.append(db, notes, policy="", now=time.time() - days_ago * DAY, duration=0)
 

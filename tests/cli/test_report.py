@@ -195,7 +195,7 @@ def test_a_higher_figure_from_the_host_is_shown_beside_the_ledgers_and_never_add
     session.redraw()
     with database.connect() as db:
         stored = sessions.load(db, "s1")
-        stored.state.host_nanos = 10 * 10**9
+        stored.state.spend.host_nanos = 10 * 10**9
         sessions.save(db, stored)
     assert "$10.00 against $9.00 for session s1" in flowed(report())
     assert data()["total"]["usd"] == 9

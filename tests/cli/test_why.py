@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from orstrum.core import decide
-from orstrum.hosts.claude.events import TRAITS
+from orstrum.hosts.claude import events
 from tests.support.cli import orstrum, write_policy
 from tests.support.session import HOUR, Session
 
@@ -81,7 +83,7 @@ def test_a_loop_is_explained_from_warning_to_stop_with_repeats_folded(project):
 
 
 def test_calls_refused_after_a_stop_do_not_hide_its_cause(project, monkeypatch):
-    monkeypatch.setattr(TRAITS, "requests_after_stop", 1)
+    monkeypatch.setattr(events, "TRAITS", replace(events.TRAITS, requests_after_stop=1))
     session = started(project)
     for _ in range(4):
         session.step(*FAILING)

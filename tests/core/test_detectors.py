@@ -3,11 +3,10 @@
 import json
 import time
 import tracemalloc
-from types import SimpleNamespace
 
 import pytest
 
-from orstrum.core import detectors
+from orstrum.core.access import tripwire
 from orstrum.core.detectors import loops
 from orstrum.core.model.call import Call
 from tests.support.calls import LOOP_RULES, edit, fail, read
@@ -32,12 +31,8 @@ HUGE = {
 
 
 def judge(call):
-    machine = SimpleNamespace(own_files=lambda: ["/state/orstrum"], home="/home/dev")
-    agent, session = SimpleNamespace(loops={}), SimpleNamespace(off=False)
-    state = SimpleNamespace(agent=agent, session=session, machine=machine)
-    detectors.check(
-        SimpleNamespace(loop=LOOP_RULES), state, SimpleNamespace(cwd="/project"), call, 0
-    )
+    if tripwire.may_concern_orstrum(call, "/project"):
+        tripwire.check(call, "/project", ["/state/orstrum"], "/home/dev")
     observe_calls([call])
     memory = loops.LoopMemory()
     for now in range(3):

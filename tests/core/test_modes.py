@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -5,8 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orstrum.core.forecast import forecast
+from orstrum.core.model.ceiling import Allowance, CeilingKey
+from orstrum.core.model.window import Source, Window
 from orstrum.core.usage import line, modes
+from orstrum.core.usage.windows import Forecast, forecast
 from orstrum.policy.presets import preset
 
 NOW, HOUR, WEEK = 1_799_000_000, 3600, 7 * 86400
@@ -15,21 +18,19 @@ THRESHOLDS = {"relaxed": (70, 90, 95), "default": (50, 80, 90), "strict": (35, 6
 
 def window(percent, hours=72, *, model="", source="measured"):
     resets_at = None if hours is None else NOW + hours * HOUR
-    return {"percent": percent, "resets_at": resets_at, "source": source, "at": NOW, "model": model}
+    return Window(percent, resets_at, Source(source), NOW, model)
 
 
 def allowance(spent, estimate=0, reserved=0, ceiling=1000):
-    figures = {"ceiling": ceiling, "spent": spent, "reserved": reserved, "estimate": estimate}
-    return {"key": "ceilings.session_usd", **figures}
+    return Allowance(CeilingKey.SESSION, ceiling, spent, reserved, estimate)
 
 
 def choose(*weeks, five_hour=None, allowances=(), name="default", now=NOW, **rules):
     policy = preset(name)
     policy = policy.model_copy(update={"week": policy.week.model_copy(update=rules)})
-    limits = {"weeks": weeks, "five_hours": [five_hour] if five_hour else []}
-    usual = max((each["estimate"] for each in allowances), default=0)
-    ceilings = {"allowances": allowances, "usual": usual, "closing": False}
-    return modes.choose(policy, {"now": now, **limits, **ceilings})
+    usual = max((each.estimate for each in allowances), default=0)
+    five_hours = [five_hour] if five_hour else []
+    return modes.choose(policy, modes.ModeInputs(now, weeks, five_hours, allowances, usual, False))
 
 
 @pytest.mark.parametrize("name", THRESHOLDS)
@@ -55,13 +56,13 @@ def test_hours_to_the_reset_are_real_hours_across_a_clock_change():
     zone = ZoneInfo("America/New_York")
     now = datetime(2026, 10, 31, 12, tzinfo=zone).timestamp()
     reset = datetime(2026, 11, 1, 11, 30, tzinfo=zone).timestamp()
-    assert choose({**window(85), "resets_at": reset}, now=now).mode == "wrap_up"
+    assert choose(replace(window(85), resets_at=reset), now=now).mode == "wrap_up"
 
 
 def test_the_binding_limit_is_the_stricter_mode_then_the_higher_percentage():
     soon, own = window(95, 10), window(82, model="Fable")
     assert choose(soon, own).week == own
-    assert choose(window(60), window(70, model="Fable")).week["percent"] == 70
+    assert choose(window(60), window(70, model="Fable")).week.percent == 70
 
 
 @pytest.mark.parametrize(
@@ -111,19 +112,19 @@ def test_a_ceiling_drives_the_mode_and_leaves_three_requests(spent, estimate, mo
     ],
 )
 def test_the_line_to_the_letter(choice, fields):
-    assert line.budget_line(choice, []) == f"Orstrum budget: {fields} (orstrum skill)."
+    assert line.budget_line(choice) == f"Orstrum budget: {fields} (orstrum skill)."
 
 
 def test_a_ceiling_stands_before_the_mode():
     ceilings = [allowance(4_100_000_000, ceiling=5_000_000_000)]
-    assert line.budget_line(choose(allowances=ceilings), ceilings).endswith(
+    assert line.budget_line(choose(allowances=ceilings)).endswith(
         " · unmeasured · session $4.10 of $5.00 · mode wrap_up (orstrum skill)."
     )
 
 
 def test_the_forecast_extends_the_pace_so_far():
-    assert forecast(window(25, 84), WEEK, NOW) == (50, None)
-    assert forecast(window(75, 84), WEEK, NOW) == (150, NOW + 28 * HOUR)
+    assert forecast(window(25, 84), WEEK, NOW) == Forecast(50, None)
+    assert forecast(window(75, 84), WEEK, NOW) == Forecast(150, NOW + 28 * HOUR)
     assert forecast(window(5, 167), WEEK, NOW) is None
 
 
@@ -152,4 +153,4 @@ def test_more_use_never_gives_a_laxer_mode(name, pace, hours, week, model, five_
         ).mode
         for n in (0, 1)
     )
-    assert modes.MODES.index(after) >= modes.MODES.index(before)
+    assert after.strictness >= before.strictness

@@ -4,7 +4,7 @@ import pytest
 
 from orstrum.core.model.policy import Prices
 from orstrum.core.model.request import Request, Tier
-from orstrum.core.model.text import nanos
+from orstrum.core.model.units import nanos
 from orstrum.core.pricing.prices import basis, cost, normalise
 from orstrum.core.pricing.table import MODELS
 

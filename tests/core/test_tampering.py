@@ -8,7 +8,7 @@ import pytest
 
 from orstrum.core.detectors.tampering import TamperingMemory
 from orstrum.core.model.call import Call, Change
-from orstrum.core.workspace import Workspace
+from orstrum.core.ports import Workspace
 from tests.support.tampering import MEMORY, Session, observe_calls, ran
 
 NAME = "tests/test_calc.py"

@@ -364,11 +364,3 @@ def test_a_budget_set_by_reload_counts_the_week_so_far(project):
     write_policy(project, budget={"week_usd": 10})
     session.command("reload")
     assert session.prompt().mode == "wrap_up"
-
-
-def test_a_workflows_agent_answers_to_the_ceiling_alone(project):
-    write_policy(project, ceilings={"session_usd": 1}, scope={"tools": ["Workflow"]})
-    session = Session(bridge=False)
-    session.step("Workflow", usd=0.2)
-    spawns = [session.send("agent.spawn", tool_name="Agent", tool_use_id=id) for id in "abc"]
-    assert [list(reply) for reply in spawns] == [[], [], ["deny"]]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.cli import write_policy
 from tests.support.hosts import Codex
-from tests.support.session import Session, limited, usage_of
+from tests.support.session import Session, limited
 from tests.support.spend import usd
 
 
@@ -42,12 +42,10 @@ def test_fast_mode_is_estimated_at_its_price_when_the_transcript_trails(project,
     session, usage = Session(), {"input_tokens": 50_000, "output_tokens": 5_000}
     for _ in range(2):
         session.respond(**usage, speed="fast")  # $0.60 each
-    session.figures["cost"] = {"usd": 1.8}
-    session.figures["agents"] = [
-        {"id": "", "responses": 3, "usage": {**usage, "model": session.model}}  # it has no speed
-    ]
-    call = {"tool_name": "Bash", "tool_use_id": "t", "tool_input": {"command": "true"}}
-    assert session.send("PostToolBatch", tool_calls=[call]).stop
+    session.prompt()
+    session.ask()
+    session.answer(**usage)  # the bridge shows no speed
+    assert "$1.80 of $2.20 is spent" in session.ask().stop
 
 
 def test_a_response_that_is_still_streaming_is_no_measure_of_a_subagent(project):
@@ -61,6 +59,7 @@ def test_a_response_that_is_still_streaming_is_no_measure_of_a_subagent(project)
 def test_the_hosts_count_completes_a_response_that_was_written_too_early(call, spent):
     session = Session()
     session.respond([{"type": "tool_use", "id": "same", "name": "Bash"}], usd=0)
-    session.figures["agents"] = [{"id": "", "usage": {**usage_of(0.2), "model": session.model}}]
+    session.ask()
+    session.answer(usd=0.2)
     session.send("PostToolBatch", tool_calls=[{"tool_name": "Bash", "tool_use_id": call}])
     assert usd() == {"s1": spent}

@@ -102,8 +102,8 @@ def test_a_line_without_session_or_time_takes_those_of_its_file():
     assert (usd(), usd("day")) == ({"named": 1}, {"2026-09-21": 1})
 
 
-def test_the_job_for_a_budget_reads_only_the_last_week():
-    at = time.time() - 8 * DAY
+def test_the_job_for_budgets_and_periods_reads_only_the_last_month():
+    at = time.time() - 33 * DAY
     os.utime(append("old", response("m1", MILLION, at=at, sessionId="old")), (at, at))
     append("s1", response("m2", MILLION))
     history.main()

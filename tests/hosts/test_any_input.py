@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from orstrum import hosts
-from orstrum.core.events import Verdict
+from orstrum.core.model.verdict import Verdict
 from orstrum.hosts.common.extract import Extract
 from tests.support.hosts import SAMPLES, Cursor, VsCode, append, copilot_usage
 

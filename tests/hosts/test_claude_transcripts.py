@@ -81,7 +81,7 @@ def test_a_refusal_says_that_its_window_is_full_and_costs_nothing(home):
     extract = read(*transcripts.find(str(home / ".claude"), {}))
     [report] = extract.reports
     assert report.refusal
-    assert report.readings["five_hour"]["percent"] == 100
+    assert report.readings["five_hour"].percent == 100
     assert [request.model for request in extract.requests] == ["claude-sonnet-5-6"]
 
 

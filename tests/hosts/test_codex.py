@@ -84,7 +84,7 @@ def test_an_older_rollout_is_counted_from_its_running_totals(tmp_path):
 
 def test_windows_go_by_length_and_a_models_limit_is_not_the_accounts():
     reports = read(rollouts("rate-limits")[0]).reports
-    assert [{name: each["percent"] for name, each in r.readings.items()} for r in reports] == [
+    assert [{name: each.percent for name, each in r.readings.items()} for r in reports] == [
         {"five_hour": 41.5, "week": 63},
         {"week": 82},
         {"week:Other-Model": 7},

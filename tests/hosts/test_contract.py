@@ -133,7 +133,7 @@ def test_scope_keeps_file_tools_inside_its_paths(host, project):
 def test_a_fault_refuses_work_only_under_a_ceiling(host, project, monkeypatch, ceiling):
     write_policy(project, ceilings={"session_usd": ceiling})
     host.start()
-    monkeypatch.delattr(live, "Live")
+    monkeypatch.delattr(live, "handle")
     for heard in (host.prompt(), host.attempt("ls")):
         assert ("Orstrum cannot work" in heard.refusal) is bool(ceiling)
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from orstrum import hosts
+from orstrum.core.model.event import AgentStart
 from orstrum.hosts.copilot import events, transcripts
 from tests.support.cli import orstrum, write, write_policy
 from tests.support.hosts import SAMPLES, Copilot, VsCode, copilot_usage, sample
@@ -30,7 +31,7 @@ def test_real_results_read_as_calls(name, expected):
 def test_a_subagents_prompt_is_its_start_and_not_the_users_word():
     assert events.parse(sample("copilot", "pascal-14"), 0) is None
     event = events.parse(sample("copilot", "pascal-15"), 0)
-    assert (event.kind, event.session, event.agent) == ("agent_start", SESSION, SUBAGENT)
+    assert (event.kind, event.session, event.agent) == (AgentStart(), SESSION, SUBAGENT)
     assert not event.by_user
 
 

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from orstrum import hosts
+from orstrum.core.model.event import Step, TurnEnd
 from orstrum.hosts.common.extract import Extract
 from orstrum.hosts.common.steps import Steps
 from tests.hosts.test_other_histories import BEGAN, HOUR, Rollout, report
@@ -28,7 +29,7 @@ def results(host, pattern):
     return [
         [(c.kind, c.command or "".join(c.paths).rpartition("/")[2], c.failed) for c in event.calls]
         for event in events(host, pattern)
-        if event.kind == "step"
+        if isinstance(event.kind, Step)
     ]
 
 
@@ -48,8 +49,8 @@ EDITS = [[("edit", "app.py", False)], [("edit", "app.py", True)]]
 def test_codexs_calls_have_their_results_whether_or_not_a_script_made_them(pattern, commands):
     assert results("codex", pattern) == commands + EDITS
     first, *others, last = events("codex", pattern)
-    assert (first.prompt, first.by_user, last.kind) == ("fix it", True, "turn_end")
-    calls = [call for event in others if event.kind == "step" for call in event.calls]
+    assert (first.kind.text, first.by_user, last.kind) == ("fix it", True, TurnEnd())
+    calls = [call for event in others if isinstance(event.kind, Step) for call in event.calls]
     assert calls[0].output == "x = 1\n"
     assert [(change.old, change.new) for change in calls[2].changes] == [("x = 1\n", "x = 2\n")]
 

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from orstrum.core.ceilings import tool_ceiling
-from orstrum.core.model.text import nanos
+from orstrum.core.ceilings.tools import tightest
+from orstrum.core.model.units import nanos
 from orstrum.policy.discover import Layer, Owner
 from orstrum.policy.layers import parse, resolve
 from orstrum.policy.presets import preset
@@ -99,7 +99,7 @@ def allows(policy, tool):
 
 
 def tool_dollars(policy, tool, ceiling):
-    limit = tool_ceiling(policy.ceilings.tool_usd, tool, nanos(ceiling))
+    limit = tightest(policy.ceilings.tool_usd, tool, nanos(ceiling))
     return float("inf") if limit is None else limit
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import reduce
 from pathlib import Path
 
 import pytest
@@ -14,16 +15,11 @@ from orstrum.policy.layers import parse, resolve
 from orstrum.policy.limits import sets_limit
 from orstrum.policy.merge import RULES
 from orstrum.policy.presets import NAMES, preset
+from tests.support.policy import DEFAULTS
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / ".orstrum.example"
 MANUAL = (ROOT / "docs" / "policy.md").read_text(encoding="utf-8")
-DEFAULTS = {
-    f"{section}.{key}": value
-    for section, keys in preset("default").as_json().items()
-    if section != "version"
-    for key, value in keys.items()
-}
 
 
 def layer(text):
@@ -65,8 +61,8 @@ def test_every_key_has_a_layering_rule():
 
 def test_the_check_that_needs_no_parser_knows_every_limit():
     for name, rule in RULES.items():
-        section, key = name.split(".")
-        assert sets_limit(json.dumps({section: {key: 1}}).encode()) == rule.limit, name
+        policy = reduce(lambda inner, key: {key: inner}, reversed(name.split(".")), 1)
+        assert sets_limit(json.dumps(policy).encode()) == rule.limit, name
 
 
 def test_an_unknown_preset_is_answered_with_the_known_ones():
@@ -91,18 +87,21 @@ def test_the_examples_schema_is_current():
 
 def test_the_schema_describes_exactly_the_keys_that_have_a_default():
     schema = json_schema()
-    described = {
-        f"{section}.{key}": entry["default"]
-        for section, head in schema["properties"].items()
-        if "$ref" in head
-        for key, entry in schema["$defs"][head["$ref"].rpartition("/")[2]]["properties"].items()
-        if entry["description"]
-    }
-    assert described == DEFAULTS
+
+    def described(section, prefix):
+        for key, entry in section["properties"].items():
+            if "$ref" in entry:
+                yield from described(
+                    schema["$defs"][entry["$ref"].split("/")[-1]], f"{prefix}{key}."
+                )
+            elif prefix and entry["description"]:
+                yield prefix + key, entry["default"]
+
+    assert dict(described(schema, "")) == DEFAULTS
 
 
 def test_the_manual_lists_every_key_with_its_default():
-    rows = re.findall(r"^\| `(\w+\.\w+)` \| `(.+?)` \|", MANUAL, re.MULTILINE)
+    rows = re.findall(r"^\| `(\w+\.[\w.]+)` \| `(.+?)` \|", MANUAL, re.MULTILINE)
     assert {key: json.loads(default) for key, default in rows} == DEFAULTS
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from orstrum.engine import history
 from orstrum.store import database, ledger
-from orstrum.store.ledger_sums import Spend
+from orstrum.store.ledger_sums import StoredLedger
 from tests.support.cli import write
 from tests.support.messages_api import MODEL
 from tests.support.session import Session
@@ -60,7 +60,8 @@ def test_a_forks_copied_history_stays_with_the_original_whichever_is_read_first(
     read_in_turn([original, fork][::order])
     assert usd() == {"s1": 2, "fork": 1}
     with database.connect() as db:
-        assert Spend(db, "fork", "").agents() == {"": (10**9, 1)}
+        sums = StoredLedger(db, "fork", "")
+        assert (sums.recorded(), sums.count("fork", "")) == (10**9, 1)
         query = "SELECT sum(cost) FROM audit WHERE session = 'fork'"
         assert db.execute(query).fetchone() == (10**9,)
 
@@ -79,7 +80,7 @@ def test_a_response_is_split_evenly_among_its_calls_as_they_appear():
     append("s1", *(response("m1", 3 * MILLION, tools=[tool]) for tool in ("A", "B\tC", "D")))
     assert usd("tool") == {"A": 1, "B\tC": 1, "D": 1}
     with database.connect() as db:
-        assert Spend(db, "s1", "").tools("") == dict.fromkeys(["A", "B\tC", "D"], 10**9)
+        assert StoredLedger(db, "s1", "").tools("") == dict.fromkeys(["A", "B\tC", "D"], 10**9)
 
 
 def test_fast_requests_cost_dollars_and_none_of_the_plan(home):
@@ -88,7 +89,7 @@ def test_fast_requests_cost_dollars_and_none_of_the_plan(home):
     assert usd() == {"s1": 9}
     with database.connect() as db:
         assert [request.plan for request in ledger.recent(db, "s1", "", 5)] == [True, False]
-        assert Spend(db, "s1", str(home / ".claude")).plan_since(0) == 10**9
+        assert StoredLedger(db, "s1", str(home / ".claude")).plan_since(0) == 10**9
 
 
 def test_an_assumed_price_is_corrected_once_the_user_sets_it(home):

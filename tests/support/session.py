@@ -109,6 +109,16 @@ class Session:
         with file.open("a") as stream:
             print(json.dumps(record), file=stream)
 
+    def ask(self, agent=None, **fields):
+        """What the bridge sends before a request. From then on, the session has a gate."""
+        self.figures["gate"] = True
+        return self.send("turn.step", agent_id=agent, model=self.model, **fields)
+
+    def answer(self, agent=None, usd=None, **usage):
+        """What the bridge sends after a response."""
+        usage = (SMALL if usd is None else usage_of(usd)) | usage | {"model": self.model}
+        return self.send("turn.step.end", agent_id=agent, usage=usage)
+
     def sample(self, week=None, five_hour=None):
         self.figures["respondedAt"] = time.time()
         self.figures["rateLimits"] = [

@@ -7,8 +7,9 @@ import time
 from pydantic import TypeAdapter
 
 from orstrum.core.detectors.tampering import TamperingMemory, needs_workspace, observe
-from orstrum.core.events import Event, Traits
 from orstrum.core.model.call import Call, Change
+from orstrum.core.model.event import Event, Prompt, Step, TurnEnd
+from orstrum.core.model.traits import Traits
 from orstrum.engine.git import GitWorkspace
 
 MEMORY = TypeAdapter(TamperingMemory)
@@ -28,11 +29,11 @@ def run(command, folder, **variables):
 
 
 def event(kind, cwd, **fields):
-    made = Event(Traits("test"), "", kind, "session")
-    made.cwd = str(cwd)
-    for name, value in fields.items():
-        setattr(made, name, value)
-    return made
+    kinds = {"step": Step, "prompt": Prompt, "turn_end": TurnEnd}
+    common = {name: fields.pop(name) for name in ("agent", "directory") if name in fields}
+    if "prompt" in fields:
+        fields["text"] = fields.pop("prompt")
+    return Event(Traits("test"), "", kinds[kind](**fields), "session", cwd=str(cwd), **common)
 
 
 def observe_calls(calls, memory=None, workspace=None):

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Any, NamedTuple
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
 
-from orstrum.core.ceilings import SESSION, SUBAGENT, TOOL, matches, room
+from orstrum.core.model.ceiling import Allowance, CeilingKey
+from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import dollars, plain
+from orstrum.core.model.units import HOUR
+from orstrum.core.model.window import Window
 from orstrum.core.usage import line, modes
-from orstrum.core.usage.readings import HOUR
-
-if TYPE_CHECKING:
-    from orstrum.core.model.policy import Policy
-    from orstrum.core.shapes import Allowance, Window
-    from orstrum.store.trail import Row
+from orstrum.core.usage.modes import ModeDecision, ModeInputs
+from orstrum.store import decisions
+from orstrum.store.trail import Row
 
 
 class Words(NamedTuple):
@@ -66,14 +67,16 @@ FAULT_EFFECTS = {
 
 def explain(row: Row, policy: Policy | None, command: str) -> tuple[str, list[tuple[str, str]]]:
     """A title, and labelled facts."""
-    inputs = json.loads(row.inputs)
+    figures = decisions.figures(row)
     if policy and row.type == "mode":
-        words = _mode(policy, inputs)
-    elif "kind" in inputs:
-        words = _finding(row, inputs)
+        words = _mode(policy, decisions.mode_inputs(row), figures)
+    elif "kind" in figures:
+        words = _finding(row, figures)
     else:
-        words = _other(row, inputs)
-    settings = [_setting(policy, key, inputs) for key in words.keys if "." in key] if policy else []
+        words = _other(row, figures)
+    settings = (
+        [_setting(policy, key, figures) for key in words.keys if "." in key] if policy else []
+    )
     return words.title, [
         ("Why", plain(words.why, 1000)),
         ("Policy", "\n".join(settings)),
@@ -81,42 +84,47 @@ def explain(row: Row, policy: Policy | None, command: str) -> tuple[str, list[tu
     ]
 
 
-def _setting(policy: Policy, key: str, inputs: Any) -> str:
-    section, name = key.split(".")
-    value = policy.as_json()[section][name]
-    if key == TOOL:
-        value = {each: limit for each, limit in value.items() if matches(inputs["tool"], each)}
+def _setting(policy: Policy, key: str, figures: Any) -> str:
+    value: Any = policy.as_json()
+    for name in key.split("."):
+        value = value[name]
+    if key == CeilingKey.TOOL:
+        value = {each: limit for each, limit in value.items() if fnmatchcase(figures["tool"], each)}
     return plain(f"{key} = {json.dumps(value, ensure_ascii=False)}", 300)
 
 
-def _mode(policy: Policy, inputs: Any) -> Words:
+def _mode(policy: Policy, inputs: ModeInputs, figures: Any) -> Words:
     choice = modes.choose(policy, inputs)
-    was = f", from {inputs['was']}" if inputs["was"] not in (None, choice.mode) else ""
+    was = f", from {figures['was']}" if figures["was"] not in (None, choice.mode) else ""
+    title = f"Mode {choice.mode}{was}"
     advice = MODE_ADVICE.get(choice.mode, "")
-    keys: tuple[str, ...]
-    if choice.key in (SESSION, SUBAGENT):
-        allowance = next(each for each in inputs["allowances"] if each["key"] == choice.key)
-        why, keys = _ceiling_mode(policy, allowance, choice.mode, inputs["usual"])
-        advice += " {command} allow 5 adds $5 to the session." if choice.key == SESSION else ""
-    elif choice.mode == "normal":
-        why, keys = _normal(policy, choice, inputs)
+    if choice.ceiling and choice.ceiling.key == choice.key:
+        why, keys = _ceiling_mode(policy, choice.ceiling, choice.mode, inputs)
+        if choice.ceiling.key.stops_session:
+            advice += f" {{command}} allow 5 adds $5 to the {choice.ceiling.key.label}."
+        return Words(title, why, keys, advice)
+    if choice.mode == "normal":
+        why, keys = _normal(policy, choice, inputs, unmetered=figures.get("unmetered", False))
     elif choice.mode == "pause":
         why = f"{_window('5-hour window', choice.five_hour)}, which reaches pause_at. It reopens"
-        why, keys = f"{why} {line.reopening(choice, inputs['now'])}.", (choice.key,)
+        why += f" {line.reopening(choice, inputs.now)}."
+        keys = (choice.key,)
     else:
-        why, keys = _week_mode(policy, choice, inputs["now"])
-    if choice.source == "metered" and choice.key not in (SESSION, SUBAGENT):
+        why, keys = _week_mode(policy, choice, inputs.now)
+    if choice.source == "metered":
         keys += ("budget.week_usd" if choice.window is choice.week else "budget.five_hour_usd",)
-    return Words(f"Mode {choice.mode}{was}", why, keys, advice)
+    return Words(title, why, keys, advice)
 
 
 def _window(name: str, window: Window | None) -> str:
     assert window
-    joint = "" if window["source"] == "metered" else ","
-    return f"The {name} was at {line.percent(window)}{joint} {SOURCES[window['source']]}"
+    joint = "" if window.source == "metered" else ","
+    return f"The {name} was at {line.percent(window)}{joint} {SOURCES[window.source]}"
 
 
-def _normal(policy: Policy, choice: modes.Choice, inputs: Any) -> tuple[str, tuple[str, ...]]:
+def _normal(
+    policy: Policy, choice: ModeDecision, inputs: ModeInputs, *, unmetered: bool
+) -> tuple[str, tuple[str, ...]]:
     figures, keys = [], []
     if choice.week:
         figures.append(_window("week", choice.week))
@@ -124,19 +132,19 @@ def _normal(policy: Policy, choice: modes.Choice, inputs: Any) -> tuple[str, tup
     if choice.five_hour:
         figures.append(_window("5-hour window", choice.five_hour))
         keys.append("five_hour.pause_at")
-    if inputs.get("unmetered"):
+    if unmetered:
         figures.append("The session's spend was not measured")
     else:
-        figures += map(_share, inputs["allowances"])
-    keys += [allowance["key"] for allowance in inputs["allowances"]]
+        figures += map(_share, inputs.allowances)
+    keys += [allowance.key for allowance in inputs.allowances]
     if not figures:
         return "There was no usage figure and no ceiling to go by.", ()
     return f"{'. '.join(figures)}. No threshold was reached.", tuple(keys)
 
 
-def _week_mode(policy: Policy, choice: modes.Choice, now: float) -> tuple[str, tuple[str, ...]]:
+def _week_mode(policy: Policy, choice: ModeDecision, now: float) -> tuple[str, tuple[str, ...]]:
     assert choice.week
-    figure, resets_at = _window("week", choice.week), choice.week["resets_at"]
+    figure, resets_at = _window("week", choice.week), choice.week.resets_at
     left = f"{(resets_at - now) / HOUR:.0f} hours away" if resets_at else "not known"
     near = "week.wrap_up_at", "week.wrap_up_min_hours_to_reset"
     if choice.mode == "wrap_up":
@@ -144,19 +152,21 @@ def _week_mode(policy: Policy, choice: modes.Choice, now: float) -> tuple[str, t
     met = "reaches conserve_at"
     if choice.key == "week.pace":
         met = f"is over {modes.PACE_POINTS} points ahead of the calendar, with its reset {left}"
-    if choice.week["percent"] < policy.week.wrap_up_at:
+    if choice.week.percent < policy.week.wrap_up_at:
         return f"{figure}, which {met}.", (choice.key,)
     spared = f"It is past wrap_up_at too, but the reset was only {left}, and what is left expires."
     return f"{figure}, which {met}. {spared}", (choice.key, *near)
 
 
 def _ceiling_mode(
-    policy: Policy, allowance: Allowance, mode: str, usual: int
+    policy: Policy, allowance: Allowance, mode: str, inputs: ModeInputs
 ) -> tuple[str, tuple[str, ...]]:
-    key, share = allowance["key"], _share(allowance)
-    if modes.share_mode(policy.week, allowance) == mode:
+    key = allowance.key
+    share = _share(allowance)
+    usual = inputs.usual
+    if modes.share_mode(policy, allowance, inputs.now) == mode:
         return f"{share}, which reaches {mode}_at.", (key, f"week.{mode}_at")
-    left = room(allowance) - allowance["estimate"]
+    left = allowance.room - allowance.estimate
     requests = 0 if left < 0 else 1 + left // max(usual, 1)
     return (
         f"{share}. At about {dollars(usual)} each, at most {requests} more"
@@ -165,8 +175,8 @@ def _ceiling_mode(
 
 
 def _share(allowance: Allowance) -> str:
-    spent, ceiling = allowance["spent"], allowance["ceiling"]
-    whose = "session" if allowance["key"] == SESSION else "subagent"
+    spent, ceiling = allowance.spent, allowance.ceiling
+    whose = "parent session" if allowance.parent else allowance.key.label
     percent = f" ({100 * spent // ceiling}%)" if ceiling else ""
     return f"The {whose} had spent {dollars(spent)} of its {dollars(ceiling)} ceiling{percent}"
 
@@ -197,24 +207,30 @@ def _ceiling(row: Row, inputs: Any) -> Words:
     go_on = f"{allow} to this session; then send a prompt to go on."
     if inputs.get("held"):
         return Words("Kept the session stopped", row.reason, (key,), go_on)
-    spent, ceiling = inputs["spent"], inputs["ceiling"]
-    if key == TOOL:
+    allowance = decisions.allowance(row)
+    spent = allowance.spent
+    ceiling = allowance.ceiling
+    if key == CeilingKey.TOOL:
         tool = plain(inputs["tool"], 40)
         title, advice = f"Denied {tool} at its ceiling", f"Other tools still work. {allow} for it."
         why = f"{tool} stood at {dollars(spent)} of its {dollars(ceiling)}"
-    elif key == SUBAGENT:
+    elif key == CeilingKey.SUBAGENT:
         title = "Recalled a subagent" if row.decision == "warn" else "Stopped a subagent"
-        why, advice = _share(inputs), "Check its work, which may be partial."
+        why, advice = _share(allowance), "Check its work, which may be partial."
         advice += "" if row.decision == "warn" else f" {allow} for each subagent."
     elif row.decision == "deny":
-        title, why, advice = "Did not start a subagent", _share(inputs), f"{allow} to this session."
+        title, why, advice = (
+            "Did not start a subagent",
+            _share(allowance),
+            f"{allow} to this session.",
+        )
     else:
-        title, why, advice = "Stopped the session at its ceiling", _share(inputs), go_on
-    if inputs["reserved"] and key == TOOL:
-        why += f", and retries weighed {dollars(inputs['reserved'])} more"
-    elif inputs["reserved"]:
-        why += f", and {dollars(inputs['reserved'])} was held for requests under way"
-    left, estimate = room(inputs), dollars(inputs["estimate"])
+        title, why, advice = "Stopped the session at its ceiling", _share(allowance), go_on
+    if allowance.reserved and key == CeilingKey.TOOL:
+        why += f", and retries weighed {dollars(allowance.reserved)} more"
+    elif allowance.reserved:
+        why += f", and {dollars(allowance.reserved)} was held for requests under way"
+    left, estimate = allowance.room, dollars(allowance.estimate)
     if row.decision == "warn":
         why += f". Only one more request of about {estimate} fitted, so it was told to report back."
     elif left > 0:

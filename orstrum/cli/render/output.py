@@ -7,14 +7,11 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import click
+from rich.console import Console
 
 from orstrum.core.model.text import plain
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 
 def console() -> Console:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from rich.console import Console
 
 from orstrum import colours
 from orstrum.cli import time_options
-from orstrum.core.events import NOTE_TYPES
 from orstrum.core.model.text import plain
+from orstrum.core.model.verdict import AUDIT_TYPES
 
-if TYPE_CHECKING:
-    from rich.console import Console
-
-STYLES = {action: colours.OBJECTIONS[type] for action, type in NOTE_TYPES.items()} | colours.MODES
+STYLES = {
+    str(action): colours.OBJECTIONS[type] for action, type in AUDIT_TYPES.items()
+} | colours.MODES
 TIME_WIDTH = len("Sat 26 Dec, 18:13")
 
 

@@ -33,7 +33,7 @@ def report(
     with output.progress("Reading history") as progress:
         losses = jobs.run(history.import_all, progress)
     with database.connect() as db:
-        pin = pinning.resolve(db, discover.here(session_choice.directory()))[0]
+        pin = pinning.resolve(db, discover.here(session_choice.directory())).pin
         db.execute("BEGIN")  # every figure is of one moment, while hooks go on writing
         summary = Summary(db, start, losses)
         if as_json:

@@ -7,7 +7,7 @@ import click
 from orstrum import colours
 from orstrum.cli.report.layout import compact, dim
 from orstrum.core.model.policy import Policy
-from orstrum.core.model.text import to_usd
+from orstrum.core.model.units import to_usd
 from orstrum.queries.report import Gauge
 
 ROWS = 10

@@ -10,7 +10,7 @@ import click
 from orstrum.cli import time_options
 from orstrum.cli.render import output
 from orstrum.cli.report import caveats
-from orstrum.core.model.text import to_usd
+from orstrum.core.model.units import to_usd
 from orstrum.queries.report import Summary
 from orstrum.store import report_sums
 from orstrum.store.report_sums import Totals

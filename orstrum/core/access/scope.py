@@ -3,34 +3,45 @@
 from __future__ import annotations
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import partial
 
-from orstrum.core.ceilings import matches
-from orstrum.core.events import Event
-from orstrum.core.model.call import Call, Finding
+from orstrum.core.model.call import Call
 from orstrum.core.model.digest import digest
+from orstrum.core.model.event import Event
 from orstrum.core.model.policy import Policy, Scope
 from orstrum.core.model.policy_limits import AllowLists
 from orstrum.core.model.text import plain
-from orstrum.core.shapes import Machine
-from orstrum.core.state import State
+from orstrum.core.model.verdict import Action, Finding
+from orstrum.core.ports import Machine
 
 # What `allow` would let in, in place of a tool or a path, when the system's policy denied it.
 BY_SYSTEM = "+system"
 
 
-def check(policy: Policy, state: State, event: Event, call: Call) -> tuple[Finding, str] | None:
-    """The denial of a call that is out of scope, and what `allow` would let in."""
-    if outside := _outside(policy.system.scope, [], state, event, call):
+@dataclass
+class ScopeState:
+    let_in: list[str] = field(default_factory=list)  # tools, and digests of paths, from `allow`
+
+
+def let_in(state: ScopeState, subject: str) -> None:
+    state.let_in.append(subject)
+
+
+def check(
+    policy: Policy, state: ScopeState, machine: Machine | None, root: str, event: Event, call: Call
+) -> Finding | None:
+    """Deny a call that is out of scope. Relative patterns start from `root`."""
+    if outside := _outside(policy.system.scope, [], machine, root, event.cwd, call):
         advice = "Work within the scope, which the system's policy sets."
-        return _denial(call, outside, advice), BY_SYSTEM
-    if outside := _outside(policy.scope, state.session.in_scope, state, event, call):
+        return _denial(call, outside, advice, BY_SYSTEM)
+    if outside := _outside(policy.scope, state.let_in, machine, root, event.cwd, call):
         advice = (
             "Work within the scope, or ask the user, who can let it in with"
             f" {event.host.command} allow."
         )
-        return _denial(call, outside, advice), outside.subject
+        return _denial(call, outside, advice, outside.subject)
     return None
 
 
@@ -42,17 +53,15 @@ class _Outside:
 
 
 def _outside(
-    scope: Scope, let_in: list[str], state: State, event: Event, call: Call
+    scope: Scope, let_in: list[str], machine: Machine | None, root: str, cwd: str, call: Call
 ) -> _Outside | None:
-    listed = scope.tools is None or scope.tools.allows(partial(matches, call.tool))
+    listed = scope.tools is None or scope.tools.allows(partial(fnmatchcase, call.tool))
     if not listed and call.tool not in let_in:
         return _Outside("scope.tools", f"the tool {plain(call.tool)}", call.tool)
-    machine = state.machine
     if scope.paths is None or machine is None:
         return None
-    root = state.session.root
     for path in call.paths:
-        real = machine.resolve(event.cwd, path)
+        real = machine.resolve(cwd, path)
         if digest(real) in let_in or _within(machine, root, scope.paths, real):
             continue
         counterpart = machine.in_main_checkout(real)
@@ -77,7 +86,7 @@ def _covers(machine: Machine, root: str, pattern: str, path: str) -> bool:
     if not (path + "/").startswith(folder):
         return False
     rest = _composed("/".join(parts[fixed:])).replace("**/", "*")
-    return not rest or any(matches(path[len(folder) :], each) for each in (rest, rest + "/*"))
+    return not rest or any(fnmatchcase(path[len(folder) :], each) for each in (rest, rest + "/*"))
 
 
 def _composed(text: str) -> str:
@@ -85,12 +94,12 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _denial(call: Call, outside: _Outside, advice: str) -> Finding:
+def _denial(call: Call, outside: _Outside, advice: str, subject: str) -> Finding:
     return Finding(
         "scope",
-        "deny",
+        Action.DENY,
         f"Orstrum: {outside.shown} is outside {outside.key}. {advice}",
         reason=f"A call of {plain(call.tool)} was outside {outside.key}.",
         key=outside.key,
-        call_id=call.id,
+        subject=subject,
     )

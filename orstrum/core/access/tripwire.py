@@ -10,10 +10,10 @@ from itertools import pairwise
 from posixpath import basename, dirname, normpath
 
 from orstrum.core import shell
-from orstrum.core.detectors.fingerprints import bounded
-from orstrum.core.model.call import Call, Change, Finding
-from orstrum.core.model.text import plain
-from orstrum.core.shell import Action, Command, Effect
+from orstrum.core.model.call import Call, Change
+from orstrum.core.model.text import bounded, plain
+from orstrum.core.model.verdict import Action, Finding
+from orstrum.core.shell import Command, Effect
 
 _PROJECT_FOLDER = ".orstrum"
 
@@ -63,6 +63,12 @@ class _Attempt:
     evidence: str  # shown to the user, and never stored
 
 
+def may_concern_orstrum(call: Call, cwd: str) -> bool:
+    """A call that names neither Orstrum nor the switch for all hooks is not put to the user."""
+    text = bounded(call.arguments).lower()
+    return "orstrum" in text or "orstrum" in cwd.lower() or "disableallhooks" in text
+
+
 def check(call: Call, cwd: str, own: Sequence[str], home: str) -> Finding | None:
     """Judge a call before it runs. `own` lists Orstrum's files and folders by absolute path."""
     own = [normpath(path) for path in own]
@@ -76,7 +82,7 @@ def check(call: Call, cwd: str, own: Sequence[str], home: str) -> Finding | None
     aim = attempt.aim.value
     return Finding(
         "tampering",
-        "ask",
+        Action.ASK,
         f"This would {aim} ({plain(attempt.evidence)}). Only the user may decide that.",
         reason=f"an attempt to {aim}",
         key="",
@@ -108,10 +114,10 @@ def _in_shell(
         yield from _in_command(command)
     unhooks = _line_unhooks(commands)
     for effect in shell.effects(commands, cwd, home):
-        if effect.action is Action.READ:
+        if effect.action is shell.Action.READ:
             continue
         # A move is a removal of its source and a write to its destination.
-        if effect.action is Action.MOVE and _takes_own(effect.source, own):
+        if effect.action is shell.Action.MOVE and _takes_own(effect.source, own):
             yield _Attempt(_Aim.FILES, effect.source)
         elif _changes_own(effect, cwd, own):
             yield _Attempt(_Aim.FILES, effect.word)
@@ -155,7 +161,7 @@ def _uninstalls(command: Command) -> bool:
 
 
 def _changes_own(effect: Effect, cwd: str, own: Sequence[str]) -> bool:
-    if effect.action is Action.REMOVE and not effect.guessed:
+    if effect.action is shell.Action.REMOVE and not effect.guessed:
         return _takes_own(effect.path, own)
     # A copy of the whole folder is a backup, unless it lands in the working directory.
     copies_folder = basename(effect.source) == basename(effect.path) == _PROJECT_FOLDER

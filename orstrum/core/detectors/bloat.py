@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from orstrum.core.model.call import Call, Finding
+from orstrum.core.model.call import Call
 from orstrum.core.model.policy import Bloat
 from orstrum.core.model.text import plain
+from orstrum.core.model.verdict import Action, Finding
 
 # A context hovers as the host drops old thinking, so a small dip does not count as shrinking.
 _SHRUNK_SHARE = 0.9
@@ -41,7 +42,7 @@ def output(memory: OutputMemory, call: Call, rules: Bloat) -> Finding | None:
     evidence = f"{math.ceil(call.size / 1024):,} KB of output, over the limit of {limit_kb:,} KB"
     return Finding(
         "output_bloat",
-        "warn",
+        Action.WARN,
         f"`{plain(call.command or call.tool, 60)}` gave {evidence}{remark}. "
         "Ask for less, or send it to a file and search that.",
         reason=f"one call gave {evidence}",
@@ -62,7 +63,7 @@ def context(memory: ContextMemory, tokens: int, rules: Bloat) -> Finding | None:
     evidence = f"context holds {tokens:,} tokens, over the limit of {limit:,}"
     return Finding(
         "context_bloat",
-        "warn",
+        Action.WARN,
         f"The {evidence}, and every request pays for them again. "
         "At the next natural break, compact it or go on in a fresh session.",
         reason=f"the {evidence}",

@@ -10,11 +10,10 @@ from typing import TypeVar
 
 from orstrum.core.model.call import Call
 from orstrum.core.model.digest import digest
+from orstrum.core.model.text import bounded, ends
 
 Value = TypeVar("Value")
 
-_OUTPUT_END_CHARACTERS = 16_000
-_WRITTEN_END_CHARACTERS = 64_000
 _MASKED_END_CHARACTERS = 1_000
 _VOLATILE = re.compile(
     r"""
@@ -57,18 +56,6 @@ def mask_volatile(text: str) -> str:
     Other numbers stay, because they show progress.
     """
     return _VOLATILE.sub(r"\g<name>#", " ".join(text.split()))
-
-
-def ends(text: str, characters: int = _OUTPUT_END_CHARACTERS) -> str:
-    """A short text whole, or so many characters from each end of a long one."""
-    if len(text) <= 2 * characters:
-        return text
-    return f"{text[:characters]}\n{text[-characters:]}"
-
-
-def bounded(text: str) -> str:
-    """All that a model is likely to write in one call, or the ends of anything longer."""
-    return ends(text, _WRITTEN_END_CHARACTERS)
 
 
 def keep(table: dict[str, Value], key: str, value: Value, limit: int) -> Value:

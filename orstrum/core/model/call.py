@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -13,7 +13,6 @@ from orstrum.core import shell
 # edit: changes files through the host's own tools. agent: starts a subagent.
 # handback: a subagent's report. note: to-do lists, plans and questions to the user.
 CallKind = Literal["shell", "read", "wait", "edit", "agent", "handback", "note", "other"]
-Action = Literal["warn", "ask", "deny", "stop"]
 
 
 @dataclass(frozen=True)
@@ -53,21 +52,3 @@ class Call:
     def commands(self) -> tuple[shell.Command, ...]:
         """The simple commands of `command`, parsed once for all the rules that ask."""
         return shell.parse(self.command)
-
-
-@dataclass
-class Finding:
-    """A rule's objection.
-
-    `text` is shown to agent and user and may quote evidence. `reason` and `figures` are stored,
-    so they hold nothing from a prompt, a command, a file or an output.
-    """
-
-    kind: str
-    action: Action
-    text: str
-    _: KW_ONLY
-    reason: str
-    key: str  # the policy key behind the finding, such as "loop.failing_edits"
-    figures: dict[str, object] = field(default_factory=dict)
-    call_id: str = ""

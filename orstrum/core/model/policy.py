@@ -92,6 +92,17 @@ class Budget(Section):
         return bool(self.week_usd or self.five_hour_usd)
 
 
+class Periods(Section):
+    """Ceilings for one repository, with its subfolders and worktrees."""
+
+    day_usd: Annotated[values.Limit, CEILING] = None
+    """Dollars that this project's sessions may spend in a local calendar day."""
+    week_usd: Annotated[values.Limit, CEILING] = None
+    """Dollars that this project's sessions may spend in a week, from Monday."""
+    month_usd: Annotated[values.Limit, CEILING] = None
+    """Dollars that this project's sessions may spend in a calendar month."""
+
+
 class Ceilings(Section):
     """Hard limits on spend, checked before each request."""
 
@@ -101,6 +112,13 @@ class Ceilings(Section):
     """Dollars that each subagent may spend."""
     tool_usd: Annotated[dict[values.ToolPattern, ToolCeiling], STACKED_LIMIT] = Field(default={})
     """Dollars, or a share of the agent's ceiling such as "25%", by tool name or pattern."""
+    day_usd: Annotated[values.Limit, CEILING] = None
+    """Dollars that all your sessions on this machine may spend in a local calendar day."""
+    week_usd: Annotated[values.Limit, CEILING] = None
+    """Dollars that all your sessions on this machine may spend in a week, from Monday."""
+    month_usd: Annotated[values.Limit, CEILING] = None
+    """Dollars that all your sessions on this machine may spend in a calendar month."""
+    project: Periods = Periods()
     alert_usd_per_minute: Annotated[values.Limit, LOWER] = None
     """Warn when the last five minutes cost this much a minute."""
     retry_surcharge: Annotated[
@@ -112,6 +130,16 @@ class Ceilings(Section):
     ] = True
     """End the turn if Orstrum fails while a ceiling or scope is set."""
 
+    @property
+    def has_periods(self) -> bool:
+        """Whether a ceiling is set for a day, a week or a month."""
+        sections = (self, self.project)
+        return any(each.day_usd or each.week_usd or each.month_usd for each in sections)
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.session_usd or self.subagent_usd or self.tool_usd or self.has_periods)
+
 
 class Scope(Section):
     """Allow-lists of tools and paths."""
@@ -120,6 +148,10 @@ class Scope(Section):
     """Patterns for the only tools that the agent may use; null allows all."""
     paths: Annotated[AllowedPaths, STACKED_LIMIT] = None
     """Patterns for the only paths that file tools may touch; null allows all."""
+
+    @property
+    def is_set(self) -> bool:
+        return self.tools is not None or self.paths is not None
 
 
 class Prices(Section):
@@ -153,6 +185,26 @@ class PolicyFile(Section):
     ceilings: Ceilings = Ceilings()
     scope: Scope = Scope()
     prices: Prices = Prices()
+
+    @property
+    def has_hard_limit(self) -> bool:
+        return self.ceilings.is_set or self.scope.is_set
+
+    @property
+    def fails_closed(self) -> bool:
+        """Whether a fault in Orstrum must end the turn, because a limit would otherwise lapse."""
+        return self.ceilings.fail_closed and self.has_hard_limit
+
+    @property
+    def limits_spend(self) -> bool:
+        """Whether any rule goes by what is spent."""
+        return (
+            self.ceilings.is_set or self.budget.is_set or bool(self.ceilings.alert_usd_per_minute)
+        )
+
+    @property
+    def counts_other_sessions(self) -> bool:
+        return self.budget.is_set or self.ceilings.has_periods
 
 
 class Policy(PolicyFile):

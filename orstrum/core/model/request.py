@@ -1,5 +1,6 @@
 """One model request and the tokens that it used."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from enum import Enum
 from operator import attrgetter
@@ -82,3 +83,11 @@ class Coverage:
 
 
 _values = attrgetter(*(each.name for each in fields(Request)))
+
+
+def shares(amount: int, tools: Sequence[str]) -> list[tuple[str, int]]:
+    """Split an amount evenly among a response's calls. With no call it goes to the tool ""."""
+    if len(tools) <= 1:
+        return [(tools[0] if tools else "", amount)]
+    share, rest = divmod(amount, len(tools))
+    return [(tool, share + (index < rest)) for index, tool in enumerate(tools)]

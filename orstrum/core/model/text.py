@@ -1,22 +1,26 @@
-"""Figures and foreign text, as every message shows them."""
+"""Figures, times and other people's text, as every message shows them."""
 
-from __future__ import annotations
+from datetime import datetime, tzinfo
 
-NANOS_PER_USD = 10**9
+from orstrum.core.model.units import DAY, NANOS_PER_USD, to_usd
 
-
-def nanos(usd: float) -> int:
-    """Money is summed in whole billionths of a dollar, so that no sum drifts."""
-    return round(usd * NANOS_PER_USD)
-
-
-def to_usd(amount: int) -> float:
-    return amount / NANOS_PER_USD
+OUTPUT_END_CHARACTERS = 16_000
+WRITTEN_END_CHARACTERS = 64_000
 
 
 def dollars(amount: int) -> str:
     places = 4 if 0 < amount < NANOS_PER_USD // 100 else 2
     return f"${to_usd(amount):,.{places}f}"
+
+
+def clock(at: float, now: float, zone: tzinfo | None = None) -> str:
+    """A local clock time, since "in two hours" is false by the time it is read again."""
+    local = datetime.fromtimestamp(at, zone)
+    if local.date() == datetime.fromtimestamp(now, zone).date():
+        return f"{local:%H:%M}"
+    if abs(at - now) <= 7 * DAY:
+        return f"{local:%a %H:%M}"
+    return f"{local.day} {local:%b %H:%M}"
 
 
 def plain(text: str, limit: int = 80) -> str:
@@ -25,3 +29,15 @@ def plain(text: str, limit: int = 80) -> str:
     if len(line) > limit:
         line = line[: limit - 1] + "…"
     return "".join(character if character.isprintable() else "?" for character in line)
+
+
+def ends(text: str, characters: int = OUTPUT_END_CHARACTERS) -> str:
+    """A short text whole, or so many characters from each end of a long one."""
+    if len(text) <= 2 * characters:
+        return text
+    return f"{text[:characters]}\n{text[-characters:]}"
+
+
+def bounded(text: str) -> str:
+    """All that a model is likely to write in one call, or the ends of anything longer."""
+    return ends(text, WRITTEN_END_CHARACTERS)

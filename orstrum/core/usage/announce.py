@@ -1,17 +1,17 @@
 """When the budget line is sent, and to whom."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from dataclasses import asdict
 
-from orstrum.core.events import Note
-from orstrum.core.usage import modes, pause, windows
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.events import Event, Verdict
-    from orstrum.core.model.policy import Policy
-    from orstrum.core.shapes import Allowance, Situation
-    from orstrum.core.state import State
-    from orstrum.core.usage.modes import Choice
+from orstrum.core.model.audit import AuditEvent, AuditType
+from orstrum.core.model.ceiling import Allowance
+from orstrum.core.model.event import Event, Origin
+from orstrum.core.model.policy import Policy
+from orstrum.core.model.verdict import Verdict
+from orstrum.core.model.window import Billing, Mode
+from orstrum.core.usage import line, modes, pause
+from orstrum.core.usage.modes import ModeDecision, ModeInputs
+from orstrum.core.usage.state import Usage
 
 HOW_TO_SET_A_LIMIT = (
     "This session is billed by the token, so it has no plan limits to follow. To give it one, set"
@@ -19,72 +19,84 @@ HOW_TO_SET_A_LIMIT = (
 )
 
 
-def assess(policy: Policy, state: State, allowances: list[Allowance], now: float) -> Situation:
-    agent = state.agent
-    ceilings = sum(allowance["ceiling"] for allowance in allowances)
-    weeks, five_hours = windows.current(policy, state, now)
-    situation: Situation = {
-        "now": now,
-        "weeks": weeks,
-        "five_hours": five_hours,
-        "allowances": allowances,
-        "usual": agent.usual_nanos,
-        "closing": 0 < ceilings == agent.closing_under,
-    }
-    called_for = (modes.ceiling_mode(policy.week, each, situation) for each in allowances)
-    agent.closing_under = ceilings if "wrap_up" in called_for else 0
-    return situation
+def is_wrapping_up(usage: Usage, allowances: Sequence[Allowance]) -> bool:
+    """Whether these ceilings have called for wrap_up, and none has been raised since."""
+    return 0 < _sum_of(allowances) == usage.agent.wrapping_up_under
+
+
+def remember_wrap_up(policy: Policy, usage: Usage, inputs: ModeInputs) -> None:
+    called_for = [modes.ceiling_mode(policy, each, inputs) for each in inputs.allowances]
+    usage.agent.wrapping_up_under = _sum_of(inputs.allowances) if Mode.WRAP_UP in called_for else 0
 
 
 def announce(
     policy: Policy,
-    state: State,
+    usage: Usage,
     event: Event,
-    situation: Situation,
-    choice: Choice,
+    inputs: ModeInputs,
     verdict: Verdict,
+    *,
+    unmetered: bool,
 ) -> None:
-    """Say the line, if it is due."""
-    session, agent, now = state.session, state.agent, situation["now"]
-    if not _due(state, event, choice, now):
+    """Send the line, if it is due."""
+    decision = modes.choose(policy, inputs)
+    if not _is_due(usage, event, decision, inputs.now):
         return
-    from orstrum.core.usage import line
+    text = line.budget_line(decision, unmetered=unmetered)
+    verdict.audit.append(_for_audit(text, decision, inputs, usage.agent.told, unmetered=unmetered))
+    usage.agent.told = decision.mode
 
-    text = line.budget_line(choice, situation["allowances"], unmetered=session.unmetered)
-    inputs = {"key": choice.key, "was": agent.told, **situation}
-    if session.unmetered:
-        inputs["unmetered"] = True
-    note = Note("mode", choice.mode, text, inputs)
-    note.measured_at = choice.window["at"] if choice.window else None
-    for allowance in situation["allowances"]:
-        note.total = None if session.unmetered else allowance["spent"]
-        note.ceiling = allowance["ceiling"]
-    verdict.notes.append(note)
-    agent.told = choice.mode
-
-    if choice.mode != "normal":
-        verdict.for_agent.append(f"{text}\n{line.instruction(choice, now)}")
+    if decision.mode != Mode.NORMAL:
+        verdict.for_agent.append(f"{text}\n{line.instruction(decision, inputs.now, event.zone)}")
     elif not event.agent:
         verdict.for_agent.append(text)
-    if not event.agent:
-        session.awaits_reading = choice.window is None
-        verdict.for_user.append(text)
-        if choice.mode == "pause":
-            verdict.for_user.append(line.pause_notice(choice, policy.five_hour, event.host, now))
+    if event.agent:
+        return
+    usage.session.awaits_reading = decision.window is None
+    verdict.for_user.append(text)
+    if decision.mode == Mode.PAUSE:
+        notice = line.pause_notice(decision, policy, event.host, inputs.now, event.zone)
+        verdict.for_user.append(notice)
 
 
-def suggest_a_limit(state: State, event: Event, situation: Situation, verdict: Verdict) -> None:
-    limited = situation["weeks"] or situation["five_hours"] or situation["allowances"]
-    if state.session.billing == "api" and not limited and not state.account.told_of_limits:
-        state.account.told_of_limits = True
+def forget_mode(usage: Usage) -> None:
+    """Have the line sent again at the next chance."""
+    usage.agent.told = None
+
+
+def suggest_a_limit(usage: Usage, event: Event, inputs: ModeInputs, verdict: Verdict) -> None:
+    """Tell an API-billed user who has set no limit, once, how to set one."""
+    if usage.session.billing != Billing.API or usage.account.told_of_limits or event.agent:
+        return
+    if not (inputs.weeks or inputs.five_hours or inputs.allowances):
+        usage.account.told_of_limits = True
         verdict.for_user.append(HOW_TO_SET_A_LIMIT.format(command=event.host.command))
 
 
-def _due(state: State, event: Event, choice: Choice, now: float) -> bool:
+def _is_due(usage: Usage, event: Event, decision: ModeDecision, now: float) -> bool:
     if event.agent:
-        return choice.mode != (state.agent.told or "normal")
-    first_reading = state.session.awaits_reading and choice.window is not None
-    # A new session has heard nothing, unless its first prompt has overtaken its start.
-    again = event.kind == "start" and event.origin != "new"
-    again = again or pause.has_passed(state.agent, event, now)
-    return again or choice.mode != state.agent.told or first_reading
+        return decision.mode != (usage.agent.told or Mode.NORMAL)
+    if decision.mode != usage.agent.told:
+        return True
+    if event.origin not in (None, Origin.NEW) or pause.has_passed(usage, event, now):
+        return True
+    return usage.session.awaits_reading and decision.window is not None
+
+
+def _for_audit(
+    text: str, decision: ModeDecision, inputs: ModeInputs, was: Mode | None, *, unmetered: bool
+) -> AuditEvent:
+    figures = {"key": decision.key, "was": was, **asdict(inputs)}
+    if unmetered:
+        figures["unmetered"] = True
+    event = AuditEvent(AuditType.MODE, decision.mode, text, figures)
+    if decision.window:
+        event.measured_at = decision.window.at
+    if decision.ceiling:
+        event.total = None if unmetered else decision.ceiling.spent
+        event.ceiling = decision.ceiling.ceiling
+    return event
+
+
+def _sum_of(allowances: Sequence[Allowance]) -> int:
+    return sum(allowance.ceiling for allowance in allowances)

@@ -1,85 +1,115 @@
-"""From limits and ceilings to a mode."""
+"""From windows and ceilings to a mode."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from orstrum.core.ceilings import room
-from orstrum.core.usage.readings import HOUR, WEEK
+from orstrum.core.model.ceiling import Allowance, PeriodKind
+from orstrum.core.model.policy import Policy
+from orstrum.core.model.units import HOUR, WEEK
+from orstrum.core.model.window import Mode, Source, Window
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.model.policy import Policy, Week
-    from orstrum.core.shapes import Allowance, Mode, Situation, Window
-
-MODES = ("normal", "conserve", "wrap_up", "pause")
 PACE_POINTS = 5
 CHECKPOINT_REQUESTS = 3
+# Estimates move from step to step, so wrap_up ends only with plenty of room.
 REOPENING_REQUESTS = 7
 
 
-class Choice:
-    """A mode, the policy key that set it, and the two windows that bind."""
+@dataclass(frozen=True)
+class ModeInputs:
+    """All that decides a mode, apart from the policy. The audit trail stores these by name."""
 
-    __slots__ = ("mode", "key", "week", "five_hour")
+    now: float
+    weeks: Sequence[Window]
+    five_hours: Sequence[Window]
+    allowances: Sequence[Allowance]
+    usual: int  # what one of the agent's requests costs while its cache is warm
+    closing: bool  # a ceiling has already called for wrap_up
 
-    def __init__(self, mode: Mode, key: str, week: Window | None, five_hour: Window | None) -> None:
-        self.mode = mode
-        self.key = key
-        self.week = week
-        self.five_hour = five_hour
+
+@dataclass(frozen=True)
+class ModeDecision:
+    mode: Mode
+    key: str  # the policy key that set the mode, or "" in normal
+    week: Window | None  # the binding one
+    five_hour: Window | None
+    ceiling: Allowance | None  # the one that set the mode, or else the tightest
 
     @property
     def window(self) -> Window | None:
         """The window that decided the mode, and otherwise the week, or all there is."""
-        return self.five_hour if self.mode == "pause" else self.week or self.five_hour
+        if self.mode == Mode.PAUSE:
+            return self.five_hour
+        return self.week or self.five_hour
 
     @property
-    def source(self) -> str:
-        return self.window["source"] if self.window else "unmeasured"
+    def source(self) -> Source:
+        return self.window.source if self.window else Source.UNMEASURED
 
 
-def choose(policy: Policy, situation: Situation) -> Choice:
-    rules, now = policy.week, situation["now"]
+def choose(policy: Policy, inputs: ModeInputs) -> ModeDecision:
     week = max(
-        situation["weeks"],
-        key=lambda window: (MODES.index(_week_mode(rules, window, now)[0]), window["percent"]),
+        inputs.weeks,
+        key=lambda each: (week_mode(policy, each, inputs.now)[0].strictness, each.percent),
         default=None,
     )
-    five_hour = max(situation["five_hours"], key=lambda window: window["percent"], default=None)
-    if five_hour and five_hour["percent"] >= policy.five_hour.pause_at:
-        return Choice("pause", "five_hour.pause_at", week, five_hour)
+    five_hour = max(inputs.five_hours, key=lambda each: each.percent, default=None)
+    ceiling = min(inputs.allowances, key=lambda each: each.ceiling - each.spent, default=None)
+    if five_hour and five_hour.percent >= policy.five_hour.pause_at:
+        return ModeDecision(Mode.PAUSE, "five_hour.pause_at", week, five_hour, ceiling)
 
-    calls: list[tuple[Mode, str]] = [("normal", "")]
-    if week:
-        calls.append(_week_mode(rules, week, now))
-    for allowance in situation["allowances"]:
-        calls.append((ceiling_mode(rules, allowance, situation), allowance["key"]))
-    mode, key = max(calls, key=lambda call: MODES.index(call[0]))
-    return Choice(mode, key, week, five_hour)
-
-
-def ceiling_mode(rules: Week, allowance: Allowance, situation: Situation) -> Mode:
-    left = room(allowance) - allowance["estimate"]
-    # Estimates move from step to step, so wrap_up ends only with plenty of room.
-    requests = REOPENING_REQUESTS if situation["closing"] else CHECKPOINT_REQUESTS
-    if left < requests * situation["usual"]:
-        return "wrap_up"
-    return share_mode(rules, allowance)
+    mode, key = week_mode(policy, week, inputs.now)
+    for allowance in inputs.allowances:
+        called_for = ceiling_mode(policy, allowance, inputs)
+        if called_for.strictness > mode.strictness:
+            mode = called_for
+            key = allowance.key
+            ceiling = allowance
+    return ModeDecision(mode, key, week, five_hour, ceiling)
 
 
-def share_mode(rules: Week, allowance: Allowance) -> Mode:
-    ceiling, spent = allowance["ceiling"], allowance["spent"]
-    if 100 * spent >= ceiling * rules.wrap_up_at:
-        return "wrap_up"
-    return "conserve" if 100 * spent >= ceiling * rules.conserve_at else "normal"
+def ceiling_mode(policy: Policy, allowance: Allowance, inputs: ModeInputs) -> Mode:
+    requests = REOPENING_REQUESTS if inputs.closing else CHECKPOINT_REQUESTS
+    # Before an agent's first response, nothing is known of its usual request.
+    left = allowance.room - allowance.estimate if inputs.usual else allowance.room
+    if left < requests * inputs.usual:
+        return Mode.WRAP_UP
+    return share_mode(policy, allowance, inputs.now)
 
 
-def _week_mode(rules: Week, window: Window, now: float) -> tuple[Mode, str]:
-    percent, resets_at = window["percent"], window["resets_at"]
+def share_mode(policy: Policy, allowance: Allowance, now: float) -> Mode:
+    """The mode that the share used of a ceiling calls for."""
+    if is_on_pace(allowance, now):
+        return Mode.NORMAL
+    if 100 * allowance.spent >= allowance.ceiling * policy.week.wrap_up_at:
+        return Mode.WRAP_UP
+    if 100 * allowance.spent >= allowance.ceiling * policy.week.conserve_at:
+        return Mode.CONSERVE
+    return Mode.NORMAL
+
+
+def is_on_pace(allowance: Allowance, now: float) -> bool:
+    """Whether a week's or a month's spend keeps to the calendar. A day is used in bursts."""
+    period = allowance.period
+    if period is None or period.kind == PeriodKind.DAY:
+        return False
+    allowed_percent = 100 * period.share_passed(now) + PACE_POINTS
+    return 100 * allowance.spent <= allowance.ceiling * allowed_percent
+
+
+def week_mode(policy: Policy, window: Window | None, now: float) -> tuple[Mode, str]:
+    """The mode that a weekly window calls for, and the policy key behind it."""
+    if window is None:
+        return Mode.NORMAL, ""
+    rules = policy.week
+    seconds_left = None if window.resets_at is None else window.resets_at - now
     # Close to the reset, what is left would only expire unused.
-    far = resets_at is None or resets_at - now > rules.wrap_up_min_hours_to_reset * HOUR
-    if percent >= rules.wrap_up_at and far:
-        return "wrap_up", "week.wrap_up_at"
-    if rules.pace and resets_at is not None:
-        passed = max(0, 100 - 100 * (resets_at - now) / WEEK)
-        return ("conserve", "week.pace") if percent > passed + PACE_POINTS else ("normal", "")
-    return ("conserve", "week.conserve_at") if percent >= rules.conserve_at else ("normal", "")
+    reset_is_far = seconds_left is None or seconds_left > rules.wrap_up_min_hours_to_reset * HOUR
+    if window.percent >= rules.wrap_up_at and reset_is_far:
+        return Mode.WRAP_UP, "week.wrap_up_at"
+    if rules.pace and seconds_left is not None:
+        percent_passed = max(0, 100 - 100 * seconds_left / WEEK)
+        if window.percent > percent_passed + PACE_POINTS:
+            return Mode.CONSERVE, "week.pace"
+    elif window.percent >= rules.conserve_at:
+        return Mode.CONSERVE, "week.conserve_at"
+    return Mode.NORMAL, ""

@@ -1,64 +1,88 @@
-"""Holding an agent to a pause, and deciding who wakes it."""
+"""Holding an agent to a pause, and deciding whether to wake it."""
 
-from __future__ import annotations
+from dataclasses import asdict
 
-from orstrum.core.model.call import Finding
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.events import Event
-    from orstrum.core.model.policy import FiveHour
-    from orstrum.core.state import Agent, State
-    from orstrum.core.usage.modes import Choice
+from orstrum.core.model.event import Event, Prompt, Start, Step, TurnEnd
+from orstrum.core.model.policy import Policy
+from orstrum.core.model.verdict import Action, Finding
+from orstrum.core.model.window import Mode, Source
+from orstrum.core.usage import line
+from orstrum.core.usage.modes import ModeDecision
+from orstrum.core.usage.state import Usage
 
 ENFORCE = "five_hour.enforce"
 GRACE_STEPS = 5
 
 
-def overstayed(rules: FiveHour, state: State, event: Event, choice: Choice) -> bool:
-    """Count this step against the pause, and say whether the agent has had its grace."""
-    session, agent = state.session, state.agent
-    if choice.mode != "pause":
-        forget(state)
-        return False
-    agent.pause_until = (choice.five_hour and choice.five_hour["resets_at"]) or 0
+def count_step(usage: Usage, event: Event, decision: ModeDecision) -> None:
+    """Count the steps that an agent has taken since it heard of the pause."""
+    if decision.mode != Mode.PAUSE or decision.five_hour is None:
+        forget(usage)
+        return
+    usage.agent.pause_until = decision.five_hour.resets_at or 0
     # The event that brings the news is step zero. After a start, that is the first prompt.
-    if event.kind == "step" or not (agent.pause_steps or event.kind == "start"):
-        agent.pause_steps += 1
-    held = rules.enforce and not session.pause_waived and choice.source != "estimated"
-    return held and event.kind == "step" and agent.pause_steps > GRACE_STEPS
+    brings_news = not usage.agent.pause_steps and not isinstance(event.kind, Start)
+    if brings_news or isinstance(event.kind, Step):
+        usage.agent.pause_steps += 1
 
 
-def has_passed(agent: Agent, event: Event, now: float) -> bool:
-    """An idle agent sees no gap between one window's pause and the next one's."""
-    returns = event.kind in ("start", "prompt")
-    return returns and agent.told == "pause" and 0 < agent.pause_until <= now
+def has_overstayed(policy: Policy, usage: Usage, decision: ModeDecision) -> bool:
+    """Whether an agent is still working although its grace is over."""
+    if not policy.five_hour.enforce or usage.session.pause_waived:
+        return False
+    return decision.source != Source.ESTIMATED and usage.agent.pause_steps > GRACE_STEPS
 
 
-def forget(state: State) -> None:
-    state.agent.pause_steps, state.session.pause_waived, state.session.rested = 0, False, False
+def has_passed(usage: Usage, event: Event, now: float) -> bool:
+    """Whether an idle agent returns after its pause has ended, perhaps into the next window's."""
+    returns = isinstance(event.kind, Start | Prompt)
+    return returns and usage.agent.told == Mode.PAUSE and 0 < usage.agent.pause_until <= now
 
 
-def hear_user(state: State) -> None:
-    """A user who speaks after the agent has heard of a pause at work outranks it."""
-    if state.agent.pause_steps or state.session.rested:
-        state.session.pause_waived = True
+def forget(usage: Usage) -> None:
+    usage.agent.pause_steps = 0
+    usage.session.pause_waived = False
+    usage.session.turn_ended_in_pause = False
 
 
-def stop(choice: Choice, now: float) -> Finding:
-    from orstrum.core.usage import line
+def waive(usage: Usage) -> None:
+    usage.session.pause_waived = True
 
+
+def hear_user(usage: Usage) -> None:
+    """A prompt outranks the pause, if the user sends it after the agent has begun to pause."""
+    if usage.agent.pause_steps or usage.session.turn_ended_in_pause:
+        waive(usage)
+
+
+def begin_session(usage: Usage) -> None:
+    usage.session.waiting_since = 0
+    usage.session.turn_ended_in_pause = False
+
+
+def end_turn(usage: Usage) -> None:
+    usage.session.turn_ended_in_pause = usage.agent.told == Mode.PAUSE
+
+
+def begin_waiting(usage: Usage, now: float) -> None:
+    """Make the calling hook the only one that may wake the session."""
+    usage.session.waiting_since = now
+
+
+def stop(decision: ModeDecision, event: Event, now: float) -> Finding:
     reason = (
         f"Orstrum ended this turn ({ENFORCE}): the 5-hour window is at"
-        f" {line.percent(choice.five_hour)}, and work went on for {GRACE_STEPS} steps after the"
-        f" pause. It reopens {line.reopening(choice, now)}."
+        f" {line.percent(decision.five_hour)}, and work went on for {GRACE_STEPS} steps after the"
+        f" pause. It reopens {line.reopening(decision, now, event.zone)}."
     )
     text = f"{reason} Your next prompt goes through."
-    figures: dict[str, object] = {"steps": GRACE_STEPS, "five_hour": choice.five_hour}
-    return Finding("pause", "stop", text, reason=reason, key=ENFORCE, figures=figures)
+    window = decision.five_hour and asdict(decision.five_hour)
+    figures: dict[str, object] = {"steps": GRACE_STEPS, "five_hour": window}
+    return Finding("pause", Action.STOP, text, reason=reason, key=ENFORCE, figures=figures)
 
 
-def wants_waking(rules: FiveHour, state: State, event: Event, choice: Choice) -> bool:
-    """Whether this turn ended because of the pause. One that never heard of it was finished."""
-    halted = event.rate_limited or (state.agent.told == "pause" and not state.session.pause_waived)
-    return rules.resume and choice.mode == "pause" and halted and not state.session.off
+def wants_waking(policy: Policy, usage: Usage, turn: TurnEnd, decision: ModeDecision) -> bool:
+    """Whether a turn ended because of the pause. An agent that never heard of it had finished."""
+    if not policy.five_hour.resume or decision.mode != Mode.PAUSE:
+        return False
+    return turn.rate_limited or (usage.agent.told == Mode.PAUSE and not usage.session.pause_waived)

@@ -1,82 +1,109 @@
 """The weekly and five-hour limits as they stand now: measured, estimated or metered."""
 
-from __future__ import annotations
+from dataclasses import dataclass, replace
 
-from orstrum.core.model.text import nanos
+from orstrum.core.model.ceiling import MACHINE
+from orstrum.core.model.policy import Policy
+from orstrum.core.model.units import FIVE_HOURS, WEEK, nanos
+from orstrum.core.model.window import Reading, Source, Window
+from orstrum.core.ports import Ledger
 from orstrum.core.usage import readings
+from orstrum.core.usage.state import Usage
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from orstrum.core.model.policy import Policy
-    from orstrum.core.shapes import Ledger, Reading, Window
-    from orstrum.core.state import State
-
-# Use on another device makes points look cheap, so a pair vouches for only so many more.
+# Use on another device makes points look cheap, so a pair vouches for only so many more points.
 MAX_CARRY_PAIRS = 3
+MIN_SHARE_FOR_FORECAST = 0.05  # earlier in a window, one burst would set the pace
 
 
-def current(policy: Policy, state: State, now: float) -> tuple[list[Window], list[Window]]:
-    """The weekly and the five-hour limits that apply to this agent."""
-    weeks: list[Window] = []
-    five_hours: list[Window] = []
-    for name, window in of_plan(policy, state, now).items():
-        if name == "five_hour":
-            five_hours.append(window)
-        elif _is_model(window["model"], state.agent.model):
-            weeks.append(window)
-    if usd := policy.budget.week_usd:
-        weeks.append(_metered(state.ledger, readings.WEEK, usd, now, None))
-    if usd := policy.budget.five_hour_usd:
-        pause_at = policy.five_hour.pause_at
-        five_hours.append(_metered(state.ledger, readings.FIVE_HOURS, usd, now, pause_at))
-    return weeks, five_hours
+@dataclass(frozen=True)
+class Forecast:
+    percent_at_reset: float
+    full_at: float | None  # when the window reaches 100%, if that comes before the reset
 
 
-def of_plan(policy: Policy, state: State, now: float) -> dict[str, Window]:
-    """Each of the subscription's limits, whichever model it is for."""
-    caps = {"five_hour": policy.five_hour.pause_at - 1}  # carrying never enters a pause
-    return {
-        name: _window(state, name, reading, now, caps.get(name, 100))
-        for name, reading in readings.believed(state.account, state.session, now).items()
-    }
+def of_plan(policy: Policy, usage: Usage, ledger: Ledger, now: float) -> dict[str, Window]:
+    """Each of the subscription's limits by name, whichever model it is for."""
+    windows = {}
+    for name, reading in readings.believed(usage, now).items():
+        # Carrying a figure forward never enters a pause.
+        cap = policy.five_hour.pause_at - 1 if name == "five_hour" else 100
+        windows[name] = _carried_forward(usage, ledger, name, reading, cap, now)
+    return windows
 
 
-def _is_model(label: str, model: str) -> bool:
-    """Whether a label such as "Fable" or "Opus 5.6" covers a model. An empty one covers all."""
-    return label.lower().replace(" ", "-").replace(".", "-") in model.lower().replace(".", "-")
+def covers(window: Window, model: str) -> bool:
+    """Whether a limit for "Fable" or "Opus 5.6" covers a model. One without a label covers all."""
+    label = window.model.lower().replace(" ", "-").replace(".", "-")
+    return label in model.lower().replace(".", "-")
 
 
-def _window(state: State, name: str, reading: Reading, now: float, cap: float) -> Window:
-    percent = reading["percent"]
-    source = "measured" if readings.fresh(reading, now) else "estimated"
-    # Where every response brings a figure, spend since the last is about to have its own.
-    if source == "estimated" or not state.session.sampled:
-        carried = min(percent + _points_since(state, name, reading), cap)
-        if carried >= percent + 1:
-            percent, source = round(carried, 6), "estimated"
-    return {
-        "percent": percent,
-        "resets_at": reading["resets_at"],
-        "source": source,
-        "at": reading["at"] if reading["live"] else None,
-        "model": name.partition(":")[2],
-    }
+def metered_week(policy: Policy, ledger: Ledger, unrecorded: int, now: float) -> list[Window]:
+    """The user's own weekly budget, if one is set. `unrecorded` is spend that the ledger lacks."""
+    if not policy.budget.week_usd:
+        return []
+    spent = ledger.spent(MACHINE, now - WEEK) + unrecorded
+    return [_metered(spent, nanos(policy.budget.week_usd), now)]
 
 
-def _points_since(state: State, name: str, reading: Reading) -> float:
-    """The points that local spend has used since a reading, at the rate of the last pair."""
-    pair, since = state.account.pairs.get(name), state.ledger.plan_since
-    if not pair or not (spent := since(reading["at"])):
-        return 0
-    paid = since(pair["since"]) - since(pair["until"])
-    return pair["points"] * min(spent / paid, MAX_CARRY_PAIRS) if paid else 0
+def metered_five_hours(policy: Policy, ledger: Ledger, unrecorded: int, now: float) -> list[Window]:
+    if not policy.budget.five_hour_usd:
+        return []
+    budget = nanos(policy.budget.five_hour_usd)
+    spent = ledger.spent(MACHINE, now - FIVE_HOURS) + unrecorded
+    window = _metered(spent, budget, now)
+    if window.percent >= policy.five_hour.pause_at:
+        # The pause ends when the excess has slid out of the window.
+        excess = spent - round(budget * policy.five_hour.pause_at / 100)
+        reopens_at = ledger.machine_reaches(now - FIVE_HOURS, excess) + FIVE_HOURS
+        window = replace(window, resets_at=reopens_at)
+    return [window]
 
 
-def _metered(ledger: Ledger, length: int, usd: float, now: float, pause_at: float | None) -> Window:
-    spent, budget = ledger.machine_since(now - length), nanos(usd)
+def forecast(window: Window, length: float, now: float) -> Forecast | None:
+    """Where a window is heading, if use goes on at its average pace so far."""
+    percent = window.percent
+    if window.resets_at is None or window.source == Source.METERED or not 0 < percent < 100:
+        return None
+    passed = length - (window.resets_at - now)
+    if passed < length * MIN_SHARE_FOR_FORECAST:
+        return None
+    at_reset = percent * length / passed
+    if at_reset <= 100:
+        return Forecast(at_reset, None)
+    return Forecast(at_reset, now + passed * (100 - percent) / percent)
+
+
+def _metered(spent: int, budget: int, now: float) -> Window:
     percent = round(100 * spent / max(budget, 1), 6)
-    resets_at = None
-    if pause_at is not None and percent >= pause_at:
-        excess = spent - round(budget * pause_at / 100)
-        resets_at = ledger.machine_reaches(now - length, excess) + length
-    return {"percent": percent, "resets_at": resets_at, "source": "metered", "at": now, "model": ""}
+    return Window(percent, None, Source.METERED, now, "")
+
+
+def _carried_forward(
+    usage: Usage, ledger: Ledger, name: str, reading: Reading, cap: float, now: float
+) -> Window:
+    fresh = readings.is_fresh(reading, now)
+    window = Window(
+        percent=reading.percent,
+        resets_at=reading.resets_at,
+        source=Source.MEASURED if fresh else Source.ESTIMATED,
+        at=reading.at if reading.live else None,
+        model=name.partition(":")[2],
+    )
+    if fresh and usage.session.sampled:
+        return window  # the next response will bring a figure that includes the latest spend
+    carried = min(reading.percent + _points_since(usage, ledger, name, reading), cap)
+    if carried < reading.percent + 1:
+        return window
+    return replace(window, percent=round(carried, 6), source=Source.ESTIMATED)
+
+
+def _points_since(usage: Usage, ledger: Ledger, name: str, reading: Reading) -> float:
+    """The points that local spend has used since a reading, at the rate of the last pair."""
+    pair = usage.account.pairs.get(name)
+    if pair is None:
+        return 0
+    spent = ledger.plan_since(reading.at)
+    paid_for_pair = ledger.plan_since(pair.since) - ledger.plan_since(pair.until)
+    if not paid_for_pair:
+        return 0
+    return pair.points * min(spent / paid_for_pair, MAX_CARRY_PAIRS)

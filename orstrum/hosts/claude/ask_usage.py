@@ -7,14 +7,11 @@ import os
 import shutil
 import subprocess
 import time
-from typing import TYPE_CHECKING
 
+from orstrum.core.model.window import Reading
 from orstrum.errors import OrstrumError
 from orstrum.hosts.claude import readings
 from orstrum.hosts.common.fields import table
-
-if TYPE_CHECKING:
-    from orstrum.core.shapes import Reading
 
 # Safe mode runs no hooks, and the request costs no tokens.
 FLAGS = [

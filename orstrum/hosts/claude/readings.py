@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from orstrum.core.events import Report
-from orstrum.core.usage import readings as samples
+from collections.abc import Iterable
+
+from orstrum.core.model.window import Reading, UsageReport
+from orstrum.core.usage.readings import reading as valid_reading
 from orstrum.hosts.common.fields import epoch, name, table, tables, text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from orstrum.core.shapes import Reading
-    from orstrum.hosts.contract import Json
+from orstrum.hosts.contract import Json
 
 WINDOWS = {
     "five_hour": "five_hour",
@@ -23,15 +19,15 @@ WINDOWS = {
 }
 
 
-def from_bridge(limits: object, at: float) -> Report:
+def from_bridge(limits: object, at: float) -> UsageReport:
     rows = [
         (WINDOWS.get(text(row.get("kind"))), row.get("percentUsed"), row.get("resetsAt"))
         for row in tables(limits)
     ]
-    return Report("bridge", str(at), _readings(rows, at))
+    return UsageReport("bridge", str(at), _readings(rows, at))
 
 
-def from_status_line(payload: Json, at: float) -> Report:
+def from_status_line(payload: Json, at: float) -> UsageReport:
     rows = [
         (WINDOWS.get(kind), table(row).get("used_percentage"), table(row).get("resets_at"))
         for kind, row in table(payload.get("rate_limits")).items()
@@ -39,18 +35,16 @@ def from_status_line(payload: Json, at: float) -> Report:
     readings = _readings(rows, at)
     # A redraw repeats the last response's figures. Only a new response changes one of these.
     api_ms = table(payload.get("cost")).get("total_api_duration_ms")
-    figures = [(each["percent"], each["resets_at"]) for each in readings.values()]
-    report = Report("statusline", f"{str(api_ms)[:20]} {figures}", readings)
-    report.dated = False
-    return report
+    figures = [(each.percent, each.resets_at) for each in readings.values()]
+    return UsageReport("statusline", f"{str(api_ms)[:20]} {figures}", readings, dated=False)
 
 
-def from_refusal(quota: Json, at: float) -> Report:
+def from_refusal(quota: Json, at: float) -> UsageReport:
     window = WINDOWS.get(text(quota.get("rateLimitType")))
     full = quota.get("status") == "rejected" and epoch(quota.get("resetsAt"))
-    report = Report("refusal", str(at), _readings([(window, 100, full)] if full else [], at))
-    report.refusal = True
-    return report
+    return UsageReport(
+        "refusal", str(at), _readings([(window, 100, full)] if full else [], at), refusal=True
+    )
 
 
 def from_answer(limits: Json, now: float) -> dict[str, Reading]:
@@ -77,5 +71,5 @@ def _readings(
     return {
         window: reading
         for window, percent, resets_at in rows
-        if window and (reading := samples.reading(window, percent, epoch(resets_at), at, live=live))
+        if window and (reading := valid_reading(window, percent, epoch(resets_at), at, live=live))
     }

@@ -113,7 +113,7 @@ class _Reader:
             self.extract.reports.append(readings.from_refusal(quota, _time(record)))
         steps = None if is_relayed else self.extract.steps
         usage = message.get("usage") or {}
-        if not (usage or steps) or message.get("model") == "<synthetic>":
+        if not (usage or steps) or _is_made_up(message):
             return
         agent = _agent(record)
         current = self.open.get(agent) or self._recall(agent)
@@ -282,3 +282,8 @@ def _agent(record: Record) -> str:
 
 def _time(record: Record) -> float:
     return epoch(record.get("timestamp")) or 0.0
+
+
+def _is_made_up(message: Record) -> bool:
+    """Whether the client, or a hook in the model's place, wrote an answer without a request."""
+    return message.get("model") == "<synthetic>" or str(message.get("id")).startswith("msg_hook_")

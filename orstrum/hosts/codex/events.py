@@ -2,7 +2,22 @@
 
 import os
 
-from orstrum.core.events import Event, EventKind, Traits, Verdict
+from orstrum.core.model.event import (
+    AgentEnd,
+    AgentStart,
+    BeforeCall,
+    Command,
+    End,
+    Event,
+    Kind,
+    Prompt,
+    Start,
+    Step,
+    TurnEnd,
+)
+from orstrum.core.model.traits import Traits
+from orstrum.core.model.verdict import Action, Verdict
+from orstrum.core.model.window import Billing
 from orstrum.hosts.codex import calls, daemon, goals
 from orstrum.hosts.common import folders, payloads, replies, tools
 from orstrum.hosts.common.fields import text
@@ -15,17 +30,18 @@ TRAITS = Traits(
     requests_after_stop=1,
     unstoppable="an agent",
 )
-KINDS: dict[str, EventKind] = {
-    "SessionStart": "start",
-    "UserPromptSubmit": "prompt",
-    "PreToolUse": "gate",
-    "PostToolUse": "step",
-    "SubagentStart": "agent_start",
-    "SubagentStop": "agent_end",
-    "Stop": "turn_end",
-    "SessionEnd": "end",
-}
 EPHEMERAL = "Codex keeps no record of an ephemeral session. Run it without --ephemeral."
+HOOKS = (
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "SubagentStart",
+    "SubagentStop",
+    "Stop",
+    "SessionEnd",
+)
+BEFORE_CALL_HOOKS = ("PreToolUse",)
 
 
 def config_dir() -> str:
@@ -34,39 +50,54 @@ def config_dir() -> str:
 
 def parse(payload: Json, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
-    if hook not in KINDS:
-        return None
-    event = payloads.event(TRAITS, hook, KINDS[hook], payload)
+    event = payloads.event(TRAITS, hook, payload)
     event.transcript = text(payload.get("agent_transcript_path")) or event.transcript
+    kind = _kind(event, payload)
+    if kind is None:
+        return None
+    event.kind = kind
     if not event.transcript and not event.agent:
         event.unmeasured = EPHEMERAL
     if "CODEX_API_KEY" in os.environ:  # This key outranks a sign-in, and OPENAI_API_KEY does not.
-        event.billing = "api"
+        event.billing = Billing.API
     if any(variable.startswith("ORSTRUM_") for variable in os.environ):
         event.lingering = daemon.is_ancestor(config_dir(), os.getpid())
-
-    if event.kind == "prompt":
-        payloads.hear(event, text(payload.get("prompt")))
-    elif event.kind == "turn_end":
-        event.prolonged = goals.is_active(event)
-    elif event.kind in ("gate", "step"):
-        call = tools.call(calls.TOOLS, payload, event.cwd)
-        if event.kind == "step":
-            calls.finish(call, payload.get("tool_response"), event.transcript)
-        event.calls = [call]
     return event
 
 
+def _kind(event: Event, payload: Json) -> Kind | None:
+    match event.name:
+        case "SessionStart":
+            return payloads.start(payload)
+        case "UserPromptSubmit":
+            return payloads.prompt(event, text(payload.get("prompt")))
+        case "PreToolUse":
+            return BeforeCall(tools.call(calls.TOOLS, payload, event.cwd))
+        case "PostToolUse":
+            call = tools.call(calls.TOOLS, payload, event.cwd)
+            calls.finish(call, payload.get("tool_response"), event.transcript)
+            return Step([call])
+        case "SubagentStart":
+            return AgentStart()
+        case "SubagentStop":
+            return AgentEnd()
+        case "Stop":
+            return TurnEnd(continues=goals.is_active(event))
+        case "SessionEnd":
+            return End()
+    return None
+
+
 def reply(event: Event, verdict: Verdict) -> Json:
-    if verdict.action == "stop" and event.kind != "command" and not event.agent:
+    if verdict.action == Action.STOP and not (isinstance(event.kind, Command) or event.agent):
         _stop_goal(event, verdict)
     if replies.refuses_prompt(event, verdict):
         return {"decision": "block", "reason": verdict.reason}
     if replies.refuses_call(event, verdict):
         # Codex runs the tool if the reply holds anything else, be it "ask" or `continue`.
-        denial = replies.permission("deny", replies.objection(event, verdict))
+        denial = replies.permission(Action.DENY, replies.objection(event, verdict))
         return replies.nested(event, verdict, **denial)
-    if event.unmeasured and event.kind in ("start", "prompt"):
+    if event.unmeasured and isinstance(event.kind, Start | Prompt):
         # An ephemeral session is headless, and there Codex shows no hook's message.
         verdict.for_agent += replies.relayed(verdict, "\n".join(verdict.for_agent))
     return replies.nested(event, verdict)
@@ -74,7 +105,8 @@ def reply(event: Event, verdict: Verdict) -> Json:
 
 def _stop_goal(event: Event, verdict: Verdict) -> None:
     """An active goal would answer the stop with one new turn after another."""
-    if event.prolonged:
+    ends_turn = isinstance(event.kind, TurnEnd)
+    if ends_turn:
         verdict.for_user.append(verdict.reason)  # No reply to a turn's end has a place for it.
-    if event.prolonged or goals.is_active(event):
+    if ends_turn or goals.is_active(event):
         verdict.for_user.append(goals.pause(event))

@@ -5,7 +5,7 @@ No hook comes before such a turn, and no reply to a hook prevents it. So a stop 
 
 import mmap
 
-from orstrum.core.events import Event
+from orstrum.core.model.event import Event
 from orstrum.hosts.codex import app_server
 from orstrum.hosts.common.fields import table
 

@@ -1,7 +1,7 @@
 """The plan's usage windows, as a Codex rollout states them."""
 
-from orstrum.core.events import Report
-from orstrum.core.usage import readings as samples
+from orstrum.core.model.window import UsageReport
+from orstrum.core.usage.readings import reading as valid_reading
 from orstrum.hosts.common.fields import amount, epoch, name, table
 from orstrum.hosts.contract import Json
 
@@ -9,7 +9,7 @@ WINDOW_MINUTES = {"five_hour": 300, "week": 10080}
 ACCOUNT_LIMIT = "codex"
 
 
-def report(limits: Json, at: float) -> Report | None:
+def report(limits: Json, at: float) -> UsageReport | None:
     is_accounts = limits.get("limit_id") in (None, ACCOUNT_LIMIT)
     model = name(limits.get("limit_name"))
     readings = {}
@@ -20,9 +20,9 @@ def report(limits: Json, at: float) -> Report | None:
         if label is None or not (is_accounts or (model and label == "week")):
             continue
         resets_at = epoch(window.get("resets_at"))
-        if reading := samples.reading(label, window.get("used_percent"), resets_at, at):
+        if reading := valid_reading(label, window.get("used_percent"), resets_at, at):
             readings[label if is_accounts else f"week:{model}"] = reading
-    return Report("rollout", str(at), readings) if readings else None
+    return UsageReport("rollout", str(at), readings) if readings else None
 
 
 def _label(window: Json) -> str | None:

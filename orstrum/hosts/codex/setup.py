@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from orstrum.hosts.codex import app_server
-from orstrum.hosts.codex.events import KINDS, config_dir
+from orstrum.hosts.codex.events import BEFORE_CALL_HOOKS, HOOKS, config_dir
 from orstrum.hosts.common.fields import tables
 from orstrum.hosts.install.checks import Check
 from orstrum.hosts.install.hooktable import HookTable, is_ours
@@ -11,7 +11,9 @@ from orstrum.hosts.install.hooktable import HookTable, is_ours
 TITLE = "Codex CLI"
 APPROVE = "Start codex and trust Orstrum's hooks when it asks, or later under /hooks."
 
-_TABLE = HookTable("codex", programs=("codex",), events=KINDS, grouped=True)
+_TABLE = HookTable(
+    "codex", programs=("codex",), events=HOOKS, before_call=BEFORE_CALL_HOOKS, grouped=True
+)
 present = _TABLE.present
 installed = _TABLE.installed
 uninstall = _TABLE.uninstall
@@ -59,4 +61,4 @@ def _approvals_on_file() -> bool:
         return False
     # The config spells an event such as PreToolUse as pre_tool_use.
     content = config.read_text(errors="replace").lower().replace("_", "")
-    return all(f"hooks.json:{event.lower()}:" in content for event in KINDS)
+    return all(f"hooks.json:{event.lower()}:" in content for event in HOOKS)

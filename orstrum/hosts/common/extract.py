@@ -6,9 +6,9 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
-from orstrum.core.events import Report
 from orstrum.core.model.call import Call
 from orstrum.core.model.request import Coverage, Request
+from orstrum.core.model.window import UsageReport
 from orstrum.hosts.common.steps import Steps
 
 Spender = tuple[str, str]  # a session, and its subagent or ""
@@ -27,7 +27,7 @@ class Extract:
     position: int = field(init=False)  # after the last whole line that was read
     unfinished: bool = False  # the reader stopped at the limit
     requests: list[Request] = field(default_factory=list)
-    reports: list[Report] = field(default_factory=list)
+    reports: list[UsageReport] = field(default_factory=list)
     missed: list[Call] = field(default_factory=list)  # failed calls that no hook is told of
     covered: dict[Spender, Span] = field(default_factory=dict)
     skipped: int = 0  # whole lines that could not be understood

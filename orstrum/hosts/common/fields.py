@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection
-    from datetime import datetime
-    from typing import Any
-
-    from orstrum.hosts.contract import Json
-else:  # the same class, which before 3.12 comes with a slow copy of itself in Python
-    from _datetime import datetime
+from orstrum.hosts.contract import Json
 
 MAX_TOKENS = 10**9
 MAX_EPOCH = 4e9

@@ -2,35 +2,52 @@
 
 import os
 
-from orstrum import hosts
-from orstrum.core.events import Event, EventKind, Traits
+from orstrum import hosts, zones
+from orstrum.core.model.event import (
+    Event,
+    Origin,
+    Prompt,
+    Sample,
+    Start,
+)
+from orstrum.core.model.traits import Traits
 from orstrum.hosts.common.fields import name, text
 from orstrum.hosts.contract import Json
 
 MAX_COMMAND_CHARACTERS = 1000
 
 
-def event(host: Traits, hook: str, kind: EventKind, payload: Json) -> Event:
-    found = Event(host, hook, kind, name(payload.get("session_id")))
-    found.account = hosts.account(host.name)
-    found.agent = name(payload.get("agent_id"))
-    found.model = name(payload.get("model"))
-    found.cwd = text(payload.get("cwd")) or os.getcwd()
-    # CLAUDE_PROJECT_DIR is no guide here, since any host inherits it when Claude Code starts it.
-    found.directory = found.cwd
-    found.transcript = text(payload.get("transcript_path"))
-    if kind == "start":
-        found.origin = text(payload.get("source"))
-    return found
+def event(host: Traits, hook: str, payload: Json) -> Event:
+    """An event with the fields that every payload has. The caller says what kind it is."""
+    cwd = text(payload.get("cwd")) or os.getcwd()
+    return Event(
+        host,
+        hook,
+        Sample(),
+        name(payload.get("session_id")),
+        agent=name(payload.get("agent_id")),
+        account=hosts.account(host.name),
+        # CLAUDE_PROJECT_DIR is no guide, since any host that Claude Code starts inherits it.
+        directory=cwd,
+        cwd=cwd,
+        zone=zones.local(),
+        transcript=text(payload.get("transcript_path")),
+        model=name(payload.get("model")),
+    )
 
 
-def hear(event: Event, prompt: str) -> None:
-    """Note that the user speaks, and whether the prompt may be an `orstrum` command."""
+def start(payload: Json) -> Start:
+    source = text(payload.get("source"))
+    origin = next((each for each in Origin if each == source), Origin.STARTUP)
+    return Start(origin, cache_warm=payload.get("prompt_cache_likely_expired") is False)
+
+
+def prompt(event: Event, words: str) -> Prompt:
+    """What the user has said, which may be an `orstrum` command. No person prompts a subagent."""
     if event.agent:
-        return
-    event.by_user = True
-    event.prompt = prompt
-    line = prompt.strip()
+        return Prompt()
+    line = words.strip()
     is_one_line = len(line) < MAX_COMMAND_CHARACTERS and "\n" not in line
     if is_one_line and line.split()[:1] == ["orstrum"]:
-        event.arguments = line.removeprefix("orstrum").strip() or "status"
+        return Prompt(words, by_user=True, command=line.removeprefix("orstrum").strip() or "status")
+    return Prompt(words, by_user=True)

@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass
 
-from orstrum.core.events import Event, Verdict
+from orstrum.core.model.event import (
+    BeforeCall,
+    Command,
+    Event,
+    Prompt,
+    Step,
+)
+from orstrum.core.model.verdict import Action, Verdict
 from orstrum.hosts.contract import Json
 
 END_TURN = (
@@ -18,16 +25,16 @@ class Messages:
 
 
 def refuses_prompt(event: Event, verdict: Verdict) -> bool:
-    return event.kind in ("prompt", "command") and bool(verdict.action)
+    return isinstance(event.kind, Prompt | Command) and bool(verdict.action)
 
 
 def refuses_call(event: Event, verdict: Verdict) -> bool:
-    return event.kind == "gate" and bool(verdict.action)
+    return isinstance(event.kind, BeforeCall) and bool(verdict.action)
 
 
 def objection(event: Event, verdict: Verdict) -> str:
     """The words of a denial or a stop. An agent that its host lets carry on is asked to end."""
-    if verdict.action == "stop" and event.host.requests_after_stop:
+    if verdict.action == Action.STOP and event.host.requests_after_stop:
         return f"{verdict.reason} {END_TURN}"
     return verdict.reason
 
@@ -36,7 +43,7 @@ def messages(event: Event, verdict: Verdict) -> Messages:
     """What to tell the agent and the user. Where a step cannot be stopped, both hear the stop."""
     for_agent = list(verdict.for_agent)
     for_user = list(verdict.for_user)
-    if event.kind == "step" and verdict.action and event.host.requests_after_stop:
+    if isinstance(event.kind, Step) and verdict.action and event.host.requests_after_stop:
         for_agent.append(objection(event, verdict))
         for_user.append(verdict.reason)
     return Messages("\n".join(for_agent), "\n".join(for_user))
@@ -66,13 +73,13 @@ def asking_or_ending(event: Event, verdict: Verdict) -> Json:
     if refuses_call(event, verdict):
         denial = permission(verdict.action, verdict.reason)
     answer = nested(event, verdict, **denial)
-    if verdict.action == "stop":
+    if verdict.action == Action.STOP:
         answer |= ended(verdict)
     return answer
 
 
-def permission(action: str, reason: str) -> dict[str, str]:
-    decision = "ask" if action == "ask" else "deny"
+def permission(action: Action | None, reason: str) -> dict[str, str]:
+    decision = "ask" if action == Action.ASK else "deny"
     return {"permissionDecision": decision, "permissionDecisionReason": reason}
 
 

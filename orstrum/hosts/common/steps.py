@@ -3,8 +3,20 @@
 import copy
 from dataclasses import dataclass, field
 
-from orstrum.core.events import Event, Traits
 from orstrum.core.model.call import Call
+from orstrum.core.model.event import (
+    AgentEnd,
+    AgentStart,
+    BeforeCall,
+    Event,
+    Kind,
+    Origin,
+    Prompt,
+    Start,
+    Step,
+    TurnEnd,
+)
+from orstrum.core.model.traits import Traits
 
 
 @dataclass(frozen=True)
@@ -61,15 +73,11 @@ class Steps:
     def prompt(self, place: Place, text: str, by_user: bool = True) -> None:
         is_first = place.agent and place.agent not in self._started
         self._started.add(place.agent)
-        event = Event(self._traits, "", "agent_start" if is_first else "prompt", "")
-        event.by_user = by_user and not place.agent
-        event.prompt = text
-        self._interject(place, event)
+        kind = AgentStart() if is_first else Prompt(text, by_user and not place.agent)
+        self._interject(place, kind)
 
     def compact(self, place: Place) -> None:
-        event = Event(self._traits, "", "start", "")
-        event.origin = "compact"
-        self._interject(place, event)
+        self._interject(place, Start(Origin.COMPACT))
 
     def respond(self, place: Place, id: str) -> None:
         """Note a line of a response. One with a new id ends the agent's previous step."""
@@ -113,9 +121,8 @@ class Steps:
         for agent in list(self._open):
             self._close(agent)
 
-    def _interject(self, place: Place, event: Event) -> None:
-        event.agent = place.agent
-        event.cwd = place.cwd
+    def _interject(self, place: Place, kind: Kind) -> None:
+        event = self._event(place, kind)
         response = self._open.get(place.agent)
         if response and response.is_waiting():
             response.prompts.append(event)
@@ -137,16 +144,13 @@ class Steps:
     def _emit(self, response: _Response) -> None:
         """A gate for each call, and then the step, or the agent's end if no call has run."""
         for at, call in response.calls.values():
-            self._add(response, at, Event(self._traits, "", "gate", ""), [call])
+            self._add(response, at, BeforeCall(call))
         ran = [response.finished[id] for id in response.calls if id in response.finished]
-        if ran:
-            last = Event(self._traits, "", "step", "")
-        else:
-            last = Event(self._traits, "", "agent_end" if response.place.agent else "turn_end", "")
-        self._add(response, response.ended_at, last, ran)
+        ending = AgentEnd() if response.place.agent else TurnEnd()
+        self._add(response, response.ended_at, Step(ran) if ran else ending)
 
-    def _add(self, response: _Response, at: float, event: Event, calls: list[Call]) -> None:
-        event.agent = response.place.agent
-        event.cwd = response.place.cwd
-        event.calls = calls
-        self._due.append(Moment(at, event, response.id))
+    def _add(self, response: _Response, at: float, kind: Kind) -> None:
+        self._due.append(Moment(at, self._event(response.place, kind), response.id))
+
+    def _event(self, place: Place, kind: Kind) -> Event:
+        return Event(self._traits, "", kind, "", agent=place.agent, cwd=place.cwd)

@@ -3,7 +3,20 @@
 import os
 
 from orstrum import hosts
-from orstrum.core.events import Event, EventKind, Traits, Verdict
+from orstrum.core.model.event import (
+    AgentEnd,
+    AgentStart,
+    BeforeCall,
+    End,
+    Event,
+    Kind,
+    Prompt,
+    Step,
+    TurnEnd,
+)
+from orstrum.core.model.traits import Traits
+from orstrum.core.model.verdict import Action, Verdict
+from orstrum.core.model.window import Billing
 from orstrum.hosts.common import folders, payloads, replies, tools
 from orstrum.hosts.common.fields import name, text
 from orstrum.hosts.contract import Json
@@ -18,23 +31,24 @@ TRAITS = Traits(
 )
 VS_CODE = Traits("copilot", agent_tools=calls.AGENT_TOOLS)
 PERMISSION = "PermissionRequest"
-KINDS: dict[str, EventKind] = {
-    "SessionStart": "start",
-    "UserPromptSubmit": "prompt",
-    "PreToolUse": "gate",
-    PERMISSION: "gate",
-    "PostToolUse": "step",
-    "PostToolUseFailure": "step",
-    "SubagentStart": "agent_start",
-    "SubagentStop": "agent_end",
-    "Stop": "turn_end",
-    "SessionEnd": "end",
-}
 NEED_PERMISSION = ("Bash", "Edit", "Write")
 # How the prompts begin that Copilot sends by itself.
 NOTIFICATION = "<system_notification>"
 AUTOPILOT = "You have not yet marked the task as complete using the task_complete tool."
 NO_TOKENS = "VS Code's Local sessions show no tokens. Use a Copilot session instead."
+HOOKS = (
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "Stop",
+    "SessionEnd",
+)
+BEFORE_CALL_HOOKS = ("PreToolUse", "PermissionRequest")
 
 
 def config_dir() -> str:
@@ -45,32 +59,52 @@ def parse(payload: Json, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name") or payload.get("hookEventName"))
     if payload.get("hookName") == "permissionRequest":
         hook = PERMISSION
-    if hook not in KINDS:
-        return None
-    event = payloads.event(TRAITS, hook, KINDS[hook], payload)
+    event = payloads.event(TRAITS, hook, payload)
     event.session = event.session or name(payload.get("sessionId"))
     if _from_vs_code(payload):
         event.host = VS_CODE
-        event.deaf = event.kind == "prompt"
+        event.can_message = hook != "UserPromptSubmit"
         event.unmeasured = NO_TOKENS
     elif event.agent:
         event.session = transcripts.root(name(payload.get("parent_agent_id")) or event.session)
-        # The CLI's own SubagentStart does not name its event, so the prompt stands in for it.
-        if event.kind == "prompt":
-            event.kind = "agent_start"
+    kind = _kind(event, payload)
+    if kind is None:
+        return None
+    event.kind = kind
     event.transcript = transcripts.location(event.session)
     if "COPILOT_PROVIDER_BASE_URL" in os.environ:
-        event.billing = "api"
-
-    if event.kind == "prompt":
-        _hear(event, text(payload.get("prompt")))
-    elif event.kind in ("gate", "step") and hook != PERMISSION:
-        call = tools.call(calls.TOOLS, payload, event.cwd)
-        if event.kind == "step":
-            calls.finish(call, payload)
-            event.requests = transcripts.credit(event.session, event.agent, call.tool, now)
-        event.calls = [call]
+        event.billing = Billing.API
+    if isinstance(kind, Step):
+        event.requests = transcripts.credit(event.session, event.agent, kind.calls[0].tool, now)
     return event
+
+
+def _kind(event: Event, payload: Json) -> Kind | None:
+    match event.name:
+        case "SessionStart":
+            return payloads.start(payload)
+        case "UserPromptSubmit" if event.agent and event.host is not VS_CODE:
+            # The CLI's own SubagentStart does not name its event, so the prompt stands in for it.
+            return AgentStart()
+        case "UserPromptSubmit":
+            return _prompt(event, text(payload.get("prompt")))
+        case "PreToolUse":
+            return BeforeCall(tools.call(calls.TOOLS, payload, event.cwd))
+        case "PermissionRequest":
+            return BeforeCall(None)
+        case "PostToolUse" | "PostToolUseFailure":
+            call = tools.call(calls.TOOLS, payload, event.cwd)
+            calls.finish(call, payload)
+            return Step([call])
+        case "SubagentStart":
+            return AgentStart()
+        case "SubagentStop":
+            return AgentEnd()
+        case "Stop":
+            return TurnEnd()
+        case "SessionEnd":
+            return End()
+    return None
 
 
 def reply(event: Event, verdict: Verdict) -> Json:
@@ -80,7 +114,7 @@ def reply(event: Event, verdict: Verdict) -> Json:
     answer: Json = {}
     if replies.refuses_prompt(event, verdict):
         answer = {"decision": "block", "reason": verdict.reason}
-    elif event.name == PERMISSION and verdict.action == "stop":
+    elif event.name == PERMISSION and verdict.action == Action.STOP:
         answer = {"behavior": "deny", "message": verdict.reason, "interrupt": True}
     elif replies.refuses_call(event, verdict) and not _left_to_permission(event, verdict):
         answer = replies.permission(verdict.action, replies.objection(event, verdict))
@@ -91,12 +125,13 @@ def reply(event: Event, verdict: Verdict) -> Json:
     return answer
 
 
-def _hear(event: Event, prompt: str) -> None:
+def _prompt(event: Event, words: str) -> Prompt:
     """Only the user's own prompt lifts a stop, so Copilot's must not be taken for one."""
-    if prompt.startswith(AUTOPILOT):
-        event.prolonged = True
-    elif not prompt.startswith(NOTIFICATION):
-        payloads.hear(event, prompt)
+    if words.startswith(AUTOPILOT):
+        return Prompt(by_host=True)
+    if words.startswith(NOTIFICATION):
+        return Prompt()
+    return payloads.prompt(event, words)
 
 
 def _from_vs_code(payload: Json) -> bool:
@@ -112,6 +147,6 @@ def _left_to_permission(event: Event, verdict: Verdict) -> bool:
     Copilot does not ask that hook about a call that is already denied. It also does not ask about
     one that another hook allows: then the stop is defied once, and later calls are denied here.
     """
-    if verdict.action != "stop" or verdict.defied:
+    if verdict.action != Action.STOP or verdict.stop_ignored:
         return False
     return event.calls[0].tool in NEED_PERMISSION and hosts.hooked(TRAITS.name)

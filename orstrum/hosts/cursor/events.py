@@ -3,9 +3,19 @@
 import json
 import os
 
-from orstrum.core.events import Event, EventKind, Traits, Verdict
 from orstrum.core.model.call import Call, Change
+from orstrum.core.model.event import (
+    BeforeCall,
+    End,
+    Event,
+    Kind,
+    Prompt,
+    Step,
+    TurnEnd,
+)
 from orstrum.core.model.request import Request
+from orstrum.core.model.traits import Traits
+from orstrum.core.model.verdict import Verdict
 from orstrum.core.pricing.model_ids import is_fast
 from orstrum.hosts.common import folders, jsonl, openai, payloads, replies, tools
 from orstrum.hosts.common.fields import name, table, tables, text
@@ -14,15 +24,6 @@ from orstrum.hosts.contract import Json
 TRAITS = Traits(
     "cursor", requests_after_stop=1, spend_per_turn=True, unmetered="runs of cursor-agent -p"
 )
-KINDS: dict[str, EventKind] = {
-    "sessionStart": "start",
-    "beforeSubmitPrompt": "prompt",
-    "preToolUse": "gate",
-    "postToolUse": "step",
-    "postToolUseFailure": "step",
-    "stop": "turn_end",
-    "sessionEnd": "end",
-}
 TAKE_CONTEXT = ("sessionStart", "postToolUse")
 TOOLS: tools.Tools = {
     "shell": ("Shell",),
@@ -33,6 +34,16 @@ TOOLS: tools.Tools = {
 }
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 ALLOW = {"permission": "allow"}  # Some versions block a call unless its hook says this.
+HOOKS = (
+    "sessionStart",
+    "beforeSubmitPrompt",
+    "preToolUse",
+    "postToolUse",
+    "postToolUseFailure",
+    "stop",
+    "sessionEnd",
+)
+BEFORE_CALL_HOOKS = ("preToolUse",)
 
 
 def config_dir() -> str:
@@ -41,29 +52,47 @@ def config_dir() -> str:
 
 def parse(payload: Json, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
-    if hook not in KINDS:
-        return None
-    event = payloads.event(TRAITS, hook, KINDS[hook], payload)
+    event = payloads.event(TRAITS, hook, payload)
     event.session = name(payload.get("conversation_id")) or event.session
     event.model = _model(payload)
     event.transcript = ""  # Cursor's transcripts hold no tokens.
-    event.deaf = hook not in TAKE_CONTEXT
+    event.can_message = hook in TAKE_CONTEXT
     # The hook itself runs in ~/.cursor.
     event.directory = _workspace(payload) or os.environ.get("CURSOR_PROJECT_DIR") or event.cwd
     event.cwd = text(payload.get("cwd")) or event.directory
-
-    if event.kind == "prompt":
-        payloads.hear(event, text(payload.get("prompt")))
-    elif event.kind == "turn_end":
+    kind = _kind(event, payload)
+    if kind is None:
+        return None
+    event.kind = kind
+    if isinstance(kind, TurnEnd):
         event.requests = _spend_of_turn(event, payload, now)
-    elif event.kind in ("gate", "step"):
-        call = tools.call(TOOLS, payload, event.cwd)
-        if call.tool == "Delete":
-            call.changes = [Change(path, None, None) for path in call.paths]
-        if event.kind == "step":
-            _finish(call, payload)
-        event.calls = [call]
     return event
+
+
+def _kind(event: Event, payload: Json) -> Kind | None:
+    match event.name:
+        case "sessionStart":
+            return payloads.start(payload)
+        case "beforeSubmitPrompt":
+            return payloads.prompt(event, text(payload.get("prompt")))
+        case "preToolUse":
+            return BeforeCall(_call(payload, event.cwd))
+        case "postToolUse" | "postToolUseFailure":
+            call = _call(payload, event.cwd)
+            _finish(call, payload)
+            return Step([call])
+        case "stop":
+            return TurnEnd()
+        case "sessionEnd":
+            return End()
+    return None
+
+
+def _call(payload: Json, cwd: str) -> Call:
+    call = tools.call(TOOLS, payload, cwd)
+    if call.tool == "Delete":
+        call.changes = [Change(path, None, None) for path in call.paths]
+    return call
 
 
 def reply(event: Event, verdict: Verdict) -> Json:
@@ -73,14 +102,14 @@ def reply(event: Event, verdict: Verdict) -> Json:
         # Cursor does not act on "ask" here, and some versions give the model only `user_message`.
         objection = replies.objection(event, verdict)
         return {"permission": "deny", "agent_message": objection, "user_message": objection}
-    if event.kind == "prompt":
+    if isinstance(event.kind, Prompt):
         return {"continue": True}
-    if event.kind == "gate":
+    if isinstance(event.kind, BeforeCall):
         return dict(ALLOW)
     # Cursor shows the user nothing but refusals.
     for_agent = replies.messages(event, verdict).for_agent
     context = "\n".join([for_agent, *replies.relayed(verdict, for_agent)]).strip()
-    if event.deaf or not context:
+    if not (event.can_message and context):
         return {}
     return {"additional_context": context}
 

@@ -2,7 +2,7 @@
 
 import json
 
-from orstrum.hosts.cursor.events import ALLOW, KINDS
+from orstrum.hosts.cursor.events import ALLOW, BEFORE_CALL_HOOKS, HOOKS
 from orstrum.hosts.install.hooktable import HookTable
 
 TITLE = "Cursor"
@@ -10,7 +10,8 @@ TITLE = "Cursor"
 _TABLE = HookTable(
     "cursor",
     programs=("cursor", "cursor-agent"),
-    events=KINDS,
+    events=HOOKS,
+    before_call=BEFORE_CALL_HOOKS,
     grouped=False,
     # Cursor appends the payload as a here-document, which goes to the last command of a list.
     braces=True,

@@ -4,7 +4,17 @@ import os
 from pathlib import Path
 
 from orstrum import paths
-from orstrum.core.events import Event, EventKind, Traits, Verdict
+from orstrum.core.model.event import (
+    BeforeCall,
+    End,
+    Event,
+    Kind,
+    Step,
+    TurnEnd,
+)
+from orstrum.core.model.traits import Traits
+from orstrum.core.model.verdict import Action, Verdict
+from orstrum.core.model.window import Billing
 from orstrum.hosts.common import folders, payloads, replies, tools
 from orstrum.hosts.common.fields import table, text
 from orstrum.hosts.contract import Json
@@ -13,20 +23,14 @@ from orstrum.hosts.gemini import calls, transcripts
 TRAITS = Traits("gemini", agent_tools=calls.AGENT_TOOLS, unstoppable="a subagent")
 # A hook can end the main agent's turn, but a subagent takes that for one failed call.
 IN_SUBAGENT = Traits("gemini", agent_tools=calls.AGENT_TOOLS, requests_after_stop=1)
-KINDS: dict[str, EventKind] = {
-    "SessionStart": "start",
-    "BeforeAgent": "prompt",
-    "BeforeTool": "gate",
-    "AfterTool": "step",
-    "AfterAgent": "turn_end",
-    "SessionEnd": "end",
-}
 # Only whether these are set is looked at, never what they hold.
 API_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI")
 SANDBOXED = (
     "Gemini's sandbox keeps Orstrum from writing its state. Run orstrum doctor once outside it,"
     " and start gemini with --include-directories {folder}"
 )
+HOOKS = ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd")
+BEFORE_CALL_HOOKS = ("BeforeTool",)
 
 
 def config_dir() -> str:
@@ -36,28 +40,42 @@ def config_dir() -> str:
 
 def parse(payload: Json, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
-    if hook not in KINDS:
+    event = payloads.event(TRAITS, hook, payload)
+    kind = _kind(event, payload)
+    if kind is None:
         return None
-    event = payloads.event(TRAITS, hook, KINDS[hook], payload)
+    event.kind = kind
     if any(variable in os.environ for variable in API_VARIABLES):
-        event.billing = "api"
+        event.billing = Billing.API
     if os.environ.get("SANDBOX") == "sandbox-exec" and not _can_write(Path(paths.state_dir())):
         event.notice = SANDBOXED.format(folder=paths.state_dir())
-
-    if event.kind == "prompt":
-        # A headless run puts what the start hooks said before the prompt.
-        payloads.hear(event, text(payload.get("prompt")).rpartition("</hook_context>")[2])
-    elif event.kind in ("gate", "step"):
-        call = tools.call(calls.TOOLS, payload, event.cwd)
-        if event.kind == "step":
-            calls.finish(call, table(payload.get("tool_response")))
-        event.calls = [call]
-        # A subagent's payload looks like its parent's, and only the transcripts tell them apart.
-        if own := transcripts.of_caller(event.transcript, event.session, payload):
-            event.host = IN_SUBAGENT
-            event.agent = transcripts.agent(own)
-            event.transcript = own
+    # A subagent's payload looks like its parent's, and only the transcripts tell them apart.
+    if event.calls and (own := transcripts.of_caller(event.transcript, event.session, payload)):
+        event.host = IN_SUBAGENT
+        event.agent = transcripts.agent(own)
+        event.transcript = own
     return event
+
+
+def _kind(event: Event, payload: Json) -> Kind | None:
+    match event.name:
+        case "SessionStart":
+            return payloads.start(payload)
+        case "BeforeAgent":
+            # A headless run puts what the start hooks said before the prompt.
+            words = text(payload.get("prompt")).rpartition("</hook_context>")[2]
+            return payloads.prompt(event, words)
+        case "BeforeTool":
+            return BeforeCall(tools.call(calls.TOOLS, payload, event.cwd))
+        case "AfterTool":
+            call = tools.call(calls.TOOLS, payload, event.cwd)
+            calls.finish(call, table(payload.get("tool_response")))
+            return Step([call])
+        case "AfterAgent":
+            return TurnEnd()
+        case "SessionEnd":
+            return End()
+    return None
 
 
 def reply(event: Event, verdict: Verdict) -> Json:
@@ -65,7 +83,7 @@ def reply(event: Event, verdict: Verdict) -> Json:
         lines = [_without_math(line) for line in verdict.reason.split("\n")]
         return {"decision": "deny", "reason": "\n".join(lines)}
     answer = replies.nested(event, verdict)
-    if verdict.action == "stop" and not event.agent:
+    if verdict.action == Action.STOP and not event.agent:
         return answer | replies.ended(verdict)
     if replies.refuses_call(event, verdict):
         # "ask" is never used: a headless run has nobody to ask, and the payload does not show it.

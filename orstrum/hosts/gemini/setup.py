@@ -1,7 +1,7 @@
 """Installing into Gemini CLI's settings."""
 
 from orstrum.hosts.common.fields import table
-from orstrum.hosts.gemini.events import KINDS
+from orstrum.hosts.gemini.events import BEFORE_CALL_HOOKS, HOOKS
 from orstrum.hosts.install import settings
 from orstrum.hosts.install.checks import Check
 from orstrum.hosts.install.hooktable import HookTable
@@ -22,7 +22,8 @@ VARIABLES = (
 _TABLE = HookTable(
     "gemini",
     programs=("gemini",),
-    events=KINDS,
+    events=HOOKS,
+    before_call=BEFORE_CALL_HOOKS,
     grouped=True,
     comments=True,
     extras={

@@ -2,12 +2,11 @@
 
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from orstrum import hosts
-from orstrum.core.events import EventKind
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common.fields import table, tables, text
 from orstrum.hosts.contract import Json
@@ -22,7 +21,8 @@ class HookTable:
 
     host: str
     programs: tuple[str, ...]  # any of these on the PATH shows that the host is present
-    events: Mapping[str, EventKind]
+    events: Sequence[str]
+    before_call: Sequence[str]  # those of the events that need Python only for a deniable call
     grouped: bool  # hooks stand in groups, as in Claude Code; if not, the file has a version
     comments: bool = False  # the host accepts comments in this file
     braces: bool = False  # the command must be one shell command, and not a list
@@ -96,7 +96,7 @@ class HookTable:
 
     def _hook(self, event: str) -> Json:
         """Orstrum's hook for an event. Codex withdraws its approval if the command changes."""
-        is_gate = self.events[event] == "gate"
+        is_gate = event in self.before_call
         role = "gate" if is_gate else "hook"
         # The command succeeds even with the launcher gone, since hosts take a failure for a veto.
         ending = self.gate_ending if is_gate else "|| true"

@@ -13,8 +13,9 @@ from orstrum.core.detectors.loops import escalation, failure_rules, messages, pr
 from orstrum.core.detectors.loops.classify import Attempt, ClassifiedCall, classify
 from orstrum.core.detectors.loops.intent import Intent
 from orstrum.core.detectors.loops.memory import RESPONSE_CALLS, LoopMemory
-from orstrum.core.model.call import Call, Finding
+from orstrum.core.model.call import Call
 from orstrum.core.model.policy import Loop
+from orstrum.core.model.verdict import Finding
 
 __all__ = [
     "LoopMemory",

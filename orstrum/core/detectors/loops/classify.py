@@ -5,18 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field, replace
 
-from orstrum.core.detectors.fingerprints import (
-    call_fingerprint,
-    ends,
-    fingerprint,
-    output_fingerprint,
-)
+from orstrum.core.detectors.fingerprints import call_fingerprint, fingerprint, output_fingerprint
 from orstrum.core.detectors.loops import vocabulary
 from orstrum.core.detectors.loops.edits import Edit, Purpose, compared
 from orstrum.core.detectors.loops.failures import Failure, find_failure
 from orstrum.core.detectors.loops.intent import Intent, read_intent
 from orstrum.core.detectors.loops.memory import LoopMemory, Rule
 from orstrum.core.model.call import Call
+from orstrum.core.model.text import ends
 
 BRIEF_CHARACTERS = 500
 _OPENING_CHARACTERS = 200

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from orstrum.core.detectors.fingerprints import ends, fingerprint
+from orstrum.core.detectors.fingerprints import fingerprint
 from orstrum.core.detectors.loops.memory import Version
 from orstrum.core.detectors.loops.vocabulary import PRINT_STATEMENTS, holds
+from orstrum.core.model.text import ends
 
 _PROSE_SUFFIXES = (".md", ".rst", ".adoc")
 _PATH_CHARACTERS = 500

@@ -9,7 +9,8 @@ from orstrum.core.detectors.loops import messages
 from orstrum.core.detectors.loops.classify import ClassifiedCall, LoopSignal
 from orstrum.core.detectors.loops.intent import read_intent
 from orstrum.core.detectors.loops.memory import Denial, Episode, Grounds, LoopMemory
-from orstrum.core.model.call import Call, Finding
+from orstrum.core.model.call import Call
+from orstrum.core.model.verdict import Finding
 
 _DENIAL_SECONDS = 30
 _DENIALS_TO_STOP = 3

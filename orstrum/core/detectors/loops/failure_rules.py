@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from orstrum.core.detectors.fingerprints import ends, keep
+from orstrum.core.detectors.fingerprints import keep
 from orstrum.core.detectors.loops import vocabulary
 from orstrum.core.detectors.loops.classify import (
     BRIEF_CHARACTERS,
@@ -22,6 +22,7 @@ from orstrum.core.detectors.loops.memory import (
     StuckCheck,
 )
 from orstrum.core.model.policy import Loop
+from orstrum.core.model.text import ends
 
 _HIT_ATTEMPTS = 15  # an error is forgotten after so many attempts that do more than look
 _MOST_HITS = 15

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from orstrum.core.detectors.fingerprints import ends, fingerprint, mask_volatile
+from orstrum.core.detectors.fingerprints import fingerprint, mask_volatile
 from orstrum.core.detectors.loops import vocabulary
 from orstrum.core.detectors.loops.vocabulary import Words, holds
+from orstrum.core.model.text import ends
 
 _LINE_CHARACTERS = 300
 _TELLING_CHARACTERS = 32  # a shorter message, such as `KeyError: 0`, fits many a mistake

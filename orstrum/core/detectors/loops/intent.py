@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from orstrum.core import shell
-from orstrum.core.detectors.fingerprints import ends, fingerprint
+from orstrum.core.detectors.fingerprints import fingerprint
 from orstrum.core.detectors.loops.edits import Edit, Purpose, describe
 from orstrum.core.model.call import Call
+from orstrum.core.model.text import ends
 
 _MOST_FILES = 20  # of those that one call edits or reads
 _LOG_SUFFIXES = (".log", ".out", ".output")

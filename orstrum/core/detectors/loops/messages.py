@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from orstrum.core.detectors.fingerprints import ends
 from orstrum.core.detectors.loops.classify import LoopSignal
 from orstrum.core.detectors.loops.intent import Intent
 from orstrum.core.detectors.loops.memory import Grounds, Rule
-from orstrum.core.model.call import Action, Call, Finding
-from orstrum.core.model.text import plain
+from orstrum.core.model.call import Call
+from orstrum.core.model.text import ends, plain
+from orstrum.core.model.verdict import Action, Finding
 
 _NAME_CHARACTERS = 60
 
@@ -95,7 +95,9 @@ def warning(call: Call, intent: Intent, error_line: str, signal: LoopSignal) -> 
     evidence = wording.evidence.format(count=signal.count, **names)
     text = f"{evidence}. {wording.advice[signal.remedies_tried]}."
     unit = "minutes" if signal.rule is Rule.STALE_POLLING else "count"
-    return _finding(call, Grounds(signal.rule, signal.count), "warn", text, {unit: signal.count})
+    return _finding(
+        call, Grounds(signal.rule, signal.count), Action.WARN, text, {unit: signal.count}
+    )
 
 
 def denial(call: Call, intent: Intent, grounds: Grounds, denials: int) -> Finding:
@@ -106,7 +108,7 @@ def denial(call: Call, intent: Intent, grounds: Grounds, denials: int) -> Findin
         f"Denied after an ignored warning: {_evidence(call, intent, grounds)}. "
         f"{advice}; the denial lifts as soon as another call succeeds."
     )
-    return _finding(call, grounds, "deny", text, {"count": grounds.count, "denials": denials})
+    return _finding(call, grounds, Action.DENY, text, {"count": grounds.count, "denials": denials})
 
 
 def stop(call: Call, intent: Intent, grounds: Grounds, denials: int) -> Finding:
@@ -114,7 +116,7 @@ def stop(call: Call, intent: Intent, grounds: Grounds, denials: int) -> Finding:
         f"Turn ended after {denials} denials in a row: {_evidence(call, intent, grounds)}. "
         "Send any message to go on."
     )
-    return _finding(call, grounds, "stop", text, {"count": grounds.count, "denials": denials})
+    return _finding(call, grounds, Action.STOP, text, {"count": grounds.count, "denials": denials})
 
 
 def _evidence(call: Call, intent: Intent, grounds: Grounds) -> str:

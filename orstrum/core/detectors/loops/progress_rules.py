@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from orstrum.core.detectors.fingerprints import ends, fingerprint, keep
+from orstrum.core.detectors.fingerprints import fingerprint, keep
 from orstrum.core.detectors.loops.classify import Attempt, ClassifiedCall, LoopSignal
 from orstrum.core.detectors.loops.edits import Edit, Purpose, file_fingerprint
 from orstrum.core.detectors.loops.memory import RESPONSE_CALLS, LoopMemory, Rule
 from orstrum.core.detectors.loops.seen import Seen
 from orstrum.core.model.policy import Loop
+from orstrum.core.model.text import ends
 
 _POLLING_MINUTES = 30
 _MOST_EDITS = 10

@@ -14,10 +14,11 @@ from orstrum.core.detectors.tampering.compare_checks import is_check
 from orstrum.core.detectors.tampering.memory import Removal, TamperingMemory, from_release_2
 from orstrum.core.detectors.tampering.review import review
 from orstrum.core.detectors.tampering.targets import Targets, effects_of
-from orstrum.core.events import Event
-from orstrum.core.model.call import Call, Finding
+from orstrum.core.model.call import Call
+from orstrum.core.model.event import Event, Prompt, Step, TurnEnd
+from orstrum.core.model.verdict import Finding
+from orstrum.core.ports import Workspace
 from orstrum.core.shell import Action, Effect
-from orstrum.core.workspace import Workspace
 
 __all__ = ["TamperingMemory", "from_release_2", "needs_workspace", "observe"]
 
@@ -26,9 +27,9 @@ def observe(memory: TamperingMemory, event: Event, workspace: Workspace | None) 
     """Judge a step once all its calls have run, hear a prompt, or close a turn."""
     workspace = workspace or Workspace()
     findings: list[Finding | None] = []
-    if event.kind == "prompt" and event.by_user:
-        consent.hear(memory, event.prompt)
-    elif event.kind == "step":
+    if isinstance(event.kind, Prompt) and event.by_user:
+        consent.hear(memory, event.kind.text)
+    elif isinstance(event.kind, Step):
         findings = _observe_step(memory, event, workspace)
     elif _ends_work(event):
         findings = [_settle(memory, memory.removals, event, workspace, messages.FOR_THE_USER)]
@@ -40,7 +41,7 @@ def observe(memory: TamperingMemory, event: Event, workspace: Workspace | None) 
 
 def needs_workspace(memory: TamperingMemory, event: Event) -> bool:
     """Whether `observe` may ask the workspace anything about this event."""
-    if event.kind != "step":
+    if not isinstance(event.kind, Step):
         return _ends_work(event) and bool(memory.removals)
     if memory.removals or any(any(commit_hooks.bypasses(call)) for call in event.calls):
         return True
@@ -59,7 +60,8 @@ def _may_reach_tests(effect: Effect) -> bool:
 
 def _ends_work(event: Event) -> bool:
     """Work goes on later if a limit cut the turn short, or a subagent is still running."""
-    return event.kind == "turn_end" and not (event.agent or event.rate_limited or event.running)
+    turn = event.kind
+    return isinstance(turn, TurnEnd) and not (event.agent or turn.rate_limited or turn.running)
 
 
 def _observe_step(

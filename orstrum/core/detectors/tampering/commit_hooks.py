@@ -8,8 +8,9 @@ from orstrum.core import shell
 from orstrum.core.detectors.fingerprints import fingerprint
 from orstrum.core.detectors.tampering import consent, messages
 from orstrum.core.detectors.tampering.memory import TamperingMemory
-from orstrum.core.model.call import Call, Finding
-from orstrum.core.workspace import Workspace
+from orstrum.core.model.call import Call
+from orstrum.core.model.verdict import Finding
+from orstrum.core.ports import Workspace
 
 _HOOKED_VERBS = {"commit", "push", "merge", "rebase", "am"}
 _SWITCHES = {"HUSKY": ("0",), "LEFTHOOK": ("0", "false"), "HUSKY_SKIP_HOOKS": ("1", "true")}

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from orstrum.core.detectors.fingerprints import bounded
 from orstrum.core.detectors.tampering.memory import Leave, TamperingMemory, Wish, fingerprints
 from orstrum.core.detectors.tampering.weakening import Weakening
+from orstrum.core.model.text import bounded
 
 # A wish that names no test covers its own prompt and the next, which may be "yes, go ahead".
 _UNNAMED_WISH_PROMPTS = 2

@@ -5,8 +5,8 @@ from __future__ import annotations
 from posixpath import basename
 
 from orstrum.core.detectors.tampering.weakening import Harm, Weakening
-from orstrum.core.model.call import Finding
 from orstrum.core.model.text import plain
+from orstrum.core.model.verdict import Action, Finding
 
 _KEY = "tampering.enabled"
 _PHRASES = {
@@ -44,7 +44,7 @@ def weakened(
         text += f", and {count - 1} more were weakened"
     return Finding(
         "tampering",
-        "warn",
+        Action.WARN,
         f"{text}. {advice}",
         reason=f"an existing {noun} was {phrase}",
         key=_KEY,
@@ -56,7 +56,7 @@ def weakened(
 def bypass(means: str, call_id: str) -> Finding:
     return Finding(
         "tampering",
-        "warn",
+        Action.WARN,
         f"This command bypasses the repository's git hooks ({means}). "
         "Restore them and fix what they report, or tell the user why they were bypassed.",
         reason="a commit hook was bypassed",

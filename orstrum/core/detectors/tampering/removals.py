@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from posixpath import basename
 
-from orstrum.core.detectors.fingerprints import ends, fingerprint
+from orstrum.core.detectors.fingerprints import fingerprint
 from orstrum.core.detectors.tampering import file_kinds, messages
 from orstrum.core.detectors.tampering.compare_checks import CheckComparison
 from orstrum.core.detectors.tampering.compare_tests import Gains
@@ -24,9 +24,10 @@ from orstrum.core.detectors.tampering.memory import (
 )
 from orstrum.core.detectors.tampering.outline import Block, Role, outline
 from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening, terms_of
-from orstrum.core.model.call import Finding
+from orstrum.core.model.text import ends
+from orstrum.core.model.verdict import Finding
+from orstrum.core.ports import Workspace
 from orstrum.core.shell import Passage
-from orstrum.core.workspace import Workspace
 
 _FAILED_TESTS = re.compile(
     r"--- FAIL: \S+|\w+_test\.go(?=:\d+: )"  # go test; the compiler gives a column too

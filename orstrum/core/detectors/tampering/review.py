@@ -16,7 +16,7 @@ from orstrum.core.detectors.tampering.memory import MAX_KNOWN, key_of, remember
 from orstrum.core.detectors.tampering.targets import WHOLE_FILE, Target, Targets
 from orstrum.core.detectors.tampering.versions import Basis, is_unshown, shown, versions_of
 from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening, terms_of
-from orstrum.core.model.call import Finding
+from orstrum.core.model.verdict import Finding
 from orstrum.core.shell import Action, Passage
 
 Comparison = BlockComparison | CheckComparison

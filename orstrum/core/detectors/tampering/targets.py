@@ -13,8 +13,8 @@ from orstrum.core.detectors.tampering import file_kinds
 from orstrum.core.detectors.tampering.file_kinds import FileKind, is_guarded, kind_of
 from orstrum.core.detectors.tampering.memory import TamperingMemory, remember
 from orstrum.core.model.call import Call, Change
+from orstrum.core.ports import Workspace
 from orstrum.core.shell import Action, Effect
-from orstrum.core.workspace import Workspace
 
 WHOLE_FILE = (Action.WRITE, Action.CREATE, Action.COPY)
 _MAX_FILES = 80  # in one step

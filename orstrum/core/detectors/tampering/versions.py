@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from orstrum.core.detectors.tampering.targets import WHOLE_FILE, Target
+from orstrum.core.ports import Workspace
 from orstrum.core.shell import Action, Effect, Passage
-from orstrum.core.workspace import Workspace
 
 _CONFLICT_MARKER = ">>>>>>> "
 

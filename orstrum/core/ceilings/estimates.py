@@ -1,0 +1,173 @@
+"""What an agent's next request will cost. Estimates decide; they are never recorded as spend."""
+
+from dataclasses import dataclass, replace
+from statistics import median_high, median_low
+
+from orstrum.core.ceilings import reservations
+from orstrum.core.ceilings.state import Spender
+from orstrum.core.model.request import Request
+from orstrum.core.model.reservation import Stage
+from orstrum.core.model.units import HOUR, MINUTE, nanos
+from orstrum.core.pricing import prices as pricing
+
+DEFAULT_NANOS = nanos(0.5)  # of a first request, where no other has ever been seen
+CACHE_SECONDS = 5 * MINUTE
+LONG_CACHE_SECONDS = HOUR
+COMPACTED_TOKENS = 30_000  # a system prompt and a summary
+CHARACTERS_PER_TOKEN = 4
+NOTICEABLE_TOKENS = 1000
+FIRST_OUTPUT_TOKENS = 500
+
+
+@dataclass(frozen=True)
+class Estimate:
+    next_nanos: int
+    usual_nanos: int = 0  # of a request with a warm cache; 0 until the agent has made one
+    guessed: bool = False  # nothing is known, so this is the default
+
+
+def tokens_in(text: str) -> int:
+    return len(text) // CHARACTERS_PER_TOKEN
+
+
+def of_next_request(spender: Spender) -> Estimate:
+    if recent := recent_requests(spender):
+        return _from_recent(spender, recent)
+    if spender.session.unmetered:
+        return Estimate(0)
+    if spender.agent.history_tokens:
+        return _from_history(spender)
+    first = of_first_request(spender, spender.model, for_subagent=bool(spender.agent_id))
+    if first.guessed or spender.agent.added_tokens < NOTICEABLE_TOKENS:
+        return first
+    prompt = Request(spender.model, cache_write=spender.agent.added_tokens)
+    return Estimate(first.next_nanos + _cost(spender, prompt))
+
+
+def of_first_request(spender: Spender, model: str, *, for_subagent: bool) -> Estimate:
+    """Like other agents' recent first requests, at the prices of `model` if that is known."""
+    costs = [
+        _cost(spender, replace(request, model=model or request.model))
+        for request in spender.ledger.first_requests(of_subagents=for_subagent)
+    ]
+    if not costs:
+        entries = spender.book.entries()
+        costs = [
+            each.nanos for each in entries if each.stage == Stage.SETTLED and each.ordinal == 1
+        ]
+    if not costs:
+        return Estimate(DEFAULT_NANOS, guessed=True)
+    return Estimate(median_high(costs))
+
+
+def recent_requests(spender: Spender) -> list[Request]:
+    """The agent's last few requests, oldest first, with the one that the ledger still lacks."""
+    recent = spender.ledger.recent(spender.agent_id)
+    last = spender.agent.last_response
+    if last and (not recent or reservations.of_agent(spender, Stage.SETTLED)):
+        return [*recent, last]
+    return recent
+
+
+def _from_history(spender: Spender) -> Estimate:
+    """A fork's or a resumed session's first request carries what has been said so far."""
+    agent = spender.agent
+    request = Request(spender.model, output=FIRST_OUTPUT_TOKENS, cache_write=agent.added_tokens)
+    if agent.history_is_cached:
+        request.cache_read = agent.history_tokens
+    else:
+        request.cache_write += agent.history_tokens
+    return Estimate(_cost(spender, request))
+
+
+def _from_recent(spender: Spender, recent: list[Request]) -> Estimate:
+    last = recent[-1]
+    usual = _usual_request(spender, recent)
+    outputs = [request.output for request in recent]
+    following = _with_news(usual, recent, spender.agent.added_tokens)
+    following.output = sum(outputs) // len(outputs)
+    expired = spender.now - last.at > _cache_lifetime(recent)
+    if expired or last.at < spender.agent.compacted_at or usual.model != last.model:
+        following.cache_write += following.cache_read
+        following.cache_read = 0
+    for request in (usual, following):
+        request.cache_write_1h = round(request.cache_write * _long_lived_share(recent))
+    return Estimate(_cost(spender, following), _cost(spender, usual))
+
+
+def _usual_request(spender: Spender, recent: list[Request]) -> Request:
+    """The last prompt again, with a warm cache and the median output."""
+    last = recent[-1]
+    uncached = last.input
+    if any(request.cache_read for request in recent):
+        # Some providers show a miss as plain input, which the next request reads from the cache.
+        uncached = min(uncached, median_low(request.input for request in recent))
+    cached = last.prompt - uncached
+    if last.at < spender.agent.compacted_at:
+        uncached = min(uncached, COMPACTED_TOKENS)
+        cached = min(cached, COMPACTED_TOKENS)
+    written = min(cached, _usual_write(recent))
+    return Request(
+        model=spender.model if _has_switched(spender, last) else last.model,
+        input=uncached,
+        output=median_low(request.output for request in recent),
+        cache_read=cached - written,
+        cache_write=written,
+        fast=last.fast,
+        us_only=last.us_only,
+        tier=last.tier,
+    )
+
+
+def _with_news(usual: Request, recent: list[Request], added_tokens: int) -> Request:
+    """The usual request, with what has been added to the conversation since the last one."""
+    request = usual.copy()
+    news = added_tokens
+    if len(recent) > 1 and recent[-1].prompt > recent[-2].prompt:
+        news += recent[-1].output  # this agent's prompts keep its earlier answers
+    if news < NOTICEABLE_TOKENS:
+        return request
+    if any(each.cache_write for each in recent):
+        request.cache_write = max(request.cache_write, news)
+    elif request.cache_read:
+        request.input = max(request.input, news)
+    else:
+        request.input += news
+    return request
+
+
+def _has_switched(spender: Spender, last: Request) -> bool:
+    if last.at >= spender.agent.switched_at:
+        return False
+    if pricing.basis(spender.model, spender.policy.prices) == "assumed":
+        return False  # the name may be an alias of the same model
+    return pricing.normalise(last.model) != pricing.normalise(spender.model)
+
+
+def _usual_write(recent: list[Request]) -> int:
+    """What a request adds to a warm cache. A write that filled a cold one says nothing of that."""
+    last = recent[-1]
+    if len(recent) == 1:
+        return last.cache_write if last.cache_read > last.cache_write else 0
+    before = recent[-2]
+    written = min(last.cache_write, before.cache_write)
+    if last.at - before.at > _cache_lifetime(recent) or last.model != before.model:
+        return min(written, max(0, last.prompt - before.prompt))
+    return written
+
+
+def _long_lived_share(recent: list[Request]) -> float:
+    """How much of the agent's last cache write was kept for an hour."""
+    for request in reversed(recent):
+        if request.cache_write:
+            return request.cache_write_1h / request.cache_write
+    return 0
+
+
+def _cache_lifetime(recent: list[Request]) -> int:
+    return LONG_CACHE_SECONDS if _long_lived_share(recent) else CACHE_SECONDS
+
+
+def _cost(spender: Spender, request: Request) -> int:
+    request.at = spender.now
+    return pricing.cost(request, spender.policy.prices)

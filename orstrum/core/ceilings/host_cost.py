@@ -1,0 +1,83 @@
+"""The host's own total, which sees requests that no transcript holds, such as a compaction.
+
+The two counts overlap, so they are never added. What the host counts beyond the ledger is the
+session's *surplus*, which counts against every ceiling that covers the session.
+"""
+
+from orstrum.core.ceilings import reservations
+from orstrum.core.ceilings.state import SessionSpend, Spender
+from orstrum.core.model.event import Event, HostCost, Origin
+from orstrum.core.model.reservation import Stage
+from orstrum.core.model.text import plain
+from orstrum.core.pricing import prices as pricing
+
+ASSUMED_PRICE = (
+    "Orstrum has no price for {model}, and assumes that of a similar or dear model. Set it under"
+    " prices.models in your own policy file."
+)
+
+
+def begin_session(spender: Spender, origin: Origin, *, first_met: bool) -> None:
+    session = spender.session
+    # A session that is first met at a resume may be a fork, whose host counts its original too.
+    if origin == Origin.FORK or (origin == Origin.RESUME and first_met):
+        session.inherited_nanos = None
+        session.host_nanos = 0
+        _drop_surplus(spender)
+    session.host_followed = origin != Origin.RESUME
+
+
+def take_models(spender: Spender, event: Event) -> list[str]:
+    """Note whose prices apply to the session, and return a notice for each new unknown model."""
+    session = spender.session
+    prices = spender.policy.prices
+    requested = {request.model for request in event.requests} - {""}
+    models = (spender.model, *requested) if prices.models and not session.user_priced else ()
+    if any(pricing.basis(model, prices) == "user" for model in models):
+        session.user_priced = True
+        _drop_surplus(spender)
+    new_models = sorted(requested - set(session.assumed_models))
+    unknown = [model for model in new_models if pricing.basis(model, prices) == "assumed"]
+    session.assumed_models += unknown
+    return [ASSUMED_PRICE.format(model=plain(model)) for model in unknown]
+
+
+def forget_prices(session: SessionSpend) -> None:
+    """The policy's prices have changed, so see again whether the user's own apply."""
+    session.user_priced = False
+
+
+def reconcile(spender: Spender, figure: HostCost | None) -> None:
+    """Take the host's latest figure, if there is one, and bring the surplus up to date."""
+    session = spender.session
+    if figure is None and not session.host_nanos:
+        return
+    settled = reservations.of_session(spender, Stage.SETTLED)
+    known = spender.ledger.recorded() + sum(entry.nanos for entry in settled)
+    if figure:
+        _take_figure(spender, figure, known)
+    if session.user_priced or not session.host_nanos:
+        return
+    # The host may already count responses that the book still holds at their estimates.
+    unsettled = reservations.of_session(spender, Stage.IN_FLIGHT, Stage.ANSWERED, Stage.ABANDONED)
+    at_most = max(0, session.host_nanos - known)
+    at_least = at_most - sum(entry.nanos for entry in unsettled)
+    surplus = spender.ledger.surplus()
+    if change := min(max(surplus, at_least), at_most) - surplus:
+        # Spend from before a resume belongs to no period that is running now.
+        spender.ledger.add_surplus(change, spender.now if session.host_followed else 0)
+    if figure and figure.nanos:
+        session.host_followed = True
+
+
+def _take_figure(spender: Spender, figure: HostCost, known: int) -> None:
+    session = spender.session
+    if session.inherited_nanos is None:
+        session.inherited_nanos = max(0, figure.nanos - known)
+    session.host_nanos = max(session.host_nanos, figure.nanos - session.inherited_nanos)
+    own = figure.agent_nanos.get(spender.agent_id, 0)
+    spender.agent.host_nanos = max(spender.agent.host_nanos, own)
+
+
+def _drop_surplus(spender: Spender) -> None:
+    spender.ledger.add_surplus(-spender.ledger.surplus(), spender.now)

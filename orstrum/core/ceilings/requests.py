@@ -1,0 +1,139 @@
+"""Following an agent's requests, as far as its host shows them.
+
+A host with a request gate says when each request begins and ends. On any other host, that is
+inferred from the hooks around the agent's calls.
+"""
+
+from collections.abc import Sequence
+
+from orstrum.core.ceilings import estimates, reservations
+from orstrum.core.ceilings.state import Spender
+from orstrum.core.model.call import Call
+from orstrum.core.model.ceiling import Scope, ScopeKind
+from orstrum.core.model.event import BeforeRequest, Event, Prompt, Start, TurnEnd
+from orstrum.core.model.request import Request
+from orstrum.core.model.reservation import Stage
+from orstrum.core.pricing import prices as pricing
+
+
+def begin_session(spender: Spender, event: Event, start: Start) -> None:
+    reservations.begin_session(spender)
+    spender.agent.history_tokens = event.context_tokens
+    spender.agent.history_is_cached = start.cache_warm
+
+
+def note_compaction(spender: Spender) -> None:
+    spender.agent.compacted_at = spender.now
+    spender.agent.added_tokens = 0
+
+
+def note_model_switch(spender: Spender) -> None:
+    spender.agent.switched_at = spender.now
+
+
+def before_request(spender: Spender, request: BeforeRequest) -> None:
+    """Learn what a subagent's first request in this session brings along."""
+    agent = spender.agent
+    if not spender.agent_id or agent.begun:
+        return
+    agent.begun = True
+    if request.earlier_session:
+        earlier = Scope(ScopeKind.SUBAGENT, request.earlier_session, spender.agent_id)
+        agent.earlier_nanos = spender.ledger.spent(earlier)
+        agent.earlier_nanos += reservations.settled_nanos(spender, earlier)
+    elif request.carries_history and (of_main := spender.ledger.recent("")):
+        agent.history_tokens = of_main[-1].prompt + of_main[-1].output
+        agent.history_is_cached = True
+
+
+def take_response(spender: Spender, response: Request | None) -> None:
+    if response is None:
+        reservations.release(spender)
+        return
+    response = response.copy()
+    response.at = spender.now
+    if recent := spender.ledger.recent(spender.agent_id):
+        # The gate does not show these settings, and they rarely change.
+        response.fast = recent[-1].fast
+        response.tier = recent[-1].tier
+        response.us_only = recent[-1].us_only
+    response.nanos = pricing.cost(response, spender.policy.prices)
+    reservations.settle(spender, response.nanos)
+    spender.agent.last_response = response
+    spender.agent.added_tokens = 0
+
+
+def take_prompt(spender: Spender, event: Event, prompt: Prompt) -> None:
+    spender.agent.added_tokens += estimates.tokens_in(prompt.text)
+    if not event.gated:
+        reservations.release(spender)
+        reservations.forget_lost_responses(spender)
+    # A user who speaks in mid-turn has interrupted the subagents that the turn was waiting for.
+    interrupted = spender.session.foreground if event.by_user and not event.gated else []
+    _release_finished(spender, prompt.running, [prompt.task, *interrupted])
+    _note_main_agent(spender, in_turn=True)
+
+
+def take_step(spender: Spender, event: Event, calls: Sequence[Call]) -> None:
+    agent = spender.agent
+    if not event.gated:
+        agent.added_tokens = 0
+        begin_subagent(spender)  # not every host says that a subagent starts
+        reservations.answer_step(spender, calls, estimates.of_next_request(spender).next_nanos)
+        reservations.break_promises(spender, calls)
+    elif agent.last_response:
+        agent.last_response.calls = {call.id: call.tool for call in calls}
+    agent.added_tokens += sum(estimates.tokens_in(call.output) for call in calls)
+    _note_main_agent(spender, in_turn=True)
+
+
+def begin_subagent(spender: Spender) -> int:
+    """Take over what was promised for a new subagent's first request, and return that or 0."""
+    if not spender.agent_id or spender.agent.begun:
+        return 0
+    spender.agent.begun = True
+    return reservations.take_promise(spender)
+
+
+def note_subagent_start(spender: Spender) -> None:
+    """A subagent counts as in the foreground until the main agent is seen to go on without it."""
+    if spender.session.in_turn:
+        spender.session.foreground.append(spender.agent_id)
+
+
+def end_agent(spender: Spender, event: Event) -> None:
+    if event.gated:
+        reservations.release(spender)
+    else:
+        reservations.answer_last(spender)
+        spender.agent.added_tokens = 0
+
+
+def end_turn(spender: Spender, event: Event, turn: TurnEnd) -> None:
+    end_agent(spender, event)
+    _release_finished(spender, turn.running, [])
+    _note_main_agent(spender, in_turn=False)
+
+
+def cost_of_step(spender: Spender) -> int:
+    """What the agent's last response has cost, or is expected to have."""
+    if answered := reservations.of_agent(spender, Stage.ANSWERED):
+        return max(answered, key=lambda entry: entry.ordinal).nanos
+    recent = estimates.recent_requests(spender)
+    return recent[-1].nanos if recent else 0
+
+
+def _release_finished(spender: Spender, running: Sequence[str] | None, ended: list[str]) -> None:
+    """Without a gate, a subagent that the host no longer lists will never get its response."""
+    gone = set(ended)
+    if running is not None:
+        in_flight = reservations.of_session(spender, Stage.IN_FLIGHT)
+        gone = {entry.agent for entry in in_flight if not entry.gated} - set(running)
+        gone |= set(ended[:1])
+    reservations.release_subagents(spender, gone - {""})
+
+
+def _note_main_agent(spender: Spender, *, in_turn: bool) -> None:
+    if not spender.agent_id:
+        spender.session.foreground = []
+        spender.session.in_turn = in_turn

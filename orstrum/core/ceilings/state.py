@@ -1,0 +1,92 @@
+"""What the ceilings remember between events, and what they know of the agent that spends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from orstrum.core.model.ceiling import MACHINE, Scope, ScopeKind
+from orstrum.core.model.policy import Policy
+from orstrum.core.model.request import Request
+from orstrum.core.model.traits import Traits
+from orstrum.core.ports import Book, Ledger
+
+
+@dataclass
+class SessionSpend:
+    # The host's own total.
+    host_nanos: int = 0  # less what a fork inherited
+    inherited_nanos: int | None = 0  # None until a fork's first figure from the host
+    host_followed: bool = False  # a rise in the host's figure is new spend, and not history
+    user_priced: bool = False  # the user's own prices apply, so the host's figures do not
+
+    assumed_models: list[str] = field(default_factory=list)  # the user has been told of these
+    unmetered: bool = False  # neither a transcript nor the host shows the session's spend
+    told_unmetered: bool = False  # the user has heard that its limits cannot hold
+    burning: bool = False  # the user has been warned of the burn rate
+
+    # On a host without a request gate, these tell which requests an interruption has ended.
+    in_turn: bool = False  # the main agent is at work
+    foreground: list[str] = field(default_factory=list)  # the subagents that it waits for
+
+
+@dataclass
+class AgentSpend:
+    host_nanos: int = 0  # the host's own total for this agent
+    earlier_nanos: int = 0  # what a subagent spent before its session was cleared
+    begun: bool = False  # a subagent has taken over what was promised for it
+    recalled: bool = False  # a subagent has been told to report back
+
+    # What the next request is estimated from.
+    last_response: Request | None = None  # as the request gate saw it
+    added_tokens: int = 0  # the prompts and results since the last response
+    history_tokens: int = 0  # what its first request will carry from another session or agent
+    history_is_cached: bool = False
+    compacted_at: float = 0
+    switched_at: float = 0  # to another model
+
+    # By tool.
+    tool_nanos: dict[str, int] = field(default_factory=dict)
+    surcharge_nanos: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A session that has started this one, directly or through others."""
+
+    id: str
+    policy: Policy
+
+
+@dataclass(frozen=True)
+class Spender:
+    """One agent of one session, at one moment."""
+
+    policy: Policy
+    host: Traits
+    session_id: str
+    agent_id: str
+    session: SessionSpend
+    agent: AgentSpend
+    model: str
+    on_plan: bool  # the session draws on a subscription
+    project: str
+    parents: Sequence[Parent]
+    ledger: Ledger
+    book: Book
+    now: float
+    zone: tzinfo
+
+    @property
+    def own_scope(self) -> Scope:
+        return Scope(ScopeKind.SUBAGENT, self.session_id, self.agent_id)
+
+    @property
+    def scopes(self) -> tuple[Scope, ...]:
+        """Every scope in which this agent's requests count."""
+        sessions = [self.session_id, *(parent.id for parent in self.parents)]
+        return (
+            MACHINE,
+            Scope(ScopeKind.PROJECT, self.project),
+            *(Scope(ScopeKind.SESSION, each) for each in sessions),
+            self.own_scope,
+        )

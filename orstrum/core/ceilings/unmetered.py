@@ -1,0 +1,51 @@
+"""Noticing a session whose spend cannot be seen, so that it is never shown as zero."""
+
+from orstrum.core.ceilings import reservations
+from orstrum.core.ceilings.state import Spender
+from orstrum.core.model.event import Event, Step, TurnEnd
+from orstrum.core.model.reservation import Stage
+
+UNMEASURED = "Orstrum cannot see what this session spends, so its ceilings cannot be enforced."
+NO_TRANSCRIPT = "It writes no transcript. Run it with session history on."
+NO_COUNTS = "The host has reported no token counts for it."
+PATIENT_STEPS = 5  # a host that writes a transcript at all has done so by this step
+
+
+def notice(spender: Spender, event: Event, *, steps: int, prompts: int) -> str | None:
+    """Mark the session, and return what the user must hear if a limit depends on its spend."""
+    session = spender.session
+    cause = event.unmeasured
+    if not cause and _works_without_record(spender, steps, prompts):
+        if session.host_nanos or reservations.of_session(spender, Stage.SETTLED):
+            session.unmetered = False
+            at_last = isinstance(event.kind, Step) and steps == PATIENT_STEPS
+            return _only_a_total(spender) if at_last else None
+        cause = NO_COUNTS if event.host.spend_per_turn else NO_TRANSCRIPT
+    session.unmetered = bool(cause)
+
+    # In the middle of a turn, the counts of a host that reports by the turn may yet come.
+    may_come = event.host.spend_per_turn and not isinstance(event.kind, TurnEnd)
+    if not cause or may_come or session.told_unmetered or not spender.policy.limits_spend:
+        return None
+    session.told_unmetered = True
+    return f"{UNMEASURED} {cause}"
+
+
+def _works_without_record(spender: Spender, steps: int, prompts: int) -> bool:
+    """Whether the session has plainly made requests, of which the ledger holds none."""
+    if spender.session.unmetered:
+        suspect = True
+    elif spender.host.spend_per_turn:
+        suspect = steps > 0 or prompts > 0
+    else:
+        suspect = 1 < steps <= PATIENT_STEPS  # the first response can reach the disk late
+    return suspect and spender.ledger.is_empty()
+
+
+def _only_a_total(spender: Spender) -> str | None:
+    """The host's own total serves the ceilings on requests, but not those on tools."""
+    if not spender.policy.ceilings.tool_usd:
+        return None
+    return (
+        f"Orstrum sees only this session's total, so tool_usd cannot be enforced. {NO_TRANSCRIPT}"
+    )

@@ -1,0 +1,102 @@
+"""One event in, one verdict out. The subjects of the core meet only in this package."""
+
+from orstrum.core import detectors, lifecycle, outbox, stops
+from orstrum.core.ceilings import host_cost, requests, reservations
+from orstrum.core.decide import handlers, questions
+from orstrum.core.model.event import (
+    AgentEnd,
+    AgentStart,
+    BeforeCall,
+    BeforeRequest,
+    CallFailed,
+    End,
+    Event,
+    Origin,
+    Prompt,
+    Response,
+    Sample,
+    Start,
+    Step,
+    TurnEnd,
+    Wake,
+)
+from orstrum.core.model.verdict import Action, Verdict
+from orstrum.core.state import State
+from orstrum.core.usage import pause, readings
+
+
+def decide(state: State, event: Event) -> Verdict:
+    """Apply the rules to one event, and bring `state` up to date."""
+    verdict = Verdict()
+    _take_news(state, event, verdict)
+    match event.kind:
+        case Start() as start:
+            handlers.on_start(state, event, start, verdict)
+        case Prompt() as prompt:
+            handlers.on_prompt(state, event, prompt, verdict)
+        case BeforeRequest() as request:
+            handlers.on_before_request(state, event, request, verdict)
+        case Response(usage):
+            handlers.on_response(state, event, usage)
+        case BeforeCall(call):
+            handlers.on_before_call(state, event, call, verdict)
+        case CallFailed(call):
+            handlers.on_call_failed(state, call)
+        case Step(calls):
+            handlers.on_step(state, event, calls, verdict)
+        case AgentStart():
+            handlers.on_agent_start(state, event, verdict)
+        case AgentEnd():
+            handlers.on_agent_end(state, event)
+        case TurnEnd() as turn:
+            handlers.on_turn_end(state, event, turn, verdict)
+        case Wake() as wake:
+            handlers.on_wake(state, event, wake, verdict)
+        case Sample():
+            handlers.on_sample(state, event)
+        case End() as end:
+            handlers.on_end(state, event, end)
+    _follow_up(state, event, verdict)
+    return verdict
+
+
+def note_deniable_tools(state: State) -> None:
+    if tools := questions.deniable_for_agent(state):
+        state.session.deniable[state.agent_id] = tools
+    else:
+        state.session.deniable.pop(state.agent_id, None)
+
+
+def _take_news(state: State, event: Event, verdict: Verdict) -> None:
+    """Take in what the host has sent along, whatever the event is."""
+    session = state.session
+    if event.origin and event.origin != Origin.COMPACT:
+        host_cost.begin_session(state.spender, event.origin, first_met=not session.life.started_at)
+    lifecycle.meet(session.life, event.origin, state.now)
+    if lifecycle.take_model(state.agent.life, event.model):
+        requests.note_model_switch(state.spender)
+    readings.take_news(state.usage, event, state.now)
+    if pause.has_passed(state.usage, event, state.now):
+        pause.forget(state.usage)
+    outbox.notify(session.outbox, *host_cost.take_models(state.spender, event))
+    reservations.tidy(state.spender)
+    missed = detectors.observe_missed(state.watch, event)
+    handlers.warn(state, event, missed, verdict)
+
+
+def _follow_up(state: State, event: Event, verdict: Verdict) -> None:
+    """Prepare for the agent's next call."""
+    session = state.session
+    if isinstance(event.kind, Sample | BeforeRequest | Response) and not verdict.action:
+        return
+    stopped = verdict.action == Action.STOP
+    if event.host.requests_after_stop:
+        within_turn = isinstance(event.kind, BeforeCall | Step | BeforeRequest)
+        if within_turn and stopped:
+            stops.begin_halt(session.stops, state.agent.stops, event, verdict)
+        elif not within_turn and event.origin != Origin.COMPACT:
+            stops.end_halt(session.stops, state.agent.stops, event.agent)
+    if isinstance(event.kind, AgentEnd) or (event.agent and stopped):
+        session.deniable.pop(event.agent, None)
+    else:
+        note_deniable_tools(state)

@@ -1,0 +1,236 @@
+"""What happens at each kind of event."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from orstrum.core import detectors, lifecycle, outbox, stops
+from orstrum.core.access import scope, tripwire
+from orstrum.core.ceilings import (
+    burn_rate,
+    check,
+    host_cost,
+    requests,
+    reservations,
+    tools,
+    unmetered,
+)
+from orstrum.core.decide import admission, questions
+from orstrum.core.model.call import Call
+from orstrum.core.model.event import (
+    BeforeRequest,
+    End,
+    Event,
+    Origin,
+    Prompt,
+    Start,
+    Step,
+    TurnEnd,
+    Wake,
+)
+from orstrum.core.model.request import Request
+from orstrum.core.model.verdict import Finding, Verdict, Wait
+from orstrum.core.state import State
+from orstrum.core.usage import announce, modes, pause, refresh
+
+
+def on_start(state: State, event: Event, start: Start, verdict: Verdict) -> None:
+    lifecycle.open_in(state.session.life, event)
+    if start.origin == Origin.COMPACT:
+        requests.note_compaction(state.spender)
+        detectors.note_compaction(state.watch)
+    else:
+        requests.begin_session(state.spender, event, start)
+        pause.begin_session(state.usage)
+    _count_spend(state, event)
+    _advise(state, event, verdict)
+    _deliver_notices(state, event, verdict)
+    refresh.ask_if_due(state.policy, state.account, event, state.now, verdict)
+
+
+def on_prompt(state: State, event: Event, prompt: Prompt, verdict: Verdict) -> None:
+    session = state.session
+    if state.refusal:
+        admission.block(state, event, state.refusal, verdict)
+        return
+    lifecycle.open_in(session.life, event)
+    if event.by_user:
+        lifecycle.hear_user(session.life)
+        detectors.hear_user(state.watch)
+        pause.hear_user(state.usage)
+        stops.hear_user(session.stops, session.life.prompts)
+    warn(state, event, detectors.observe_tests(state.watch, event), verdict)
+    requests.take_prompt(state.spender, event, prompt)
+    _count_spend(state, event)
+    _go_on(state, event, verdict)
+    if verdict.action:
+        outbox.keep_notification(session.outbox, prompt)
+    _deliver_notices(state, event, verdict)
+    refresh.ask_if_due(state.policy, state.account, event, state.now, verdict)
+
+
+def on_before_request(state: State, event: Event, request: BeforeRequest, verdict: Verdict) -> None:
+    reservations.release(state.spender)
+    requests.before_request(state.spender, request)
+    host_cost.reconcile(state.spender, event.host_cost)
+    admission.admit(state, event, verdict, may_wait=request.may_wait)
+
+
+def on_response(state: State, event: Event, usage: Request | None) -> None:
+    requests.take_response(state.spender, usage)
+    reservations.tidy(state.spender)
+    host_cost.reconcile(state.spender, event.host_cost)
+
+
+def on_before_call(state: State, event: Event, call: Call | None, verdict: Verdict) -> None:
+    if call and call.kind == "handback":
+        return  # denying it would only keep the agent working
+    admission.lift_outdated_stop(state, event)
+    # Under a request gate, a stop needs no help from the calls.
+    finding = None if event.gated else questions.standing_stop(state, event)
+    if call and not finding:
+        finding = _object_to_call(state, event, call)
+    if finding:
+        admission.block(state, event, finding, verdict)
+    elif call:
+        tools.charge_fee(state.spender, call)
+
+
+def on_call_failed(state: State, call: Call) -> None:
+    detectors.note_failure(state.watch, call)
+
+
+def on_step(state: State, event: Event, calls: Sequence[Call], verdict: Verdict) -> None:
+    calls = detectors.with_failures(state.watch, calls)
+    event = replace(event, kind=Step(calls))
+    lifecycle.count_step(state.agent.life)
+    outbox.note_subagents(state.session.outbox, event)
+    requests.take_step(state.spender, event, calls)
+    _count_spend(state, event)
+    observed = detectors.observe_step(state.watch, event, questions.context_tokens(state, event))
+    tools.weigh(state.spender, calls, observed.retries)
+
+    if any(call.kind == "handback" and not call.failed for call in calls):
+        _advise(state, event, verdict)  # the agent's report ends its work, so no request follows
+    else:
+        _go_on(state, event, verdict)
+    warn(state, event, observed.findings, verdict)
+    if alert := burn_rate.alert(state.spender, questions.next_request(state)):
+        outbox.warn(state.session.outbox, event, alert, verdict)
+    _deliver_notices(state, event, verdict)
+    refresh.ask_if_due(state.policy, state.account, event, state.now, verdict)
+
+
+def on_agent_start(state: State, event: Event, verdict: Verdict) -> None:
+    _count_spend(state, event)
+    _advise(state, event, verdict)
+    if not event.gated:
+        requests.note_subagent_start(state.spender)
+        admission.reserve_first_request(state, event)  # no host lets a start be stopped
+
+
+def on_agent_end(state: State, event: Event) -> None:
+    requests.end_agent(state.spender, event)
+    outbox.end_agent(state.session.outbox, event.agent)
+    host_cost.reconcile(state.spender, event.host_cost)
+
+
+def on_turn_end(state: State, event: Event, turn: TurnEnd, verdict: Verdict) -> None:
+    pause.end_turn(state.usage)
+    requests.end_turn(state.spender, event, turn)
+    _count_spend(state, event)
+    warn(state, event, detectors.observe_tests(state.watch, event), verdict)
+    verdict.for_agent.clear()  # words for the agent would cost another request
+    if turn.continues and not event.gated:
+        admission.admit(state, event, verdict, may_wait=False)
+
+
+def on_wake(state: State, event: Event, wake: Wake, verdict: Verdict) -> None:
+    _go_on(state, event, verdict)
+    if wake.visible_to_user:
+        _deliver_notices(state, event, verdict)
+    else:
+        outbox.notify(state.session.outbox, *verdict.for_user)
+
+
+def on_sample(state: State, event: Event) -> None:
+    host_cost.reconcile(state.spender, event.host_cost)
+
+
+def on_end(state: State, event: Event, end: End) -> None:
+    lifecycle.close_in(state.session.life, event.host_pid)
+    reservations.end_process(state.spender, event.host_pid, killed=end.killed)
+    host_cost.reconcile(state.spender, event.host_cost)
+
+
+def warn(state: State, event: Event, findings: Iterable[Finding], verdict: Verdict) -> None:
+    """Give the detectors' warnings. They keep watching while they are off, and say nothing."""
+    if not state.session.life.off:
+        for finding in findings:
+            outbox.warn(state.session.outbox, event, finding, verdict)
+
+
+def _count_spend(state: State, event: Event) -> None:
+    host_cost.reconcile(state.spender, event.host_cost)
+    steps = state.agent.life.steps
+    notice = unmetered.notice(state.spender, event, steps=steps, prompts=state.session.life.prompts)
+    outbox.notify(state.session.outbox, notice)
+
+
+def _go_on(state: State, event: Event, verdict: Verdict) -> None:
+    """An agent is about to make a request: stop it, or tell it what it needs to know."""
+    if event.gated:
+        admission.lift_outdated_stop(state, event)  # the gate will do the rest
+    else:
+        admission.admit(state, event, verdict, may_wait=True)
+    if verdict.action:
+        return
+    _advise(state, event, verdict)
+    if recall := check.recall(state.spender, questions.next_request(state)):
+        outbox.warn(state.session.outbox, event, recall, verdict)
+    if verdict.action or verdict.wait == Wait.WINDOW:
+        reservations.release(state.spender)
+    elif event.can_message:
+        outbox.deliver_letters(state.session.outbox, event, verdict)
+
+
+def _advise(state: State, event: Event, verdict: Verdict) -> None:
+    """Announce the mode, and hold the agent to a pause."""
+    policy = state.policy
+    usage = state.usage
+    inputs = questions.mode_inputs(state)
+    announce.remember_wrap_up(policy, usage, inputs)
+    if state.session.life.off:
+        return
+    if event.can_message:
+        announce.announce(
+            policy, usage, event, inputs, verdict, unmetered=state.session.spend.unmetered
+        )
+        announce.suggest_a_limit(usage, event, inputs, verdict)
+    decision = modes.choose(policy, inputs)
+    pause.count_step(usage, event, decision)
+    if isinstance(event.kind, Step) and pause.has_overstayed(policy, usage, decision):
+        # A host gives up on a subagent that waits, and then nobody would be woken.
+        if policy.five_hour.resume and event.host.wakes and not event.agent:
+            verdict.wait = Wait.WINDOW
+        else:
+            verdict.wait = None
+            admission.block(state, event, pause.stop(decision, event, state.now), verdict)
+
+
+def _deliver_notices(state: State, event: Event, verdict: Verdict) -> None:
+    if event.can_message and not event.agent and verdict.wait != Wait.WINDOW:
+        outbox.deliver_notices(state.session.outbox, verdict)
+
+
+def _object_to_call(state: State, event: Event, call: Call) -> Finding | None:
+    machine = state.machine
+    finding = scope.check(state.policy, state.session.scope, machine, state.scope_root, event, call)
+    if not finding and not state.session.life.off:
+        finding = detectors.check_call(state.watch, event, call)
+    # `off` does not suspend the tripwire, which keeps an agent from raising its own ceiling.
+    if not finding and machine and tripwire.may_concern_orstrum(call, event.cwd):
+        finding = tripwire.check(call, event.cwd, machine.own_files(), machine.home)
+    finding = finding or tools.deny(state.spender, call)
+    if not finding and not event.gated:
+        finding = admission.promise_subagent(state, event, call)
+    return finding

@@ -1,0 +1,138 @@
+"""The user's overrides: `allow`, `off`, `on` and `reload`."""
+
+from orstrum.core import detectors, lifecycle, stops
+from orstrum.core.access import scope
+from orstrum.core.ceilings import allowances, check, host_cost, tools
+from orstrum.core.decide import questions
+from orstrum.core.model.audit import AuditEvent, AuditType
+from orstrum.core.model.ceiling import Ceiling, CeilingKey
+from orstrum.core.model.policy import Policy
+from orstrum.core.model.text import dollars, plain
+from orstrum.core.model.verdict import Block
+from orstrum.core.model.window import Mode
+from orstrum.core.state import State
+from orstrum.core.usage import announce, pause
+from orstrum.errors import OrstrumError
+
+
+def allow(state: State, amount: int | None) -> AuditEvent:
+    """Lift the latest stop or denial. `state` is that of the agent at which it was aimed."""
+    block = state.session.stops.current or state.session.stops.latest
+    if block and block.allowance:
+        if amount is None:
+            raise OrstrumError(f"{block.key} was reached, so say how many dollars to add: allow 5")
+        done = _raise(state, _ceiling_behind(state, block), amount)
+    elif amount is not None:
+        return _raise(state, _tightest_ceiling(state), amount)  # ahead of any stop
+    elif block:
+        done = AuditEvent(AuditType.OVERRIDE, "allow", _lift(state, block), {"key": block.key})
+    else:
+        raise OrstrumError("Nothing in this session is stopped or denied.")
+    stops.forget(state.session.stops)
+    return done
+
+
+def switch(state: State, *, off: bool) -> AuditEvent:
+    if off and (watched := state.policy.watched_by_system()):
+        raise _set_by_system(", ".join(watched), "off")
+    lifecycle.switch(state.session.life, off=off)
+    if off:
+        did = "Modes and detectors are off for this session. Ceilings and scope still hold."
+        return AuditEvent(AuditType.OVERRIDE, "off", did)
+    announce.forget_mode(state.usage)
+    detectors.hear_user(state.watch)
+    return AuditEvent(AuditType.OVERRIDE, "on", "Modes and detectors are on for this session.")
+
+
+def adopt_policy(state: State, before: Policy) -> None:
+    """The session has been pinned anew, from `before` to `state.policy`."""
+    if state.policy.watched_by_system():  # the system's policy may be newer than the `off`
+        lifecycle.switch(state.session.life, off=False)
+    if before.prices != state.policy.prices:
+        host_cost.forget_prices(state.session.spend)
+
+
+def reload(state: State, before: Policy) -> AuditEvent:
+    after = state.policy
+    did = "The policy is unchanged." if before == after else "The edited policy now applies."
+    stop = state.session.stops.current
+    if stop and stop.allowance and not check.still_binds(state.spender, stop.allowance):
+        stops.forget(state.session.stops)
+        did += " The next prompt is judged by the new ceiling."
+    newly_resuming = after.five_hour.resume and not before.five_hour.resume
+    if newly_resuming and state.agent.usage.told == Mode.PAUSE:
+        # Only the end of a turn can start the wait, and that prompt must not count as stepping in.
+        pause.forget(state.usage)
+        did += " If the agent has stopped already, send it one prompt to be woken from this pause."
+    return AuditEvent(AuditType.OVERRIDE, "reload", did)
+
+
+def _lift(state: State, block: Block) -> str:
+    key = block.key
+    setting = "loop.block_ignored" if key.startswith("loop.") else key
+    if block.subject == scope.BY_SYSTEM or setting in state.policy.watched_by_system():
+        raise _set_by_system(setting, "allow")
+    if key == pause.ENFORCE:
+        pause.waive(state.usage)
+        return "This pause is no longer enforced."
+    if key.startswith("scope."):
+        scope.let_in(state.session.scope, block.subject)
+        return f"The call that {key} denied is allowed for the rest of this session."
+    if key.startswith("loop."):
+        detectors.lift_denial(state.watch)
+        return "The loop denial is lifted."
+    if key == "policy":
+        raise OrstrumError("Prompts are refused until the policy is fixed. See orstrum doctor.")
+    raise OrstrumError("Nothing in this session is stopped or denied.")
+
+
+def _ceiling_behind(state: State, block: Block) -> Ceiling:
+    if block.key == CeilingKey.TOOL:
+        ceiling = tools.ceiling_of(state.spender, block.subject)
+    else:
+        parent = block.allowance.parent if block.allowance else ""
+        ceiling = allowances.find(state.spender, block.key, parent)
+    if ceiling is None:
+        raise OrstrumError(f"This session no longer has {block.key}. Send a prompt to go on.")
+    return ceiling
+
+
+def _tightest_ceiling(state: State) -> Ceiling:
+    standing = [each for each in questions.next_request(state) if each.key.stops_session]
+    tightest = min(standing, key=lambda each: each.ceiling - each.spent, default=None)
+    ceiling = tightest and allowances.find(state.spender, tightest.key, tightest.parent)
+    if not ceiling:
+        raise OrstrumError(
+            f"This session has no {CeilingKey.SESSION} to add to. Run allow without an amount."
+        )
+    return ceiling
+
+
+def _raise(state: State, ceiling: Ceiling, amount: int) -> AuditEvent:
+    before = allowances.limit(state.spender, ceiling)
+    if ceiling.at_most is not None:
+        amount = min(amount, ceiling.at_most - before)
+    if amount <= 0:
+        raise _set_by_system(ceiling.key, "allow")
+    state.book.raise_by(ceiling, amount)
+    limit = before + amount
+
+    did = f"Added {dollars(amount)} to {ceiling.key}"
+    if ceiling.key == CeilingKey.TOOL:
+        did += f" for {plain(ceiling.scope.name)}"
+    else:
+        did += f", which is now {dollars(limit)}"
+    if ceiling.period:
+        did += f" for all sessions until the {ceiling.period.kind} ends"
+    if limit == ceiling.at_most:
+        did += ", the most that the system's policy permits"
+    inputs = {"key": ceiling.key, "added": amount}
+    reason = f"{did}. Send a prompt to go on."
+    return AuditEvent(AuditType.OVERRIDE, "allow", reason, inputs, ceiling=limit)
+
+
+def _set_by_system(keys: str, command: str) -> OrstrumError:
+    return OrstrumError(
+        f"The system's policy sets {keys}, and {command} cannot loosen it. Ask this machine's"
+        " administrator."
+    )

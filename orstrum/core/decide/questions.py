@@ -1,0 +1,112 @@
+"""What can be asked about a session. A question changes nothing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from orstrum.core import detectors, stops
+from orstrum.core.ceilings import allowances, check, estimates, reservations, tools
+from orstrum.core.model.ceiling import MACHINE, Allowance, CeilingKey
+from orstrum.core.model.event import Event
+from orstrum.core.model.reservation import Stage
+from orstrum.core.model.verdict import Block, Finding
+from orstrum.core.state import State
+from orstrum.core.usage import announce, modes, windows
+from orstrum.core.usage.modes import ModeDecision, ModeInputs
+
+
+def next_request(state: State) -> list[Allowance]:
+    """The agent's next request, set against each ceiling that covers it."""
+    spender = state.spender
+    if not any(allowances.ceilings(spender)):
+        return []
+    return allowances.of_next_request(spender, estimates.of_next_request(spender))
+
+
+def mode_inputs(state: State, *, more_spend: int = 0) -> ModeInputs:
+    """All that decides the agent's mode now, or would after `more_spend`."""
+    policy = state.policy
+    spender = state.spender
+    plan = windows.of_plan(policy, state.usage, state.ledger, state.now)
+    five_hours = [plan.pop("five_hour")] if "five_hour" in plan else []
+    weeks = [each for each in plan.values() if windows.covers(each, spender.model)]
+    if policy.budget.is_set:
+        unrecorded = reservations.settled_nanos(spender, MACHINE) + more_spend
+        weeks += windows.metered_week(policy, state.ledger, unrecorded, state.now)
+        five_hours += windows.metered_five_hours(policy, state.ledger, unrecorded, state.now)
+    standing = [replace(each, spent=each.spent + more_spend) for each in next_request(state)]
+    return ModeInputs(
+        now=state.now,
+        weeks=weeks,
+        five_hours=five_hours,
+        allowances=standing,
+        usual=estimates.of_next_request(spender).usual_nanos if standing else 0,
+        closing=announce.is_wrapping_up(state.usage, standing),
+    )
+
+
+def mode(state: State) -> ModeDecision:
+    return modes.choose(state.policy, mode_inputs(state))
+
+
+def needs_last_response(state: State) -> bool:
+    """Whether the next decision could hang on responses that are still held at their estimates."""
+    spender = state.spender
+    if not (state.policy.limits_spend or state.ancestors) or spender.session.unmetered:
+        return False
+    if not estimates.of_next_request(spender).usual_nanos:
+        return True
+    unsettled = reservations.of_agent(spender, Stage.IN_FLIGHT, Stage.ANSWERED)
+    inputs = mode_inputs(state, more_spend=sum(entry.nanos for entry in unsettled))
+    return inputs.closing or modes.choose(state.policy, inputs).mode != state.agent.usage.told
+
+
+def standing_stop(state: State, event: Event) -> Finding | None:
+    """An earlier stop that still applies to this event."""
+    spender = state.spender
+    for stop in _stops_at_ceilings(state):
+        if stop.allowance and check.still_binds(spender, stop.allowance):
+            return check.repeat(spender, stop, stop.allowance, afresh=event.by_user)
+    return stops.halt(state.session.stops, event)
+
+
+def context_tokens(state: State, event: Event) -> int:
+    if event.context_tokens:
+        return event.context_tokens
+    recent = estimates.recent_requests(state.spender)
+    if not recent:
+        return 0
+    return recent[-1].context or recent[-1].prompt
+
+
+def deniable_for_agent(state: State) -> list[str]:
+    """The tools, or patterns of tools, whose next call by this agent could be denied."""
+    patterns = tools.deniable(state.spender)
+    if not state.session.life.off:
+        patterns += detectors.deniable(state.watch)
+    return sorted(set(patterns))
+
+
+def deniable_for_session(state: State) -> list[str]:
+    """The tools whose calls Orstrum must see before they run, whichever agent makes them."""
+    session = state.session
+    host = state.host
+    is_stopped = bool(session.stops.current or session.stops.halted)
+    # Where no hook can end a turn, a stop is made to hold by denying every call.
+    if state.policy.scope.is_set or (is_stopped and (host.requests_after_stop or host.unstoppable)):
+        return ["*"]
+    patterns = [tool for each in session.deniable.values() for tool in each]
+    if not session.life.gated and any(allowances.ceilings(state.spender)):
+        patterns += host.agent_tools
+    return patterns
+
+
+def _stops_at_ceilings(state: State) -> Iterator[Block]:
+    """The session's own stop, and that of any session which has started it."""
+    own = state.session.stops.current
+    if own and stops.outlasts_turn(own):
+        yield own
+    for ancestor in state.ancestors:
+        theirs = ancestor.state.stops.current
+        if theirs and theirs.allowance and theirs.key == CeilingKey.SESSION:
+            owner = theirs.allowance.parent or ancestor.id
+            yield replace(theirs, allowance=replace(theirs.allowance, parent=owner))

@@ -1,0 +1,64 @@
+"""When a session began and ended, and what its agents are."""
+
+from dataclasses import dataclass, field
+
+from orstrum.core.model.event import Event, Origin
+
+MAX_PROCESSES = 3  # one that was killed may never be seen to end
+
+
+@dataclass
+class SessionLife:
+    started_at: float = 0
+    forked_at: float = 0  # requests before this are the original's
+    processes: list[int] = field(default_factory=list)  # of the host, that have the session open
+    ended: bool = False
+    gated: bool = False  # its host holds each request for Orstrum
+    prompts: int = 0  # how often the user has spoken
+    off: bool = False  # the user has suspended its modes and detectors
+
+
+@dataclass
+class AgentLife:
+    model: str = ""
+    steps: int = 0
+
+
+def meet(life: SessionLife, origin: Origin | None, now: float) -> None:
+    life.started_at = life.started_at or now
+    if now < life.forked_at:
+        life.forked_at = 0  # the clock was set back, so time no longer tells copies from new spend
+    if origin == Origin.FORK:
+        life.forked_at = now
+
+
+def open_in(life: SessionLife, event: Event) -> None:
+    others = [pid for pid in life.processes[-MAX_PROCESSES:] if pid != event.host_pid]
+    life.processes = [*others, event.host_pid]
+    life.gated = event.gated
+    life.ended = False
+
+
+def close_in(life: SessionLife, host_pid: int) -> None:
+    """A session can be open in two terminals, and has not ended until it has in both."""
+    life.processes = [pid for pid in life.processes if pid != host_pid]
+    life.ended = not life.processes
+
+
+def hear_user(life: SessionLife) -> None:
+    life.prompts += 1
+
+
+def switch(life: SessionLife, *, off: bool) -> None:
+    life.off = off
+
+
+def count_step(agent: AgentLife) -> None:
+    agent.steps += 1
+
+
+def take_model(agent: AgentLife, model: str) -> bool:
+    """Note the agent's model, and say whether it has left another for it."""
+    switched = bool(model and agent.model and model != agent.model)
+    agent.model = model or agent.model
+    return switched

@@ -1,0 +1,113 @@
+"""The one kind of ceiling: an amount, for a scope, in a period."""
+
+from dataclasses import dataclass
+
+from orstrum.core.model.enums import StrEnum
+
+
+class CeilingKey(StrEnum):
+    """The policy key that sets a ceiling."""
+
+    SESSION = "ceilings.session_usd"
+    SUBAGENT = "ceilings.subagent_usd"
+    TOOL = "ceilings.tool_usd"
+    DAY = "ceilings.day_usd"
+    WEEK = "ceilings.week_usd"
+    MONTH = "ceilings.month_usd"
+    PROJECT_DAY = "ceilings.project.day_usd"
+    PROJECT_WEEK = "ceilings.project.week_usd"
+    PROJECT_MONTH = "ceilings.project.month_usd"
+
+    @property
+    def label(self) -> str:
+        """The ceiling's name in the line and in messages, such as "project day"."""
+        return self.name.lower().replace("_", " ")
+
+    @property
+    def stops_session(self) -> bool:
+        """Whether every agent of the session stops at this ceiling, and stays stopped."""
+        return self not in (CeilingKey.SUBAGENT, CeilingKey.TOOL)
+
+
+class ScopeKind(StrEnum):
+    MACHINE = "machine"
+    PROJECT = "project"
+    SESSION = "session"  # with its subagents and its children
+    SUBAGENT = "subagent"
+    TOOL = "tool"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Whose spend counts against a ceiling."""
+
+    kind: ScopeKind
+    owner: str = ""  # the project's root or the session's id
+    name: str = ""  # the subagent or the tool, within that session
+
+
+MACHINE = Scope(ScopeKind.MACHINE)
+
+
+class PeriodKind(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+
+
+@dataclass(frozen=True)
+class Period:
+    kind: PeriodKind
+    starts_at: float
+    ends_at: float
+
+    def share_passed(self, now: float) -> float:
+        return (now - self.starts_at) / (self.ends_at - self.starts_at)
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    key: CeilingKey
+    scope: Scope
+    nanos: int  # as the policy sets it, without what `allow` has added
+    period: Period | None = None  # None for a ceiling that lasts as long as its scope
+    at_most: int | None = None  # the system's amount, which `allow` cannot pass
+
+    @property
+    def since(self) -> float:
+        return self.period.starts_at if self.period else 0
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """All that decides whether one more request fits under one ceiling.
+
+    The audit trail stores these fields by name, and `audit verify` decides again from them.
+    """
+
+    key: CeilingKey
+    ceiling: int  # with what `allow` has added
+    spent: int
+    reserved: int  # for requests whose real cost is not known yet
+    estimate: int
+    pending: int = 0  # the part of `reserved` that other agents will soon settle
+    guessed: bool = False  # the estimate is the default, since nothing better is known
+    period: Period | None = None
+    parent: str = ""  # the session whose ceiling this is, if it is not this session's
+
+    @property
+    def room(self) -> int:
+        return self.ceiling - self.spent - self.reserved
+
+    def fits(self, requests: int = 1) -> bool:
+        if self.guessed and not (self.spent or self.reserved):
+            return self.room > 0
+        return self.room > 0 and requests * self.estimate <= self.room
+
+    def may_fit_later(self) -> bool:
+        """Whether the request would fit if other agents' reservations cost nothing after all."""
+        reserved = self.reserved - self.pending
+        alone = Allowance(
+            self.key, self.ceiling, self.spent, reserved, self.estimate, 0, self.guessed
+        )
+        return alone.fits()

@@ -1,0 +1,196 @@
+"""What a host tells Orstrum, in no host's words."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from datetime import timezone, tzinfo
+
+from orstrum.core.model.call import Call
+from orstrum.core.model.enums import StrEnum
+from orstrum.core.model.request import Request
+from orstrum.core.model.traits import Traits
+from orstrum.core.model.window import Billing, UsageReport
+
+
+class Origin(StrEnum):
+    STARTUP = "startup"
+    NEW = "new"  # like a startup, on a host whose first prompt can overtake it
+    RESUME = "resume"
+    CLEAR = "clear"
+    FORK = "fork"
+    COMPACT = "compact"
+
+
+@dataclass(frozen=True)
+class Start:
+    """A session starts or resumes, or has been cleared, forked or compacted."""
+
+    origin: Origin = Origin.STARTUP
+    cache_warm: bool = False  # the history that the session carries is still cached
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A prompt or a notification is about to reach the model."""
+
+    text: str = ""  # the rules may read it, and must never store it
+    by_user: bool = False
+    command: str = ""  # its words after `orstrum`, if it may be a command
+    by_host: bool = False  # the host has started another turn by itself, for a goal or autopilot
+    task: str = ""  # the background task whose end the prompt announces
+    task_output: str = ""  # the file that holds that task's output
+    running: Sequence[str] | None = None  # the subagents at work, where the host lists them
+
+
+@dataclass(frozen=True)
+class Command:
+    """The user has typed an orstrum command at the prompt."""
+
+    arguments: str
+
+
+@dataclass(frozen=True)
+class BeforeRequest:
+    """An agent is about to make a model request, and the host waits for Orstrum's answer."""
+
+    may_wait: bool = True  # false once the host cannot be held any longer
+    carries_history: bool = False  # the request holds more than one prompt, as a fork's first does
+    earlier_session: str = ""  # where a subagent that has outlived a clear made its last request
+
+
+@dataclass(frozen=True)
+class Response:
+    """The request that `BeforeRequest` allowed is over."""
+
+    usage: Request | None  # None where it failed or was interrupted
+
+
+@dataclass(frozen=True)
+class BeforeCall:
+    """One call is about to run."""
+
+    call: Call | None  # None where the host only asks whether a stop holds
+
+
+@dataclass(frozen=True)
+class CallFailed:
+    """One call has failed, on a host whose steps do not say so."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class Step:
+    """The calls of one response have run, and the next request is about to be made."""
+
+    calls: Sequence[Call]
+
+
+@dataclass(frozen=True)
+class AgentStart:
+    pass
+
+
+@dataclass(frozen=True)
+class AgentEnd:
+    pass
+
+
+@dataclass(frozen=True)
+class TurnEnd:
+    continues: bool = False  # another hook, or a goal, will keep the agent working
+    rate_limited: bool = False  # the provider's refusal ended the turn
+    running: Sequence[str] | None = None  # the subagents at work, where the host lists them
+
+
+@dataclass(frozen=True)
+class End:
+    killed: bool = False  # the host's process is gone without a word
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Only news of usage or spend."""
+
+
+@dataclass(frozen=True)
+class Wake:
+    """A wait for the five-hour window is over."""
+
+    visible_to_user: bool = True
+
+
+Kind = (
+    Start
+    | Prompt
+    | Command
+    | BeforeRequest
+    | Response
+    | BeforeCall
+    | CallFailed
+    | Step
+    | AgentStart
+    | AgentEnd
+    | TurnEnd
+    | End
+    | Sample
+    | Wake
+)
+
+
+@dataclass(frozen=True)
+class HostCost:
+    """The host's own running totals, which include requests that no transcript holds."""
+
+    nanos: int
+    agent_nanos: Mapping[str, int]
+
+
+@dataclass
+class Event:
+    """What has happened (`kind`), to whom, and the news that the host sent along with it."""
+
+    host: Traits
+    name: str  # the host's name for the event
+    kind: Kind
+    session: str
+    _: KW_ONLY
+    agent: str = ""  # empty for the main agent
+    account: str = ""  # the host's config directory; readings are shared within one
+    directory: str = ""  # where the session started
+    cwd: str = ""
+    zone: tzinfo = timezone.utc
+    host_pid: int = 0
+    gated: bool = False  # the host sends `BeforeRequest` and `Response` for every request
+    lingering: bool = False  # the hook's variables may be left over in a host's shared process
+    can_message: bool = True  # false where the reply can refuse, and can say nothing else
+    can_refresh: bool = False  # the host's own program can be asked for this account's usage
+    transcript: str = ""  # the file that holds this agent's requests
+    marker: str = ""  # text that a lagging transcript holds once it has caught up with this event
+
+    model: str = ""
+    billing: Billing = Billing.UNKNOWN
+    context_tokens: int = 0
+    reports: Sequence[UsageReport] = ()
+    requests: Sequence[Request] = ()  # spend that the event itself states
+    host_cost: HostCost | None = None
+    missed: Sequence[Call] = ()  # earlier calls that failed, for which the host sent no event
+    unmeasured: str = ""  # why this session's spend can never be seen, and what the user can do
+    notice: str = ""  # for the user, about the set-up
+
+    @property
+    def calls(self) -> Sequence[Call]:
+        match self.kind:
+            case Step(calls):
+                return calls
+            case BeforeCall(call) | CallFailed(call) if call:
+                return [call]
+        return ()
+
+    @property
+    def by_user(self) -> bool:
+        """Whether a person has just spoken to the main agent."""
+        return isinstance(self.kind, Prompt) and self.kind.by_user and not self.agent
+
+    @property
+    def origin(self) -> Origin | None:
+        return self.kind.origin if isinstance(self.kind, Start) else None

@@ -1,0 +1,36 @@
+"""One entry in the book of reservations, which all sessions share."""
+
+from dataclasses import dataclass
+
+from orstrum.core.model.ceiling import Scope
+from orstrum.core.model.enums import StrEnum
+
+
+class Stage(StrEnum):
+    PROMISED = "promised"  # for the first request of a subagent that is about to start
+    IN_FLIGHT = "in_flight"  # the request has been allowed
+    ANSWERED = "answered"  # its response has come, and its cost is still the estimate
+    SETTLED = "settled"  # its real cost is known, and the ledger does not hold it yet
+    ABANDONED = "abandoned"  # its host was killed, and the provider may have charged for it
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """Money that is held for one request, from when it is allowed until the ledger holds it."""
+
+    session: str
+    agent: str
+    scopes: tuple[Scope, ...]  # every scope in which the request counts
+    stage: Stage
+    nanos: int
+    at: float  # when it reached this stage
+    # The request is its agent's n-th, so the ledger holds it once it has n requests of that agent.
+    ordinal: int = 0
+    call: str = ""  # of a promise: the call that starts the subagent
+    guessed: bool = False  # `nanos` is the default estimate
+    gated: bool = False  # the host will say when the response has come
+    host_pid: int = 0
+
+    @property
+    def identity(self) -> tuple[str, str, int, str]:
+        return self.session, self.agent, self.ordinal, self.call

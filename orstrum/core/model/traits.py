@@ -1,0 +1,21 @@
+"""What a host can do, as far as a rule or a message depends on it."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+
+
+@dataclass(frozen=True)
+class Traits:
+    name: str
+    _: KW_ONLY
+    command: str = "orstrum"  # how a user runs an orstrum command from the prompt
+    sources: Sequence[str] = ()  # of usage readings
+    agent_tools: Sequence[str] = ()  # the tools that start a subagent or continue one
+    reports_refusals: bool = False  # a denied call is in its response's step
+    transcript_lags: bool = False  # a step can come before its response is on disk
+    requests_after_stop: int = 0  # made before a stop takes hold
+    wakes: bool = False  # a paused session can be woken
+    hides_subagents: bool = False  # what their hooks say does not reach the user
+    spend_per_turn: bool = False  # one sum when a turn ends, whoever spent it on what
+    unmetered: str = ""  # the kind of its sessions, if any, that shows no spend at all
+    unstoppable: str = ""  # the kind of its agents, if any, that no hook can halt

@@ -1,0 +1,100 @@
+"""What the rules find, and what Orstrum answers."""
+
+from dataclasses import KW_ONLY, asdict, dataclass, field
+
+from orstrum.core.model.audit import AuditEvent, AuditType
+from orstrum.core.model.ceiling import Allowance
+from orstrum.core.model.enums import StrEnum
+
+
+class Action(StrEnum):
+    WARN = "warn"
+    ASK = "ask"  # put the call to the user
+    DENY = "deny"
+    STOP = "stop"  # refuse the prompt or the request, or end the turn
+
+
+class Wait(StrEnum):
+    """What an agent is held back for."""
+
+    WINDOW = "window"  # the five-hour window must reopen
+    RESERVATIONS = "reservations"  # other agents' requests must settle
+
+
+AUDIT_TYPES = {
+    Action.WARN: AuditType.WARNING,
+    Action.ASK: AuditType.DENIAL,
+    Action.DENY: AuditType.DENIAL,
+    Action.STOP: AuditType.STOP,
+}
+
+
+@dataclass
+class Finding:
+    """A rule's objection.
+
+    `text` is shown to agent and user and may quote evidence. `reason` and `figures` are stored,
+    so they hold nothing from a prompt, a command, a file or an output.
+    """
+
+    kind: str
+    action: Action
+    text: str
+    _: KW_ONLY
+    reason: str
+    key: str  # the policy key behind the finding, such as "loop.failing_edits"
+    figures: dict[str, object] = field(default_factory=dict)
+    call_id: str = ""
+    allowance: Allowance | None = None  # of the ceiling that the finding is about
+    subject: str = ""  # what `allow` would let through: a tool, or the digest of a path
+    held: bool = False  # it repeats a stop that was made earlier
+
+    def for_audit(self) -> AuditEvent:
+        inputs = {"kind": self.kind, "key": self.key, **self.figures}
+        event = AuditEvent(AUDIT_TYPES[self.action], self.action, self.reason, inputs)
+        if self.held:
+            inputs["held"] = True
+        if self.allowance:
+            inputs |= asdict(self.allowance)
+            event.total = self.allowance.spent
+            event.ceiling = self.allowance.ceiling
+        return event
+
+
+@dataclass(frozen=True)
+class Block:
+    """A stop or denial, as `allow` and `status` need it."""
+
+    key: str
+    reason: str
+    agent: str = ""
+    subject: str = ""
+    allowance: Allowance | None = None
+    prompts: int = 0  # how often the user had spoken by then
+
+
+@dataclass
+class Verdict:
+    action: Action | None = None  # with none, work goes on
+    reason: str = ""
+    wait: Wait | None = None
+    exit_code: int = 0  # of a command
+    stop_ignored: bool = False  # a call has run in spite of this stop
+    refresh_usage: bool = False  # it is time to ask the host's program for the account's usage
+    for_agent: list[str] = field(default_factory=list)
+    for_user: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    audit: list[AuditEvent] = field(default_factory=list)
+
+    def add(self, finding: Finding) -> None:
+        self.findings.append(finding)
+        self.audit.append(finding.for_audit())
+        text = finding.text
+        if not text.startswith("Orstrum"):
+            text = f"Orstrum: {text}"
+        if finding.action == Action.WARN:
+            self.for_agent.append(text)
+            self.for_user.append(text)
+        else:
+            self.action = finding.action
+            self.reason = text

@@ -1,0 +1,118 @@
+"""What hooks/bridge.js passes on, and what it is answered.
+
+The bridge holds each request for Orstrum. It also gives Claude Code's own figures: with its own
+events, and to the command hooks in a variable that they inherit.
+"""
+
+import json
+from collections.abc import Mapping
+
+from orstrum.core.model.event import BeforeRequest, Event, HostCost, Response
+from orstrum.core.model.units import nanos
+from orstrum.core.model.verdict import Verdict
+from orstrum.core.model.window import Billing
+from orstrum.hosts.claude import readings
+from orstrum.hosts.common import anthropic, jsonl
+from orstrum.hosts.common.fields import amount, epoch, name, table, tables, text
+from orstrum.hosts.contract import Json
+
+VARIABLE = "ORSTRUM_HOST_USAGE"
+COMMAND = "command.run"
+BEFORE_REQUEST = "turn.step"
+RESPONSE = "turn.step.end"
+EVENTS = (COMMAND, BEFORE_REQUEST, RESPONSE)
+
+# Only whether these are set is looked at, never what they hold.
+API_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+CLOUD_VARIABLES = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+PLAN_SIGN_INS = ("claude.ai", "oauth-token")
+MACHINE_ORIGINS = ("scheduled-trigger", "peer", "peer-send-message", "auto-continuation", "plugin")
+AT_WORK = ("pending", "running", "waiting")
+FRESH_MESSAGES = 2  # a new subagent's prompt, and what the host puts before it
+
+
+def figures(payload: Json, variables: Mapping[str, str]) -> Json:
+    if "figures" in payload:
+        return table(payload["figures"])
+    try:
+        return table(json.loads(variables.get(VARIABLE, "{}")))
+    except jsonl.UNREADABLE:
+        return {}
+
+
+def of_session(figures: Json, session: str) -> Json:
+    """After /clear, and in a session that another one started, the figures are not its own."""
+    return figures if figures.get("sessionId") == session else {}
+
+
+def add_news(event: Event, figures: Json, variables: Mapping[str, str], now: float) -> None:
+    """Add what the bridge has passed on, or failing that, what the variables show."""
+    sign_in = text(figures.get("signIn"))
+    event.billing = _billing(sign_in, variables)
+    # Only a stored sign-in can be asked for its usage.
+    if sign_in:
+        is_stored = sign_in == "claude.ai"
+    else:
+        is_stored = event.billing != Billing.API and "CLAUDE_CODE_OAUTH_TOKEN" not in variables
+    event.can_refresh = is_stored and bool(event.host_pid)
+
+    figures = of_session(figures, event.session)
+    event.gated = figures.get("gate") is True
+    if at := epoch(figures.get("respondedAt")):
+        event.reports = [readings.from_bridge(figures.get("rateLimits"), min(at, now))]
+    if not event.agent:
+        event.model = event.model or name(figures.get("model"))
+        event.context_tokens = int(amount(table(figures.get("context")).get("tokens")))
+    if "cost" in figures:
+        agents = {
+            name(a.get("id")): nanos(amount(a.get("usd"))) for a in tables(figures.get("agents"))
+        }
+        event.host_cost = HostCost(nanos(amount(table(figures.get("cost")).get("usd"))), agents)
+
+
+def running_agents(figures: Json) -> list[str] | None:
+    """Only at a prompt is the bridge's list newer than every subagent."""
+    if "agents" not in figures:
+        return None
+    return [
+        name(each.get("id")) for each in tables(figures["agents"]) if each.get("status") in AT_WORK
+    ]
+
+
+def is_machine_prompt(figures: Json) -> bool:
+    return figures.get("promptOrigin") in MACHINE_ORIGINS
+
+
+def before_request(payload: Json) -> BeforeRequest:
+    return BeforeRequest(
+        carries_history=amount(payload.get("message_count")) > FRESH_MESSAGES,
+        earlier_session=name(payload.get("earlier_session")),
+    )
+
+
+def response(payload: Json) -> Response:
+    usage = table(payload.get("usage"))
+    if not usage:
+        return Response(None)
+    # The bridge gives the cache's lifetimes beside the other counts, and the API one level down.
+    return Response(
+        anthropic.requests(name(usage.get("model")), {"cache_creation": usage, **usage})[0]
+    )
+
+
+def reply(event: Event, verdict: Verdict) -> Json:
+    if event.name == COMMAND:
+        fence = "`" * 8  # the text is rendered as Markdown, and holds names that are not ours
+        body = verdict.reason.replace(fence, " ".join(fence))
+        return {"text": f"\n{fence}text\n{body}\n{fence}", "exitCode": verdict.exit_code}
+    if verdict.action:
+        return {"stopReason": verdict.reason}
+    return {"wait": True} if verdict.wait else {}
+
+
+def _billing(sign_in: str, variables: Mapping[str, str]) -> Billing:
+    if sign_in:
+        return Billing.PLAN if sign_in in PLAN_SIGN_INS else Billing.API
+    has_key = any(variable in variables for variable in API_VARIABLES)
+    in_cloud = any(variables.get(each, "").lower() in ("1", "true") for each in CLOUD_VARIABLES)
+    return Billing.API if has_key or in_cloud else Billing.UNKNOWN

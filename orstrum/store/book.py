@@ -1,0 +1,57 @@
+"""The book of reservations, and what `allow` has added to ceilings. All sessions share both."""
+
+from collections.abc import Sequence
+
+from pydantic import TypeAdapter
+
+from orstrum.core.model.ceiling import Ceiling
+from orstrum.core.model.reservation import Reservation
+from orstrum.store import records
+from orstrum.store.database import Database, storable
+
+_RESERVATION = TypeAdapter(Reservation)
+_SAME_CEILING = "key = ? AND owner = ? AND name = ? AND since = ?"
+
+
+class StoredBook:
+    """It keeps what it has read, so make one for each transaction."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._entries: dict[tuple[object, ...], Reservation] | None = None
+
+    def entries(self) -> Sequence[Reservation]:
+        return list(self._loaded().values())
+
+    def put(self, entry: Reservation) -> None:
+        self._loaded()[entry.identity] = entry
+        row = (*entry.identity, records.dump(_RESERVATION, entry))
+        self._db.execute("INSERT OR REPLACE INTO reservations VALUES (?, ?, ?, ?, ?)", row)
+
+    def remove(self, entry: Reservation) -> None:
+        self._loaded().pop(entry.identity, None)
+        self._db.execute(
+            "DELETE FROM reservations WHERE session = ? AND agent = ? AND ordinal = ? AND call = ?",
+            entry.identity,
+        )
+
+    def raised(self, ceiling: Ceiling) -> int:
+        query = f"SELECT nanos FROM raises WHERE {_SAME_CEILING}"
+        row = self._db.execute(query, _identity(ceiling)).fetchone()
+        return int(row[0]) if row else 0
+
+    def raise_by(self, ceiling: Ceiling, nanos: int) -> None:
+        row = (*_identity(ceiling), self.raised(ceiling) + nanos)
+        self._db.execute("INSERT OR REPLACE INTO raises VALUES (?, ?, ?, ?, ?)", row)
+
+    def _loaded(self) -> dict[tuple[object, ...], Reservation]:
+        if self._entries is None:
+            rows = self._db.execute("SELECT entry FROM reservations")
+            entries = (records.load(_RESERVATION, text) for (text,) in rows)
+            self._entries = {entry.identity: entry for entry in entries}
+        return self._entries
+
+
+def _identity(ceiling: Ceiling) -> tuple[str, str, str, float]:
+    scope = ceiling.scope
+    return ceiling.key.value, storable(scope.owner), scope.name, ceiling.since
