@@ -35,9 +35,10 @@ def of_next_request(spender: Spender) -> Estimate:
         return _from_recent(spender, recent)
     if spender.session.unmetered:
         return Estimate(0)
-    if spender.agent.history_tokens:
-        return _from_history(spender)
     first = of_first_request(spender, spender.model, for_subagent=bool(spender.agent_id))
+    if spender.agent.history_tokens:
+        # A request that carries a history costs no less than one that starts afresh.
+        return Estimate(max(_cost_of_history(spender), 0 if first.guessed else first.next_nanos))
     if first.guessed or spender.agent.added_tokens < NOTICEABLE_TOKENS:
         return first
     prompt = Request(spender.model, cache_write=spender.agent.added_tokens)
@@ -69,7 +70,7 @@ def recent_requests(spender: Spender) -> list[Request]:
     return recent
 
 
-def _from_history(spender: Spender) -> Estimate:
+def _cost_of_history(spender: Spender) -> int:
     """A fork's or a resumed session's first request carries what has been said so far."""
     agent = spender.agent
     request = Request(spender.model, output=FIRST_OUTPUT_TOKENS, cache_write=agent.added_tokens)
@@ -77,7 +78,7 @@ def _from_history(spender: Spender) -> Estimate:
         request.cache_read = agent.history_tokens
     else:
         request.cache_write += agent.history_tokens
-    return Estimate(_cost(spender, request))
+    return _cost(spender, request)
 
 
 def _from_recent(spender: Spender, recent: list[Request]) -> Estimate:
