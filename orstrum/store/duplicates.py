@@ -30,10 +30,12 @@ def merged(old: Request, new: Request) -> Request | None:
         counted = new if new.output > old.output else old
     # A hook that reads only the end of a long transcript can miss the line that sets the tier.
     tier = new.tier if old.tier is Tier.STANDARD else old.tier
+    branch = owner.branch or new.branch
     if (
         owner is old
         and counted is old
         and tier is old.tier
+        and branch == old.branch
         and new.calls.keys() <= old.calls.keys()
     ):
         return None
@@ -41,6 +43,7 @@ def merged(old: Request, new: Request) -> Request | None:
     result.calls = old.calls | new.calls
     result.plan = owner.plan
     result.tier = tier
+    result.branch = branch
     return result
 
 

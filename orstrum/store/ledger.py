@@ -152,7 +152,9 @@ class _Merger:
             self._change(key, old, fixed)
             self.has_corrected = True
         else:  # it keeps its price, which may have been its session's own
-            self.db.execute("UPDATE requests SET outdated = 0 WHERE key = ?", (key,))
+            confirm = "UPDATE requests SET outdated = 0, branch = ? WHERE key = ?"
+            self.db.execute(confirm, (fixed.branch, key))
+            was.branch = fixed.branch
             old.outdated = False
 
     def _change(self, key: str, old: Row | None, new: Request) -> None:

@@ -15,7 +15,8 @@ from orstrum.store.database import Database, storable
 SEPARATOR = "\x1f"  # between the ids, and between the tools, of a response's calls
 COLUMNS = (
     "key, agent, at, model, input, output, cache_read, cache_write, cache_write_1h, web_searches,"
-    " context, fast, us_only, side, plan, call_ids, tools, copied, tier, nanos, assumed, outdated"
+    " context, fast, us_only, side, plan, call_ids, tools, copied, tier, nanos, assumed, outdated,"
+    " branch"
 )
 INSERT = f"INSERT OR REPLACE INTO requests ({COLUMNS}) VALUES (?{',?' * COLUMNS.count(',')})"
 SELECT = f"SELECT {COLUMNS}, session, name FROM requests JOIN agents ON agents.id = agent"
@@ -65,12 +66,12 @@ def _from_columns(columns: Sequence[Any]) -> Row:
     key, _agent, at, model, *rest = columns
     input, output, cache_read, cache_write, cache_write_1h, web_searches, context, *rest = rest
     fast, us_only, side, plan, call_ids, tools, copied, tier, nanos, *rest = rest
-    _assumed, outdated, session, agent = rest
+    _assumed, outdated, branch, session, agent = rest
     request = Request(
         model, input, output, cache_read, cache_write, cache_write_1h, id=key, at=at,
         session=session, agent=agent, web_searches=web_searches, context=context, fast=bool(fast),
         us_only=bool(us_only), side=bool(side), plan=bool(plan), copied=bool(copied), nanos=nanos,
-        tier=Tier(tier),
+        tier=Tier(tier), branch=branch,
     )  # fmt: skip
     if call_ids or tools:
         request.calls = dict(zip(call_ids.split(SEPARATOR), tools.split(SEPARATOR), strict=False))
@@ -111,7 +112,7 @@ class Writer:
             source = self._price(request)
             agent = self._count(request, 1)
             flags = (+(source == "assumed"), +new.outdated)
-            written.append((key, agent, *facts(request), request.nanos, *flags))
+            written.append((key, agent, *facts(request), request.nanos, *flags, request.branch))
             if request.model:
                 priced.add((request.model, source, agent))
         self._changes.clear()

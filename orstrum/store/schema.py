@@ -84,6 +84,7 @@ MIGRATIONS = [
     """
     DROP TABLE resolutions;
     ALTER TABLE requests ADD COLUMN tier TEXT NOT NULL DEFAULT '';
+    ALTER TABLE requests ADD COLUMN branch TEXT NOT NULL DEFAULT '';
 
     -- Release 0.2.0 misread some transcripts and prices. See store/ledger.py for what follows.
     ALTER TABLE requests ADD COLUMN outdated INTEGER NOT NULL DEFAULT 0;

@@ -55,6 +55,7 @@ class Request:
     nanos: int = 0  # the cost in billionths of a dollar, once priced
     tier: Tier = Tier.STANDARD
     id_reused: bool = False  # its transcript has given this id to an earlier response too
+    branch: str = ""  # the git branch that it was made on, where its transcript says so
 
     @property
     def prompt(self) -> int:

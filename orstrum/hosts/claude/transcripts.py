@@ -24,6 +24,7 @@ RESULT = b'"type":"user","message":{"role":"user"'
 CLOUD_IDS = ("msg_bdrk_", "msg_vrtx_")  # these come without a request id, and are unique
 # The host writes these as the user's lines, and no request follows from them.
 NO_PROMPTS = ("<local-command-", "<bash-std", "[Request interrupted by user")
+NO_BRANCH = "HEAD"  # outside a repository, or on a detached commit
 OPENING_BYTES = 2**12
 AGENTS_REMEMBERED = 16
 NAMES_KEPT = 256
@@ -233,6 +234,7 @@ def _requests(record: Record, id: str, agent: str, usage: Record) -> list[Reques
         record.get("cwd"),
     )
     session = maker or holder
+    branch = _shared(record.get("gitBranch"))
     requests = anthropic.requests(model, usage)
     for index, request in enumerate(requests):
         request.id = f"{id} {index}" if index else id
@@ -240,6 +242,7 @@ def _requests(record: Record, id: str, agent: str, usage: Record) -> list[Reques
         request.session = session
         request.agent = agent
         request.project = project
+        request.branch = "" if branch == NO_BRANCH else branch
         request.certain = False
         request.copied = session != holder
     return requests

@@ -29,6 +29,7 @@ class Thread:
     id: str
     created: float
     cwd: str
+    branch: str
     session: str  # only newer versions name it
     spawned_by: str  # for a subagent
     copied_from: str  # the thread whose history it may begin with
@@ -42,6 +43,7 @@ class Thread:
             id=name(meta.get("id")),
             created=epoch(meta.get("timestamp")) or epoch(record.get("timestamp")) or 0,
             cwd=text(meta.get("cwd")),
+            branch=name(table(meta.get("git")).get("branch")),
             session=name(meta.get("session_id")),
             spawned_by=parent,
             copied_from=name(meta.get("forked_from_id")) or parent,

@@ -25,6 +25,7 @@ class _Memo:
     thread: str = ""
     session: str = ""
     project: str = ""
+    branch: str = ""
     created: float = 0
     # The threads whose history this one may begin with, nearest first, and when each was created.
     # It is emptied at the thread's first request of its own.
@@ -136,6 +137,7 @@ class _Rollout:
         named_parent = thread.session or name(record["payload"].get("parent_thread_id"))
         memo.former_session = named_parent or thread.id
         memo.project = thread.cwd
+        memo.branch = thread.branch
         memo.created = thread.created
         memo.burst_at = max(self.at, thread.created)
         if thread.copied_from:
@@ -265,6 +267,7 @@ class _Rollout:
         request.session = self.memo.session
         request.agent = self.agent
         request.project = self.memo.project
+        request.branch = self.memo.branch
         request.tier = Tier.named(self.memo.tier)
         return request
 

@@ -41,6 +41,7 @@ Totals = dict[str, dict[str, int]]  # for each model, its `COUNTS`
 @dataclass
 class _Memo:
     project: str = ""
+    branch: str = ""
     # What the last shutdown stated.
     totals: Totals = field(default_factory=dict)
     total_requests: int = 0
@@ -92,6 +93,7 @@ class _Log:
         data = record["data"]
         if kind == "session.start":
             self.memo.project = _project(data)
+            self.memo.branch = name(table(data.get("context")).get("branch"))
         elif kind == "assistant.message":
             self.memo.responses += 1
         elif kind == "session.usage_record":
@@ -120,7 +122,7 @@ class _Log:
                     # A sum of requests is no turn, and must not be priced as one long prompt.
                     request.side = True
                     request.context = 1
-        self.memo = _Memo(memo.project, totals, requests)
+        self.memo = _Memo(memo.project, memo.branch, totals, requests)
 
     def _carries_on(self, totals: Totals, requests: int) -> bool:
         """After a resume, some versions go on from the last totals and others start from zero."""
@@ -140,6 +142,7 @@ class _Log:
         request.session = self.session
         request.agent = name(record.get("agentId"))
         request.project = self.memo.project
+        request.branch = self.memo.branch
         self.extract.requests.append(request)
         return request
 
