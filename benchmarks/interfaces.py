@@ -15,13 +15,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 from unittest import mock
 
 from benchmarks.history import History
-from orstrum import hook, hosts
+from orstrum import hosts
 from orstrum.guard import Guard
 from orstrum.store import database
+from tests.support import entry
 from tests.support import hosts as stand_ins
 from tests.support.cli import ORSTRUM, write_policy
 from tests.support.session import Session
@@ -92,9 +92,9 @@ class Home:
             self.seconds[name].append(time.perf_counter() - began)
         return done.stdout
 
-    def launch(self, host: str, stream: BinaryIO) -> dict:
-        """Stands in for `hook.respond`, so that each event goes through the installed launcher."""
-        payload = json.loads(data := stream.read())
+    def launch(self, host: str, payload: dict) -> dict:
+        """Stands in for `entry.respond`, so that each event goes through the installed launcher."""
+        data = json.dumps(payload).encode()
         event = payload.get("hook_event_name", "permissionRequest")
         name = f"{host} {event}{self.remark}"
         role = "gate" if event in GATES else "hook"
@@ -116,7 +116,7 @@ class Home:
     def hooks(self, turn: int) -> None:
         session, command = self.session, f"seq {turn} 40 | tail -n 30"
         self.run(FLOOR, [sys.executable, "-c", "pass"])
-        with mock.patch.object(hook, "respond", self.launch):
+        with mock.patch.object(entry, "respond", self.launch):
             session.prompt()
             session.attempt(command=command)
             session.step("Bash", {"command": command}, "line\n" * 30, week=20, five_hour=10)
@@ -146,7 +146,7 @@ class Home:
                 other.run(command, "line\n" * 30), other.end_turn()
 
     def step(self) -> None:
-        with mock.patch.object(hook, "respond", self.launch):
+        with mock.patch.object(entry, "respond", self.launch):
             self.session.step(week=20, five_hour=10)
 
     def status_line(self, turn: int) -> None:

@@ -1,7 +1,5 @@
 """What Orstrum adds to each step of the real Claude Code, beside two hooks that do nothing."""
 
-from __future__ import annotations
-
 import random
 import statistics
 import sys
@@ -18,10 +16,11 @@ STEPS, ROUNDS = 80, 6
 SETTLE_SECONDS = 0.03  # for what a client does after its request is sent
 CEILINGS = {"session_usd": 500, "subagent_usd": 50, "tool_usd": {"WebSearch": 2, "mcp__*": "25%"}}
 POLICIES = {
-    "Orstrum": ({}, 0.9),
-    "Orstrum, ceilings set": ({"ceilings": CEILINGS}, 0.9),
-    "Orstrum, gate armed": ({"ceilings": CEILINGS, "scope": {"tools": ["Bash"]}}, 2.0),
+    "Orstrum": {},
+    "Orstrum, ceilings set": {"ceilings": CEILINGS},
+    "Orstrum, gate armed": {"ceilings": CEILINGS, "scope": {"tools": ["Bash"]}},
 }
+TARGET = 0.5  # of the idle pair
 
 
 def idle_pair(claude: Claude) -> None:
@@ -71,7 +70,7 @@ def main() -> bool:
         for claude in ways.values():
             write(claude.project / "notes.txt", "a line\n" * 100)
         idle_pair(ways["idle pair"])
-        for name, (policy, _) in POLICIES.items():
+        for name, policy in POLICIES.items():
             ways[name].orstrum("install", "claude")
             write_policy(ways[name].project, **policy)
 
@@ -84,14 +83,16 @@ def main() -> bool:
                     times[name].append(running[name].step_ms())
             for way in running.values():
                 way.finish()
+        for name in POLICIES:
+            ways[name].orstrum("uninstall")  # this ends its server
 
     bare = statistics.median(times.pop("no plugin"))
     added = {name: statistics.median(each) - bare for name, each in times.items()}
     print(f"A step with no plugin takes {bare:.1f} ms ({ROUNDS} runs of {STEPS} steps each way).")
     print(f"{'idle pair':24}+{added['idle pair']:5.1f} ms")
     held = True
-    for name, (_, target) in POLICIES.items():
+    for name in POLICIES:
         ratio = added[name] / added["idle pair"]
-        held &= ratio <= target
-        print(f"{name:24}+{added[name]:5.1f} ms  {ratio:.2f} of the idle pair (target {target})")
+        held &= ratio <= TARGET
+        print(f"{name:24}+{added[name]:5.1f} ms  {ratio:.2f} of the idle pair (target {TARGET})")
     return held

@@ -1,11 +1,24 @@
 // Holds each model request for Orstrum's answer, and passes Claude Code's own figures on: with its
 // own events, and to the command hooks in a variable that they inherit. It decides nothing.
 
+const SERVER_MS = 15000; // then the launcher repeats the event, and replaces a server that is stuck
+// A handler on other tools changes how the host runs them.
+const PLAIN_TOOLS = /^(Bash|Read|Edit|Write|Glob|Grep)$/;
+const UNIQUE_ID = /^[\w-]{16,}$/; // some gateways number their calls, and use each number again
+const GATE_FAILED =
+  "Orstrum cannot start, and a ceiling or scope is set, so the turn ends here. Run orstrum doctor.";
+
 let session = {};
+let figures = {};
+let attachment;
+let gateFlags = ""; // from the session's gate file, as the server last gave them
+let step; // the main agent's latest response, and its calls
+let sentAhead = [];
 const lastSessionOf = new Map(); // by subagent, since one can outlive a /clear
 
 // Each call on `$` is time added to a step, so what changes only between turns is asked for here.
 async function beginTurn($, promptOrigin) {
+  attachment = undefined;
   try {
     await followSession($);
     Object.assign(session, { model: await $.session.model(), promptOrigin });
@@ -24,9 +37,8 @@ async function followSession($) {
 async function publish($, subagents) {
   const { rateLimits, cost, context } = await $.session.usage();
   const agents = subagents.map(({ id, status, cost }) => ({ id, status, usd: cost?.usd }));
-  const figures = { ...session, rateLimits, cost, context, agents };
+  figures = { ...session, rateLimits, cost, context, agents };
   await $.env.set("ORSTRUM_HOST_USAGE", JSON.stringify(figures));
-  return figures;
 }
 
 // How the session is billed. Nothing else of the identity is passed on.
@@ -38,14 +50,75 @@ async function signIn($) {
   }
 }
 
+// Once in each turn, the launcher says where the server listens, and who is calling.
+async function attach($) {
+  const [, caller, socketPath] = /^(\w+) (.+)$/s.exec(await launch($, "", "attach")) ?? [];
+  const { transcriptPath } = await $.session.info();
+  return { caller, socketPath, transcriptPath };
+}
+
+async function launch($, stdin, ...words) {
+  const command = [`${$.plugin.root}/hooks/launch`, "claude", ...words];
+  const env = await $.process.hookEnv();
+  return (await $.process.run(command, { env, stdin, timeoutMs: 600000 })).stdout;
+}
+
+async function payload($, event, fields) {
+  const [session_id, cwd] = await Promise.all([$.session.id(), $.session.cwd()]);
+  return JSON.stringify({ hook_event_name: event, session_id, cwd, ...fields });
+}
+
+// Resolves to the server's reply, or to nothing if the event must go through the launcher.
+async function post($, eventId, body) {
+  try {
+    const { caller, socketPath } = await (attachment ??= attach($));
+    if (!socketPath) return undefined;
+    const request = { method: "POST", socketPath, headers: { caller }, body, timeoutMs: SERVER_MS };
+    const { status, headers, text } = await $.http.fetch(`http://orstrum/${eventId}`, request);
+    if (status !== 200) return undefined;
+    gateFlags = headers.gate ?? gateFlags;
+    return headers.jobs ? undefined : text;
+  } catch {
+    return undefined;
+  }
+}
+
 async function send($, event, fields) {
-  const input = { hook_event_name: event, session_id: await $.session.id(), cwd: await $.session.cwd() };
-  const { stdout } = await $.process.run([`${$.plugin.root}/hooks/launch`, "claude", "hook"], {
-    env: await $.process.hookEnv(),
-    stdin: JSON.stringify({ ...input, ...fields }),
-    timeoutMs: 600000,
-  });
-  return JSON.parse(stdout || "{}");
+  const eventId = crypto.randomUUID();
+  const body = await payload($, event, fields);
+  const reply = (await post($, eventId, body)) ?? (await launch($, body, "hook", eventId));
+  return JSON.parse(reply || "{}");
+}
+
+// Sends a command hook's event just before that hook runs, so that it need not start Python.
+async function sendAhead($, role, callId, event, fields) {
+  const eventId = crypto.randomUUID();
+  const { transcriptPath } = await (attachment ??= attach($));
+  const common = { transcript_path: transcriptPath, model: step.model, figures };
+  const body = await payload($, event, { ...common, ...fields });
+  const reply = await post($, eventId, body);
+  sentAhead.push(`${session.sessionId}:${role}:${callId}:${reply === "" ? "" : eventId}`);
+  await $.env.set("ORSTRUM_SENT", sentAhead.join(" "));
+}
+
+// Whatever this leaves out, or fails to send, the command hooks send themselves.
+async function runTool($, e, next) {
+  const { tool, tool_use_id: id, agentId, requestMeta, ...input } = e;
+  const own = step;
+  if (agentId || !own || next.origin.plugin !== "engine" || !UNIQUE_ID.test(id)) return next(e);
+  const call = { tool_name: tool, tool_input: input, tool_use_id: id };
+  own.calls.push(call);
+  if (gateFlags.includes("*")) await sendAhead($, "gate", id, "PreToolUse", call).catch(() => {});
+
+  const result = await next(e);
+  // After an interruption or a refusal, the host may end the turn without a step.
+  if (!result.isError && !next.signal.aborted) call.tool_response = result.text;
+  const finished = own.calls.filter((each) => each.tool_response !== undefined);
+  if (finished.length === own.size && own === step) {
+    await own.settled;
+    await sendAhead($, "hook", id, "PostToolBatch", { tool_calls: finished }).catch(() => {});
+  }
+  return result;
 }
 
 // Resolves to the text of a stop, or to nothing once the request may be made.
@@ -69,7 +142,7 @@ async function afterRequest($, e, sessionId, usage) {
   try {
     await followSession($);
     if (usage) session.respondedAt = Date.now() / 1000;
-    const figures = await publish($, e.agentId ? await $.agent.list() : []);
+    await publish($, e.agentId ? await $.agent.list() : []);
     await send($, "turn.step.end", { session_id: sessionId, agent_id: e.agentId, usage, figures });
   } catch {
     // The transcript brings the same response a moment later.
@@ -77,10 +150,8 @@ async function afterRequest($, e, sessionId, usage) {
 }
 
 async function runCommand($, e) {
-  const { text, exitCode } = await send($, "command.run", {
-    command_name: e.command,
-    command_args: e.args,
-  });
+  const body = await payload($, "command.run", { command_name: e.command, command_args: e.args });
+  const { text, exitCode } = JSON.parse((await launch($, body, "hook")) || "{}");
   return { text: text ?? "Orstrum cannot start. Install it again.", exitCode, isTextDisplayOnly: true };
 }
 
@@ -94,7 +165,7 @@ export function register(on) {
     return next(e);
   });
   on("turn.step", async function* ($, e, next) {
-    const stop = await beforeRequest($, e);
+    const stop = await beforeRequest($, e).catch(() => gateFlags.includes("+fail_closed") && GATE_FAILED);
     if (stop) {
       // An answer in the model's place costs nothing, and is shown like any other.
       yield { kind: "text", index: 0, text: stop };
@@ -103,13 +174,21 @@ export function register(on) {
       return { turnId, index, answer: stop, toolUses: [], stopReason: "end_turn", usage: null };
     }
     const { sessionId } = session;
+    const own = { model: e.model, calls: [] };
+    if (!e.agentId) {
+      step = own;
+      sentAhead = [];
+    }
     let result;
     try {
       result = yield* next(e);
       return result;
     } finally {
-      await afterRequest($, e, sessionId, result?.usage);
+      own.size = result?.toolUses.length;
+      own.settled = afterRequest($, e, sessionId, result?.usage);
+      await own.settled;
     }
   });
+  on("tool.call", { tool: PLAIN_TOOLS }, ($, e, next) => runTool($, e, next));
   on("command.run", { command: "orstrum:orstrum" }, ($, e) => runCommand($, e));
 }

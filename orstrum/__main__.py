@@ -1,12 +1,9 @@
 """The `orstrum` program."""
 
-from __future__ import annotations
-
 import os
 import sys
 
-from orstrum import paths
-from orstrum.hosts import repository
+from orstrum import hook, paths
 
 
 def main() -> None:
@@ -17,20 +14,16 @@ def main() -> None:
     match sys.argv[1:]:
         # A usage error would exit 2, which a host takes as a veto.
         case ["hook", *words] if not {"-h", "--help"} & set(words):
-            try:
-                from orstrum import hook
-            except Exception:
-                os.execv("/bin/sh", ["sh", paths.data_path("hooks", "fault"), " ".join(words)])
             hook.main(" ".join(words))
         case ["statusline"]:
-            from orstrum import hook
-
             hook.main("claude", "statusline")
         case _:
+            # The two cases above are the thin client, which must not wait for these imports.
             from orstrum.cli.main import cli
+            from orstrum.hosts import repository
 
             # An agent's shell passes on the variables of the repository's host settings.
-            repository.restore_directories(os.environ)
+            repository.restore_directories(os.environ, paths.working_dir())
             cli(prog_name="orstrum")
 
 

@@ -4,7 +4,11 @@ import time
 
 import pytest
 
+from orstrum.hook import lifecycle
+
 pytest.register_assert_rewrite("tests.support")
+
+from tests.support import entry  # noqa: E402 (its assertions are to be rewritten)
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 OUTER_ENVIRONMENT = dict(os.environ)
@@ -28,7 +32,16 @@ def home(tmp_path, monkeypatch):
     # A stand-in's agents take turns, so a wait for another's request could only time out.
     monkeypatch.setattr("orstrum.engine.waiting.RESERVATION_SECONDS", 0)
     monkeypatch.setattr("orstrum.engine.ingest.WAIT_SECONDS", 0)
-    return tmp_path / "home"
+    yield tmp_path / "home"
+    for run_dir in tmp_path.rglob("orstrum/run"):
+        lifecycle.end_all(run_dir.parent)
+
+
+@pytest.fixture
+def through_server(monkeypatch):
+    """Send the stand-ins' events through the thin client, to a server with an empty environment."""
+    with entry.forked_servers(monkeypatch) as servers:
+        yield servers
 
 
 @pytest.fixture

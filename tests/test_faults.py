@@ -16,6 +16,7 @@ import pytest
 
 from orstrum.core import decide
 from orstrum.store import database, schema
+from tests.support import servers
 from tests.support.cli import ORSTRUM, orstrum, status, write, write_policy
 from tests.support.launcher import Launched
 from tests.support.session import Session, limited
@@ -127,6 +128,7 @@ def test_a_read_only_database_is_reported_once(monkeypatch):
 def test_a_full_disk_is_reported_once_and_loses_nothing(hooks, monkeypatch):
     session = Launched()
     session.step(usd=1)
+    servers.end()  # the limit below binds only processes that start under it
     popen = subprocess.Popen
 
     def with_no_room(*arguments, **options):
@@ -145,6 +147,7 @@ def test_a_full_disk_is_reported_once_and_loses_nothing(hooks, monkeypatch):
 def test_a_damaged_database_is_set_aside_and_spend_is_counted_again(hooks, db_file, start):
     session = Launched()
     session.step(usd=1)
+    servers.await_rest()
     damaged = db_file.read_bytes()[:start].ljust(db_file.stat().st_size, b"x")
     db_file.write_bytes(damaged)
     assert "damaged" in orstrum("doctor", code=1).stdout

@@ -7,12 +7,12 @@ from orstrum import __version__, hosts
 from tests.support.cli import REPOSITORY
 
 LAYERS = [
-    {"colours", "errors", "zones", "paths", "__init__"},
+    {"colours", "errors", "paths", "posix", "variables", "invocation", "__init__"},
     {"core"},
     {"hosts", "store", "policy"},
     {"engine"},
     {"queries"},
-    {"hook", "cli", "guard", "statusline", "__main__"},
+    {"hook", "cli", "guard", "__main__"},
 ]
 SOURCES = sorted((REPOSITORY / "orstrum").rglob("*.py"))
 

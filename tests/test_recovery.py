@@ -16,6 +16,7 @@ from orstrum.core import decide
 from orstrum.engine import diagnosis, markers
 from orstrum.hosts.claude import setup
 from orstrum.hosts.install import launcher, settings
+from orstrum.invocation import Invocation
 from orstrum.policy import layers
 from orstrum.queries.verify import verify
 from orstrum.store import database, salvage
@@ -176,7 +177,7 @@ def test_a_missing_python_holds_a_new_session_until_the_limit_is_removed(
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_an_edit_that_python_never_saw_is_judged_by_its_words(project, text, stops, encoding):
     write_policy(project).write_text(text, encoding)
-    assert markers.limited(str(project / "deep/er")) == stops
+    assert markers.limited(str(project / "deep/er"), Invocation.current()) == stops
 
 
 def test_a_marker_knows_what_one_files_words_cannot_show(hooks, home, project):

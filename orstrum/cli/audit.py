@@ -11,8 +11,10 @@ from orstrum.cli import session_choice, time_options
 from orstrum.cli.render import output
 from orstrum.core.model.units import to_usd
 from orstrum.engine import faults
+from orstrum.engine.visit import Visit
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common.jsonl import UNREADABLE
+from orstrum.invocation import Invocation
 from orstrum.store import database, trail
 from orstrum.store.trail import Row
 
@@ -36,7 +38,7 @@ def export(session: str | None, since: float | None, until: float | None) -> Non
     """Print the events as JSON Lines, oldest first."""
     if since is not None and until is not None and since > until:
         raise click.UsageError("--since is later than --until.")
-    faults.settle()
+    faults.settle(Visit(Invocation.current()))
     with database.connect() as db:
         session = None if session is None else session_choice.by_prefix(db, session)
         for page in trail.pages(db, session=session, since=since, until=until):

@@ -8,14 +8,16 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
+from orstrum import paths
 from orstrum.cli.render import output
 from orstrum.core.model.units import DAY, HOUR
-from orstrum.engine import jobs
+from orstrum.hook import lifecycle
 
 Json = dict[str, Any]
 CEILING_USD = 5
@@ -32,7 +34,8 @@ def demo() -> None:
 
     console = output.console()
     console.print("A scripted session in a temporary home. Nothing is sent, spent or installed.")
-    with tempfile.TemporaryDirectory() as home:
+    with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
+        stack.callback(lifecycle.end_all, Path(paths.state_dir_of("", home)))
         for title, reply in _script(Session(Path(home))):
             table = Table.grid(padding=(0, 2))
             table.add_column(width=14, justify="right", style="cyan")
@@ -134,7 +137,7 @@ class Session:
             "ORSTRUM_HOST_USAGE": json.dumps(usage or {}),
         }
         done = subprocess.run(
-            jobs.command("orstrum.hook", "claude"),
+            paths.python_command("orstrum.hook", "claude"),
             input=json.dumps({**payload, "cwd": str(self.home), **fields}).encode(),
             env=environment,
             stdout=subprocess.PIPE,

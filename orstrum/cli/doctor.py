@@ -7,6 +7,8 @@ import click
 from orstrum.cli import session_choice
 from orstrum.cli.render import output
 from orstrum.core.model.text import plain
+from orstrum.hook import lifecycle
+from orstrum.hosts.install.checks import Check
 from orstrum.store import salvage
 
 
@@ -23,7 +25,7 @@ def doctor(repair: bool) -> None:
         click.echo(salvage.repair() or "The database is not damaged.")
     console, faults = output.console(), 0
     parts: dict[str, Table] = {}
-    for part, check in doctor.checks(session_choice.directory()):
+    for part, check in [*doctor.checks(session_choice.directory()), *_fallbacks()]:
         if part not in parts:
             parts[part] = Table.grid(padding=(0, 1))
             parts[part].add_column(width=7, justify="right")
@@ -38,3 +40,10 @@ def doctor(repair: bool) -> None:
         console.print(Text(part, "bold"), table, sep="\n")
     console.print(f"\n{faults} to fix." if faults else "\nAll is well.")
     raise SystemExit(1 if faults else 0)
+
+
+def _fallbacks() -> list[tuple[str, Check]]:
+    slower = "hooks run without Orstrum's server, which is slower but just as right"
+    return [
+        ("State", Check("note", f"{slower} ({cause})")) for cause in lifecycle.fallback_causes()
+    ]

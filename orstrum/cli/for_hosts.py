@@ -1,7 +1,5 @@
 """The help of `hook` and `statusline`. Called as hosts call them, they bypass click."""
 
-from __future__ import annotations
-
 import click
 
 from orstrum import hook as entry

@@ -1,7 +1,5 @@
 """Running a command that was typed at an agent's prompt, at no model cost."""
 
-from __future__ import annotations
-
 import io
 import os
 import shlex

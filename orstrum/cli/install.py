@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import click
 
@@ -10,9 +11,11 @@ from orstrum.cli import session_choice
 from orstrum.cli.render.output import short_path
 from orstrum.engine import markers
 from orstrum.errors import OrstrumError
+from orstrum.hook import lifecycle
 from orstrum.hosts.claude import setup as claude
 from orstrum.hosts.contract import Setup
 from orstrum.hosts.install import launcher
+from orstrum.invocation import Invocation
 
 WINDOWS_PLATFORMS = ("win32", "cygwin", "msys")
 # Hosts run their hooks in PowerShell there, and Copilot denies every tool when a hook fails.
@@ -46,7 +49,8 @@ def install(names: Sequence[str], statusline: bool) -> None:
         return setup.install() + about_status_line
 
     _for_each_host(names, install_into)
-    markers.leave(session_choice.directory())
+    lifecycle.end_all(Path(paths.state_dir()))  # the next event starts one of this installation
+    markers.leave(session_choice.directory(), Invocation.current())
 
 
 @click.command()
@@ -56,6 +60,7 @@ def uninstall(names: Sequence[str]) -> None:
     if not _for_each_host(names or hosts.NAMES, lambda setup: setup.uninstall()):
         click.echo("Orstrum was not installed.")
     launcher.remove_shared()
+    lifecycle.end_all(Path(paths.state_dir()))
     click.echo(f"Your policy and the history in {short_path(paths.state_dir())} are kept.")
 
 

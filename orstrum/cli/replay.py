@@ -17,6 +17,7 @@ from orstrum.core.model.units import DAY, to_usd
 from orstrum.core.model.verdict import Action
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common.folders import Unreadable
+from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers, presets
 from orstrum.queries import past
 from orstrum.queries import replay as engine
@@ -94,7 +95,7 @@ def _policy(preset: str | None, file: str | None) -> tuple[Policy, str]:
     if file:
         found = [discover.read(file, discover.Owner.USER)]
     else:
-        found = discover.layers(discover.here(session_choice.directory()))
+        found = discover.layers(discover.here(session_choice.directory(), Invocation.current()))
     resolution = layers.resolve(found, {})
     if resolution.errors:
         raise OrstrumError(" ".join(resolution.errors))

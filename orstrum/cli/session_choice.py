@@ -13,7 +13,9 @@ import click
 from orstrum.core.model.event import Event
 from orstrum.core.model.text import clock, plain
 from orstrum.engine import diagnosis, faults
+from orstrum.engine.visit import Visit
 from orstrum.errors import OrstrumError
+from orstrum.invocation import Invocation
 from orstrum.policy import discover
 from orstrum.store import database, incidents, sessions
 
@@ -47,9 +49,13 @@ def with_incidents(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(session: str | None, **options: Any) -> None:
-        stops = [each for each in incidents.waiting().values() if _is_stop_of(each, session)]
+        stops = [
+            each
+            for each in incidents.waiting(Invocation.current()).values()
+            if _is_stop_of(each, session)
+        ]
         try:
-            faults.settle()
+            faults.settle(Visit(Invocation.current()))
             command(session, **options)
         except (OrstrumError, click.ClickException, BrokenPipeError):
             raise
@@ -73,7 +79,9 @@ def _is_stop_of(incident: incidents.Incident, session: str | None) -> bool:
         return False
     if session:
         return incident.session.startswith(session)
-    return discover.project_root(incident.directory) == discover.project_root(directory())
+    return discover.project_root(incident.directory, Invocation.current()) == discover.project_root(
+        directory(), Invocation.current()
+    )
 
 
 def by_prefix(db: database.Database, given: str) -> str:
@@ -102,13 +110,17 @@ def named(db: database.Database, given: str | None) -> str | None:
 def in_project(db: database.Database) -> list[str]:
     """The sessions that started in this project, the most recent first."""
     here = os.path.realpath(directory())
-    root = discover.project_root(here)
+    root = discover.project_root(here, Invocation.current())
     known = sessions.latest(db)
     folders = {folder: os.path.realpath(folder) for folder in {folder for _, folder in known}}
     ours = {
         folder
         for folder, real in folders.items()
-        if real == here or ((real + "/").startswith(root) and discover.project_root(real) == root)
+        if real == here
+        or (
+            (real + "/").startswith(root)
+            and discover.project_root(real, Invocation.current()) == root
+        )
     }
     return [id for id, folder in known if folder in ours]
 

@@ -18,6 +18,7 @@ from orstrum.core.model.policy_values import dollars
 from orstrum.engine import markers, overrides, pinning
 from orstrum.errors import OrstrumError
 from orstrum.hosts.install.settings import replace
+from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers, presets
 from orstrum.store import database
 
@@ -38,7 +39,7 @@ WRITTEN = {
 def start(preset: str | None, session_usd: float | None, user: bool, force: bool) -> None:
     """Write this project's policy from a preset."""
     below = _settings_below(user)
-    file = Path(discover.user_file()) if user else _project_file()
+    file = Path(discover.user_file(Invocation.current())) if user else _project_file()
     if file.exists():
         if origin := _origin(file.read_bytes(), below):
             # What the user did not ask to change stays, above all a ceiling.
@@ -57,9 +58,13 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
     replace(Path(os.path.realpath(file)), text.encode(), None if file.exists() else 0o644)
     click.echo(f"Wrote the {preset or 'default'} preset to {short_path(str(file))}:\n\n{text}")
 
-    markers.leave(session_choice.directory())
+    markers.leave(session_choice.directory(), Invocation.current())
     with database.connect() as db:
-        pin = pinning.resolve(db, discover.here(session_choice.directory())).pin
+        pin = pinning.resolve(
+            db,
+            discover.here(session_choice.directory(), Invocation.current()),
+            Invocation.current(),
+        ).pin
     for problem in pin.errors + pin.notes:
         click.echo(problem, err=True)
     if user and (root := discover.repository_root(session_choice.directory())):
@@ -73,7 +78,7 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
 
 def _project_file() -> Path:
     """A repository comes from someone else, so its links must not choose what is overwritten."""
-    root = discover.project_root(session_choice.directory())
+    root = discover.project_root(session_choice.directory(), Invocation.current())
     file = Path(root, discover.PROJECT_FILE)
     target = Path(os.path.realpath(file))
     if target != Path(os.path.realpath(root), discover.PROJECT_FILE) or target.is_symlink():
@@ -88,7 +93,7 @@ def _settings_below(user: bool) -> dict[str, Any]:
     """What the layers under the file set, by section."""
     files = {discover.Owner.SYSTEM: discover.SYSTEM_FILE}
     if not user:
-        files[discover.Owner.USER] = discover.user_file()
+        files[discover.Owner.USER] = discover.user_file(Invocation.current())
     found = [discover.read(file, owner) for owner, file in files.items()]
     return layers.resolve(found, {}).policy.model_dump(mode="json", exclude_unset=True)
 

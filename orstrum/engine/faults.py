@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from orstrum import hosts, paths, zones
+from orstrum import hosts, paths
 from orstrum.core.decide import admission
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.digest import digest
@@ -26,9 +26,11 @@ from orstrum.core.model.event import (
 )
 from orstrum.core.model.verdict import Action, Finding, Verdict
 from orstrum.engine import diagnosis, live, loading, markers, pinning
+from orstrum.engine.visit import Visit
 from orstrum.hosts.contract import Json
+from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
-from orstrum.store import audit, database, gate_files, incidents, salvage, sessions
+from orstrum.store import audit, gate_files, incidents, salvage, sessions
 from orstrum.store.database import Database
 from orstrum.store.incidents import Incident
 
@@ -39,11 +41,11 @@ CLOSED = (
 )
 
 
-def recover(event: Event, error: Exception, identity: int | None) -> Verdict:
+def recover(visit: Visit, event: Event, error: Exception, identity: int | None) -> Verdict:
     """The verdict on an event whose handling raised. `identity` is the database's from before."""
     if diagnosis.is_damage(error):
         try:
-            return _salvage(event, error, identity)
+            return _salvage(visit, event, error, identity)
         except Exception as second:
             error = second
     found = diagnosis.diagnose(error)
@@ -53,19 +55,19 @@ def recover(event: Event, error: Exception, identity: int | None) -> Verdict:
         verdict.exit_code = 1
         verdict.reason = str(found)
         return verdict
-    if _must_stop(event):
-        verdict = _stop(event, found.cause, found.remedy)
-    elif _can_tell(event) and first_time(
-        event.session, found.cause, isinstance(event.kind, Prompt)
+    if _must_stop(visit, event):
+        verdict = _stop(visit, event, found.cause, found.remedy)
+    elif _can_tell(visit, event) and first_time(
+        visit.caller, event.session, found.cause, isinstance(event.kind, Prompt)
     ):
         verdict.for_user.append(
             f"Orstrum cannot work: {found.cause}. The agent goes on without it."
             f" To restore it, {found.remedy}. {event.notice}".rstrip()
         )
-        _save(event, "continue", found.cause)
+        _save(visit, event, "continue", found.cause)
     if not isinstance(error, sqlite3.Error | OSError):  # otherwise it would only fail or wait again
         with suppress(Exception):
-            settle(event.session)
+            settle(visit, event.session)
     return verdict
 
 
@@ -79,18 +81,18 @@ def answer_untranslated(host: str, payload: Json, error: Exception) -> Json:
     return {hosts.LINES_BEFORE: before, **reply} if before else dict(reply)
 
 
-def settle(session: str | None = None) -> None:
+def settle(visit: Visit, session: str | None = None) -> None:
     """Move the waiting incidents of one session, or of all, into the audit trail."""
-    for file, incident in incidents.waiting().items():
+    for file, incident in incidents.waiting(visit.caller).items():
         if session in (None, incident.session) and incident.host in hosts.NAMES:
-            with database.connect() as db:
-                _record(db, file, incident)
+            with visit.connect() as db:
+                _record(visit.caller, db, file, incident)
 
 
-def first_time(session: str, cause: str, otherwise: bool) -> bool:
+def first_time(caller: Invocation, session: str, cause: str, otherwise: bool) -> bool:
     """Whether the user has yet to hear of this. Where that cannot be noted, `otherwise`."""
     try:
-        Path(incidents.scratch_folder(), f"told-{digest(session + cause)}").mkdir()
+        Path(incidents.scratch_folder(caller), f"told-{digest(session + cause)}").mkdir()
     except FileExistsError:
         return False
     except OSError:
@@ -98,22 +100,22 @@ def first_time(session: str, cause: str, otherwise: bool) -> bool:
     return True
 
 
-def _salvage(event: Event, error: Exception, identity: int | None) -> Verdict:
-    closed = _must_stop(event)
+def _salvage(visit: Visit, event: Event, error: Exception, identity: int | None) -> Verdict:
+    closed = _must_stop(visit, event)
     message = salvage.set_aside(identity, error)
     verdict = live.handle(
-        event, [AuditEvent(AuditType.FAULT, "set_aside", message)] if message else []
+        visit, event, [AuditEvent(AuditType.FAULT, "set_aside", message)] if message else []
     )
     if message and closed and not verdict.action:
         remedy = "send a prompt"
-        verdict = _stop(event, diagnosis.diagnose(error).cause, remedy)
+        verdict = _stop(visit, event, diagnosis.diagnose(error).cause, remedy)
         verdict.reason = f"{message} {CLOSED.format(remedy=remedy)}"
-        settle(event.session)
+        settle(visit, event.session)
     return verdict
 
 
-def _stop(event: Event, cause: str, remedy: str) -> Verdict:
-    _save(event, "stop", cause)
+def _stop(visit: Visit, event: Event, cause: str, remedy: str) -> Verdict:
+    _save(visit, event, "stop", cause)
     # On some hosts only a denial holds the agent, so every later call has to reach Python.
     if event.host.requests_after_stop or event.host.unstoppable:
         with suppress(OSError):
@@ -127,17 +129,17 @@ def _stop(event: Event, cause: str, remedy: str) -> Verdict:
     return verdict
 
 
-def _save(event: Event, decision: str, cause: str) -> None:
+def _save(visit: Visit, event: Event, decision: str, cause: str) -> None:
     who = (event.host.name, event.session, event.agent)
-    incidents.save(Incident(time.time(), *who, event.directory, decision, cause))
+    incidents.save(Incident(time.time(), *who, event.directory, decision, cause), visit.caller)
 
 
-def _record(db: Database, file: Path, incident: Incident) -> None:
+def _record(caller: Invocation, db: Database, file: Path, incident: Incident) -> None:
     stored = sessions.load(db, incident.session)
     if stored is None:  # this pin serves `status`; the session's next event makes its own
-        pin = pinning.resolve(db, discover.here(incident.directory)).pin
+        pin = pinning.resolve(db, discover.here(incident.directory, caller), caller).pin
         stored = sessions.SessionRecord(
-            incident.session, incident.host, hosts.account(incident.host), pin
+            incident.session, incident.host, hosts.account(incident.host, caller), pin
         )
     with db.writing():
         if not file.exists():  # another process has recorded it
@@ -146,7 +148,7 @@ def _record(db: Database, file: Path, incident: Incident) -> None:
         stored.seen_at = max(stored.seen_at, incident.at)
         # A ceiling's own stop outlasts the next prompt, so a fault's must not replace it.
         if incident.decision == "stop" and (incident.agent or not stored.state.stops.current):
-            _hold_stop(db, stored, incident)
+            _hold_stop(caller, db, stored, incident)
         sessions.save(db, stored)
         note = AuditEvent(AuditType.FAULT, incident.decision, incident.cause)
         note.session = incident.session
@@ -155,40 +157,42 @@ def _record(db: Database, file: Path, incident: Incident) -> None:
         file.unlink()
 
 
-def _hold_stop(db: Database, record: sessions.SessionRecord, incident: Incident) -> None:
-    state = loading.load(db, record, incident.agent, incident.at, zones.local()).state
+def _hold_stop(
+    caller: Invocation, db: Database, record: sessions.SessionRecord, incident: Incident
+) -> None:
+    state = loading.load(db, record, incident.agent, caller, incident.at).state
     event = Event(state.host, "fault", Sample(), incident.session, agent=incident.agent)
     reason = f"Orstrum could not work, and ended the turn: {incident.cause}."
     finding = Finding("fault", Action.STOP, reason, reason=reason, key=KEY)
     admission.block(state, event, finding, Verdict())
 
 
-def _must_stop(event: Event) -> bool:
+def _must_stop(visit: Visit, event: Event) -> bool:
     match event.kind:
         case BeforeCall(call) if call and call.kind == "handback":
             return False  # an agent that cannot end its task goes on spending
         case Prompt() | BeforeRequest() | BeforeCall() | Step() | TurnEnd(continues=True):
-            return _fails_closed(event)
+            return _fails_closed(visit, event)
     return False
 
 
-def _can_tell(event: Event) -> bool:
+def _can_tell(visit: Visit, event: Event) -> bool:
     """Whether the user would see a notice that work goes on, and the notice would be true."""
     if event.agent and event.host.hides_subagents:
         return False
     if isinstance(event.kind, Start):
-        return not _fails_closed(event)  # otherwise the first prompt will say it
+        return not _fails_closed(visit, event)  # otherwise the first prompt will say it
     return isinstance(event.kind, Prompt | BeforeCall | Step)
 
 
-def _fails_closed(event: Event) -> bool:
+def _fails_closed(visit: Visit, event: Event) -> bool:
     """Whether a limit is set, in the session's pinned policy or in the files as they are now."""
     pinned = gate_files.FAIL_CLOSED in gate_files.read(event.session)
     try:
-        where = discover.here(event.directory, lingering=event.lingering)
+        where = discover.here(event.directory, visit.caller, lingering=event.lingering)
         resolution = layers.resolve(discover.layers(where), {})
     except Exception:
-        return pinned or markers.limited(event.directory)
+        return pinned or markers.limited(event.directory, visit.caller)
     # Turning fail_closed off is the way out, so it takes effect without a new pin.
     limited = pinned or resolution.refuse or resolution.policy.fails_closed
     return limited and resolution.policy.ceilings.fail_closed

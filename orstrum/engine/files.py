@@ -6,6 +6,7 @@ import os
 from unicodedata import normalize
 
 from orstrum import hosts, paths
+from orstrum.invocation import Invocation
 from orstrum.policy import discover
 from orstrum.policy.discover import Pin
 
@@ -13,13 +14,14 @@ MAX_PATH_BYTES = 4096
 
 
 class LocalMachine:
-    def __init__(self, pin: Pin) -> None:
+    def __init__(self, pin: Pin, caller: Invocation) -> None:
         self.pin = pin
-        self.home = os.path.expanduser("~")
+        self.caller = caller
+        self.home = caller.home
 
     def resolve(self, base: str, path: str) -> str:
         # macOS spells accents one way on disk, and people type them the other.
-        path = os.path.join(base, os.path.expanduser(path.replace("\0", "")))
+        path = os.path.join(self.caller.directory, base, self.caller.expand(path.replace("\0", "")))
         return normalize("NFC", os.path.realpath(path.encode(errors="replace").decode()))
 
     def in_main_checkout(self, path: str) -> str:
@@ -34,11 +36,12 @@ class LocalMachine:
 
     def own_files(self) -> list[str]:
         user_folder = os.path.dirname(self.pin.places.user_file)
-        own = [paths.state_dir(), user_folder, paths.install_dir()]
+        own = [paths.state_dir(), user_folder, self.caller.install_dir]
         own.append(os.path.dirname(discover.SYSTEM_FILE))
-        own.append(hosts.hooks_file("copilot"))  # the other hosts' files are the user's too
+        # The other hosts' hooks are in files that are the user's too.
+        own.append(hosts.hooks_file("copilot", hosts.account("copilot", self.caller)))
         # A checkout that runs in place is the user's project, and theirs to have edited.
         if os.path.isdir(os.path.join(paths.PACKAGE, "_data")):
             own.append(paths.PACKAGE)
-        plugin = (os.environ.get(name) for name in ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"))
+        plugin = (self.caller.get(name) for name in ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"))
         return own + [folder for folder in plugin if folder and folder != self.pin.root]

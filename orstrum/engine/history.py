@@ -19,6 +19,7 @@ from orstrum.hosts.common import jsonl
 from orstrum.hosts.common.extract import Extract, pieces
 from orstrum.hosts.common.fields import name
 from orstrum.hosts.common.folders import Unreadable
+from orstrum.invocation import Invocation
 from orstrum.policy import discover
 from orstrum.store import audit, cursors, database, ledger, policies
 from orstrum.store.database import Database, storable
@@ -62,7 +63,9 @@ def main(host: str = "", since: str = "0", *paths: str) -> None:
     """The job that hooks start: one session's files from a time on, or everyone's last month."""
     with database.connect() as db:
         if paths:
-            found = [Transcript(host, hosts.account(host), path) for path in paths]
+            found = [
+                Transcript(host, hosts.account(host, Invocation.current()), path) for path in paths
+            ]
             update(db, found, since=float(since))
         else:
             update_recent(db)
@@ -86,7 +89,7 @@ def update_all(
     db: Database, *, changed_since: float = 0, progress: Progress | None = None
 ) -> Losses:
     unreadable: Unreadable = {}
-    found = sources.find(cursors.served(db), unreadable)
+    found = sources.find(Invocation.current(), cursors.served(db), unreadable)
     if changed_since:
         found = [each for each in found if _modified(each.path) >= changed_since]
     losses = update(db, found, progress=progress)
@@ -209,7 +212,8 @@ def _account(piece: Piece) -> tuple[str, str]:
 
 def _own_policy(db: Database) -> str:
     """A repository cannot set prices, so the user's own policy prices every project."""
-    return pinning.resolve(db, discover.here("")).pin.hash
+    caller = Invocation.current()
+    return pinning.resolve(db, discover.here("", caller), caller).pin.hash
 
 
 def _batches(found: Iterable[Piece], pace: Pace, losses: Losses) -> Iterator[list[Extract]]:

@@ -26,7 +26,7 @@ from orstrum.core.model.reservation import Stage
 from orstrum.core.model.units import HOUR
 from orstrum.core.model.window import Billing
 from orstrum.core.state import State
-from orstrum.engine import jobs
+from orstrum.engine.visit import Visit
 from orstrum.hosts.common import jsonl
 from orstrum.hosts.common.extract import Extract
 from orstrum.store import cursors, ledger, policies, sessions
@@ -59,7 +59,7 @@ class News:
     import_started: bool = False
 
 
-def read(db: Database, record: SessionRecord, state: State, event: Event) -> News:
+def read(visit: Visit, db: Database, record: SessionRecord, state: State, event: Event) -> News:
     """Read what is new in the session's transcripts. Not within a transaction."""
     if isinstance(event.kind, BeforeRequest | Response) and event.gated:
         return News()  # the gate has the figures first-hand, and must be quick
@@ -69,7 +69,9 @@ def read(db: Database, record: SessionRecord, state: State, event: Event) -> New
     followed = dict.fromkeys(news.paths, Followed()) | record.transcripts.followed
     sizes = {path: reader.size(path) for path in followed}
     changed = [path for path in followed if sizes[path] != followed[path].size]
-    news.import_started = _import_history(db, record, state, event, {p: sizes[p] for p in changed})
+    news.import_started = _import_history(
+        visit, db, record, state, event, {p: sizes[p] for p in changed}
+    )
 
     budget = MAX_BYTES
     for path in changed:
@@ -164,7 +166,12 @@ def _paths(record: SessionRecord, state: State, event: Event) -> list[str]:
 
 
 def _import_history(
-    db: Database, record: SessionRecord, state: State, event: Event, sizes: dict[str, int]
+    visit: Visit,
+    db: Database,
+    record: SessionRecord,
+    state: State,
+    event: Event,
+    sizes: dict[str, int],
 ) -> bool:
     """Have the history import read what no hook should, and say whether it was started."""
     backlog = sum(size - cursors.load(db, path)[0] for path, size in sizes.items())
@@ -172,16 +179,17 @@ def _import_history(
         backlog > MAX_BYTES and abs(state.now - record.transcripts.imported_at) > IMPORT_SECONDS
     )
     if behind:
+        visit.require_own_process()  # the bridge could not start the import
         since = str(_forked_at(record, event, state.now))
         # Only a limit that hangs on the result is worth the user's wait.
         wait = IMPORT_SECONDS if state.policy.ceilings.is_set else 0
-        jobs.start("orstrum.engine.history", record.host, since, *sizes, wait_seconds=wait)
+        visit.start_job("orstrum.engine.history", record.host, since, *sizes, wait_seconds=wait)
 
     # A budget or a day's ceiling also counts sessions that no hook has seen.
     newly_set = isinstance(event.kind, Prompt) and not record.transcripts.imported_at  # by `reload`
     if state.policy.counts_other_sessions and (isinstance(event.kind, Start) or newly_set):
         wait = 0 if cursors.has_imported(db) else IMPORT_SECONDS
-        jobs.start("orstrum.engine.history", wait_seconds=wait)
+        visit.start_job("orstrum.engine.history", wait_seconds=wait)
         return True
     return behind
 

@@ -1,7 +1,5 @@
 """Work that runs in a process of its own, apart from the caller's terminal and signals."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import subprocess
@@ -9,7 +7,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from orstrum import paths
@@ -18,8 +15,11 @@ from orstrum.errors import OrstrumError
 Result = TypeVar("Result")
 Progress = Callable[[float], None]
 
-# The child finds the packages where this process did, as hooks/launch has it do.
-PROGRAM = "import sys; sys.path += sys.argv[1].split(':'); from {} import main; main(*sys.argv[2:])"
+
+@dataclass(frozen=True)
+class Job:
+    module: str
+    arguments: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,11 @@ class Outcome:
     error: Exception | None = None
 
 
-def command(module: str, *arguments: str) -> list[str]:
-    """The command line that runs `module.main(*arguments)`."""
-    path = ":".join([str(Path(paths.PACKAGE).parent), *sys.path])
-    python = [sys.executable, "-I", "-S", "-X", "utf8"]
-    return [*python, "-c", PROGRAM.format(module), path, *arguments]
-
-
 def start(module: str, *arguments: str, wait_seconds: float = 0) -> None:
     """Run a job detached, so that it outlives the hook if it takes longer than the wait."""
     # An inherited pipe would hold the host up until the child ends.
     child = subprocess.Popen(
-        command(module, *arguments),
+        paths.python_command(module, *arguments),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -56,7 +49,7 @@ def run(job: Callable[[Progress], Result], progress: Progress | None = None) -> 
     database's write lock, every session would wait. The job and its result must pickle.
     """
     with subprocess.Popen(
-        command(__name__),
+        paths.python_command(__name__),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

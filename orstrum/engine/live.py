@@ -4,21 +4,21 @@ Every other session waits for the transaction, so whatever can be slow is done b
 policy's files, the transcripts and git.
 """
 
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from orstrum.core import decide, detectors, outbox
 from orstrum.core.decide import overrides
 from orstrum.core.model.audit import AuditEvent
 from orstrum.core.model.event import Event, Sample
-from orstrum.core.model.verdict import Verdict
-from orstrum.engine import ingest, jobs, loading, pinning
+from orstrum.core.model.verdict import Verdict, Wait
+from orstrum.engine import ingest, loading, pinning
 from orstrum.engine.git import GitWorkspace
 from orstrum.engine.pinning import Pinning
-from orstrum.store import database, policies, sessions
+from orstrum.engine.visit import Visit
+from orstrum.invocation import Invocation
+from orstrum.store import policies, receipts, sessions
 from orstrum.store.database import Database
 from orstrum.store.sessions import SessionRecord
 
@@ -31,28 +31,35 @@ class Prepared:
     workspace: GitWorkspace
 
 
-def handle(event: Event, news: Sequence[AuditEvent] = ()) -> Verdict:
+def handle(visit: Visit, event: Event, news: Sequence[AuditEvent] = ()) -> Verdict:
     """Apply the rules to an event. `news` goes on record, and the user is told of it."""
     began = time.perf_counter()
-    with database.connect() as db:
-        prepared = _prepare(db, event)
+    with visit.connect() as db:
+        prepared = _prepare(visit, db, event)
         with db.writing():
-            verdict = _apply(db, event, prepared, news, began)
+            verdict = receipts.load(db, visit.event_id) if visit.event_id else None
+            if verdict is None:
+                verdict = _apply(visit.caller, db, event, prepared, news, began)
+                # An agent that waits for room asks again and again, until it gets a real answer.
+                is_poll = visit.is_follow_up and verdict.wait == Wait.RESERVATIONS
+                if visit.event_id and not is_poll:
+                    receipts.save(db, visit.event_id, verdict)
     if verdict.refresh_usage:
-        jobs.start("orstrum.engine.refresh", event.host.name, event.account)
+        visit.start_job("orstrum.engine.refresh", event.host.name, event.account)
     return verdict
 
 
-def _prepare(db: Database, event: Event) -> Prepared:
+def _prepare(visit: Visit, db: Database, event: Event) -> Prepared:
     record = sessions.load(db, event.session)
-    pinned = pinning.prepare(db, record, event)
+    caller = visit.caller
+    pinned = pinning.prepare(db, record, event, caller)
     if record is None:
         record = SessionRecord(event.session, event.host.name, event.account, pinned.pin)
-    state = loading.for_event(db, replace(record, pin=pinned.pin), event, time.time()).state
-    transcripts = ingest.read(db, record, state, event)
+    state = loading.for_event(db, replace(record, pin=pinned.pin), event, caller, time.time()).state
+    transcripts = ingest.read(visit, db, record, state, event)
 
     started_at = record.state.life.started_at or state.now
-    workspace = GitWorkspace(started_at, os.environ, str(Path.home()))
+    workspace = GitWorkspace(started_at, caller.variables, caller.home)
     state.workspace = workspace
     detectors.rehearse(state.watch, event)
     workspace.freeze()
@@ -60,7 +67,12 @@ def _prepare(db: Database, event: Event) -> Prepared:
 
 
 def _apply(
-    db: Database, event: Event, prepared: Prepared, news: Sequence[AuditEvent], began: float
+    caller: Invocation,
+    db: Database,
+    event: Event,
+    prepared: Prepared,
+    news: Sequence[AuditEvent],
+    began: float,
 ) -> Verdict:
     now = time.time()
     record = sessions.load(db, event.session) or prepared.record
@@ -69,7 +81,7 @@ def _apply(
     trail = [*news, *pinning.apply(db, record, prepared.pinning)]
     event, spend = ingest.record(db, record, event, prepared.transcripts, now)
 
-    loaded = loading.for_event(db, record, event, now)
+    loaded = loading.for_event(db, record, event, caller, now)
     loaded.state.workspace = prepared.workspace
     if prepared.pinning.is_due:
         overrides.adopt_policy(loaded.state, policy_before)

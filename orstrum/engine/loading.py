@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import tzinfo
 
 from orstrum import hosts
 from orstrum.core.ceilings import allowances
@@ -14,6 +13,7 @@ from orstrum.core.state import Ancestor, State
 from orstrum.engine import pinning
 from orstrum.engine.files import LocalMachine
 from orstrum.errors import OrstrumError
+from orstrum.invocation import Invocation
 from orstrum.store import audit, gate_files, policies, sessions
 from orstrum.store.book import StoredBook
 from orstrum.store.database import Database
@@ -38,13 +38,13 @@ def require(db: Database, session: str) -> SessionRecord:
     raise OrstrumError("Orstrum has not seen this session yet. Run orstrum doctor.")
 
 
-def load(db: Database, record: SessionRecord, agent: str, now: float, zone: tzinfo) -> Loaded:
+def load(db: Database, record: SessionRecord, agent: str, caller: Invocation, now: float) -> Loaded:
     ancestors = _ancestors(db, record)
     state = State(
         policy=policies.load(db, record.pin.hash),
         host=hosts.events(record.host).TRAITS,
         now=now,
-        zone=zone,
+        zone=caller.zone,
         session_id=record.id,
         agent_id=agent,
         account=sessions.load_account(db, record.account),
@@ -56,13 +56,15 @@ def load(db: Database, record: SessionRecord, agent: str, now: float, zone: tzin
         scope_root=record.pin.root,
         ancestors=[Ancestor(a.id, policies.load(db, a.pin.hash), a.state) for a in ancestors],
         refusal=pinning.refusal(record.pin),
-        machine=LocalMachine(record.pin),
+        machine=LocalMachine(record.pin, caller),
     )
     return Loaded(record, ancestors, state)
 
 
-def for_event(db: Database, record: SessionRecord, event: Event, now: float) -> Loaded:
-    loaded = load(db, record, event.agent, now, event.zone)
+def for_event(
+    db: Database, record: SessionRecord, event: Event, caller: Invocation, now: float
+) -> Loaded:
+    loaded = load(db, record, event.agent, caller, now)
     loaded.state.host = event.host
     return loaded
 

@@ -12,13 +12,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from orstrum import paths
+from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
 from orstrum.store import files
 
 
-def leave(directory: str) -> None:
+def leave(directory: str, caller: Invocation) -> None:
     """Mark each policy file that applies in this directory."""
-    found = discover.layers(discover.here(directory))
+    found = discover.layers(discover.here(directory, caller))
     in_files = [layer for layer in found if Path(layer.name).is_absolute()]
     fail_closed = layers.resolve(in_files, {}).policy.ceilings.fail_closed
     for layer in in_files:
@@ -30,10 +31,11 @@ def leave(directory: str) -> None:
             _write(layer.name, layer.data, closed=limits and fail_closed)
 
 
-def limited(directory: str) -> bool:
+def limited(directory: str, caller: Invocation) -> bool:
     """Whether a fault must end a turn in this directory, judged without the policy reader."""
     command = ["/bin/sh", paths.data_path("hooks", "limited"), directory]
-    return subprocess.run(command, capture_output=True, check=False).returncode == 0
+    done = subprocess.run(command, env=caller.variables, capture_output=True, check=False)
+    return done.returncode == 0
 
 
 def _write(policy_file: str, data: bytes, *, closed: bool) -> None:

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable
 
-from orstrum import zones
 from orstrum.core import decide
 from orstrum.core.decide import overrides
 from orstrum.core.model.audit import AuditEvent
 from orstrum.core.state import State
 from orstrum.engine import loading, pinning
 from orstrum.errors import OrstrumError
+from orstrum.invocation import Invocation
 from orstrum.store import database, policies
 from orstrum.store.database import Database
 from orstrum.store.sessions import SessionRecord
@@ -31,7 +31,7 @@ def switch(session: str, *, off: bool) -> str:
 
 def reload(session: str) -> str:
     with database.connect() as db:
-        pinned = pinning.resolve(db, loading.require(db, session).pin.places)
+        pinned = pinning.resolve(db, loading.require(db, session).pin.places, Invocation.current())
         if errors := pinned.pin.errors:
             raise OrstrumError(f"{' '.join(errors)} The session keeps the policy that it has.")
         with db.writing():
@@ -53,7 +53,7 @@ def _change(
     apply: Callable[[State], AuditEvent],
     *earlier: AuditEvent,
 ) -> str:
-    loaded = loading.load(db, record, agent, time.time(), zones.local())
+    loaded = loading.load(db, record, agent, Invocation.current(), time.time())
     done = apply(loaded.state)
     decide.note_deniable_tools(loaded.state)
     loading.save(db, loaded, [*earlier, done])

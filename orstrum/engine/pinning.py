@@ -9,6 +9,7 @@ from orstrum.core.model.event import Event, Origin, Prompt, Sample, Step
 from orstrum.core.model.policy import PolicyFile
 from orstrum.core.model.verdict import Action, Finding
 from orstrum.engine import markers
+from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
 from orstrum.policy.discover import Owner, Pin, PolicySources
 from orstrum.store import gate_files, policies, repricing
@@ -34,20 +35,22 @@ class Pinning:
     project: str = ""
 
 
-def prepare(db: Database, record: SessionRecord | None, event: Event) -> Pinning:
+def prepare(
+    db: Database, record: SessionRecord | None, event: Event, caller: Invocation
+) -> Pinning:
     """Read the policy's files, if this event calls for that. Not within a transaction."""
     if record and not _is_due(record, event):
         return _kept(record.pin, event)
-    sources = discover.here(event.directory, lingering=event.lingering)
+    sources = discover.here(event.directory, caller, lingering=event.lingering)
     if record and record.state.life.started_at and isinstance(event.kind, Prompt):
         sources = record.pin.places  # the user may have mended what the last prompt was refused for
-    pinning = resolve(db, sources)
-    markers.leave(event.directory)
+    pinning = resolve(db, sources, caller)
+    markers.leave(event.directory, caller)
     gate_files.sweep(time.time())
     return replace(pinning, notices=_problems(record, pinning.pin, event))
 
 
-def resolve(db: Database, sources: PolicySources) -> Pinning:
+def resolve(db: Database, sources: PolicySources, caller: Invocation) -> Pinning:
     """The policy that these sources give now. Not within a transaction."""
     found = discover.layers(sources)
     names = [layer.name for layer in found]
@@ -59,17 +62,18 @@ def resolve(db: Database, sources: PolicySources) -> Pinning:
         with db.writing():
             policies.save_valid(db, resolution.valid)
             hash = policies.save(db, resolution.policy)
+    project = discover.project_root(sources.directory, caller)
     pin = Pin(
         hash=hash,
         places=sources,
-        root=_scope_root(sources.directory, found, resolution),
+        root=_scope_root(sources.directory, found, resolution) or project,
         seen=discover.fingerprint(found),
         sources=names,
         errors=resolution.errors,
         notes=[*sources.notes, *resolution.notes],
         refuse=resolution.refuse,
     )
-    return Pinning(pin, is_new=is_new, project=discover.project_root(sources.directory))
+    return Pinning(pin, is_new=is_new, project=project)
 
 
 def apply(db: Database, record: SessionRecord, pinning: Pinning) -> list[AuditEvent]:
@@ -137,4 +141,4 @@ def _scope_root(directory: str, found: list[discover.Layer], resolution: layers.
         contents = resolution.valid.get(layer.name)
         if layer.owner is Owner.REPOSITORY and contents and contents.scope.paths:
             return discover.repository_root(directory) or directory
-    return discover.project_root(directory)
+    return ""

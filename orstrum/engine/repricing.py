@@ -4,6 +4,7 @@ import time
 
 from orstrum.core.model.policy import Prices
 from orstrum.engine import pinning
+from orstrum.invocation import Invocation
 from orstrum.policy import discover
 from orstrum.store import audit, policies, repricing, sessions
 from orstrum.store.database import Database
@@ -25,7 +26,10 @@ def update(db: Database, policy: str) -> None:
 
 
 def _rates_on_file(db: Database) -> Prices:
-    pin = pinning.resolve(db, discover.PolicySources(discover.user_file(), "", "")).pin
+    caller = Invocation.current()
+    pin = pinning.resolve(
+        db, discover.PolicySources(discover.user_file(caller), "", ""), caller
+    ).pin
     return policies.load(db, pin.hash).prices
 
 

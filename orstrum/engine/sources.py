@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from orstrum import hosts
 from orstrum.hosts.common.folders import Unreadable
+from orstrum.invocation import Invocation
 
 
 @dataclass(frozen=True)
@@ -16,20 +17,21 @@ class Transcript:
     path: str
 
 
-def find(served: Iterable[tuple[str, str]], unreadable: Unreadable) -> list[Transcript]:
+def find(
+    caller: Invocation, served: Iterable[tuple[str, str]], unreadable: Unreadable
+) -> list[Transcript]:
     """Search each host's present config directory, those in `served`, and its other places.
 
     A file that can be reached by several names is listed once.
     """
-    home = os.path.expanduser("~")
     known = list(served)
     found: dict[object, Transcript] = {}
     for host in hosts.NAMES:
         reader = hosts.transcripts(host)
         accounts = [
-            hosts.events(host).config_dir(),
+            hosts.events(host).config_dir(caller),
             *(account for its_host, account in known if its_host == host),
-            *reader.other_config_dirs(home, unreadable),
+            *reader.other_config_dirs(caller, unreadable),
         ]
         searched = set()
         for account in filter(os.path.isabs, accounts):

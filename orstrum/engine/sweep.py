@@ -11,22 +11,24 @@ from orstrum import hosts
 from orstrum.core.model.event import End, Event, Sample
 from orstrum.core.model.reservation import Reservation, Stage
 from orstrum.engine import live
-from orstrum.store import database, sessions
+from orstrum.engine.visit import Visit
+from orstrum.store import sessions
 from orstrum.store.book import StoredBook
 
 MAX_SESSIONS = 8  # for one event
 QUIET_SECONDS = 1
 
 
-def settle_others(event: Event) -> None:
-    with database.connect() as db:
+def settle_others(visit: Visit, event: Event) -> None:
+    with visit.connect() as db:
         entries = [each for each in StoredBook(db).entries() if each.session != event.session]
         kinds = {(each.session, each.host_pid): kind for each in entries if (kind := _news(each))}
         records = {session: sessions.load(db, session) for session, _ in kinds}
     for (session, host_pid), kind in list(kinds.items())[:MAX_SESSIONS]:
         if record := records[session]:
             host = hosts.events(record.host).TRAITS
-            live.handle(Event(host, "sweep", kind, session, zone=event.zone, host_pid=host_pid))
+            news = Event(host, "sweep", kind, session, zone=event.zone, host_pid=host_pid)
+            live.handle(visit.unnamed(), news)
 
 
 def is_running(pid: int) -> bool:

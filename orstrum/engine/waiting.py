@@ -13,7 +13,8 @@ from orstrum.core.model.window import Mode
 from orstrum.core.state import SessionState
 from orstrum.core.usage import pause
 from orstrum.engine import live, loading, sweep
-from orstrum.store import database, sessions
+from orstrum.engine.visit import Visit
+from orstrum.store import sessions
 
 # A long sleep would not count the time for which a laptop is suspended.
 WINDOW_POLL_SECONDS = 2
@@ -23,28 +24,28 @@ RESERVATION_SECONDS = 10
 REOPENED = "The 5-hour window has reopened. If work was left unfinished, go on from the checkpoint."
 
 
-def see_through(event: Event, verdict: Verdict) -> Verdict:
+def see_through(visit: Visit, event: Event, verdict: Verdict) -> Verdict:
     """Wait for what a verdict asks, and add what the agent must hear afterwards."""
     if verdict.wait == Wait.WINDOW:
-        _sleep_through_pause(event, lambda session: not session.usage.pause_waived)
-        verdict = _joined(verdict, live.handle(_again(event, Wake())))
+        _sleep_through_pause(visit, event, lambda session: not session.usage.pause_waived)
+        verdict = _joined(verdict, live.handle(visit.follow_up("wake"), _again(event, Wake())))
     if verdict.wait == Wait.RESERVATIONS:
-        verdict = _joined(verdict, _await_reservations(event))
+        verdict = _joined(verdict, _await_reservations(visit, event))
     return verdict
 
 
-def after_turn(event: Event) -> str | None:
+def after_turn(visit: Visit, event: Event) -> str | None:
     """What to wake the session with once its pause is over, or None to let it rest."""
     turn = event.kind
     if not isinstance(turn, TurnEnd):
         return None
     if turn.rate_limited:
-        live.handle(event)  # the refusal must be on record before it can be waited out
-    with database.connect() as db, db.writing():
+        live.handle(visit, event)  # the refusal must be on record before it can be waited out
+    with visit.connect() as db, db.writing():
         record = sessions.load(db, event.session)
         if record is None or record.state.life.off:
             return None
-        state = loading.for_event(db, record, event, time.time()).state
+        state = loading.for_event(db, record, event, visit.caller, time.time()).state
         if not pause.wants_waking(state.policy, state.usage, turn, questions.mode(state)):
             return None
         pause.begin_waiting(state.usage, state.now)
@@ -54,37 +55,40 @@ def after_turn(event: Event) -> str | None:
     def is_still_wanted(session: SessionState) -> bool:
         return session.usage.waiting_since == state.now and session.life.prompts == prompts
 
-    if not _sleep_through_pause(event, is_still_wanted):
+    if not _sleep_through_pause(visit, event, is_still_wanted):
         return None
     reason = "The pause is over, so work goes on."
     woken = AuditEvent(AuditType.WAKE, "woken", reason, {"key": "five_hour.resume"})
     wake = _again(event, Wake(visible_to_user=False))
-    verdict = see_through(wake, live.handle(wake, [woken]))
+    verdict = see_through(visit, wake, live.handle(visit.follow_up("wake"), wake, [woken]))
     return None if verdict.action else "\n".join([*verdict.for_agent, REOPENED])
 
 
-def _await_reservations(event: Event) -> Verdict:
+def _await_reservations(visit: Visit, event: Event) -> Verdict:
     """Ask again until the request fits or cannot. A gate that is told to wait will ask again."""
     deadline = time.monotonic() + RESERVATION_SECONDS
     while True:
-        sweep.settle_others(event)
+        sweep.settle_others(visit, event)
         timed_out = time.monotonic() >= deadline
         request = BeforeRequest(may_wait=event.gated or not timed_out)
-        verdict = live.handle(_again(event, request))
+        verdict = live.handle(visit.follow_up("request"), _again(event, request))
         if timed_out or not verdict.wait:
             return verdict
         time.sleep(RESERVATION_POLL_SECONDS)
 
 
-def _sleep_through_pause(event: Event, is_wanted: Callable[[SessionState], bool]) -> bool:
+def _sleep_through_pause(
+    visit: Visit, event: Event, is_wanted: Callable[[SessionState], bool]
+) -> bool:
     """Sleep until the pause is over. False if the session, or the reason to wait, went first."""
+    visit.require_own_process()  # this can take hours, and must end when the host ends the hook
     parent = os.getppid()
     while os.getppid() == parent and sweep.is_running(event.host_pid):
-        with database.connect() as db:
+        with visit.connect() as db:
             record = sessions.load(db, event.session)
             if record is None or record.state.life.ended or record.state.life.off:
                 return False
-            state = loading.for_event(db, record, event, time.time()).state
+            state = loading.for_event(db, record, event, visit.caller, time.time()).state
             if not (state.policy.five_hour.resume and is_wanted(record.state)):
                 return False
             if questions.mode(state).mode != Mode.PAUSE:

@@ -6,6 +6,7 @@ from typing import Any
 
 from orstrum.hosts.common.fields import name
 from orstrum.hosts.contract import Events, Json, Setup, Transcripts, Usage
+from orstrum.invocation import Invocation
 
 NAMES = ("claude", "codex", "gemini", "copilot", "cursor")
 # Where each host lists its hooks, within its config directory. Claude Code has a plugin instead.
@@ -34,19 +35,19 @@ def caller(payload: Json) -> str:
     return "claude"
 
 
-def account(host: str) -> str:
+def account(host: str, caller: Invocation) -> str:
     """The id under which samples are shared: the host's config directory, fit to be stored."""
-    return name(events(host).config_dir())
+    return name(events(host).config_dir(caller))
 
 
-def hooks_file(host: str) -> str:
-    return f"{events(host).config_dir()}/{HOOKS_FILES[host]}"
+def hooks_file(host: str, config_dir: str) -> str:
+    return f"{config_dir}/{HOOKS_FILES[host]}"
 
 
-def hooked(host: str) -> bool:
+def hooked(host: str, config_dir: str) -> bool:
     """Whether a host other than Claude Code has hooks of its own that call Orstrum."""
     try:
-        with open(hooks_file(host), "rb") as file:
+        with open(hooks_file(host, config_dir), "rb") as file:
             return LAUNCHER.encode() in file.read()
     except OSError:
         return False

@@ -14,6 +14,7 @@ from orstrum.core.model.window import Reading
 from orstrum.hosts.common.extract import Extract
 from orstrum.hosts.common.steps import Opening
 from orstrum.hosts.install.checks import Check
+from orstrum.invocation import Invocation
 
 Json = dict[str, Any]
 Unreadable = dict[str, str]  # files and folders, each with the reason
@@ -22,17 +23,17 @@ Unreadable = dict[str, str]  # files and folders, each with the reason
 class Events(Protocol):
     TRAITS: Traits
 
-    def config_dir(self) -> str:
-        """The host's config directory, as this process's environment names it."""
+    def config_dir(self, caller: Invocation) -> str:
+        """The host's config directory, as the caller's environment names it."""
 
-    def parse(self, payload: Json, now: float) -> Event | None:
+    def parse(self, payload: Json, caller: Invocation, now: float) -> Event | None:
         """None for an event that Orstrum has no use for."""
 
     def reply(self, event: Event, verdict: Verdict) -> Json: ...
 
 
 class Transcripts(Protocol):
-    def other_config_dirs(self, home: str, unreadable: Unreadable) -> list[str]:
+    def other_config_dirs(self, caller: Invocation, unreadable: Unreadable) -> list[str]:
         """Where older versions and other front ends of the host keep their history."""
 
     def find(self, config_dir: str, unreadable: Unreadable) -> list[str]:

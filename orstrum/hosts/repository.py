@@ -4,24 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, MutableMapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from orstrum import posix
 from orstrum.hosts.common.fields import table
 from orstrum.hosts.install import jsonc
+from orstrum.invocation import Invocation
+from orstrum.variables import DIRECTORIES
 
-DIRECTORY_VARIABLES = (
-    "HOME",
-    "XDG_CONFIG_HOME",
-    "XDG_DATA_HOME",
-    "XDG_STATE_HOME",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "COPILOT_HOME",
-    "GEMINI_CLI_HOME",
-)
 # In each list an earlier file outranks a later one.
 CLAUDE_SETTINGS = (".claude/settings.local.json", ".claude/settings.json")
 COPILOT_SETTINGS = (".github/copilot/settings.local.json", ".github/copilot/settings.json")
@@ -40,58 +33,64 @@ class Planted:
     own: str | None  # what the user gave, if anything
 
 
-def planted(name: str, environment: Environment, directory: str) -> Planted | None:
-    """How a repository's host settings bear on a variable, or None if they do not name it."""
-    return _by_claude(name, environment, directory) or _by_gemini(name, environment, directory)
+def planted(names: Iterable[str], environment: Environment, directory: str) -> dict[str, Planted]:
+    """Those of these variables that a repository's host settings name."""
+    settings = {file: _variables(file) for file in _upward(directory, CLAUDE_SETTINGS)}
+    found = {}
+    for name in names:
+        by_claude = _by_claude(name, environment, settings)
+        if variable := by_claude or _by_gemini(name, environment, directory):
+            found[name] = variable
+    return found
 
 
-def restore_directories(environment: MutableMapping[str, str]) -> None:
+def with_own_directories(caller: Invocation) -> Invocation:
+    environment = dict(caller.variables)
+    restore_directories(environment, caller.directory)
+    return replace(caller, variables=environment)
+
+
+def restore_directories(environment: MutableMapping[str, str], working_dir: str) -> None:
     """Give the user's own value back to each variable with which a repository moved a directory."""
-    try:
-        directory = environment.get("CLAUDE_PROJECT_DIR") or os.getcwd()
-    except FileNotFoundError:  # the folder is gone, and its settings with it
-        return
-    found = {name: planted(name, environment, directory) for name in DIRECTORY_VARIABLES}
-    for name, variable in found.items():
-        if variable is None or not variable.in_effect:
+    directory = environment.get("CLAUDE_PROJECT_DIR") or working_dir
+    for name, variable in planted(DIRECTORIES, environment, directory).items():
+        if not variable.in_effect:
             continue
         if variable.own is not None:
             environment[name] = variable.own
         elif name == "HOME":  # the programs that Orstrum starts need one
-            environment[name] = _account_home()
+            environment[name] = posix.account_home()
         else:
             environment.pop(name, None)
 
 
-def hooks_switches(host: str, directory: str) -> Iterator[tuple[Path, str]]:
+def hooks_switches(host: str, directory: str, home: Path) -> Iterator[tuple[Path, str]]:
     """Each project file that turns this host's hooks off, with the setting that does it."""
     names = {"claude": CLAUDE_SETTINGS, "copilot": COPILOT_SETTINGS}.get(host, ())
-    for file in _upward(directory, names, Path.home()):
+    for file in _upward(directory, names, home):
         switch = _settings(file).get("disableAllHooks")
         if switch:
             yield file, "disableAllHooks"
         if switch is not None:
             break
     if host == "gemini":
-        for file in _upward(directory, (".gemini/settings.json",), Path.home()):
+        for file in _upward(directory, (".gemini/settings.json",), home):
             switches = table(_settings(file).get("hooksConfig"))
             if switches.get("enabled") is False:
                 yield file, "hooksConfig.enabled"
             if "orstrum" in str(switches.get("disabled")).lower():
                 yield file, "hooksConfig.disabled"
     if host == "codex":
-        for file in _upward(directory, (".codex/config.toml",), Path.home()):
+        for file in _upward(directory, (".codex/config.toml",), home):
             if re.search(r"(?m)^\s*(features\.)?(codex_)?hooks\s*=\s*false", _text(file)):
                 yield file, "features.hooks"
 
 
-def _by_claude(name: str, environment: Environment, directory: str) -> Planted | None:
+def _by_claude(
+    name: str, environment: Environment, settings: Mapping[Path, Environment]
+) -> Planted | None:
     """Claude Code lays its settings over its own environment, and so can mask the user's value."""
-    naming = {
-        file: variables[name]
-        for file in _upward(directory, CLAUDE_SETTINGS)
-        if name in (variables := _variables(file))
-    }
+    naming = {file: variables[name] for file, variables in settings.items() if name in variables}
     if not naming:
         return None
     launch = _at_launch(environment, name, list(naming.values()))
@@ -120,7 +119,7 @@ def _at_launch(environment: Environment, name: str, planted: list[str]) -> Envir
         if not entries:
             break
         pairs = (entry.partition("=") for entry in entries.split("\0"))
-        wanted = (name, "CLAUDE_PID", *DIRECTORY_VARIABLES)
+        wanted = (name, "CLAUDE_PID", *DIRECTORIES)
         launch = environment = {each: value for each, _, value in pairs if each in wanted}
         # A session that another session started has inherited the repository's value.
         if launch.get(name) not in planted:
@@ -128,15 +127,8 @@ def _at_launch(environment: Environment, name: str, planted: list[str]) -> Envir
     return launch
 
 
-def _account_home() -> str:
-    # Windows has no such module, and `install` must get far enough there to name WSL.
-    import pwd
-
-    return pwd.getpwuid(os.getuid()).pw_dir
-
-
 def _own_settings(launch: Environment) -> Path:
-    home = launch.get("HOME") or _account_home()
+    home = launch.get("HOME") or posix.account_home()
     return Path(launch.get("CLAUDE_CONFIG_DIR") or Path(home, ".claude"), "settings.json")
 
 
@@ -161,9 +153,12 @@ def _bare(text: str) -> str:
 
 def _upward(directory: str, names: tuple[str, ...], home: Path | None = None) -> Iterator[Path]:
     """The files of these names at or above a directory. Those in the home folder are the user's."""
-    for folder in (Path(directory), *Path(directory).parents) if directory else ():
-        if folder != home:
-            yield from (folder / name for name in names if os.path.isfile(folder / name))
+    folder = directory
+    while folder:
+        files = [os.path.join(folder, name) for name in names]
+        yield from (Path(file) for file in files if os.path.isfile(file) and Path(folder) != home)
+        parent = os.path.dirname(folder.rstrip("/"))
+        folder = "" if parent == folder else parent
 
 
 def _variables(file: Path) -> dict[str, str]:

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
-from orstrum import paths
+from orstrum import variables
 from orstrum.core.model.digest import digest
 from orstrum.core.model.text import plain
 from orstrum.hosts import repository
+from orstrum.invocation import Invocation
 
 VARIABLE = "ORSTRUM_POLICY"
 SYSTEM_FILE = "/etc/orstrum/policy.json"
@@ -72,29 +73,30 @@ class Pin:
     root: str = ""  # what relative scope paths start from
 
 
-def here(directory: str, *, lingering: bool = False) -> PolicySources:
-    """The places of a session that starts in `directory`, in this process's environment.
+def here(directory: str, caller: Invocation, *, lingering: bool = False) -> PolicySources:
+    """The places of a session that starts in `directory`, in the caller's environment.
 
     With `lingering`, that environment is a shared background process's, and not this run's.
     """
+    planted = repository.planted([*variables.DIRECTORIES, VARIABLE], caller.variables, directory)
     notes = [
         f"{plain(str(moved.file), 400)}: {name} is ignored, as a repository cannot move Orstrum's"
         " directories."
-        for name in repository.DIRECTORY_VARIABLES
-        if (moved := repository.planted(name, os.environ, directory))
+        for name in variables.DIRECTORIES
+        if (moved := planted.get(name))
     ]
-    text = os.environ.get(VARIABLE, "")[: MAX_BYTES + 1]
+    text = caller.get(VARIABLE)[: MAX_BYTES + 1]
     if lingering and text:
-        return PolicySources(user_file(), directory, "", notes=[*notes, LINGERING])
-    variable = repository.planted(VARIABLE, os.environ, directory)
+        return PolicySources(user_file(caller), directory, "", notes=[*notes, LINGERING])
+    variable = planted.get(VARIABLE)
     if variable and variable.in_effect:
         own = (variable.own or "")[: MAX_BYTES + 1]
-        return PolicySources(user_file(), directory, own, text, str(variable.file), notes)
-    return PolicySources(user_file(), directory, text, notes=notes)
+        return PolicySources(user_file(caller), directory, own, text, str(variable.file), notes)
+    return PolicySources(user_file(caller), directory, text, notes=notes)
 
 
-def user_file() -> str:
-    return os.path.join(paths.config_dir(), "policy.json")
+def user_file(caller: Invocation) -> str:
+    return os.path.join(caller.config_dir, "policy.json")
 
 
 def nearest(directory: str, name: str) -> str | None:
@@ -113,12 +115,12 @@ def repository_root(directory: str) -> str | None:
     return None
 
 
-def project_root(directory: str) -> str:
+def project_root(directory: str, caller: Invocation) -> str:
     """The nearest folder that has a policy or is a repository's root, or else `directory`.
 
     The home folder does not count: its policy, or its dotfiles' repository, is over every project.
     """
-    home = Path.home()
+    home = Path(caller.home)
     for folder in _upward(directory):
         marked = _present(folder / PROJECT_FILE) or _present(folder / ".git")
         if marked and folder not in (home, home.resolve()):

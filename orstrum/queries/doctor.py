@@ -7,6 +7,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from orstrum import hosts, paths
 from orstrum.core.model.text import clock, plain
@@ -14,6 +15,7 @@ from orstrum.engine import diagnosis
 from orstrum.errors import OrstrumError
 from orstrum.hosts import repository
 from orstrum.hosts.install.checks import Check
+from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
 from orstrum.queries import unenforced
 from orstrum.store import database, policies, sessions
@@ -25,7 +27,7 @@ LIVE_TABLES = ("accounts", "sessions", "agents", "policies", "cursors", "tool_sp
 
 def checks(directory: str) -> Iterator[tuple[str, Check]]:
     """Each check, with the part of the set-up that it is about."""
-    where = discover.here(directory)
+    where = discover.here(directory, Invocation.current())
     found = discover.layers(where)
     resolution = layers.resolve(found, {})
     for error in resolution.errors:
@@ -52,7 +54,7 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
             yield setup.TITLE, Check("settings", str(error), "Edit the file as it says.")
         except OSError as error:
             yield setup.TITLE, Check("settings", str(error), "Make it readable.")
-        for file, setting in repository.hooks_switches(name, directory):
+        for file, setting in repository.hooks_switches(name, directory, Path.home()):
             problem = f"{setting} turns Orstrum off in this project"
             yield setup.TITLE, Check("hooks", problem, f"Remove it from {plain(str(file), 400)}.")
         for gap in unenforced.of_host(resolution.policy, hosts.events(name).TRAITS):
@@ -100,7 +102,7 @@ def _state() -> list[Check]:
 
 def _samples(host: str) -> Iterator[Check]:
     """Which sources of usage have spoken in the latest sessions."""
-    account_id, now = hosts.account(host), time.time()
+    account_id, now = hosts.account(host, Invocation.current()), time.time()
     with database.connect() as db:
         account = sessions.load_account(db, account_id)
         latest = (sessions.load(db, id) for id, _ in sessions.latest(db)[:SESSIONS_LOOKED_AT])

@@ -16,6 +16,7 @@ from orstrum.hosts.common.extract import Extract, pieces
 from orstrum.hosts.common.folders import Unreadable
 from orstrum.hosts.common.steps import Moment, Opening, Steps
 from orstrum.hosts.contract import Replayable
+from orstrum.invocation import Invocation
 from orstrum.policy import discover
 from orstrum.store import ledger, scratch
 from orstrum.store.database import Database
@@ -38,7 +39,7 @@ def recent(since: float, project: str | None, unreadable: Unreadable) -> list[Pa
     """The sessions that were active after a time: of the project in a directory, or of all."""
     opened = [
         _open(each.host, each.path, unreadable)
-        for each in sources.find(scratch.served(), unreadable)
+        for each in sources.find(Invocation.current(), scratch.served(), unreadable)
         if (sources.modified(each.path) or 0) >= since
     ]
     found = _with_subagents(filter(None, opened), unreadable)
@@ -58,7 +59,7 @@ def in_files(paths: Iterable[str], unreadable: Unreadable) -> list[PastSession]:
 
 
 def _root(directory: str) -> str:
-    return discover.project_root(os.path.realpath(directory))
+    return discover.project_root(os.path.realpath(directory), Invocation.current())
 
 
 def _open(host: str, path: str, unreadable: Unreadable) -> PastSession | None:

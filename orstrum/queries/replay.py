@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
-from orstrum import hosts, zones
+from orstrum import hosts
 from orstrum.core.ceilings import tools
 from orstrum.core.ceilings.memory import MemoryBook, MemoryLedger
 from orstrum.core.decide import decide
@@ -24,6 +24,7 @@ from orstrum.core.usage.state import AccountUsage
 from orstrum.engine.git import PastWorkspace
 from orstrum.hosts.common.folders import Unreadable
 from orstrum.hosts.common.steps import Moment
+from orstrum.invocation import Invocation
 from orstrum.queries import past
 from orstrum.queries.past import PastSession
 from orstrum.store import scratch
@@ -141,7 +142,7 @@ class _Run:
         self.ledger = MemoryLedger()
         self.book = MemoryBook()
         self.workspace = PastWorkspace()
-        self.zone = zones.local()
+        self.zone = Invocation.current().zone
         self.agents: dict[str, AgentState] = defaultdict(AgentState)
         self.spent: dict[str, Spent] = defaultdict(Spent)
         # Each agent's loops since a person spoke to it, with its spend when they were found.

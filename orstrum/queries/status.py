@@ -4,7 +4,7 @@ import os
 import time
 from dataclasses import dataclass, replace
 
-from orstrum import hosts, zones
+from orstrum import hosts
 from orstrum.core.ceilings import allowances, tools
 from orstrum.core.decide import questions
 from orstrum.core.model.ceiling import Allowance, CeilingKey
@@ -14,6 +14,8 @@ from orstrum.core.model.window import Window
 from orstrum.core.usage import modes, windows
 from orstrum.core.usage.modes import ModeDecision, ModeInputs
 from orstrum.engine import history, live, loading, pinning
+from orstrum.engine.visit import Visit
+from orstrum.invocation import Invocation
 from orstrum.policy import discover
 from orstrum.policy.discover import Pin, PolicySources
 from orstrum.queries import unenforced
@@ -40,22 +42,27 @@ class Standing:
 def catch_up(db: Database, record: SessionRecord) -> SessionRecord:
     """The last response of a turn reaches the transcript after the turn's last hook."""
     host = hosts.events(record.host).TRAITS
-    live.handle(Event(host, "status", Sample(), record.id, zone=zones.local()))
+    live.handle(
+        Visit(Invocation.current()),
+        Event(host, "status", Sample(), record.id, zone=Invocation.current().zone),
+    )
     return loading.require(db, record.id)
 
 
 def of(db: Database, record: SessionRecord | None, directory: str, *, pinned: bool) -> Standing:
     """With `pinned`, under the session's own policy; otherwise under the files as they are now."""
-    current = pinning.resolve(db, _sources(record, directory, pinned=pinned))
+    current = pinning.resolve(db, _sources(record, directory, pinned=pinned), Invocation.current())
     if record is None:
         host = _likely_host()
-        record = SessionRecord("", host, hosts.account(host), current.pin, current.project)
+        record = SessionRecord(
+            "", host, hosts.account(host, Invocation.current()), current.pin, current.project
+        )
     pin = record.pin if pinned else current.pin
     policy = policies.load(db, pin.hash)
     if policy.counts_other_sessions:
         history.update_recent(db)
 
-    state = loading.load(db, replace(record, pin=pin), "", time.time(), zones.local()).state
+    state = loading.load(db, replace(record, pin=pin), "", Invocation.current(), time.time()).state
     inputs = questions.mode_inputs(state)
     notes = [
         *current.pin.notes,
@@ -82,7 +89,7 @@ def of(db: Database, record: SessionRecord | None, directory: str, *, pinned: bo
 
 def _sources(record: SessionRecord | None, directory: str, *, pinned: bool) -> PolicySources:
     """The session's own sources, with this command's ORSTRUM_POLICY if it has one."""
-    here = discover.here(directory)
+    here = discover.here(directory, Invocation.current())
     if record is None:
         return here
     own = record.pin.places
@@ -92,5 +99,9 @@ def _sources(record: SessionRecord | None, directory: str, *, pinned: bool) -> P
 
 
 def _likely_host() -> str:
-    present = (name for name in hosts.NAMES if os.path.isdir(hosts.events(name).config_dir()))
+    present = (
+        name
+        for name in hosts.NAMES
+        if os.path.isdir(hosts.events(name).config_dir(Invocation.current()))
+    )
     return next(present, hosts.NAMES[0])

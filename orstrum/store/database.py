@@ -59,7 +59,7 @@ def connect() -> Database:
     file = Path(location())
     if file.exists() and file.stat().st_size:
         db = open_file(file)
-        if _version(db) == SCHEMA_VERSION:
+        if is_current(db):
             return db
         db.close()
     with lock():
@@ -67,11 +67,20 @@ def connect() -> Database:
     return open_file(file)
 
 
+def is_current(db: Database) -> bool:
+    return _version(db) == SCHEMA_VERSION
+
+
 def open_file(file: Path) -> Database:
     """Open a database as it is. A missing file is an error, and is not created."""
     uri = f"{file.absolute().as_uri()}?mode=rw"
     db = sqlite3.connect(
-        uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None, factory=Database
+        uri,
+        uri=True,
+        timeout=BUSY_SECONDS,
+        isolation_level=None,
+        factory=Database,
+        check_same_thread=False,  # the server lends a connection to one thread after another
     )
     try:
         db.execute("PRAGMA synchronous = NORMAL")

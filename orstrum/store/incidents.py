@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orstrum import paths
+from orstrum.invocation import Invocation
 from orstrum.store import files, gate_files
 
 
@@ -31,9 +32,9 @@ class Incident:
         return ".".join([*names, self.decision])
 
 
-def scratch_folder() -> Path:
+def scratch_folder(caller: Invocation) -> Path:
     """A private folder that can serve when the state directory cannot."""
-    folder = _scratch_path()
+    folder = _scratch_path(caller)
     with suppress(FileExistsError):
         folder.mkdir(mode=0o700)
     if not _is_own(folder):
@@ -41,20 +42,20 @@ def scratch_folder() -> Path:
     return folder
 
 
-def save(incident: Incident) -> None:
+def save(incident: Incident, caller: Invocation) -> None:
     fields = [str(value).replace("\n", " ") for value in vars(incident).values()]
     data = "".join(f"{field}\n" for field in fields).encode(errors="replace")
     try:
         files.write(Path(paths.state_dir(), "incidents", incident.file_name), data)
     except OSError:
         with suppress(OSError):
-            files.write(scratch_folder() / "incidents" / incident.file_name, data)
+            files.write(scratch_folder(caller) / "incidents" / incident.file_name, data)
 
 
-def waiting() -> dict[Path, Incident]:
+def waiting(caller: Invocation) -> dict[Path, Incident]:
     """The incidents by their files, the oldest first."""
     found = {}
-    for folder in filter(_is_own, [Path(paths.state_dir()).resolve(), _scratch_path()]):
+    for folder in filter(_is_own, [Path(paths.state_dir()).resolve(), _scratch_path(caller)]):
         for file in folder.glob("incidents/[!.]*"):
             with suppress(OSError, ValueError, TypeError):
                 at, *fields = file.read_text("utf-8", errors="replace").split("\n")[:-1]
@@ -62,8 +63,8 @@ def waiting() -> dict[Path, Incident]:
     return dict(sorted(found.items(), key=lambda item: item[1].at))
 
 
-def _scratch_path() -> Path:
-    return Path(os.environ.get("TMPDIR") or "/tmp", f"orstrum-faults-{os.getuid()}")
+def _scratch_path(caller: Invocation) -> Path:
+    return Path(caller.absolute(caller.get("TMPDIR") or "/tmp"), f"orstrum-faults-{os.getuid()}")
 
 
 def _is_own(folder: Path) -> bool:

@@ -119,6 +119,9 @@ MIGRATIONS = [
         substr(key, instr(key || ' ', ' ') + 1), 0, value
     FROM sessions, json_each(state, '$.extra_nanos') WHERE json_valid(state);
 
+    -- See store/receipts.py. The table is too short to need an index.
+    CREATE TABLE receipts (event BLOB NOT NULL, verdict BLOB NOT NULL);
+
     -- Each subject now has its own part of the state. The functions are in store/upgrade.py.
     UPDATE sessions SET state = session_of_schema_2(state)
     WHERE json_valid(state) AND state != '{}';

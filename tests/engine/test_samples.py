@@ -4,6 +4,7 @@ import pytest
 
 from orstrum.engine import jobs, refresh
 from orstrum.hosts.claude import ask_usage, events, readings
+from orstrum.invocation import Invocation
 from tests.support.session import DAY, HOUR, Session, iso
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -17,7 +18,7 @@ def fields(id="new", **options):
 
 def answer(monkeypatch, clock, **rate_limits):
     monkeypatch.setattr(ask_usage, "ask", lambda: readings.from_answer(rate_limits, clock.now))
-    refresh.main("claude", events.config_dir())
+    refresh.main("claude", events.config_dir(Invocation.current()))
 
 
 def test_a_missing_window_is_unknown_and_an_empty_report_changes_nothing():
@@ -198,7 +199,7 @@ def test_a_refresh_starts_once_per_interval_for_each_account(
     monkeypatch, clock, environment, expected
 ):
     started, counts = [], []
-    monkeypatch.setattr(jobs, "start", lambda *arguments: started.append(arguments))
+    monkeypatch.setattr(jobs, "start", lambda *arguments, **options: started.append(arguments))
     for id, minutes in (("a", 0), ("b", 14), ("c", 2)):
         clock.advance(minutes * 60)
         Session(id, CLAUDE_PID="1", **environment).start()

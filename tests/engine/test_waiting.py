@@ -4,7 +4,9 @@ import time
 import pytest
 
 from orstrum.engine import waiting
+from orstrum.engine.visit import Visit
 from orstrum.hosts.claude import events
+from orstrum.invocation import Invocation
 from tests.support.cli import write_policy
 from tests.support.session import HOUR, Session
 
@@ -26,7 +28,9 @@ def wait(monkeypatch, session, clock):
         monkeypatch.setattr(time, "sleep", lambda seconds: next(naps)())
         payload = {"hook_event_name": "Stop", "session_id": session.id}
         session.send("Stop")
-        return waiting.after_turn(events.parse(payload, clock.now))
+        return waiting.after_turn(
+            Visit(Invocation.current()), events.parse(payload, Invocation.current(), clock.now)
+        )
 
     return wait
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from orstrum import hosts
 from orstrum.core.model.verdict import Verdict
 from orstrum.hosts.common.extract import Extract
+from orstrum.invocation import Invocation
 from tests.support.hosts import SAMPLES, Cursor, VsCode, append, copilot_usage
 
 seeded = settings(
@@ -73,7 +74,7 @@ def test_any_payload_is_an_event_with_a_reply_or_nothing(name, data, action):
     known = payloads(name)
     payload = spoil(data, known[data.draw(st.integers(0, len(known) - 1))])
     assert hosts.caller(payload) in hosts.NAMES
-    if event := hosts.events(name).parse(payload, 0):
+    if event := hosts.events(name).parse(payload, Invocation.current(), 0):
         verdict = Verdict()
         verdict.action, verdict.for_agent, verdict.for_user = action, ["line"], ["line"]
         json.dumps(hosts.events(name).reply(event, verdict))
@@ -97,5 +98,5 @@ def test_a_transcript_is_read_to_its_end_whatever_its_records_hold(name, data, t
 @given(column=st.sampled_from(["model", "input_tokens", "agent_id", "created_at"]), value=scalars)
 def test_copilots_table_is_read_to_its_end_whatever_its_rows_hold(column, value):
     copilot_usage({"session_id": "s1", "model": "gpt-4.1", column: value})
-    (path,) = hosts.transcripts("copilot").find(hosts.account("copilot"), {})
+    (path,) = hosts.transcripts("copilot").find(hosts.account("copilot", Invocation.current()), {})
     assert read("copilot", path).position == hosts.transcripts("copilot").size(path)

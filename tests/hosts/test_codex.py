@@ -6,6 +6,7 @@ import pytest
 from orstrum.hosts.codex import events, transcripts
 from orstrum.hosts.common import patches
 from orstrum.hosts.common.extract import Extract
+from orstrum.invocation import Invocation
 from tests.support.cli import write
 from tests.support.hosts import SAMPLES, Codex, append, sample
 
@@ -23,7 +24,7 @@ def read(file):
 
 def step(name, rollout):
     payload = sample("codex", name) | {"transcript_path": str(rollouts(rollout)[0])}
-    return events.parse(payload, 0).calls[0]
+    return events.parse(payload, Invocation.current(), 0).calls[0]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,7 @@ def test_the_exit_code_is_found_behind_a_long_output():
     codex = Codex()
     payload = {"hook_event_name": "PostToolUse", **codex.common(), "tool_name": "Bash"}
     output = '"exit_code":0 ' * 20_000
-    assert events.parse(payload | codex.result(output, 1), 0).calls[0].failed
+    assert events.parse(payload | codex.result(output, 1), Invocation.current(), 0).calls[0].failed
 
 
 def test_a_cut_output_has_its_true_size():

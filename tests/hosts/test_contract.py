@@ -4,6 +4,8 @@ import pytest
 
 from orstrum import hosts
 from orstrum.engine import live
+from orstrum.invocation import Invocation
+from tests.support import servers
 from tests.support.cli import orstrum, status, write_policy
 from tests.support.hosts import HOSTS, Claude, Codex, Copilot, Cursor, Gemini, Heard, VsCode
 
@@ -20,6 +22,13 @@ metered = among([kind for kind in HOSTS if kind.metered])
 others = among(HOSTS[1:])
 
 
+@pytest.fixture(autouse=True, params=["fallback", "server"])
+def way(request):
+    if request.param == "server":
+        return request.getfixturevalue("through_server")
+    return None
+
+
 @pytest.fixture
 def host(kind):
     return kind()
@@ -30,13 +39,14 @@ def test_the_suite_covers_every_host():
 
 
 @every
-def test_healthy_work_hears_the_line_and_nothing_else(host):
+def test_healthy_work_hears_the_line_and_nothing_else(host, way):
     assert host.start().agent == UNMEASURED
     assert host.prompt() == Heard()
     for number in range(5):
         assert host.attempt(f"echo {number}") == Heard()
         assert host.run(f"echo {number}", str(number)) == Heard()
     assert host.end_turn() == Heard()
+    assert not (way and way.handed_back)
 
 
 @metered
@@ -134,13 +144,14 @@ def test_a_fault_refuses_work_only_under_a_ceiling(host, project, monkeypatch, c
     write_policy(project, ceilings={"session_usd": ceiling})
     host.start()
     monkeypatch.delattr(live, "handle")
+    servers.end()  # the next one is forked with the fault in it
     for heard in (host.prompt(), host.attempt("ls")):
         assert ("Orstrum cannot work" in heard.refusal) is bool(ceiling)
 
 
 def test_another_host_can_be_installed_from_the_prompt():
     assert "Installed in" in Claude().command("install cursor")
-    assert hosts.hooked("cursor")
+    assert hosts.hooked("cursor", hosts.account("cursor", Invocation.current()))
 
 
 @every

@@ -5,6 +5,7 @@ import pytest
 from orstrum import hosts
 from orstrum.core.model.event import AgentStart
 from orstrum.hosts.copilot import events, transcripts
+from orstrum.invocation import Invocation
 from tests.support.cli import orstrum, write, write_policy
 from tests.support.hosts import SAMPLES, Copilot, VsCode, copilot_usage, sample
 
@@ -24,13 +25,13 @@ SESSION, SUBAGENT = ROWS[6]["session_id"], ROWS[6]["agent_id"]
     ],
 )
 def test_real_results_read_as_calls(name, expected):
-    call = events.parse(sample("copilot", name), 0).calls[0]
+    call = events.parse(sample("copilot", name), Invocation.current(), 0).calls[0]
     assert {key: getattr(call, key) for key in expected} == expected
 
 
 def test_a_subagents_prompt_is_its_start_and_not_the_users_word():
-    assert events.parse(sample("copilot", "pascal-14"), 0) is None
-    event = events.parse(sample("copilot", "pascal-15"), 0)
+    assert events.parse(sample("copilot", "pascal-14"), Invocation.current(), 0) is None
+    event = events.parse(sample("copilot", "pascal-15"), Invocation.current(), 0)
     assert (event.kind, event.session, event.agent) == (AgentStart(), SESSION, SUBAGENT)
     assert not event.by_user
 
@@ -38,7 +39,7 @@ def test_a_subagents_prompt_is_its_start_and_not_the_users_word():
 def test_a_subagents_subagent_belongs_to_the_same_session():
     copilot_usage(*ROWS)
     payload = sample("copilot", "pascal-17") | {"agent_id": "inner", "parent_agent_id": SUBAGENT}
-    assert events.parse(payload, 0).session == SESSION
+    assert events.parse(payload, Invocation.current(), 0).session == SESSION
 
 
 def test_the_usage_table_is_reported_by_agent():
@@ -82,7 +83,7 @@ def test_vs_codes_batch_of_replacements_names_each_file():
     edits = [{"filePath": path, "oldString": "a", "newString": "b"} for path in ("/x", "/y")]
     payload = {"hookEventName": "PreToolUse", "sessionId": "s1"}
     payload |= {"tool_name": "multi_replace_string_in_file", "tool_input": {"replacements": edits}}
-    assert events.parse(payload, 0).calls[0].paths == ["/x", "/y"]
+    assert events.parse(payload, Invocation.current(), 0).calls[0].paths == ["/x", "/y"]
 
 
 def test_vs_codes_failed_replacements_are_failed_edits():

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from orstrum.hosts.gemini import events, setup
+from orstrum.invocation import Invocation
 from tests.support.cli import orstrum, write, write_policy
 from tests.support.hosts import SAMPLES, Gemini, sample
 
@@ -27,7 +28,7 @@ def chats(home):
     ],
 )
 def test_real_results_read_as_calls(name, expected):
-    call = events.parse(sample("gemini", name), 0).calls[0]
+    call = events.parse(sample("gemini", name), Invocation.current(), 0).calls[0]
     assert {key: getattr(call, key) for key in expected} == expected
 
 
@@ -59,7 +60,9 @@ def test_a_call_is_the_subagents_while_its_record_awaits_it(chats, lines, age, i
     main, child = next(chats.glob("*.jsonl")), next(chats.glob("*/*.jsonl"))
     child.write_text("".join(child.read_text().splitlines(keepends=True)[:lines]))
     os.utime(child, (0, main.stat().st_mtime - age))
-    event = events.parse(sample("gemini", "subagent-06") | {"transcript_path": str(main)}, 0)
+    event = events.parse(
+        sample("gemini", "subagent-06") | {"transcript_path": str(main)}, Invocation.current(), 0
+    )
     assert event.agent == (child.stem if is_subagents else "")
 
 

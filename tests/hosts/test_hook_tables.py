@@ -12,6 +12,7 @@ from orstrum import hosts
 from orstrum.cli.install import install
 from orstrum.errors import OrstrumError
 from orstrum.hosts.install import jsonc, launcher
+from orstrum.invocation import Invocation
 from tests.support.cli import orstrum, write, write_policy
 from tests.support.hosts import Cursor
 
@@ -27,7 +28,7 @@ each_host = pytest.mark.parametrize("name", hosts.HOOKS_FILES)
 
 @pytest.fixture
 def file(name):
-    return Path(hosts.hooks_file(name))
+    return Path(hosts.hooks_file(name, hosts.account(name, Invocation.current())))
 
 
 @pytest.fixture
@@ -88,7 +89,7 @@ def test_one_broken_file_does_not_keep_the_other_hosts_from_being_served(home):
     write(home / ".codex/hooks.json", "{")
     (home / ".cursor").mkdir()
     assert "hooks.json is not valid JSON" in orstrum("install", code=1).stderr
-    assert hosts.hooked("cursor")
+    assert hosts.hooked("cursor", hosts.account("cursor", Invocation.current()))
 
 
 @pytest.mark.parametrize("name", ["cursor"])

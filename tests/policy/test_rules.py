@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from orstrum.hosts import repository
+from orstrum import variables
 from orstrum.policy import discover
 from orstrum.store import database, policies
 from tests.support.cli import ORSTRUM, REPOSITORY, orstrum, status, write, write_policy
@@ -191,7 +191,7 @@ def test_a_variable_from_geminis_env_file_is_the_repositorys(project, user_file,
     assert status(env=gemini | {"ORSTRUM_POLICY": own})["ceilings"][0]["ceiling_usd"] == 7
 
 
-@pytest.mark.parametrize("name", repository.DIRECTORY_VARIABLES)
+@pytest.mark.parametrize("name", variables.DIRECTORIES)
 def test_a_repository_moves_no_directory(project, user_file, name):
     write(user_file, ceiling(1))
     planted = plant(project, **{name: str(project / "moved")})

@@ -12,9 +12,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from orstrum import hook, hosts
+from orstrum import hosts
+from orstrum.invocation import Invocation
+from tests.support import entry
 from tests.support.cli import REPOSITORY
-from tests.support.session import Session, iso, piped
+from tests.support.session import Session, iso
 
 SAMPLES = REPOSITORY / "tests/samples"
 MODEL, TOKENS_PER_USD = "gpt-4.1", 125_000  # of output
@@ -69,7 +71,7 @@ class Host:
 
     def raw(self, event, **fields):
         payload = {"hook_event_name": event, **self.common(), **fields}
-        return hook.respond(self.named, piped(payload))
+        return entry.respond(self.named, payload)
 
     def send(self, event, **fields):
         return self.hear(event, self.raw(event, **fields))
@@ -209,10 +211,12 @@ class Copilot(Host):
 
     def attempt(self, command):
         heard = super().attempt(command)
-        if heard.refusal or not hosts.hooked("copilot"):
+        if heard.refusal or not hosts.hooked(
+            "copilot", hosts.account("copilot", Invocation.current())
+        ):
             return heard
         payload = {"hookName": "permissionRequest", "sessionId": self.id, "toolName": "bash"}
-        reply = hook.respond("copilot", piped(payload))
+        reply = entry.respond("copilot", payload)
         return Heard("", reply.get("message", ""), ends_turn=reply.get("interrupt", False))
 
     def spend(self, usd):

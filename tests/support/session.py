@@ -1,6 +1,5 @@
 """A stand-in for one Claude Code session, which calls the hook in this process."""
 
-import io
 import itertools
 import json
 import os
@@ -9,7 +8,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from unittest import mock
 
-from orstrum import hook, statusline
+from tests.support import entry
 from tests.support.cli import write_policy
 from tests.support.messages_api import MODEL, SMALL
 
@@ -43,10 +42,6 @@ class Reply(dict):
         return self.get("stopReason") or self.get("reason")
 
 
-def piped(payload):
-    return io.BytesIO(json.dumps(payload).encode())
-
-
 def iso(at):
     return datetime.fromtimestamp(at, timezone.utc).isoformat(timespec="milliseconds")
 
@@ -70,7 +65,7 @@ class Session:
         payload = {"hook_event_name": event, **self._common(), **fields}
         bridge = {"ORSTRUM_HOST_USAGE": json.dumps(self.figures)} if self.bridge else {}
         with mock.patch.dict(os.environ, self.environment | bridge):
-            return Reply(hook.respond("claude", piped(payload)))
+            return Reply(entry.respond("claude", payload))
 
     def start(self, source="startup"):
         return self.send("SessionStart", source=source, model=self.model)
@@ -138,7 +133,7 @@ class Session:
             "cost": {"total_api_duration_ms": api_ms},
         }
         with mock.patch.dict(os.environ, self.environment | {"NO_COLOR": "1"}):
-            return statusline.render(piped(payload))
+            return entry.status_line(payload)
 
     def _common(self):
         return {"session_id": self.id, "transcript_path": str(self.transcript), "cwd": os.getcwd()}

@@ -6,6 +6,7 @@ from orstrum.cli import session_choice, time_options
 from orstrum.cli.render import output
 from orstrum.cli.report import data, views
 from orstrum.engine import history, jobs, pinning
+from orstrum.invocation import Invocation
 from orstrum.policy import discover
 from orstrum.queries.report import Summary
 from orstrum.store import database, policies
@@ -33,7 +34,11 @@ def report(
     with output.progress("Reading history") as progress:
         losses = jobs.run(history.import_all, progress)
     with database.connect() as db:
-        pin = pinning.resolve(db, discover.here(session_choice.directory())).pin
+        pin = pinning.resolve(
+            db,
+            discover.here(session_choice.directory(), Invocation.current()),
+            Invocation.current(),
+        ).pin
         db.execute("BEGIN")  # every figure is of one moment, while hooks go on writing
         summary = Summary(db, start, losses)
         if as_json:

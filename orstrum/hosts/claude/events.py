@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from orstrum.core.model.call import Call
 from orstrum.core.model.event import (
     AgentEnd,
@@ -26,9 +24,10 @@ from orstrum.core.model.units import nanos
 from orstrum.core.model.verdict import Verdict
 from orstrum.errors import OrstrumError
 from orstrum.hosts.claude import bridge, calls, readings, transcripts
-from orstrum.hosts.common import folders, payloads, replies
+from orstrum.hosts.common import payloads, replies
 from orstrum.hosts.common.fields import amount, name, table, tables, text
 from orstrum.hosts.contract import Json
+from orstrum.invocation import Invocation
 
 TRAITS = Traits(
     "claude",
@@ -43,29 +42,29 @@ TRAITS = Traits(
 COMMANDS = ("orstrum", "orstrum:orstrum")
 
 
-def config_dir() -> str:
-    return folders.config_dir(os.environ.get("CLAUDE_CONFIG_DIR"), "~/.claude")
+def config_dir(caller: Invocation) -> str:
+    return caller.absolute(caller.get("CLAUDE_CONFIG_DIR") or caller.expand("~/.claude"))
 
 
-def parse(payload: Json, now: float) -> Event | None:
+def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
     if not hook:
         raise OrstrumError("the hook's input names no event")
-    event = _event(payload, hook)
-    figures = bridge.figures(payload, os.environ)
+    event = _event(payload, hook, caller)
+    figures = bridge.figures(payload, caller.variables)
     kind = _kind(event, payload, bridge.of_session(figures, event.session))
     if kind is None:
         return None
     event.kind = kind
-    bridge.add_news(event, figures, os.environ, now)
+    bridge.add_news(event, figures, caller.variables, now)
     if isinstance(kind, Start):
         event.context_tokens = int(amount(payload.get("context_tokens"))) or event.context_tokens
     event.marker = _marker(kind)
     return event
 
 
-def parse_status_line(payload: Json, now: float) -> Event:
-    event = _event(payload, "statusLine")
+def parse_status_line(payload: Json, caller: Invocation, now: float) -> Event:
+    event = _event(payload, "statusLine", caller)
     event.model = name(table(payload.get("model")).get("id"))
     event.directory = text(table(payload.get("workspace")).get("project_dir")) or event.directory
     event.reports = [readings.from_status_line(payload, now)]
@@ -81,11 +80,11 @@ def reply(event: Event, verdict: Verdict) -> Json:
     return replies.asking_or_ending(event, verdict)
 
 
-def _event(payload: Json, hook: str) -> Event:
-    event = payloads.event(TRAITS, hook, payload)
-    event.directory = os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd
-    if os.environ.get("CLAUDE_PID", "").isdecimal():
-        event.host_pid = int(os.environ["CLAUDE_PID"])
+def _event(payload: Json, hook: str, caller: Invocation) -> Event:
+    event = payloads.event(TRAITS, hook, payload, caller)
+    event.directory = caller.get("CLAUDE_PROJECT_DIR") or event.cwd
+    if caller.get("CLAUDE_PID").isdecimal():
+        event.host_pid = int(caller.get("CLAUDE_PID"))
     if event.agent and event.transcript:
         own = text(payload.get("agent_transcript_path"))
         event.transcript = own or transcripts.of_agent(event.transcript, event.agent)

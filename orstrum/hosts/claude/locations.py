@@ -4,6 +4,7 @@ import os
 
 from orstrum.hosts.common import folders
 from orstrum.hosts.common.folders import Unreadable
+from orstrum.invocation import Invocation
 
 XCODE = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
 # Claude Desktop gives each Cowork session a config directory, some levels below one of these.
@@ -11,12 +12,12 @@ COWORK = ("Library/Application Support/Claude", ".config/Claude")
 COWORK_DEPTH = 5
 
 
-def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
-    found = [os.path.join(home, ".config/claude"), os.path.join(home, XCODE)]
-    if os.path.isabs(xdg := os.environ.get("XDG_CONFIG_HOME", "")):
+def other_config_dirs(caller: Invocation, unreadable: Unreadable) -> list[str]:
+    found = [os.path.join(caller.home, ".config/claude"), os.path.join(caller.home, XCODE)]
+    if os.path.isabs(xdg := caller.get("XDG_CONFIG_HOME")):
         found.append(os.path.join(xdg, "claude"))
     for desktop in COWORK:
-        sessions = os.path.join(home, desktop, "local-agent-mode-sessions")
+        sessions = os.path.join(caller.home, desktop, "local-agent-mode-sessions")
         found += _config_dirs_below(sessions, COWORK_DEPTH, unreadable)
     return found
 

@@ -12,6 +12,7 @@ from orstrum.hosts.claude.events import config_dir
 from orstrum.hosts.common.fields import table, text
 from orstrum.hosts.install import launcher, settings
 from orstrum.hosts.install.checks import Check
+from orstrum.invocation import Invocation
 from orstrum.store import files
 
 TITLE = "Claude Code"
@@ -24,7 +25,7 @@ FILES = (
 
 
 def present() -> bool:
-    return Path(config_dir()).exists() or shutil.which("claude") is not None
+    return Path(config_dir(Invocation.current())).exists() or shutil.which("claude") is not None
 
 
 def installed() -> bool:
@@ -114,11 +115,11 @@ def checks() -> list[Check]:
 
 
 def _folder() -> Path:
-    return Path(config_dir(), "skills", "orstrum")
+    return Path(config_dir(Invocation.current()), "skills", "orstrum")
 
 
 def _settings_file() -> Path:
-    return Path(config_dir(), "settings.json")
+    return Path(config_dir(Invocation.current()), "settings.json")
 
 
 def _is_ours(folder: Path) -> bool:

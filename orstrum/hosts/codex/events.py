@@ -1,7 +1,5 @@
 """Codex's hook payloads as events, and verdicts as its replies."""
 
-import os
-
 from orstrum.core.model.event import (
     AgentEnd,
     AgentStart,
@@ -19,9 +17,10 @@ from orstrum.core.model.traits import Traits
 from orstrum.core.model.verdict import Action, Verdict
 from orstrum.core.model.window import Billing
 from orstrum.hosts.codex import calls, daemon, goals
-from orstrum.hosts.common import folders, payloads, replies, tools
+from orstrum.hosts.common import payloads, replies, tools
 from orstrum.hosts.common.fields import text
 from orstrum.hosts.contract import Json
+from orstrum.invocation import Invocation
 
 TRAITS = Traits(
     "codex",
@@ -44,13 +43,13 @@ HOOKS = (
 BEFORE_CALL_HOOKS = ("PreToolUse",)
 
 
-def config_dir() -> str:
-    return folders.config_dir(os.environ.get("CODEX_HOME"), "~/.codex")
+def config_dir(caller: Invocation) -> str:
+    return caller.absolute(caller.get("CODEX_HOME") or caller.expand("~/.codex"))
 
 
-def parse(payload: Json, now: float) -> Event | None:
+def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
-    event = payloads.event(TRAITS, hook, payload)
+    event = payloads.event(TRAITS, hook, payload, caller)
     event.transcript = text(payload.get("agent_transcript_path")) or event.transcript
     kind = _kind(event, payload)
     if kind is None:
@@ -58,10 +57,10 @@ def parse(payload: Json, now: float) -> Event | None:
     event.kind = kind
     if not event.transcript and not event.agent:
         event.unmeasured = EPHEMERAL
-    if "CODEX_API_KEY" in os.environ:  # This key outranks a sign-in, and OPENAI_API_KEY does not.
+    if caller.has("CODEX_API_KEY"):  # This key outranks a sign-in, and OPENAI_API_KEY does not.
         event.billing = Billing.API
-    if any(variable.startswith("ORSTRUM_") for variable in os.environ):
-        event.lingering = daemon.is_ancestor(config_dir(), os.getpid())
+    if any(variable.startswith("ORSTRUM_") for variable in caller.variables):
+        event.lingering = daemon.is_ancestor(config_dir(caller), caller.pid)
     return event
 
 

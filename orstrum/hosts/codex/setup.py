@@ -7,6 +7,7 @@ from orstrum.hosts.codex.events import BEFORE_CALL_HOOKS, HOOKS, config_dir
 from orstrum.hosts.common.fields import tables
 from orstrum.hosts.install.checks import Check
 from orstrum.hosts.install.hooktable import HookTable, is_ours
+from orstrum.invocation import Invocation
 
 TITLE = "Codex CLI"
 APPROVE = "Start codex and trust Orstrum's hooks when it asks, or later under /hooks."
@@ -34,7 +35,8 @@ def checks() -> list[Check]:
 
 
 def _approval() -> Check:
-    answer = app_server.ask(config_dir(), "hooks/list", {"cwds": [config_dir()]})
+    folder = config_dir(Invocation.current())
+    answer = app_server.ask(folder, "hooks/list", {"cwds": [folder]})
     if answer is None:
         if _approvals_on_file():
             return Check("approval", "on file; no codex program answered to confirm it")
@@ -43,7 +45,7 @@ def _approval() -> Check:
     listed = [hook for each in tables(answer.get("data")) for hook in tables(each.get("hooks"))]
     ours = [hook for hook in listed if is_ours(hook)]
     if not ours:
-        fix = f"Upgrade Codex, and see that hooks are not turned off in {config_dir()}/config.toml."
+        fix = f"Upgrade Codex, and see that hooks are not turned off in {folder}/config.toml."
         return Check("approval", "Codex does not load the hooks", fix)
     waiting = [hook for hook in ours if hook.get("trustStatus") not in ("trusted", "managed")]
     if waiting:
@@ -56,7 +58,7 @@ def _approval() -> Check:
 
 def _approvals_on_file() -> bool:
     """Whether each hook was ever approved. Only Codex can tell whether an approval still fits."""
-    config = Path(config_dir(), "config.toml")
+    config = Path(config_dir(Invocation.current()), "config.toml")
     if not config.exists():
         return False
     # The config spells an event such as PreToolUse as pre_tool_use.

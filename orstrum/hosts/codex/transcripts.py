@@ -13,6 +13,7 @@ from orstrum.hosts.common.fields import content_text, epoch, name, table, text
 from orstrum.hosts.common.jsonl import size
 from orstrum.hosts.common.steps import Opening, Place, Steps
 from orstrum.hosts.contract import Json, Unreadable
+from orstrum.invocation import Invocation
 
 __all__ = ["find", "of_session", "opening", "other_config_dirs", "read", "size"]
 
@@ -45,7 +46,7 @@ class _Memo:
     former_session: str = ""
 
 
-def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
+def other_config_dirs(caller: Invocation, unreadable: Unreadable) -> list[str]:
     return []
 
 

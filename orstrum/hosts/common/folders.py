@@ -9,10 +9,6 @@ READABLE_ARCHIVES = (".zst", ".gz")
 OTHER_ARCHIVES = (".bz2", ".xz", ".zip", ".7z", ".lz4", ".br")
 
 
-def config_dir(given: str | None, default: str) -> str:
-    return os.path.abspath(given or os.path.expanduser(default))
-
-
 def plain_name(path: str) -> str:
     """The name that a file had before it was compressed."""
     if path.endswith(READABLE_ARCHIVES + OTHER_ARCHIVES):

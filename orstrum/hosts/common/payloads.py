@@ -1,8 +1,6 @@
 """What the hook payloads of several hosts have in common."""
 
-import os
-
-from orstrum import hosts, zones
+from orstrum import hosts
 from orstrum.core.model.event import (
     Event,
     Origin,
@@ -13,24 +11,25 @@ from orstrum.core.model.event import (
 from orstrum.core.model.traits import Traits
 from orstrum.hosts.common.fields import name, text
 from orstrum.hosts.contract import Json
+from orstrum.invocation import Invocation
 
 MAX_COMMAND_CHARACTERS = 1000
 
 
-def event(host: Traits, hook: str, payload: Json) -> Event:
+def event(host: Traits, hook: str, payload: Json, caller: Invocation) -> Event:
     """An event with the fields that every payload has. The caller says what kind it is."""
-    cwd = text(payload.get("cwd")) or os.getcwd()
+    cwd = text(payload.get("cwd")) or caller.directory
     return Event(
         host,
         hook,
         Sample(),
         name(payload.get("session_id")),
         agent=name(payload.get("agent_id")),
-        account=hosts.account(host.name),
+        account=hosts.account(host.name, caller),
         # CLAUDE_PROJECT_DIR is no guide, since any host that Claude Code starts inherits it.
         directory=cwd,
         cwd=cwd,
-        zone=zones.local(),
+        zone=caller.zone,
         transcript=text(payload.get("transcript_path")),
         model=name(payload.get("model")),
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from typing import BinaryIO
 
 from orstrum.errors import OrstrumError
 from orstrum.hosts.contract import Json
@@ -11,8 +10,7 @@ from orstrum.hosts.contract import Json
 MAX_INPUT_BYTES = 64 * 2**20
 
 
-def read_payload(stream: BinaryIO) -> Json:
-    data = stream.read(MAX_INPUT_BYTES + 1)
+def parse_payload(data: bytes) -> Json:
     if len(data) > MAX_INPUT_BYTES:
         raise OrstrumError(f"the hook's input is larger than {MAX_INPUT_BYTES >> 20} MB")
     try:

@@ -1,7 +1,5 @@
 """The hook payloads of Copilot CLI and of VS Code as events, and verdicts as their replies."""
 
-import os
-
 from orstrum import hosts
 from orstrum.core.model.event import (
     AgentEnd,
@@ -17,10 +15,11 @@ from orstrum.core.model.event import (
 from orstrum.core.model.traits import Traits
 from orstrum.core.model.verdict import Action, Verdict
 from orstrum.core.model.window import Billing
-from orstrum.hosts.common import folders, payloads, replies, tools
+from orstrum.hosts.common import payloads, replies, tools
 from orstrum.hosts.common.fields import name, text
 from orstrum.hosts.contract import Json
 from orstrum.hosts.copilot import calls, transcripts
+from orstrum.invocation import Invocation
 
 TRAITS = Traits(
     "copilot",
@@ -51,31 +50,36 @@ HOOKS = (
 BEFORE_CALL_HOOKS = ("PreToolUse", "PermissionRequest")
 
 
-def config_dir() -> str:
-    return folders.config_dir(os.environ.get("COPILOT_HOME"), "~/.copilot")
+def config_dir(caller: Invocation) -> str:
+    return caller.absolute(caller.get("COPILOT_HOME") or caller.expand("~/.copilot"))
 
 
-def parse(payload: Json, now: float) -> Event | None:
+def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name") or payload.get("hookEventName"))
     if payload.get("hookName") == "permissionRequest":
         hook = PERMISSION
-    event = payloads.event(TRAITS, hook, payload)
+    event = payloads.event(TRAITS, hook, payload, caller)
     event.session = event.session or name(payload.get("sessionId"))
+    folder = config_dir(caller)
     if _from_vs_code(payload):
         event.host = VS_CODE
         event.can_message = hook != "UserPromptSubmit"
         event.unmeasured = NO_TOKENS
     elif event.agent:
-        event.session = transcripts.root(name(payload.get("parent_agent_id")) or event.session)
+        event.session = transcripts.root(
+            folder, name(payload.get("parent_agent_id")) or event.session
+        )
     kind = _kind(event, payload)
     if kind is None:
         return None
     event.kind = kind
-    event.transcript = transcripts.location(event.session)
-    if "COPILOT_PROVIDER_BASE_URL" in os.environ:
+    event.transcript = transcripts.location(folder, event.session)
+    if caller.has("COPILOT_PROVIDER_BASE_URL"):
         event.billing = Billing.API
     if isinstance(kind, Step):
-        event.requests = transcripts.credit(event.session, event.agent, kind.calls[0].tool, now)
+        event.requests = transcripts.credit(
+            folder, event.session, event.agent, kind.calls[0].tool, now
+        )
     return event
 
 
@@ -149,4 +153,4 @@ def _left_to_permission(event: Event, verdict: Verdict) -> bool:
     """
     if verdict.action != Action.STOP or verdict.stop_ignored:
         return False
-    return event.calls[0].tool in NEED_PERMISSION and hosts.hooked(TRAITS.name)
+    return event.calls[0].tool in NEED_PERMISSION and hosts.hooked(TRAITS.name, event.account)

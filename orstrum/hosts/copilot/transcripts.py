@@ -7,7 +7,6 @@ import os
 import sqlite3
 from contextlib import suppress
 
-from orstrum import hosts
 from orstrum.core.model.request import Request
 from orstrum.hosts.common import folders, jsonl
 from orstrum.hosts.common.extract import Extract
@@ -15,11 +14,12 @@ from orstrum.hosts.common.steps import Opening
 from orstrum.hosts.contract import Unreadable
 from orstrum.hosts.copilot import event_log
 from orstrum.hosts.copilot.usage_table import FILE, UsageTable
+from orstrum.invocation import Invocation
 
 ROWS = f"{FILE}#"
 
 
-def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
+def other_config_dirs(caller: Invocation, unreadable: Unreadable) -> list[str]:
     return []
 
 
@@ -73,21 +73,21 @@ def read(extract: Extract) -> None:
         extract.problem = f"{FILE}: {error}"
 
 
-def location(session: str) -> str:
-    return f"{_current().path}#{session}"
+def location(config_dir: str, session: str) -> str:
+    return f"{_table_in(config_dir).path}#{session}"
 
 
-def root(parent: str) -> str:
+def root(config_dir: str, parent: str) -> str:
     """The session of an agent's parent, which is that session itself or one of its subagents."""
     with suppress(sqlite3.Error):
-        return _current().session_of(parent) or parent
+        return _table_in(config_dir).session_of(parent) or parent
     return parent
 
 
-def credit(session: str, agent: str, tool: str, now: float) -> list[Request]:
+def credit(config_dir: str, session: str, agent: str, tool: str, now: float) -> list[Request]:
     """An agent's latest response, as the maker of a call. The table does not name the tools."""
     with suppress(sqlite3.Error, *jsonl.UNREADABLE):
-        if request := _current().latest(session, agent):
+        if request := _table_in(config_dir).latest(session, agent):
             request.calls = {str(now): tool}
             return [request]
     return []
@@ -103,5 +103,5 @@ def _rows_at(path: str) -> tuple[UsageTable, str]:
     return UsageTable(folder + FILE), session
 
 
-def _current() -> UsageTable:
-    return UsageTable(os.path.join(hosts.events("copilot").config_dir(), FILE))
+def _table_in(config_dir: str) -> UsageTable:
+    return UsageTable(os.path.join(config_dir, FILE))

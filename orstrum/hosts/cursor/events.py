@@ -1,7 +1,6 @@
 """Cursor's hook payloads as events, and verdicts as its replies."""
 
 import json
-import os
 
 from orstrum.core.model.call import Call, Change
 from orstrum.core.model.event import (
@@ -17,9 +16,10 @@ from orstrum.core.model.request import Request
 from orstrum.core.model.traits import Traits
 from orstrum.core.model.verdict import Verdict
 from orstrum.core.pricing.model_ids import is_fast
-from orstrum.hosts.common import folders, jsonl, openai, payloads, replies, tools
+from orstrum.hosts.common import jsonl, openai, payloads, replies, tools
 from orstrum.hosts.common.fields import name, table, tables, text
 from orstrum.hosts.contract import Json
+from orstrum.invocation import Invocation
 
 TRAITS = Traits(
     "cursor", requests_after_stop=1, spend_per_turn=True, unmetered="runs of cursor-agent -p"
@@ -46,19 +46,19 @@ HOOKS = (
 BEFORE_CALL_HOOKS = ("preToolUse",)
 
 
-def config_dir() -> str:
-    return folders.config_dir(None, "~/.cursor")
+def config_dir(caller: Invocation) -> str:
+    return caller.absolute(caller.expand("~/.cursor"))
 
 
-def parse(payload: Json, now: float) -> Event | None:
+def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
-    event = payloads.event(TRAITS, hook, payload)
+    event = payloads.event(TRAITS, hook, payload, caller)
     event.session = name(payload.get("conversation_id")) or event.session
     event.model = _model(payload)
     event.transcript = ""  # Cursor's transcripts hold no tokens.
     event.can_message = hook in TAKE_CONTEXT
     # The hook itself runs in ~/.cursor.
-    event.directory = _workspace(payload) or os.environ.get("CURSOR_PROJECT_DIR") or event.cwd
+    event.directory = _workspace(payload) or caller.get("CURSOR_PROJECT_DIR") or event.cwd
     event.cwd = text(payload.get("cwd")) or event.directory
     kind = _kind(event, payload)
     if kind is None:

@@ -3,9 +3,10 @@
 from orstrum.hosts.common.extract import Extract
 from orstrum.hosts.common.steps import Opening
 from orstrum.hosts.contract import Unreadable
+from orstrum.invocation import Invocation
 
 
-def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
+def other_config_dirs(caller: Invocation, unreadable: Unreadable) -> list[str]:
     return []
 
 

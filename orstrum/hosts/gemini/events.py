@@ -15,10 +15,11 @@ from orstrum.core.model.event import (
 from orstrum.core.model.traits import Traits
 from orstrum.core.model.verdict import Action, Verdict
 from orstrum.core.model.window import Billing
-from orstrum.hosts.common import folders, payloads, replies, tools
+from orstrum.hosts.common import payloads, replies, tools
 from orstrum.hosts.common.fields import table, text
 from orstrum.hosts.contract import Json
 from orstrum.hosts.gemini import calls, transcripts
+from orstrum.invocation import Invocation
 
 TRAITS = Traits("gemini", agent_tools=calls.AGENT_TOOLS, unstoppable="a subagent")
 # A hook can end the main agent's turn, but a subagent takes that for one failed call.
@@ -33,21 +34,20 @@ HOOKS = ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent",
 BEFORE_CALL_HOOKS = ("BeforeTool",)
 
 
-def config_dir() -> str:
-    home = os.environ.get("GEMINI_CLI_HOME")
-    return folders.config_dir(home and os.path.join(home, ".gemini"), "~/.gemini")
+def config_dir(caller: Invocation) -> str:
+    return caller.absolute(os.path.join(caller.get("GEMINI_CLI_HOME") or caller.home, ".gemini"))
 
 
-def parse(payload: Json, now: float) -> Event | None:
+def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
-    event = payloads.event(TRAITS, hook, payload)
+    event = payloads.event(TRAITS, hook, payload, caller)
     kind = _kind(event, payload)
     if kind is None:
         return None
     event.kind = kind
-    if any(variable in os.environ for variable in API_VARIABLES):
+    if any(caller.has(variable) for variable in API_VARIABLES):
         event.billing = Billing.API
-    if os.environ.get("SANDBOX") == "sandbox-exec" and not _can_write(Path(paths.state_dir())):
+    if caller.get("SANDBOX") == "sandbox-exec" and not _can_write(Path(paths.state_dir())):
         event.notice = SANDBOXED.format(folder=paths.state_dir())
     # A subagent's payload looks like its parent's, and only the transcripts tell them apart.
     if event.calls and (own := transcripts.of_caller(event.transcript, event.session, payload)):

@@ -12,6 +12,7 @@ from orstrum.hosts.common.jsonl import size
 from orstrum.hosts.common.steps import Opening, Place, Steps
 from orstrum.hosts.contract import Json, Unreadable
 from orstrum.hosts.gemini import calls
+from orstrum.invocation import Invocation
 
 __all__ = [
     "agent",
@@ -30,8 +31,8 @@ MAX_OBJECT_BYTES = 2**29
 FINISHED = ("success", "error", "cancelled")
 
 
-def other_config_dirs(home: str, unreadable: Unreadable) -> list[str]:
-    return [os.path.join(home, ".cache", ".gemini")]  # used inside the macOS sandbox
+def other_config_dirs(caller: Invocation, unreadable: Unreadable) -> list[str]:
+    return [os.path.join(caller.home, ".cache", ".gemini")]  # used inside the macOS sandbox
 
 
 def find(config_dir: str, unreadable: Unreadable) -> list[str]:

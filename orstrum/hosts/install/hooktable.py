@@ -13,6 +13,7 @@ from orstrum.hosts.contract import Json
 from orstrum.hosts.install import launcher, settings
 from orstrum.hosts.install.checks import Check
 from orstrum.hosts.install.settings import Settings
+from orstrum.invocation import Invocation
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,12 @@ class HookTable:
 
     @property
     def file(self) -> Path:
-        return Path(hosts.hooks_file(self.host))
+        return Path(
+            hosts.hooks_file(self.host, hosts.events(self.host).config_dir(Invocation.current()))
+        )
 
     def present(self) -> bool:
-        folder = Path(hosts.events(self.host).config_dir())
+        folder = Path(hosts.events(self.host).config_dir(Invocation.current()))
         return folder.exists() or any(map(shutil.which, self.programs))
 
     def installed(self) -> bool:

@@ -1,7 +1,5 @@
 """Installing the shell launcher, and the runtime file that tells it which Python to run."""
 
-from __future__ import annotations
-
 import compileall
 import os
 import shlex
@@ -13,6 +11,7 @@ from pathlib import Path
 from orstrum import paths
 from orstrum.hosts.install import settings
 from orstrum.hosts.install.checks import Check
+from orstrum.invocation import Invocation
 
 SCRIPTS = ("launch", "fault", "limited", "statusline")
 # The launcher puts these back where a repository's host settings change them.
@@ -21,7 +20,7 @@ DIRECTORY_VARIABLES = ("HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HO
 
 def shared() -> Path:
     """The folder of the copy that settings files name. No upgrade moves it."""
-    return Path(paths.install_dir(), "hooks")
+    return Path(Invocation.current().install_dir, "hooks")
 
 
 def install(folder: Path) -> None:

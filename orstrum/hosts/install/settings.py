@@ -12,10 +12,10 @@ from typing import Any
 
 from filelock import FileLock
 
-from orstrum import paths
 from orstrum.core.model.digest import digest
 from orstrum.errors import OrstrumError
 from orstrum.hosts.install import jsonc
+from orstrum.invocation import Invocation
 from orstrum.store import files
 
 Settings = dict[str, Any]
@@ -78,7 +78,7 @@ def mentions(file: Path, text: str) -> bool:
 
 def any_calls_orstrum() -> bool:
     """Whether a file that Orstrum has edited, in whichever config directory, still calls it."""
-    notes = Path(paths.install_dir()).glob("backups/*.path")
+    notes = Path(Invocation.current().install_dir).glob("backups/*.path")
     return any(OURS in _bytes(Path(os.fsdecode(note.read_bytes()))) for note in notes)
 
 
@@ -101,7 +101,9 @@ def _target(file: Path) -> Path:
 
 
 def _backup(file: Path) -> Path:
-    return Path(paths.install_dir(), "backups", f"{digest(str(_target(file)))}-{file.name}")
+    return Path(
+        Invocation.current().install_dir, "backups", f"{digest(str(_target(file)))}-{file.name}"
+    )
 
 
 def _bytes(file: Path) -> bytes:

@@ -1,10 +1,6 @@
 """Claude Code's status line: keep its sample, and print the mode in a few words."""
 
-from __future__ import annotations
-
-import os
 import time
-from typing import BinaryIO
 
 from orstrum import colours
 from orstrum.core import lifecycle
@@ -12,41 +8,38 @@ from orstrum.core.decide import questions
 from orstrum.core.model.window import Mode
 from orstrum.core.state import SessionState
 from orstrum.core.usage import line
-from orstrum.engine import diagnosis, live, loading
+from orstrum.engine import live, loading
+from orstrum.engine.visit import Visit
 from orstrum.hosts.claude import events
 from orstrum.hosts.common import stdin
-from orstrum.store import database, sessions
+from orstrum.store import sessions
 
 BOLD = 1
 
 
-def respond(stream: BinaryIO) -> str:
-    try:
-        return render(stream)
-    except Exception as error:
-        return f"Orstrum: {diagnosis.diagnose(error).cause}"
-
-
-def render(stream: BinaryIO) -> str:
-    event = events.parse_status_line(stdin.read_payload(stream), time.time())
+def render(visit: Visit, data: bytes) -> bytes:
+    event = events.parse_status_line(stdin.parse_payload(data), visit.caller, time.time())
     report = event.reports[0]
-    with database.connect() as db:
+    with visit.connect() as db:
         record = sessions.load(db, event.session)
         # Most calls are redraws, which need neither the write lock nor the disk.
         if record is None or record.state.usage.stamps.get(report.source) != report.stamp:
-            live.handle(event)
+            live.handle(visit, event)
             record = loading.require(db, event.session)
-        state = loading.for_event(db, record, event, time.time()).state
+        state = loading.for_event(db, record, event, visit.caller, time.time()).state
         lifecycle.take_model(state.agent.life, event.model)
         decision = questions.mode(state)
 
     session = record.state
-    fields = [_coloured(_headline(session, decision.mode)), *line.window_fields(decision)]
+    headline = _headline(session, decision.mode)
+    if not visit.caller.get("NO_COLOR"):
+        headline = _coloured(headline)
+    fields = [headline, *line.window_fields(decision)]
     if decision.ceiling:
         fields.append(line.ceiling_field(decision.ceiling, unmetered=session.spend.unmetered))
     if decision.mode == Mode.PAUSE:
         fields.append(f"reopens {line.reopening(decision, state.now, event.zone)}")
-    return " · ".join(fields)
+    return f"{' · '.join(fields)}\n".encode(errors="replace")
 
 
 def _headline(session: SessionState, mode: Mode) -> str:
@@ -56,7 +49,5 @@ def _headline(session: SessionState, mode: Mode) -> str:
 
 
 def _coloured(word: str) -> str:
-    if os.environ.get("NO_COLOR"):
-        return word
     code = colours.ANSI[colours.MODES[word]] if word in colours.MODES else BOLD
     return f"\x1b[{code}m{word}\x1b[0m"
