@@ -81,7 +81,7 @@ def find(spender: Spender, key: str, parent: str = "") -> Ceiling | None:
 def of_next_request(spender: Spender, estimate: Estimate) -> list[Allowance]:
     """The agent's next request, set against each ceiling that covers it."""
     return [
-        _allowance(spender, ceiling, estimate)
+        of_ceiling(spender, ceiling, estimate)
         for ceiling in ceilings(spender)
         if spender.agent_id or ceiling.key != CeilingKey.SUBAGENT
     ]
@@ -98,14 +98,16 @@ def _scope(spender: Spender, key: CeilingKey) -> Scope:
     return Scope(ScopeKind.PROJECT, spender.project)
 
 
-def _allowance(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowance:
+def of_ceiling(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowance:
+    """The agent's next request, set against one ceiling."""
     for_subagent = ceiling.key == CeilingKey.SUBAGENT
     scope = spender.own_scope if for_subagent else ceiling.scope
     spent = spender.ledger.spent(scope, ceiling.since)
     reserved = 0
     pending = 0
     for entry in reservations.within(spender, scope):
-        is_own = (entry.session, entry.agent) == (spender.session_id, spender.agent_id)
+        holder = (entry.session, entry.agent, entry.caller)
+        is_own = holder == (spender.session_id, spender.agent_id, spender.caller)
         if entry.stage == Stage.SETTLED:
             spent += entry.nanos if entry.at >= ceiling.since else 0
         elif not (is_own and entry.stage == Stage.IN_FLIGHT):  # the estimate stands for that one

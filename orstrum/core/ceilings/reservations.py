@@ -160,7 +160,7 @@ def _is_over(spender: Spender, entry: Reservation) -> bool:
     if entry.stage in LIFETIMES and abs(spender.now - entry.at) > LIFETIMES[entry.stage]:
         return True
     # A transcript can show a response that is still streaming, without its output.
-    if entry.stage == Stage.PROMISED or (entry.stage == Stage.IN_FLIGHT and entry.gated):
+    if not entry.ordinal or (entry.stage == Stage.IN_FLIGHT and entry.gated):
         return False
     return entry.ordinal <= spender.ledger.count(entry.session, entry.agent)
 

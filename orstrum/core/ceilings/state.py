@@ -75,6 +75,7 @@ class Spender:
     book: Book
     now: float
     zone: tzinfo
+    caller: int = 0  # the thread or task that asks a Guard
 
     @property
     def own_scope(self) -> Scope:

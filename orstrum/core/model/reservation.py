@@ -25,12 +25,14 @@ class Reservation:
     nanos: int
     at: float  # when it reached this stage
     # The request is its agent's n-th, so the ledger holds it once it has n requests of that agent.
+    # A promise and a Guard's hold have no place in that order, and so have 0.
     ordinal: int = 0
-    call: str = ""  # of a promise: the call that starts the subagent
+    call: str = ""  # of a promise: the call that starts the subagent; of a Guard's hold: the tool
+    caller: int = 0  # of a Guard's hold: the thread or task, since its agent can have several
     guessed: bool = False  # `nanos` is the default estimate
     gated: bool = False  # the host will say when the response has come
     host_pid: int = 0
 
     @property
     def identity(self) -> tuple[str, str, int, str]:
-        return self.session, self.agent, self.ordinal, self.call
+        return self.session, self.agent, self.ordinal or self.caller, self.call
