@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from orstrum import hosts
 from orstrum.core.model.units import DAY
-from orstrum.engine import pinning, repricing, sources, workers
+from orstrum.engine import pinning, projects, repricing, sources, workers
 from orstrum.engine.sources import Transcript
 from orstrum.hosts.common import jsonl
 from orstrum.hosts.common.extract import Extract, pieces
@@ -203,6 +203,7 @@ def _record(db: Database, found: Iterable[Piece], since: float) -> Losses:
                         cursors.save(db, one.path, one.start, one.position, one.memo, one.skipped)
                 duration = time.perf_counter() - began
                 audit.append(db, notes, policy=policy, now=time.time(), duration=duration)
+    projects.assign(db, Invocation.current().home)
     return losses
 
 

@@ -8,11 +8,11 @@ from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.event import Event, Origin, Prompt, Sample, Step
 from orstrum.core.model.policy import PolicyFile
 from orstrum.core.model.verdict import Action, Finding
-from orstrum.engine import markers
+from orstrum.engine import markers, projects
 from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
 from orstrum.policy.discover import Owner, Pin, PolicySources
-from orstrum.store import gate_files, policies, repricing
+from orstrum.store import gate_files, policies, repricing, sessions
 from orstrum.store.database import Database
 from orstrum.store.sessions import SessionRecord
 
@@ -62,18 +62,18 @@ def resolve(db: Database, sources: PolicySources, caller: Invocation) -> Pinning
         with db.writing():
             policies.save_valid(db, resolution.valid)
             hash = policies.save(db, resolution.policy)
-    project = discover.project_root(sources.directory, caller)
+    checkout = discover.project_root(sources.directory, caller)
     pin = Pin(
         hash=hash,
         places=sources,
-        root=_scope_root(sources.directory, found, resolution) or project,
+        root=_scope_root(sources.directory, found, resolution) or checkout,
         seen=discover.fingerprint(found),
         sources=names,
         errors=resolution.errors,
         notes=[*sources.notes, *resolution.notes],
         refuse=resolution.refuse,
     )
-    return Pinning(pin, is_new=is_new, project=project)
+    return Pinning(pin, is_new=is_new, project=projects.project_of(sources.directory, caller.home))
 
 
 def apply(db: Database, record: SessionRecord, pinning: Pinning) -> list[AuditEvent]:
@@ -84,8 +84,11 @@ def apply(db: Database, record: SessionRecord, pinning: Pinning) -> list[AuditEv
             record.pin = pin
             outbox.notify(record.state.outbox, *pinning.notices)
         return []
+    # A worktree that has been deleted meanwhile no longer shows its project.
+    if not record.project or pin.places.directory != record.pin.places.directory:
+        record.project = pinning.project
     record.pin = pin
-    record.project = pinning.project
+    sessions.save(db, record)  # from here on, the session's spend counts for that project
     outbox.notify(record.state.outbox, *pinning.notices)
     inputs = {"sources": pin.sources, "errors": len(pin.errors)}
     if pinning.is_new:

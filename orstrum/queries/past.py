@@ -1,7 +1,6 @@
 """Past sessions, with the spend and the events that their transcripts hold."""
 
 import heapq
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,14 +9,13 @@ from itertools import chain
 from orstrum import hosts
 from orstrum.core.model.policy import Prices
 from orstrum.core.model.request import Coverage, Request
-from orstrum.engine import history, sources
+from orstrum.engine import history, projects, sources
 from orstrum.engine.sources import Transcript
 from orstrum.hosts.common.extract import Extract, pieces
 from orstrum.hosts.common.folders import Unreadable
 from orstrum.hosts.common.steps import Moment, Opening, Steps
 from orstrum.hosts.contract import Replayable
 from orstrum.invocation import Invocation
-from orstrum.policy import discover
 from orstrum.store import ledger, scratch
 from orstrum.store.database import Database
 
@@ -59,7 +57,7 @@ def in_files(paths: Iterable[str], unreadable: Unreadable) -> list[PastSession]:
 
 
 def _root(directory: str) -> str:
-    return discover.project_root(os.path.realpath(directory), Invocation.current())
+    return projects.project_of(directory, Invocation.current().home)
 
 
 def _open(host: str, path: str, unreadable: Unreadable) -> PastSession | None:

@@ -146,7 +146,8 @@ def _queries(kind: ScopeKind, since: float) -> list[str]:
         case ScopeKind.PROJECT:
             in_project = "WHERE at >= :since AND project = :owner"
             return [
-                f"SELECT sum(nanos) {BY_TIME} {WITH_SESSION} {in_project}",
+                f"SELECT sum(nanos) {BY_TIME} {WITH_SESSION} {in_project} AND at < :hour * {HOUR}",
+                "SELECT sum(nanos) FROM project_spend WHERE project = :owner AND hour >= :hour",
                 f"SELECT sum(nanos) FROM surplus {WITH_SESSION} {in_project}",
             ]
         case ScopeKind.SESSION:

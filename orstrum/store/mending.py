@@ -76,6 +76,13 @@ def _rebuild_sums(db: Database) -> None:
         " JOIN sessions ON sessions.id = session GROUP BY hour, account",
         (HOUR,),
     )
+    db.execute("DELETE FROM project_spend")
+    db.execute(
+        "INSERT INTO project_spend SELECT project, CAST(at / ? AS INTEGER) AS hour, sum(nanos)"
+        " FROM requests JOIN agents ON agents.id = agent"
+        " JOIN sessions ON sessions.id = session GROUP BY project, hour",
+        (HOUR,),
+    )
 
 
 def _gaps(db: Database) -> list[tuple[int, int]]:

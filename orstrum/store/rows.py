@@ -39,6 +39,7 @@ class _Sum:
 class _Spender:
     id: int  # of its row in `agents`
     account: str
+    project: str
     written: _Sum
 
 
@@ -91,6 +92,7 @@ class Writer:
         self._price_sources = {"": ""}
         self._by_tool: dict[tuple[int, str], _Sum] = defaultdict(_Sum)
         self._by_hour: dict[tuple[int, str], _Sum] = defaultdict(_Sum)
+        self._by_project: dict[tuple[str, int], int] = defaultdict(int)
 
     def change(self, key: str, old: Row | None, new: Row | None) -> None:
         """Add, replace or remove a row."""
@@ -154,7 +156,9 @@ class Writer:
             of_tool.nanos += sign * share
             of_tool.requests += turns
             turns = 0  # a response is one turn, however many calls it makes
-        of_hour = self._by_hour[int(request.at // HOUR), spender.account]
+        hour = int(request.at // HOUR)
+        self._by_project[spender.project, hour] += amount
+        of_hour = self._by_hour[hour, spender.account]
         of_hour.nanos += amount
         of_hour.plan_nanos += amount * request.plan
         spender.written.nanos += amount
@@ -172,6 +176,12 @@ class Writer:
             " nanos = nanos + excluded.nanos, plan_nanos = plan_nanos + excluded.plan_nanos",
             [(*key, each.nanos, each.plan_nanos) for key, each in self._by_hour.items()],
         )
+        self._db.executemany(
+            "INSERT INTO project_spend VALUES (?, ?, ?)"
+            " ON CONFLICT (project, hour) DO UPDATE SET nanos = nanos + excluded.nanos",
+            [(*key, nanos) for key, nanos in self._by_project.items()],
+        )
+        self._by_project.clear()
         self._by_tool.clear()
         self._by_hour.clear()
 
@@ -186,10 +196,11 @@ class Writer:
             (names[0], self._host, self._account, storable(request.project)),
         )
         self._db.execute("INSERT OR IGNORE INTO agents (session, name) VALUES (?, ?)", names)
-        id, account = self._db.execute(
-            "SELECT agents.id, account FROM agents JOIN sessions ON sessions.id = session"
+        id, account, project = self._db.execute(
+            "SELECT agents.id, account, project FROM agents JOIN sessions ON sessions.id = session"
             " WHERE session = ? AND name = ?",
             names,
         ).fetchone()
-        spender = self._spenders[request.session, request.agent] = _Spender(id, account, _Sum())
+        spender = _Spender(id, account, project, _Sum())
+        self._spenders[request.session, request.agent] = spender
         return spender

@@ -97,6 +97,23 @@ MIGRATIONS = [
     ALTER TABLE sessions ADD COLUMN project TEXT NOT NULL DEFAULT '';
     ALTER TABLE sessions ADD COLUMN parent TEXT NOT NULL DEFAULT '';
     CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent != '';
+    CREATE INDEX sessions_without_project ON sessions (directory) WHERE project = '';
+
+    -- One more running sum of `requests`. A session's spend follows it to its project.
+    CREATE TABLE project_spend (
+        project TEXT NOT NULL, hour INTEGER NOT NULL, nanos INTEGER NOT NULL,
+        PRIMARY KEY (project, hour)
+    ) WITHOUT ROWID;
+    INSERT INTO project_spend SELECT '', hour, sum(nanos) FROM hourly_spend GROUP BY hour;
+    CREATE TRIGGER session_changes_project AFTER UPDATE OF project ON sessions
+    WHEN old.project != new.project BEGIN
+        INSERT INTO project_spend
+        SELECT project, hour, sign * nanos FROM (
+            SELECT CAST(at / 3600 AS INTEGER) AS hour, sum(nanos) AS nanos
+            FROM agents JOIN requests ON agent = agents.id WHERE session = new.id GROUP BY hour
+        ) CROSS JOIN (SELECT old.project AS project, -1 AS sign UNION ALL SELECT new.project, 1)
+        WHERE true ON CONFLICT (project, hour) DO UPDATE SET nanos = nanos + excluded.nanos;
+    END;
 
     -- The book: money that is held for requests which `requests` does not hold yet.
     CREATE TABLE reservations (

@@ -59,6 +59,7 @@ def rows(by="session", *, update=True):
                 ("nanos", "requests"),
                 ("nanos", "tool_spend"),
                 ("nanos", "hourly_spend"),
+                ("nanos", "project_spend"),
                 ("cost", "audit WHERE type = 'spend'"),
             )
         ]
