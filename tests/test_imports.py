@@ -7,7 +7,7 @@ from orstrum import __version__, hosts
 from tests.support.cli import REPOSITORY
 
 LAYERS = [
-    {"colours", "errors", "paths", "posix", "variables", "invocation", "__init__"},
+    {"colours", "errors", "paths", "posix", "processes", "variables", "invocation", "__init__"},
     {"core"},
     {"hosts", "store", "policy"},
     {"engine"},

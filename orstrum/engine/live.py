@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from orstrum.core import decide, detectors, outbox
 from orstrum.core.decide import overrides
 from orstrum.core.model.audit import AuditEvent
-from orstrum.core.model.event import Event, Sample
+from orstrum.core.model.event import Event, Origin, Sample
 from orstrum.core.model.verdict import Verdict, Wait
-from orstrum.engine import ingest, loading, pinning
+from orstrum.engine import family, ingest, loading, pinning
 from orstrum.engine.git import GitWorkspace
 from orstrum.engine.pinning import Pinning
 from orstrum.engine.visit import Visit
@@ -29,6 +29,7 @@ class Prepared:
     pinning: Pinning
     transcripts: ingest.News
     workspace: GitWorkspace
+    is_taken_over: bool  # a person has resumed what was another session's child
 
 
 def handle(visit: Visit, event: Event, news: Sequence[AuditEvent] = ()) -> Verdict:
@@ -55,6 +56,7 @@ def _prepare(visit: Visit, db: Database, event: Event) -> Prepared:
     pinned = pinning.prepare(db, record, event, caller)
     if record is None:
         record = SessionRecord(event.session, event.host.name, event.account, pinned.pin)
+        record.parent = family.parent_of(db, event)
     state = loading.for_event(db, replace(record, pin=pinned.pin), event, caller, time.time()).state
     transcripts = ingest.read(visit, db, record, state, event)
 
@@ -63,7 +65,9 @@ def _prepare(visit: Visit, db: Database, event: Event) -> Prepared:
     state.workspace = workspace
     detectors.rehearse(state.watch, event)
     workspace.freeze()
-    return Prepared(record, pinned, transcripts, workspace)
+    is_resumed_child = bool(record.parent) and event.origin == Origin.RESUME
+    is_taken_over = is_resumed_child and family.is_attended(event)
+    return Prepared(record, pinned, transcripts, workspace, is_taken_over)
 
 
 def _apply(
@@ -76,6 +80,8 @@ def _apply(
 ) -> Verdict:
     now = time.time()
     record = sessions.load(db, event.session) or prepared.record
+    if prepared.is_taken_over:
+        record.parent = ""
     policy_before = policies.load(db, record.pin.hash)
     outbox.notify(record.state.outbox, *(each.reason for each in news))
     trail = [*news, *pinning.apply(db, record, prepared.pinning)]

@@ -106,6 +106,15 @@ def latest(db: Database) -> list[tuple[str, str]]:
     return db.execute(query).fetchall()
 
 
+def host_processes(db: Database, since: float) -> list[tuple[str, int, float]]:
+    """Each process that has a session open: the session, the process id and the last event."""
+    query = (
+        "SELECT sessions.id, value, seen_at FROM sessions, json_each(state, '$.life.processes')"
+        " WHERE seen_at > ? AND json_valid(state) AND value"
+    )
+    return db.execute(query, (since,)).fetchall()
+
+
 def starting_with(db: Database, prefix: str) -> list[str]:
     query = "SELECT id FROM sessions WHERE substr(id, 1, length(:prefix)) = :prefix"
     return [id for (id,) in db.execute(query, {"prefix": storable(prefix)})]

@@ -160,6 +160,7 @@ class Event:
     cwd: str = ""
     zone: tzinfo = timezone.utc
     host_pid: int = 0
+    attended: bool | None = None  # whether a person can type into the host, if it says so
     gated: bool = False  # the host sends `BeforeRequest` and `Response` for every request
     lingering: bool = False  # the hook's variables may be left over in a host's shared process
     can_message: bool = True  # false where the reply can refuse, and can say nothing else

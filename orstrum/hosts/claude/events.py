@@ -81,10 +81,11 @@ def reply(event: Event, verdict: Verdict) -> Json:
 
 
 def _event(payload: Json, hook: str, caller: Invocation) -> Event:
-    event = payloads.event(TRAITS, hook, payload, caller)
+    pid = caller.get("CLAUDE_PID")
+    event = payloads.event(TRAITS, hook, payload, caller, int(pid) if pid.isdecimal() else 0)
     event.directory = caller.get("CLAUDE_PROJECT_DIR") or event.cwd
-    if caller.get("CLAUDE_PID").isdecimal():
-        event.host_pid = int(caller.get("CLAUDE_PID"))
+    if attended := caller.get("CLAUDE_CODE_SESSION_ATTENDED"):
+        event.attended = attended == "1"
     if event.agent and event.transcript:
         own = text(payload.get("agent_transcript_path"))
         event.transcript = own or transcripts.of_agent(event.transcript, event.agent)

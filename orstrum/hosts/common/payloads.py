@@ -1,6 +1,6 @@
 """What the hook payloads of several hosts have in common."""
 
-from orstrum import hosts
+from orstrum import hosts, processes
 from orstrum.core.model.event import (
     Event,
     Origin,
@@ -14,9 +14,12 @@ from orstrum.hosts.contract import Json
 from orstrum.invocation import Invocation
 
 MAX_COMMAND_CHARACTERS = 1000
+LAUNCHER = "/hooks/launch"
 
 
-def event(host: Traits, hook: str, payload: Json, caller: Invocation) -> Event:
+def event(
+    host: Traits, hook: str, payload: Json, caller: Invocation, host_pid: int | None = None
+) -> Event:
     """An event with the fields that every payload has. The caller says what kind it is."""
     cwd = text(payload.get("cwd")) or caller.directory
     return Event(
@@ -30,6 +33,7 @@ def event(host: Traits, hook: str, payload: Json, caller: Invocation) -> Event:
         directory=cwd,
         cwd=cwd,
         zone=caller.zone,
+        host_pid=_host_process(caller) if host_pid is None else host_pid,
         transcript=text(payload.get("transcript_path")),
         model=name(payload.get("model")),
     )
@@ -50,3 +54,16 @@ def prompt(event: Event, words: str) -> Prompt:
     if is_one_line and line.split()[:1] == ["orstrum"]:
         return Prompt(words, by_user=True, command=line.removeprefix("orstrum").strip() or "status")
     return Prompt(words, by_user=True)
+
+
+def _host_process(caller: Invocation) -> int:
+    """The process that has run the hook, above the launcher and any shell around that. Or 0."""
+    found_launcher = False
+    for process in processes.lineage(caller.pid):
+        if any(LAUNCHER in word for word in processes.arguments(process)):
+            found_launcher = True
+        elif found_launcher:
+            return process.pid
+        elif process.pid != caller.pid:
+            break
+    return 0

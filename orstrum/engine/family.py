@@ -1,0 +1,87 @@
+"""Which session has started another.
+
+A child is an unattended agent program that a session starts while its own process lives. Usually
+that process is among the child's ancestors. A detached child has lost those, but still has the
+variable in which the host names its session to the commands that it runs.
+"""
+
+import time
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from psutil import Process
+
+from orstrum import processes
+from orstrum.core.model.event import Event
+from orstrum.core.model.units import DAY
+from orstrum.store import sessions
+from orstrum.store.database import Database
+
+# A host that Claude Code starts inherits its variable, so that one comes last.
+SESSION_VARIABLES = ("CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "CLAUDE_CODE_SESSION_ID")
+HEADLESS_OPTIONS = {"-p", "--print", "--prompt", "exec"}
+# An editor runs a host without a terminal, and a person is at the other end all the same.
+EDITOR_OPTIONS = {"app-server", "--acp", "--experimental-acp", "--type"}
+SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish", "csh", "tcsh", "nu", "pwsh"}
+IDLE_SECONDS = 7 * DAY  # after which a session is no longer looked at
+CLOCK_TOLERANCE_SECONDS = 5  # the system gives a process's start only roughly
+
+
+@dataclass(frozen=True, order=True)
+class Candidate:
+    """Of several sessions, the greatest has started the process."""
+
+    process_started_at: float  # where sessions nest, the innermost is the youngest
+    is_named: bool  # one process can serve several sessions
+    seen_at: float
+    session: str
+
+
+def parent_of(db: Database, event: Event) -> str:
+    """The session whose child a new session is, or ""."""
+    if is_attended(event):
+        return ""
+    return starter(db, event.host_pid)
+
+
+def is_attended(event: Event) -> bool:
+    """Whether a person can type into this run of the host."""
+    if event.attended is not None:
+        return event.attended
+    host = next(processes.lineage(event.host_pid), None)
+    if host is None:
+        return False
+    options = {word.partition("=")[0] for word in processes.arguments(host)}
+    if options & HEADLESS_OPTIONS:
+        return False
+    return bool(options & EDITOR_OPTIONS) or processes.has_terminal(host)
+
+
+def starter(db: Database, pid: int) -> str:
+    """The live session whose agent has started this process, or "" if none has."""
+    lineage = list(processes.lineage(pid))
+    if not lineage:
+        return ""
+    ancestors = {process.pid for process in lineage[1:]}
+    named = set(processes.inherited(lineage[0], SESSION_VARIABLES))
+    for shell in filter(_is_interactive_shell, lineage):
+        # What a terminal has inherited says who opened it, and not who types there.
+        named -= set(processes.inherited(shell, SESSION_VARIABLES))
+
+    candidates = []
+    for session, host_pid, seen_at in sessions.host_processes(db, time.time() - IDLE_SECONDS):
+        if host_pid == pid or not (host_pid in ancestors or session in named):
+            continue
+        started_at = processes.started_at(host_pid)
+        # A process that began after the session's last event has only been given the same id.
+        if started_at is not None and started_at <= seen_at + CLOCK_TOLERANCE_SECONDS:
+            candidates.append(Candidate(started_at, session in named, seen_at, session))
+    return max(candidates).session if candidates else ""
+
+
+def _is_interactive_shell(process: Process) -> bool:
+    """Whether this is a shell on a terminal, with neither a script nor a command to run."""
+    program, *words = processes.arguments(process) or [""]
+    name = PurePath(program).name.removeprefix("-")  # the mark of a login shell
+    only_options = all(word.startswith("-") for word in words)
+    return name in SHELLS and only_options and processes.has_terminal(process)

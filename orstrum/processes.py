@@ -1,0 +1,45 @@
+"""Facts about other processes. One that has ended, or is another user's, shows nothing."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import psutil
+from psutil import Process
+
+
+def lineage(pid: int) -> Iterator[Process]:
+    """A process and then its ancestors, the nearest first."""
+    with suppress(psutil.Error, OverflowError):
+        process = Process(pid) if pid > 0 else None
+        while process:
+            yield process
+            process = process.parent()
+
+
+def started_at(pid: int) -> float | None:
+    """When a process began, or None if it is not running."""
+    with suppress(psutil.Error, OverflowError):
+        process = Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            return process.create_time()
+    return None
+
+
+def arguments(process: Process) -> list[str]:
+    with suppress(psutil.Error):
+        return process.cmdline()
+    return []
+
+
+def has_terminal(process: Process) -> bool:
+    with suppress(psutil.Error):
+        return process.terminal() is not None
+    return False
+
+
+def inherited(process: Process, names: Iterable[str]) -> list[str]:
+    """The values that these variables had when the process was started."""
+    with suppress(psutil.Error):
+        variables = process.environ()
+        return [variables[name] for name in names if variables.get(name)]
+    return []
