@@ -11,7 +11,7 @@ LAYERS = [
     {"core"},
     {"hosts", "store", "policy"},
     {"engine"},
-    {"queries"},
+    {"queries", "telemetry"},
     {"hook", "cli", "guard", "__main__"},
 ]
 SOURCES = sorted((REPOSITORY / "orstrum").rglob("*.py"))

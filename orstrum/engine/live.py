@@ -13,7 +13,7 @@ from orstrum.core.decide import overrides
 from orstrum.core.model.audit import AuditEvent
 from orstrum.core.model.event import Event, Origin, Sample
 from orstrum.core.model.verdict import Verdict, Wait
-from orstrum.engine import family, ingest, loading, pinning
+from orstrum.engine import exporting, family, ingest, loading, pinning
 from orstrum.engine.git import GitWorkspace
 from orstrum.engine.pinning import Pinning
 from orstrum.engine.visit import Visit
@@ -45,6 +45,9 @@ def handle(visit: Visit, event: Event, news: Sequence[AuditEvent] = ()) -> Verdi
                 is_poll = visit.is_follow_up and verdict.wait == Wait.RESERVATIONS
                 if visit.event_id and not is_poll:
                     receipts.save(db, visit.event_id, verdict)
+        endpoint = policies.load(db, prepared.pinning.pin.hash).telemetry.endpoint
+    if endpoint and exporting.claim_start(endpoint):
+        visit.start_job(exporting.JOB, endpoint)
     if verdict.refresh_usage:
         visit.start_job("orstrum.engine.refresh", event.host.name, event.account)
     return verdict

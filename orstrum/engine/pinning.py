@@ -8,7 +8,7 @@ from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.event import Event, Origin, Prompt, Sample, Step
 from orstrum.core.model.policy import PolicyFile
 from orstrum.core.model.verdict import Action, Finding
-from orstrum.engine import markers, projects
+from orstrum.engine import exporting, markers, projects
 from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
 from orstrum.policy.discover import Owner, Pin, PolicySources
@@ -70,7 +70,7 @@ def resolve(db: Database, sources: PolicySources, caller: Invocation) -> Pinning
         seen=discover.fingerprint(found),
         sources=names,
         errors=resolution.errors,
-        notes=[*sources.notes, *resolution.notes],
+        notes=[*sources.notes, *resolution.notes, *exporting.problems(resolution.policy)],
         refuse=resolution.refuse,
     )
     return Pinning(pin, is_new=is_new, project=projects.project_of(sources.directory, caller.home))

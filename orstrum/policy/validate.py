@@ -131,7 +131,10 @@ def _explain(problem: ErrorDetails) -> str:
         key = f"a key in {'.'.join(place[:-2])}"
     elif len(place) < len(problem["loc"]):
         key = f"an item of {key}"
-    return f"{key or 'a key'} is {plain(_as_json(problem['input']), 60)}, which {reason}"
+    shown = re.sub(
+        r"://[^/\s]*@", "://…@", _as_json(problem["input"])
+    )  # an address may hold a login
+    return f"{key or 'a key'} is {plain(shown, 60)}, which {reason}"
 
 
 def _as_json(value: object) -> str:

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from orstrum import hosts, paths
 from orstrum.core.model.text import clock, plain
-from orstrum.engine import diagnosis
+from orstrum.engine import diagnosis, exporting
 from orstrum.errors import OrstrumError
 from orstrum.hosts import repository
 from orstrum.hosts.install.checks import Check
 from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
 from orstrum.queries import unenforced
-from orstrum.store import database, policies, sessions
+from orstrum.store import database, exports, policies, sessions
 
 SESSIONS_LOOKED_AT = 20
 LARGE_BYTES = 64 * 2**20
@@ -43,6 +43,9 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
     if diagnosis.log_file().exists():
         logged = f"{diagnosis.log_file()} has tracebacks to send with a report"
         yield "State", Check("bugs", logged)
+
+    if (endpoint := resolution.policy.telemetry.endpoint) and not any(check.fix for check in state):
+        yield "Telemetry", _telemetry(endpoint)
 
     installed = [name for name in hosts.NAMES if _installed(name)]
     present = [name for name in hosts.NAMES if hosts.setup(name).present()]
@@ -74,6 +77,16 @@ def _installed(host: str) -> bool:
         return hosts.setup(host).installed()
     except (OrstrumError, OSError):
         return True  # its own checks will name the error
+
+
+def _telemetry(endpoint: str) -> Check:
+    if not exporting.is_installed():
+        return Check("package", "OpenTelemetry is missing", exporting.NOT_INSTALLED)
+    with database.connect() as db:
+        error = exports.load(db, endpoint).error
+    if error:
+        return Check("receiver", error, f"Check that an OTLP receiver listens at {endpoint}.")
+    return Check("receiver", endpoint)
 
 
 def _state() -> list[Check]:

@@ -92,6 +92,7 @@ MIGRATIONS = [
     CREATE INDEX requests_outdated ON requests (outdated) WHERE outdated;
     UPDATE cursors SET position = 0, memo = '{}';
     UPDATE pricings SET price = 'list of 0.2.0' WHERE price = 'list';
+    CREATE TABLE exports (endpoint TEXT PRIMARY KEY, seq INTEGER NOT NULL, error TEXT NOT NULL);
     CREATE TABLE imports (id INTEGER PRIMARY KEY, finished_at REAL NOT NULL);
 
     ALTER TABLE sessions ADD COLUMN project TEXT NOT NULL DEFAULT '';

@@ -115,6 +115,11 @@ def host_processes(db: Database, since: float) -> list[tuple[str, int, float]]:
     return db.execute(query, (since,)).fetchall()
 
 
+def seen_since(db: Database, start: float) -> list[str]:
+    query = "SELECT id FROM sessions WHERE seen_at >= ? AND pin IS NOT NULL"
+    return [id for (id,) in db.execute(query, (start,))]
+
+
 def starting_with(db: Database, prefix: str) -> list[str]:
     query = "SELECT id FROM sessions WHERE substr(id, 1, length(:prefix)) = :prefix"
     return [id for (id,) in db.execute(query, {"prefix": storable(prefix)})]

@@ -109,5 +109,15 @@ def decisions(db: Database, session: str) -> Iterator[Row]:
     return map(Row._make, db.execute(f"SELECT * {DECISIONS} ORDER BY seq DESC", (session,)))
 
 
+def decisions_after(db: Database, seq: int) -> Iterator[list[Row]]:
+    """All sessions' events other than spend, in order and by the page."""
+    query = (
+        f"SELECT * FROM audit WHERE seq > ? AND type != 'spend' ORDER BY seq LIMIT {PAGE_EVENTS}"
+    )
+    while page := [Row._make(row) for row in db.execute(query, (seq,))]:
+        yield page
+        seq = page[-1].seq
+
+
 def stored_policies(db: Database) -> dict[str, str]:
     return dict(db.execute("SELECT hash, policy FROM policies"))

@@ -154,6 +154,13 @@ class Scope(Section):
         return self.tools is not None or self.paths is not None
 
 
+class Telemetry(Section):
+    """Where decisions and budget levels are sent. A repository's policy cannot set it."""
+
+    endpoint: Annotated[values.Endpoint, Rule(Tighter.NEITHER, Repository.MAY_NOT_SET)] = None
+    """The address of an OTLP receiver over HTTP; null sends nothing."""
+
+
 class Prices(Section):
     """Your own prices. A repository's policy cannot set them."""
 
@@ -184,6 +191,7 @@ class PolicyFile(Section):
     budget: Budget = Budget()
     ceilings: Ceilings = Ceilings()
     scope: Scope = Scope()
+    telemetry: Telemetry = Telemetry()
     prices: Prices = Prices()
 
     @property

@@ -82,6 +82,19 @@ def name(value: object) -> str:
     return value
 
 
+def endpoint(value: object) -> str | None:
+    if value is None:
+        return None
+    address = name(value)
+    if not re.match(r"https?://[^/?#\s]+[^?#\s]*$", address):
+        raise ValueError('is not a receiver\'s address. Write one like "http://localhost:4318".')
+    if "@" in address:
+        raise ValueError(
+            "holds a login, and a policy is no place for one. Send to a collector on this machine."
+        )
+    return re.sub(r"(/v1/(logs|metrics|traces))?/*$", "", address)
+
+
 def pattern(value: object) -> str:
     text = name(value)
     if text.startswith("!") or re.search(r"\{[^{}]*,", text):
@@ -154,3 +167,4 @@ Limit = Annotated[float | None, _read_by(limit, _between(MIN_LIMIT) | DollarText
 Name = Annotated[str, _read_by(name, str)]
 ToolPattern = Annotated[str, _read_by(tool, str)]
 PathPattern = Annotated[str, _read_by(pattern, str)]
+Endpoint = Annotated[str | None, _read_by(endpoint, str | None)]

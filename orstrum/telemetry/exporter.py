@@ -1,0 +1,77 @@
+"""The detached job that keeps one OTLP receiver up to date.
+
+The audit trail is its queue: a cursor marks what the receiver has taken, so decisions that were
+made while the receiver was down arrive later. No hook ever waits for this job.
+"""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from orstrum.engine import exporting
+from orstrum.invocation import Invocation
+from orstrum.store import audit, database, exports, trail
+from orstrum.store.database import Database
+from orstrum.telemetry import otlp, signals
+
+POLL_SECONDS = 0.5
+LEVEL_SECONDS = 10  # between reports of the levels, unless a decision comes first
+ACTIVE_SECONDS = 60  # a session's levels are reported for this long after its last event
+RETRY_SECONDS = 2
+GIVE_UP_SECONDS = 600  # the next event starts the job again
+UNREACHABLE = "The receiver did not take the last export."
+
+
+def main(endpoint: str) -> None:
+    heartbeat = exporting.heartbeat(endpoint)
+    with suppress(Timeout), FileLock(f"{heartbeat}.lock", timeout=0, mode=0o600):
+        try:
+            _keep_up(endpoint, heartbeat)
+        finally:
+            heartbeat.unlink(missing_ok=True)  # so that the very next event starts another job
+
+
+def _keep_up(endpoint: str, heartbeat: Path) -> None:
+    """Export until no session is active, the receiver has long been down, or the state is gone."""
+    caller = Invocation.current()
+    last_contact = time.monotonic()
+    levels_due_at = last_contact
+    while heartbeat.exists() and time.monotonic() - last_contact < GIVE_UP_SECONDS:
+        os.utime(heartbeat)
+        with database.connect() as db:
+            has_news = _has_news(db, endpoint)
+            if has_news or time.monotonic() >= levels_due_at:
+                levels = signals.levels(db, endpoint, time.time() - ACTIVE_SECONDS, caller)
+                if not (has_news or levels):
+                    return
+                if not _export(db, endpoint, levels):
+                    time.sleep(RETRY_SECONDS)
+                    continue
+                last_contact = time.monotonic()
+                levels_due_at = last_contact + LEVEL_SECONDS
+        time.sleep(POLL_SECONDS)
+
+
+def _has_news(db: Database, endpoint: str) -> bool:
+    return next(trail.decisions_after(db, exports.load(db, endpoint).seq), None) is not None
+
+
+def _export(db: Database, endpoint: str, levels: list[signals.Level]) -> bool:
+    """Send what is new, and record how far that has come."""
+    progress = exports.load(db, endpoint)
+    newest = audit.last_number(db)
+    for page in trail.decisions_after(db, progress.seq):
+        decisions = [each for row in page if (each := signals.decision(db, row, endpoint))]
+        if decisions and not otlp.send_decisions(endpoint, decisions):
+            exports.save(db, endpoint, exports.Progress(progress.seq, UNREACHABLE))
+            return False
+        progress = exports.Progress(page[-1].seq)
+        exports.save(db, endpoint, progress)
+    sent = otlp.send_levels(endpoint, levels)
+    exports.save(
+        db, endpoint, exports.Progress(max(newest, progress.seq), "" if sent else UNREACHABLE)
+    )
+    return sent

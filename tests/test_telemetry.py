@@ -1,0 +1,108 @@
+import pytest
+from filelock import FileLock
+
+from orstrum.engine import exporting
+from tests.support.cli import eventually, orstrum, write, write_policy
+from tests.support.otlp import Receiver
+from tests.support.session import Session
+
+
+@pytest.fixture
+def receiver(home, project):
+    receiver = Receiver()
+    write(home / ".config/orstrum/policy.json", {"telemetry": {"endpoint": f"{receiver.url}/"}})
+    write_policy(project, ceilings={"session_usd": 1})
+    yield receiver
+    receiver.answering.set()
+    heartbeat = exporting.heartbeat(receiver.url)
+    lock = FileLock(f"{heartbeat}.lock")
+    eventually(lambda: heartbeat.unlink(missing_ok=True) or lock.acquire(timeout=30))
+    receiver.shutdown()
+    receiver.server_close()
+
+
+def work_until_stopped(session):
+    session.start()
+    session.prompt("a private prompt")
+    while not session.step(given={"command": "echo private"}, usd=0.4, week=20, five_hour=41).stop:
+        pass
+
+
+def names(receiver):
+    return [(event["name"], event["orstrum.decision"]) for event in receiver.events]
+
+
+DECISIONS = [("orstrum.mode", "normal"), ("orstrum.mode", "wrap_up"), ("orstrum.stop", "stop")]
+
+
+def test_a_receiver_gets_each_decision_and_the_levels_and_nothing_else(receiver, tmp_path):
+    work_until_stopped(Session())
+    eventually(
+        lambda: receiver.gauges.get(("orstrum.ceiling.spent", "ceilings.session_usd")) == 0.8
+    )
+    eventually(lambda: names(receiver) == DECISIONS)
+
+    stop = receiver.events[-1]
+    assert (stop["session.id"], stop["orstrum.key"]) == ("s1", "ceilings.session_usd")
+    assert (stop["orstrum.spent_usd"], stop["orstrum.ceiling_usd"]) == (0.8, 1)
+    assert receiver.gauges == {
+        ("orstrum.mode", None): 2,
+        ("orstrum.window.used", "week"): 20,
+        ("orstrum.window.used", "five_hour"): 41,
+        ("orstrum.ceiling.limit", "ceilings.session_usd"): 1,
+        ("orstrum.ceiling.spent", "ceilings.session_usd"): 0.8,
+        ("orstrum.ceiling.reserved", "ceilings.session_usd"): 0,
+    }
+    sent = b"".join(receiver.bodies)
+    assert [word for word in (b"private", b"token", bytes(tmp_path)) if word in sent] == []
+
+
+def test_decisions_that_a_receiver_missed_arrive_later_and_once(receiver):
+    receiver.status = 500
+    work_until_stopped(Session())
+    eventually(lambda: "did not take the last export" in orstrum("doctor", code=None).stdout)
+    assert receiver.events == []
+
+    receiver.status = 200
+    eventually(lambda: receiver.gauges)
+    assert names(receiver) == DECISIONS
+
+
+def test_steps_go_on_while_the_receiver_hangs(receiver):
+    receiver.answering.clear()
+    session = Session()
+    session.start()
+    eventually(lambda: receiver.calls)
+    assert [session.step(usd=0.01) for _ in range(3)] == [{}, {}, {}]
+    assert receiver.bodies == []
+
+
+def test_a_session_without_the_endpoint_is_not_reported(receiver):
+    work_until_stopped(Session("quiet", ORSTRUM_POLICY='{"telemetry": {"endpoint": null}}'))
+    Session("loud").start()
+    eventually(lambda: receiver.gauges)
+    assert {event["session.id"] for event in receiver.events} == {"loud"}
+    assert b"quiet" not in b"".join(receiver.bodies)
+
+
+def test_a_repository_cannot_name_an_endpoint(project):
+    write_policy(project, telemetry={"endpoint": "http://127.0.0.1:9"})
+    assert "telemetry" in Session().start().user
+    assert not exporting.heartbeat("http://127.0.0.1:9").exists()
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "fix"),
+    [("localhost:4318", "http://"), ("https://ann:hunter2@collector", "collector on this machine")],
+)
+def test_an_endpoint_that_cannot_be_used_is_named_without_its_secret(home, endpoint, fix):
+    write(home / ".config/orstrum/policy.json", {"telemetry": {"endpoint": endpoint}})
+    told = Session().start().user
+    assert fix in told
+    assert "hunter2" not in told
+
+
+def test_a_missing_extra_is_named(home, monkeypatch):
+    monkeypatch.setattr(exporting, "is_installed", lambda: False)
+    write(home / ".config/orstrum/policy.json", {"telemetry": {"endpoint": "http://127.0.0.1:9"}})
+    assert "extra otel" in Session().start().user
