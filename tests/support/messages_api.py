@@ -22,6 +22,7 @@ class Turn:
     week: float | None = None
     five_hour: float | None = None
     delay: float = 0
+    until: threading.Event | None = None  # the response is held back until this is set
     refuse: bool = False  # answer 429, as a full five-hour window does
 
 
@@ -117,6 +118,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.send_error(404)
         turn = self.server.next_turn(body)
         time.sleep(turn.delay)
+        if turn.until:
+            turn.until.wait(timeout=120)
         self.server.before_answer()
         if turn.refuse:
             error = {"type": "error", "error": {"type": "rate_limit_error", "message": "limit"}}
