@@ -15,7 +15,8 @@ from orstrum.engine.visit import Visit
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common.jsonl import UNREADABLE
 from orstrum.invocation import Invocation
-from orstrum.store import database, trail
+from orstrum.queries.verify import verify as verify_trail
+from orstrum.store import database, pruning, trail
 from orstrum.store.trail import Row
 
 KEPT = "90d"
@@ -52,8 +53,6 @@ def export(session: str | None, since: float | None, until: float | None) -> Non
 @audit.command()
 def verify() -> None:
     """Check the chain, and re-derive modes and ceiling decisions."""
-    from orstrum.queries.verify import verify as verify_trail
-
     with database.connect() as db:
         sound = verify_trail(db)
     if not sound.seq:
@@ -83,9 +82,6 @@ def verify() -> None:
 )
 def prune(before: float | None, older_than: float | None) -> None:
     """Drop old events. Spend totals and ceilings are kept."""
-    from orstrum.queries.verify import verify as verify_trail
-    from orstrum.store import pruning
-
     given = [moment for moment in (before, older_than) if moment is not None]
     if len(given) > 1:
         raise click.UsageError("Give --before or --older-than, not both.")

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import click
+from rich.table import Table
+from rich.text import Text
 
 from orstrum import paths
 from orstrum.cli.render import output
@@ -29,9 +31,6 @@ FAILURE = "Exit code 1\nFAILED tests/test_cart.py::test_total - AssertionError: 
 @click.command()
 def demo() -> None:
     """Play a scripted session, and show what agent and user see."""
-    from rich.table import Table
-    from rich.text import Text
-
     console = output.console()
     console.print("A scripted session in a temporary home. Nothing is sent, spent or installed.")
     with tempfile.TemporaryDirectory() as home, ExitStack() as stack:

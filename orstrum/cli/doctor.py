@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import click
+from rich.table import Table
+from rich.text import Text
 
 from orstrum.cli import session_choice
 from orstrum.cli.render import output
 from orstrum.core.model.text import plain
 from orstrum.hook import lifecycle
 from orstrum.hosts.install.checks import Check
+from orstrum.queries.doctor import checks
 from orstrum.store import salvage
 
 
@@ -16,16 +19,11 @@ from orstrum.store import salvage
 @click.option("--repair", is_flag=True, help="Set a damaged database aside, and keep its rows.")
 def doctor(repair: bool) -> None:
     """Check the install, the policy, the state and the samples."""
-    from rich.table import Table
-    from rich.text import Text
-
-    from orstrum.queries import doctor
-
     if repair:
         click.echo(salvage.repair() or "The database is not damaged.")
     console, faults = output.console(), 0
     parts: dict[str, Table] = {}
-    for part, check in [*doctor.checks(session_choice.directory()), *_fallbacks()]:
+    for part, check in [*checks(session_choice.directory()), *_fallbacks()]:
         if part not in parts:
             parts[part] = Table.grid(padding=(0, 1))
             parts[part].add_column(width=7, justify="right")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any
 
 from orstrum.hosts.common.fields import name
@@ -74,4 +75,4 @@ def usage(host: str) -> Usage:
 
 
 def _load(host: str, part: str) -> Any:
-    return __import__(f"orstrum.hosts.{host}.{part}", fromlist=[part])
+    return import_module(f"orstrum.hosts.{host}.{part}")

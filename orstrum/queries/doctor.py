@@ -18,11 +18,9 @@ from orstrum.hosts.install.checks import Check
 from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
 from orstrum.queries import unenforced
-from orstrum.store import database, exports, policies, sessions
+from orstrum.store import checkup, database, exports, policies, sessions
 
 SESSIONS_LOOKED_AT = 20
-LARGE_BYTES = 64 * 2**20
-LIVE_TABLES = ("accounts", "sessions", "agents", "policies", "cursors", "tool_spend")
 
 
 def checks(directory: str) -> Iterator[tuple[str, Check]]:
@@ -93,15 +91,11 @@ def _state() -> list[Check]:
     path = database.location()
     try:
         with database.connect() as db:
-            # A long history takes seconds to check, so there only the live tables are.
-            for part in LIVE_TABLES if os.path.getsize(path) > LARGE_BYTES else ("1",):
-                if db.execute(f"PRAGMA quick_check({part})").fetchone()[0] != "ok":
-                    raise sqlite3.DatabaseError
-            if db.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
+            checkup.check_pages(db)
+            if not checkup.has_log(db):
                 fix = "Point XDG_STATE_HOME at a local disk."
                 return [Check("database", f"{path} cannot use a write-ahead log", fix)]
-            with db.writing():
-                db.execute(f"PRAGMA user_version = {database.SCHEMA_VERSION}")
+            checkup.try_writing(db)
     except (sqlite3.Error, OSError, OrstrumError) as error:
         fault = diagnosis.diagnose(error)
         return [Check("database", fault.cause, f"{fault.remedy[0].upper()}{fault.remedy[1:]}.")]

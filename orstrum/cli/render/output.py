@@ -16,8 +16,6 @@ from orstrum.core.model.text import plain
 
 def console() -> Console:
     """Markup is off, since names from users and hosts are printed. Style with `rich.text.Text`."""
-    from rich.console import Console
-
     return Console(markup=False, emoji=False, highlight=False)
 
 

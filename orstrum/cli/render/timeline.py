@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from orstrum import colours
 from orstrum.cli import time_options
@@ -27,9 +29,6 @@ class Entry(NamedTuple):
 
 
 def show(console: Console, entry: Entry) -> None:
-    from rich.table import Table
-    from rich.text import Text
-
     title = Text(entry.title, f"bold {STYLES.get(entry.decision, 'cyan')}")
     remarks = f", in subagent {plain(entry.agent, 20)}" if entry.agent else ""
     remarks += f", {entry.times:,} times" if entry.times > 1 else ""
