@@ -1,3 +1,3 @@
 """Orstrum keeps a coding agent inside its budget."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
