@@ -6,6 +6,7 @@ from typing import Protocol
 from orstrum.core.model.ceiling import Ceiling, Scope
 from orstrum.core.model.request import Request
 from orstrum.core.model.reservation import Reservation
+from orstrum.core.model.window import Share
 
 RECENT_REQUESTS = 5
 # A first request with a longer prompt carried a history, and says nothing of other first requests.
@@ -61,6 +62,21 @@ class Book(Protocol):
     def raised(self, ceiling: Ceiling) -> int: ...
 
     def raise_by(self, ceiling: Ceiling, nanos: int) -> None: ...
+
+
+class Shares(Protocol):
+    """The points of the plan's week that each session has used, as one session sees them."""
+
+    def of(self, scope: Scope) -> Share: ...
+
+    def draw(self, nanos: int) -> None:
+        """Add to what this session has spent since the week's figure last rose."""
+
+    def unshared(self) -> int:
+        """What all of the account's sessions have spent since then."""
+
+    def share_out(self, points: float) -> None:
+        """Divide a rise among those sessions by that spend, and start anew."""
 
 
 class Workspace:

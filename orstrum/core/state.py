@@ -10,16 +10,18 @@ from dataclasses import dataclass, field
 from datetime import timezone, tzinfo
 
 from orstrum.core.access.scope import ScopeState
+from orstrum.core.ceilings.memory import MemoryShares
 from orstrum.core.ceilings.state import AgentSpend, Parent, SessionSpend, Spender
 from orstrum.core.detectors import AgentMemory, SessionMemory, Watch
 from orstrum.core.lifecycle import AgentLife, SessionLife
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.traits import Traits
 from orstrum.core.model.verdict import Finding
-from orstrum.core.model.window import Billing
+from orstrum.core.model.window import Billing, Plan
 from orstrum.core.outbox import Outbox
-from orstrum.core.ports import Book, Ledger, Machine, Workspace
+from orstrum.core.ports import Book, Ledger, Machine, Shares, Workspace
 from orstrum.core.stops import AgentStops, SessionStops
+from orstrum.core.usage import overage, shares
 from orstrum.core.usage.state import AccountUsage, AgentUsage, SessionUsage, Usage
 
 
@@ -68,6 +70,8 @@ class State:
     agent: AgentState
     ledger: Ledger
     book: Book
+    shares: Shares = field(default_factory=MemoryShares)
+    account_id: str = ""
     zone: tzinfo = timezone.utc
     project: str = ""  # the root of the session's repository
     scope_root: str = ""  # what relative scope paths start from
@@ -79,6 +83,15 @@ class State:
     @property
     def usage(self) -> Usage:
         return Usage(self.account, self.session.usage, self.agent.usage)
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(
+            account=self.account_id,
+            week_measured=shares.measured_week(self.usage, self.now) is not None,
+            points_per_nano=shares.points_per_nano(self.account),
+            overage=overage.for_model(self.usage, self.agent.life.model, self.now),
+        )
 
     @property
     def spender(self) -> Spender:
@@ -97,6 +110,8 @@ class State:
             book=self.book,
             now=self.now,
             zone=self.zone,
+            plan=self.plan,
+            shares=self.shares,
         )
 
     @property

@@ -19,6 +19,7 @@ from orstrum.store.book import StoredBook
 from orstrum.store.database import Database
 from orstrum.store.ledger_sums import StoredLedger
 from orstrum.store.sessions import SessionRecord
+from orstrum.store.week_shares import StoredShares
 
 MAX_ANCESTORS = 8
 
@@ -52,6 +53,8 @@ def load(db: Database, record: SessionRecord, agent: str, caller: Invocation, no
         agent=sessions.load_agent(db, record.id, agent),
         ledger=StoredLedger(db, record.id, record.account),
         book=StoredBook(db),
+        shares=StoredShares(db, record.id, record.account),
+        account_id=record.account,
         project=record.project,
         scope_root=record.pin.root,
         ancestors=[Ancestor(a.id, policies.load(db, a.pin.hash), a.state) for a in ancestors],

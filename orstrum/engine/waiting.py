@@ -9,7 +9,6 @@ from orstrum.core.decide import questions
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.event import BeforeRequest, Event, Kind, TurnEnd, Wake
 from orstrum.core.model.verdict import Verdict, Wait
-from orstrum.core.model.window import Mode
 from orstrum.core.state import SessionState
 from orstrum.core.usage import pause
 from orstrum.engine import live, loading, sweep
@@ -46,7 +45,7 @@ def after_turn(visit: Visit, event: Event) -> str | None:
         if record is None or record.state.life.off:
             return None
         state = loading.for_event(db, record, event, visit.caller, time.time()).state
-        if not pause.wants_waking(state.policy, state.usage, turn, questions.mode(state)):
+        if not questions.wants_waking(state, turn):
             return None
         pause.begin_waiting(state.usage, state.now)
         sessions.save(db, record)
@@ -91,7 +90,7 @@ def _sleep_through_pause(
             state = loading.for_event(db, record, event, visit.caller, time.time()).state
             if not (state.policy.five_hour.resume and is_wanted(record.state)):
                 return False
-            if questions.mode(state).mode != Mode.PAUSE:
+            if not questions.awaits_reset(state):
                 return True
         time.sleep(WINDOW_POLL_SECONDS)
     return False

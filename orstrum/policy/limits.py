@@ -18,11 +18,18 @@ TOKENS = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 SECTIONS = ("ceilings", "scope")
-# Keys in dollars that stop nothing.
-_SOFT = ("week_usd", "five_hour_usd", "alert_usd_per_minute")
+# Keys in dollars that are no ceilings.
+_SOFT = ("week_usd", "five_hour_usd", "stop_usd", "alert_usd_per_minute")
 # Keys under `ceilings` that set no limit by themselves.
 _OPTIONS = ("alert_usd_per_minute", "retry_surcharge", "fail_closed")
-_LIMIT_KEYS = ("session_usd", "subagent_usd", "tool_usd", "day_usd", "month_usd")
+_LIMIT_KEYS = (
+    "session_usd",
+    "session_week_percent",
+    "subagent_usd",
+    "tool_usd",
+    "day_usd",
+    "month_usd",
+)
 
 
 def decode(data: bytes) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from orstrum import hosts
 from orstrum.core.ceilings import tools
-from orstrum.core.ceilings.memory import MemoryBook, MemoryLedger
+from orstrum.core.ceilings.memory import MemoryBook, MemoryLedger, MemoryShares
 from orstrum.core.decide import decide
 from orstrum.core.model.ceiling import CeilingKey
 from orstrum.core.model.event import (
@@ -141,6 +141,7 @@ class _Run:
         self.session = SessionState()
         self.ledger = MemoryLedger()
         self.book = MemoryBook()
+        self.shares = MemoryShares()
         self.workspace = PastWorkspace()
         self.zone = Invocation.current().zone
         self.agents: dict[str, AgentState] = defaultdict(AgentState)
@@ -196,6 +197,7 @@ class _Run:
             agent=self.agents[event.agent],
             ledger=self.ledger,
             book=self.book,
+            shares=self.shares,
             workspace=self.workspace,
         )
         verdict = decide(state, event)

@@ -126,6 +126,12 @@ MIGRATIONS = [
         session TEXT NOT NULL, at REAL NOT NULL, nanos INTEGER NOT NULL, PRIMARY KEY (session, at)
     ) WITHOUT ROWID;
     CREATE INDEX surplus_by_time ON surplus (at);
+    -- The points of the plan's week that each session has used, and its spend since the last rise.
+    CREATE TABLE week_shares (
+        session TEXT PRIMARY KEY, account TEXT NOT NULL, points REAL NOT NULL,
+        unshared INTEGER NOT NULL
+    ) WITHOUT ROWID;
+    CREATE INDEX week_shares_unshared ON week_shares (account) WHERE unshared;
     -- What `allow` has added to a ceiling, in the period that began at `since`.
     CREATE TABLE raises (
         key TEXT NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL, since REAL NOT NULL,

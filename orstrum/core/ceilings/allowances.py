@@ -1,6 +1,7 @@
 """The ceilings that cover an agent, and how each of them stands."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from orstrum.core.ceilings import periods, reservations
 from orstrum.core.ceilings.estimates import Estimate
@@ -10,13 +11,14 @@ from orstrum.core.model.ceiling import (
     Allowance,
     Ceiling,
     CeilingKey,
+    Period,
     PeriodKind,
     Scope,
     ScopeKind,
 )
 from orstrum.core.model.policy import PolicyFile
 from orstrum.core.model.reservation import Stage
-from orstrum.core.model.units import nanos
+from orstrum.core.model.units import NANOS_PER_POINT, nanos
 
 PERIODS = {
     CeilingKey.DAY: PeriodKind.DAY,
@@ -26,13 +28,16 @@ PERIODS = {
     CeilingKey.PROJECT_WEEK: PeriodKind.WEEK,
     CeilingKey.PROJECT_MONTH: PeriodKind.MONTH,
 }
+# These cover a session together with the sessions that it starts.
+OF_FAMILY = (CeilingKey.SESSION, CeilingKey.SESSION_WEEK)
 
 
 def amounts(policy: PolicyFile) -> dict[CeilingKey, int]:
-    """The ceilings on requests that a policy sets, in nanodollars."""
+    """The ceilings on requests that a policy sets, in billionths of their unit."""
     rules = policy.ceilings
-    in_dollars = {
+    as_written = {
         CeilingKey.SESSION: rules.session_usd,
+        CeilingKey.SESSION_WEEK: rules.session_week_percent,
         CeilingKey.DAY: rules.day_usd,
         CeilingKey.WEEK: rules.week_usd,
         CeilingKey.MONTH: rules.month_usd,
@@ -40,23 +45,48 @@ def amounts(policy: PolicyFile) -> dict[CeilingKey, int]:
         CeilingKey.PROJECT_WEEK: rules.project.week_usd,
         CeilingKey.PROJECT_MONTH: rules.project.month_usd,
         CeilingKey.SUBAGENT: rules.subagent_usd,
+        CeilingKey.OVERAGE: policy.overage.stop_usd,
     }
-    return {key: nanos(usd) for key, usd in in_dollars.items() if usd is not None}
+    return {key: nanos(amount) for key, amount in as_written.items() if amount is not None}
+
+
+def set_by_system(spender: Spender) -> dict[CeilingKey, int]:
+    """The ceilings that `allow` cannot raise. A default is not the administrator's word."""
+    system = spender.policy.system
+    found = amounts(system)
+    if "stop_usd" not in system.overage.model_fields_set:
+        del found[CeilingKey.OVERAGE]
+    return found
 
 
 def ceilings(spender: Spender) -> Iterator[Ceiling]:
-    """The ceilings that the agent's session answers to, its parents' included."""
-    of_system = amounts(spender.policy.system)
-    for key, amount in amounts(spender.policy).items():
+    """The ceilings that the agent answers to. One in points needs a week that has been measured."""
+    for ceiling in stated(spender):
+        can_hold = spender.plan.week_measured or not ceiling.key.in_points
+        if can_hold or spender.shares.of(ceiling.scope).points:
+            yield ceiling
+
+
+def stated(spender: Spender) -> Iterator[Ceiling]:
+    """The ceilings that are set for the agent's session, its parents' included."""
+    of_system = set_by_system(spender)
+    own = amounts(spender.policy)
+    stop_at = own.pop(CeilingKey.OVERAGE, None)
+    # Until overage has been paid, the next request may be one that the provider will refuse.
+    if stop_at is not None and (paid := spender.plan.overage):
+        scope = Scope(ScopeKind.ACCOUNT, spender.plan.account, paid.window)
+        rest = Period(PeriodKind.WINDOW, paid.since, paid.resets_at)
+        yield Ceiling(CeilingKey.OVERAGE, scope, stop_at, rest, of_system.get(CeilingKey.OVERAGE))
+    for key, amount in own.items():
         period = None
         if key in PERIODS:
             period = periods.containing(PERIODS[key], spender.now, spender.zone)
         yield Ceiling(key, _scope(spender, key), amount, period, of_system.get(key))
     for parent in spender.parents:
-        if (usd := parent.policy.ceilings.session_usd) is not None:
-            scope = Scope(ScopeKind.SESSION, parent.id)
-            at_most = of_system.get(CeilingKey.SESSION)
-            yield Ceiling(CeilingKey.SESSION, scope, nanos(usd), None, at_most)
+        scope = Scope(ScopeKind.SESSION, parent.id)
+        for key, amount in amounts(parent.policy).items():
+            if key in OF_FAMILY:
+                yield Ceiling(key, scope, amount, None, of_system.get(key))
 
 
 def limit(spender: Spender, ceiling: Ceiling) -> int:
@@ -89,7 +119,7 @@ def of_next_request(spender: Spender, estimate: Estimate) -> list[Allowance]:
 
 def _scope(spender: Spender, key: CeilingKey) -> Scope:
     match key:
-        case CeilingKey.SESSION:
+        case CeilingKey.SESSION | CeilingKey.SESSION_WEEK:
             return Scope(ScopeKind.SESSION, spender.session_id)
         case CeilingKey.SUBAGENT:
             return Scope(ScopeKind.SUBAGENT, spender.session_id)  # each of them, one by one
@@ -100,6 +130,31 @@ def _scope(spender: Spender, key: CeilingKey) -> Scope:
 
 def of_ceiling(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowance:
     """The agent's next request, set against one ceiling."""
+    if ceiling.key == CeilingKey.OVERAGE:
+        # Whether a request is paid shows only once it has succeeded, so nothing is counted ahead.
+        paid = spender.plan.overage.nanos if spender.plan.overage else 0
+        return Allowance(ceiling.key, limit(spender, ceiling), paid, 0, 0, period=ceiling.period)
+    in_money = _in_money(spender, ceiling, estimate)
+    return _in_points(spender, ceiling, in_money) if ceiling.key.in_points else in_money
+
+
+def _in_points(spender: Spender, ceiling: Ceiling, in_money: Allowance) -> Allowance:
+    """What is under way and what comes next count as far as a point's price is known."""
+    rate = spender.plan.points_per_nano * NANOS_PER_POINT
+    share = spender.shares.of(ceiling.scope)
+    # Had the unshared spend used more than a point, the week's figure would have risen.
+    unshared = min(share.unshared_nanos * rate, NANOS_PER_POINT)
+    return replace(
+        in_money,
+        spent=round(share.points * NANOS_PER_POINT + unshared),
+        reserved=round(in_money.reserved * rate),
+        estimate=round(in_money.estimate * rate),
+        pending=round(in_money.pending * rate),
+        rate=rate,
+    )
+
+
+def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowance:
     for_subagent = ceiling.key == CeilingKey.SUBAGENT
     scope = spender.own_scope if for_subagent else ceiling.scope
     spent = spender.ledger.spent(scope, ceiling.since)

@@ -59,8 +59,9 @@ def recheck(spender: Spender, block: Block, stopped_at: Allowance) -> Allowance:
     Since then, other agents may have ended, the context been compacted or the model changed.
     """
     estimate = estimates.of_next_request(spender)
-    if block.agent and stopped_at.estimate > estimate.next_nanos:
-        estimate = Estimate(stopped_at.estimate)  # the subagent's work is still to be done
+    refused_nanos = round(stopped_at.estimate / (stopped_at.rate or 1))
+    if block.agent and refused_nanos > estimate.next_nanos:
+        estimate = Estimate(refused_nanos)  # the subagent's work is still to be done
     standing = allowances.of_next_request(spender, estimate)
     wanted = (stopped_at.key, stopped_at.parent)
     return next(each for each in standing if (each.key, each.parent) == wanted)
@@ -100,36 +101,49 @@ def deny_subagent(spender: Spender, call: Call, estimate: Estimate) -> Finding |
     if estimate.guessed:
         return None
     for own in allowances.of_next_request(spender, estimates.of_next_request(spender)):
-        both = replace(own, reserved=own.reserved + own.estimate, estimate=estimate.next_nanos)
+        if own.key == CeilingKey.OVERAGE:
+            continue  # it counts nothing ahead
+        theirs = round(estimate.next_nanos * own.rate)
+        both = replace(own, reserved=own.reserved + own.estimate, estimate=theirs)
         if own.key.stops_session and not both.fits():
             return objection(spender, Action.DENY, both, "did not start this subagent")
     return None
 
 
 def objection(spender: Spender, action: Action, allowance: Allowance, did: str) -> Finding:
-    figures = f"{dollars(allowance.spent)} of {dollars(allowance.ceiling)} is spent"
+    key = allowance.key
+    figures = f"{key.amount(allowance.spent)} of {key.amount(allowance.ceiling)} is spent"
+    if key == CeilingKey.OVERAGE:
+        figures = f"the plan's limit is used up, and {figures} on paid overage"
     if allowance.reserved and allowance.key == CeilingKey.TOOL:
         figures += f", retries weigh {dollars(allowance.reserved)} more"
     elif allowance.reserved:
-        figures += f", {dollars(allowance.reserved)} is reserved for other requests"
+        figures += f", {key.amount(allowance.reserved)} is reserved for other requests"
     if allowance.estimate:
-        figures += f", and the next would cost about {dollars(allowance.estimate)}"
+        figures += f", and the next would cost about {key.amount(allowance.estimate)}"
     whose = " of the session that started it" if allowance.parent else ""
     reason = f"Orstrum {did} at {allowance.key}{whose}: {figures}."
     if allowance.period:
         end = clock(allowance.period.ends_at, spender.now, spender.zone)
         reason += f" The {allowance.period.kind} ends at {end}."
-    if spender.on_plan:
+    if spender.on_plan and not (key.in_points or key == CeilingKey.OVERAGE):
         reason += f" {API_PRICES}"
     text = f"{reason} {_way_on(spender, allowance)}"
     return Finding("ceiling", action, text, reason=reason, key=allowance.key, allowance=allowance)
 
 
 def _way_on(spender: Spender, allowance: Allowance) -> str:
-    system_limit = allowances.amounts(spender.policy.system).get(allowance.key)
+    system_limit = allowances.set_by_system(spender).get(allowance.key)
     if system_limit is not None and allowance.ceiling >= system_limit:
         return "The system's policy sets this ceiling, so only an administrator can raise it."
     allow = f"{spender.host.command} allow 5 adds $5"
+    if allowance.key.in_points:
+        return f"To go on, {spender.host.command} allow 5 adds 5% of the week."
+    if allowance.key == CeilingKey.OVERAGE:
+        return (
+            f"To go on before then, {allow} for this account. Setting {allowance.key} to null in"
+            " your own policy turns this rule off."
+        )
     if allowance.key == CeilingKey.TOOL:
         return f"Other tools still work; for the user, {allow}."
     if allowance.period:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from orstrum.core.model.ceiling import Ceiling, Scope, ScopeKind
 from orstrum.core.model.request import Request, shares
 from orstrum.core.model.reservation import Reservation
+from orstrum.core.model.window import Share
 from orstrum.core.ports import FIRST_PROMPT_TOKENS, RECENT_REQUESTS
 
 
@@ -111,3 +112,22 @@ class MemoryBook:
 
     def raise_by(self, ceiling: Ceiling, nanos: int) -> None:
         self._raises[ceiling.key, ceiling.scope, ceiling.since] += nanos
+
+
+class MemoryShares:
+    """It knows of one session, to which every rise goes."""
+
+    def __init__(self) -> None:
+        self._share = Share()
+
+    def of(self, scope: Scope) -> Share:
+        return self._share
+
+    def draw(self, nanos: int) -> None:
+        self._share = Share(self._share.points, self.unshared() + nanos)
+
+    def unshared(self) -> int:
+        return self._share.unshared_nanos
+
+    def share_out(self, points: float) -> None:
+        self._share = Share(self._share.points + points)

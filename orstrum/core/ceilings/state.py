@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
+from orstrum.core.ceilings.memory import MemoryShares
 from orstrum.core.model.ceiling import MACHINE, Scope, ScopeKind
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.request import Request
 from orstrum.core.model.traits import Traits
-from orstrum.core.ports import Book, Ledger
+from orstrum.core.model.window import Plan
+from orstrum.core.ports import Book, Ledger, Shares
 
 
 @dataclass
@@ -76,6 +78,8 @@ class Spender:
     now: float
     zone: tzinfo
     caller: int = 0  # the thread or task that asks a Guard
+    plan: Plan = field(default_factory=Plan)
+    shares: Shares = field(default_factory=MemoryShares)
 
     @property
     def own_scope(self) -> Scope:

@@ -2,7 +2,7 @@
 
 from orstrum.core import detectors, lifecycle, outbox, stops
 from orstrum.core.ceilings import host_cost, requests, reservations
-from orstrum.core.decide import handlers, questions
+from orstrum.core.decide import handlers, plan_use, questions
 from orstrum.core.model.event import (
     AgentEnd,
     AgentStart,
@@ -56,6 +56,7 @@ def decide(state: State, event: Event) -> Verdict:
             handlers.on_sample(state, event)
         case End() as end:
             handlers.on_end(state, event, end)
+    plan_use.begin_request(state, event)
     _follow_up(state, event, verdict)
     return verdict
 
@@ -80,6 +81,7 @@ def _take_news(state: State, event: Event, verdict: Verdict) -> None:
         pause.forget(state.usage)
     outbox.notify(session.outbox, *host_cost.take_models(state.spender, event))
     reservations.tidy(state.spender)
+    plan_use.take_recorded(state)
     missed = detectors.observe_missed(state.watch, event)
     handlers.warn(state, event, missed, verdict)
 

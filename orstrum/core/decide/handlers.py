@@ -14,7 +14,7 @@ from orstrum.core.ceilings import (
     tools,
     unmetered,
 )
-from orstrum.core.decide import admission, questions
+from orstrum.core.decide import admission, plan_use, questions
 from orstrum.core.model.call import Call
 from orstrum.core.model.event import (
     BeforeRequest,
@@ -77,6 +77,8 @@ def on_before_request(state: State, event: Event, request: BeforeRequest, verdic
 
 def on_response(state: State, event: Event, usage: Request | None) -> None:
     requests.take_response(state.spender, usage)
+    if usage and state.agent.spend.last_response:
+        plan_use.take_responses(state, [state.agent.spend.last_response])
     reservations.tidy(state.spender)
     host_cost.reconcile(state.spender, event.host_cost)
 
@@ -174,6 +176,7 @@ def _count_spend(state: State, event: Event) -> None:
     steps = state.agent.life.steps
     notice = unmetered.notice(state.spender, event, steps=steps, prompts=state.session.life.prompts)
     outbox.notify(state.session.outbox, notice)
+    plan_use.tell_if_unmeasured(state, event)
 
 
 def _go_on(state: State, event: Event, verdict: Verdict) -> None:

@@ -7,7 +7,7 @@ from orstrum.core.decide import questions
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.ceiling import Ceiling, CeilingKey
 from orstrum.core.model.policy import Policy
-from orstrum.core.model.text import dollars, plain
+from orstrum.core.model.text import plain
 from orstrum.core.model.verdict import Block
 from orstrum.core.model.window import Mode
 from orstrum.core.state import State
@@ -20,7 +20,8 @@ def allow(state: State, amount: int | None) -> AuditEvent:
     block = state.session.stops.current or state.session.stops.latest
     if block and block.allowance:
         if amount is None:
-            raise OrstrumError(f"{block.key} was reached, so say how many dollars to add: allow 5")
+            unit = "points" if block.allowance.key.in_points else "dollars"
+            raise OrstrumError(f"{block.key} was reached, so say how many {unit} to add: allow 5")
         done = _raise(state, _ceiling_behind(state, block), amount)
     elif amount is not None:
         return _raise(state, _tightest_ceiling(state), amount)  # ahead of any stop
@@ -99,7 +100,7 @@ def _ceiling_behind(state: State, block: Block) -> Ceiling:
 
 def _tightest_ceiling(state: State) -> Ceiling:
     standing = [each for each in questions.next_request(state) if each.key.stops_session]
-    tightest = min(standing, key=lambda each: each.ceiling - each.spent, default=None)
+    tightest = min(standing, key=lambda each: each.nanos_left, default=None)
     ceiling = tightest and allowances.find(state.spender, tightest.key, tightest.parent)
     if not ceiling:
         raise OrstrumError(
@@ -117,13 +118,14 @@ def _raise(state: State, ceiling: Ceiling, amount: int) -> AuditEvent:
     state.book.raise_by(ceiling, amount)
     limit = before + amount
 
-    did = f"Added {dollars(amount)} to {ceiling.key}"
+    did = f"Added {ceiling.key.amount(amount)} to {ceiling.key}"
     if ceiling.key == CeilingKey.TOOL:
         did += f" for {plain(ceiling.scope.name)}"
     else:
-        did += f", which is now {dollars(limit)}"
+        did += f", which is now {ceiling.key.amount(limit)}"
     if ceiling.period:
-        did += f" for all sessions until the {ceiling.period.kind} ends"
+        whose = "this account" if ceiling.key == CeilingKey.OVERAGE else "all sessions"
+        did += f" for {whose} until the {ceiling.period.kind} ends"
     if limit == ceiling.at_most:
         did += ", the most that the system's policy permits"
     inputs = {"key": ceiling.key, "added": amount}

@@ -6,12 +6,16 @@ from dataclasses import replace
 from orstrum.core import detectors, stops
 from orstrum.core.ceilings import allowances, check, estimates, reservations, tools
 from orstrum.core.model.ceiling import MACHINE, Allowance, CeilingKey
-from orstrum.core.model.event import Event
+from orstrum.core.model.event import Event, TurnEnd
 from orstrum.core.model.reservation import Stage
+from orstrum.core.model.units import FIVE_HOURS, MINUTE
 from orstrum.core.model.verdict import Block, Finding
+from orstrum.core.model.window import Mode
 from orstrum.core.state import State
-from orstrum.core.usage import announce, modes, windows
+from orstrum.core.usage import announce, modes, pause, windows
 from orstrum.core.usage.modes import ModeDecision, ModeInputs
+
+LONGEST_WAIT_SECONDS = FIVE_HOURS + 30 * MINUTE  # the host ends a waiting hook after six hours
 
 
 def next_request(state: State) -> list[Allowance]:
@@ -28,12 +32,15 @@ def mode_inputs(state: State, *, more_spend: int = 0) -> ModeInputs:
     spender = state.spender
     plan = windows.of_plan(policy, state.usage, state.ledger, state.now)
     five_hours = [plan.pop("five_hour")] if "five_hour" in plan else []
-    weeks = [each for each in plan.values() if windows.covers(each, spender.model)]
+    weeks = [each for each in plan.values() if windows.covers(each.model, spender.model)]
     if policy.budget.is_set:
         unrecorded = reservations.settled_nanos(spender, MACHINE) + more_spend
         weeks += windows.metered_week(policy, state.ledger, unrecorded, state.now)
         five_hours += windows.metered_five_hours(policy, state.ledger, unrecorded, state.now)
-    standing = [replace(each, spent=each.spent + more_spend) for each in next_request(state)]
+    standing = [
+        replace(each, spent=each.spent + round(more_spend * each.rate))
+        for each in next_request(state)
+    ]
     return ModeInputs(
         now=state.now,
         weeks=weeks,
@@ -48,10 +55,33 @@ def mode(state: State) -> ModeDecision:
     return modes.choose(state.policy, mode_inputs(state))
 
 
+def wants_waking(state: State, turn: TurnEnd) -> bool:
+    """Whether a turn has ended for a reason that a reset will soon remove."""
+    return overage_ends_soon(state) or pause.wants_waking(
+        state.policy, state.usage, turn, mode(state)
+    )
+
+
+def awaits_reset(state: State) -> bool:
+    return overage_ends_soon(state) or mode(state).mode == Mode.PAUSE
+
+
+def overage_ends_soon(state: State) -> bool:
+    """Whether overage holds the session, and it is to be woken. No hook can wait for days."""
+    stop = state.session.stops.current
+    if not (state.policy.five_hour.resume and stop and stop.allowance):
+        return False
+    if stop.key != CeilingKey.OVERAGE or not check.still_binds(state.spender, stop.allowance):
+        return False
+    period = stop.allowance.period
+    return period is not None and period.ends_at - state.now <= LONGEST_WAIT_SECONDS
+
+
 def needs_last_response(state: State) -> bool:
     """Whether the next decision could hang on responses that are still held at their estimates."""
     spender = state.spender
-    if not (state.policy.limits_spend or state.ancestors) or spender.session.unmetered:
+    is_limited = state.policy.limits_spend or state.ancestors or state.agent.usage.full_since
+    if not is_limited or spender.session.unmetered:
         return False
     if not estimates.of_next_request(spender).usual_nanos:
         return True
@@ -107,6 +137,6 @@ def _stops_at_ceilings(state: State) -> Iterator[Block]:
         yield own
     for ancestor in state.ancestors:
         theirs = ancestor.state.stops.current
-        if theirs and theirs.allowance and theirs.key == CeilingKey.SESSION:
+        if theirs and theirs.allowance and theirs.key in allowances.OF_FAMILY:
             owner = theirs.allowance.parent or ancestor.id
             yield replace(theirs, allowance=replace(theirs.allowance, parent=owner))

@@ -15,6 +15,7 @@ class AuditType(StrEnum):
     STOP = "stop"
     OVERRIDE = "override"
     WAKE = "wake"
+    SAVING = "saving"
     SKIP = "skip"
     FAULT = "fault"
     PRUNE = "prune"

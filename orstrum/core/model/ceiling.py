@@ -1,14 +1,17 @@
 """The one kind of ceiling: an amount, for a scope, in a period."""
 
+import math
 from dataclasses import dataclass
 
 from orstrum.core.model.enums import StrEnum
+from orstrum.core.model.text import dollars, points
 
 
 class CeilingKey(StrEnum):
     """The policy key that sets a ceiling."""
 
     SESSION = "ceilings.session_usd"
+    SESSION_WEEK = "ceilings.session_week_percent"
     SUBAGENT = "ceilings.subagent_usd"
     TOOL = "ceilings.tool_usd"
     DAY = "ceilings.day_usd"
@@ -17,6 +20,7 @@ class CeilingKey(StrEnum):
     PROJECT_DAY = "ceilings.project.day_usd"
     PROJECT_WEEK = "ceilings.project.week_usd"
     PROJECT_MONTH = "ceilings.project.month_usd"
+    OVERAGE = "overage.stop_usd"
 
     @property
     def label(self) -> str:
@@ -28,9 +32,19 @@ class CeilingKey(StrEnum):
         """Whether every agent of the session stops at this ceiling, and stays stopped."""
         return self not in (CeilingKey.SUBAGENT, CeilingKey.TOOL)
 
+    @property
+    def in_points(self) -> bool:
+        """Whether its amounts are billionths of a point of the plan's week, and not of a dollar."""
+        return self == CeilingKey.SESSION_WEEK
+
+    def amount(self, billionths: int) -> str:
+        """One of this ceiling's figures, in its own unit."""
+        return points(billionths) if self.in_points else dollars(billionths)
+
 
 class ScopeKind(StrEnum):
     MACHINE = "machine"
+    ACCOUNT = "account"
     PROJECT = "project"
     SESSION = "session"  # with its subagents and its children
     SUBAGENT = "subagent"
@@ -42,8 +56,8 @@ class Scope:
     """Whose spend counts against a ceiling."""
 
     kind: ScopeKind
-    owner: str = ""  # the project's root or the session's id
-    name: str = ""  # the subagent or the tool, within that session
+    owner: str = ""  # the account, the project's root or the session's id
+    name: str = ""  # the subagent or the tool within that session, or the account's window
 
 
 MACHINE = Scope(ScopeKind.MACHINE)
@@ -53,6 +67,7 @@ class PeriodKind(StrEnum):
     DAY = "day"
     WEEK = "week"
     MONTH = "month"
+    WINDOW = "usage window"  # the rest of one of the plan's windows, once that is full
 
 
 @dataclass(frozen=True)
@@ -94,6 +109,15 @@ class Allowance:
     guessed: bool = False  # the estimate is the default, since nothing better is known
     period: Period | None = None
     parent: str = ""  # the session whose ceiling this is, if it is not this session's
+    rate: float = 1  # how much of the ceiling a nanodollar uses; 0 while that is not known
+
+    @property
+    def nanos_left(self) -> float:
+        """What is not spent yet, in money, so that ceilings of any unit can be compared."""
+        left = self.ceiling - self.spent
+        if self.rate:
+            return left / self.rate
+        return math.inf if left > 0 else 0
 
     @property
     def room(self) -> int:

@@ -42,7 +42,14 @@ class FiveHour(Section):
     enforce: Annotated[bool, ON] = False
     """End the turn of an agent still working five steps into a measured pause."""
     resume: Annotated[bool, Rule(Tighter.NEITHER)] = False
-    """Wake a session that stopped in pause when the window resets."""
+    """Wake a session that stopped in pause, or at overage.stop_usd, when the window resets."""
+
+
+class Overage(Section):
+    """Paid use beyond the plan's limits. A repository's policy cannot loosen it."""
+
+    stop_usd: Annotated[values.DollarsOrOff, Rule(Tighter.LOWER, Repository.MAY_ONLY_TIGHTEN)] = 1
+    """Dollars of paid overage after which the account stops until the reset; null never stops."""
 
 
 class Loop(Section):
@@ -108,6 +115,8 @@ class Ceilings(Section):
 
     session_usd: Annotated[values.Limit, CEILING] = None
     """Dollars that a session and its subagents may spend."""
+    session_week_percent: Annotated[values.Points, CEILING] = None
+    """Points of the plan's week that a session and its subagents may use."""
     subagent_usd: Annotated[values.Limit, CEILING] = None
     """Dollars that each subagent may spend."""
     tool_usd: Annotated[dict[values.ToolPattern, ToolCeiling], STACKED_LIMIT] = Field(default={})
@@ -138,7 +147,8 @@ class Ceilings(Section):
 
     @property
     def is_set(self) -> bool:
-        return bool(self.session_usd or self.subagent_usd or self.tool_usd or self.has_periods)
+        of_session = self.session_usd or self.session_week_percent
+        return bool(of_session or self.subagent_usd or self.tool_usd or self.has_periods)
 
 
 class Scope(Section):
@@ -184,6 +194,7 @@ class PolicyFile(Section):
     """The version of the policy format."""
     week: Week = Week()
     five_hour: FiveHour = FiveHour()
+    overage: Overage = Overage()
     loop: Loop = Loop()
     tampering: Tampering = Tampering()
     bloat: Bloat = Bloat()

@@ -62,6 +62,19 @@ def limit(value: object) -> float | None:
     return dollars(value, MIN_LIMIT)
 
 
+def dollars_or_off(value: object) -> float | None:
+    return None if value is None else dollars(value)
+
+
+def points(value: object) -> float | None:
+    """A limit in points of the plan's week."""
+    if value is None:
+        return None
+    if percent(value) == 0:
+        raise ValueError("would allow nothing at all. Write a percentage, or null for no limit.")
+    return percent(value)
+
+
 def share(value: object) -> float:
     amount = _amount(value, PERCENT_TEXT, '"25%"')
     return _within(amount, MIN_LIMIT, 100) if amount else 0
@@ -164,6 +177,8 @@ PausePercent = Annotated[float, _read_by(partial(percent, low=1), _between(1, 10
 Share = Annotated[float, _read_by(share, _between(0, 100) | PercentText)]
 Dollars = Annotated[float, _read_by(dollars, _between(0) | DollarText)]
 Limit = Annotated[float | None, _read_by(limit, _between(MIN_LIMIT) | DollarText | None)]
+DollarsOrOff = Annotated[float | None, _read_by(dollars_or_off, _between(0) | DollarText | None)]
+Points = Annotated[float | None, _read_by(points, _between(1, 100) | PercentText | None)]
 Name = Annotated[str, _read_by(name, str)]
 ToolPattern = Annotated[str, _read_by(tool, str)]
 PathPattern = Annotated[str, _read_by(pattern, str)]

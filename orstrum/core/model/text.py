@@ -2,7 +2,7 @@
 
 from datetime import datetime, tzinfo
 
-from orstrum.core.model.units import DAY, NANOS_PER_USD, to_usd
+from orstrum.core.model.units import DAY, NANOS_PER_POINT, NANOS_PER_USD, to_usd
 
 OUTPUT_END_CHARACTERS = 16_000
 WRITTEN_END_CHARACTERS = 64_000
@@ -11,6 +11,11 @@ WRITTEN_END_CHARACTERS = 64_000
 def dollars(amount: int) -> str:
     places = 4 if 0 < amount < NANOS_PER_USD // 100 else 2
     return f"${to_usd(amount):,.{places}f}"
+
+
+def points(billionths: int) -> str:
+    """A share of the plan's week."""
+    return f"{round(billionths / NANOS_PER_POINT, 2):g}%"
 
 
 def clock(at: float, now: float, zone: tzinfo | None = None) -> str:

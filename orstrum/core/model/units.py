@@ -7,6 +7,7 @@ FIVE_HOURS = 5 * HOUR
 WEEK = 7 * DAY
 
 NANOS_PER_USD = 10**9
+NANOS_PER_POINT = NANOS_PER_USD  # so an amount that the user types reads the same in either unit
 
 
 def nanos(usd: float) -> int:

@@ -39,6 +39,7 @@ class Reading:
     resets_at: float | None
     at: float  # when it was measured, or when it was received if it is not live
     live: bool  # it came with a response; otherwise its age is unknown
+    refused: bool = False  # it is known from the provider's refusal of a request
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class UsageReport:
     readings: dict[str, Reading]
     dated: bool = True  # false where the times of the readings are only a guess
     refusal: bool = False  # the provider turned a request down, so the window is certainly full
+    overage_in_use: bool | None = None  # None where the host does not show it
 
 
 @dataclass(frozen=True)
@@ -65,3 +67,31 @@ class Window:
     source: Source
     at: float | None  # when it was measured, if that is known
     model: str  # empty unless the limit is one model's
+
+
+@dataclass(frozen=True)
+class Overage:
+    """What an account has paid for requests since one of its windows became full."""
+
+    window: str
+    since: float
+    resets_at: float
+    nanos: int = 0
+
+
+@dataclass(frozen=True)
+class Share:
+    """What some sessions have used of the plan's week."""
+
+    points: float = 0
+    unshared_nanos: int = 0  # spent since the week's figure last rose
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the ceilings know of the subscription that an agent draws on."""
+
+    account: str = ""
+    week_measured: bool = False
+    points_per_nano: float = 0  # 0 while a point's price is not known
+    overage: Overage | None = None

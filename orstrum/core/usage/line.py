@@ -4,7 +4,7 @@ from datetime import tzinfo
 
 from orstrum.core.model.ceiling import Allowance
 from orstrum.core.model.policy import Policy
-from orstrum.core.model.text import clock, dollars, plain
+from orstrum.core.model.text import clock, plain
 from orstrum.core.model.traits import Traits
 from orstrum.core.model.window import Mode, Window
 from orstrum.core.usage.modes import ModeDecision
@@ -37,7 +37,8 @@ def window_fields(decision: ModeDecision) -> list[str]:
 def ceiling_field(allowance: Allowance, *, unmetered: bool = False) -> str:
     if unmetered:
         return f"{allowance.key.label} not measured"
-    return f"{allowance.key.label} {dollars(allowance.spent)} of {dollars(allowance.ceiling)}"
+    key = allowance.key
+    return f"{key.label} {key.amount(allowance.spent)} of {key.amount(allowance.ceiling)}"
 
 
 def percent(window: Window | None) -> str:

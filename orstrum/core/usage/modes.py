@@ -53,7 +53,7 @@ def choose(policy: Policy, inputs: ModeInputs) -> ModeDecision:
         default=None,
     )
     five_hour = max(inputs.five_hours, key=lambda each: each.percent, default=None)
-    ceiling = min(inputs.allowances, key=lambda each: each.ceiling - each.spent, default=None)
+    ceiling = min(inputs.allowances, key=lambda each: each.nanos_left, default=None)
     if five_hour and five_hour.percent >= policy.five_hour.pause_at:
         return ModeDecision(Mode.PAUSE, "five_hour.pause_at", week, five_hour, ceiling)
 
@@ -71,7 +71,7 @@ def ceiling_mode(policy: Policy, allowance: Allowance, inputs: ModeInputs) -> Mo
     requests = REOPENING_REQUESTS if inputs.closing else CHECKPOINT_REQUESTS
     # Before an agent's first response, nothing is known of its usual request.
     left = allowance.room - allowance.estimate if inputs.usual else allowance.room
-    if left < requests * inputs.usual:
+    if left < requests * inputs.usual * allowance.rate:
         return Mode.WRAP_UP
     return share_mode(policy, allowance, inputs.now)
 
@@ -90,7 +90,7 @@ def share_mode(policy: Policy, allowance: Allowance, now: float) -> Mode:
 def is_on_pace(allowance: Allowance, now: float) -> bool:
     """Whether a week's or a month's spend keeps to the calendar. A day is used in bursts."""
     period = allowance.period
-    if period is None or period.kind == PeriodKind.DAY:
+    if period is None or period.kind not in (PeriodKind.WEEK, PeriodKind.MONTH):
         return False
     allowed_percent = 100 * period.share_passed(now) + PACE_POINTS
     return 100 * allowance.spent <= allowance.ceiling * allowed_percent

@@ -19,6 +19,11 @@ def length(window: str) -> int:
     return FIVE_HOURS if window == "five_hour" else WEEK
 
 
+def model_of(window: str) -> str:
+    """The model whose own limit a window is, or "" if it covers all models."""
+    return window.partition(":")[2]
+
+
 def reading(
     window: str, percent: object, resets_at: float | None, at: float, *, live: bool = True
 ) -> Reading | None:
@@ -104,8 +109,11 @@ def _take_report(usage: Usage, report: UsageReport, now: float) -> None:
     proven = report.dated or last_stamp is not None
     for window, new in report.readings.items():
         session.billing = Billing.PLAN
-        if report.dated and not report.refusal:
+        if report.refusal:
+            new = replace(new, refused=True)
+        elif report.dated:
             session.sampled = True
+            session.overage_in_use = report.overage_in_use
         if report.refusal or _confirm(usage.account, window, new):
             offer(usage.account, window, new, now, proven=proven)
             if proven:

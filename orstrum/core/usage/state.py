@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from orstrum.core.model.window import Billing, Mode, Reading
+from orstrum.core.model.window import Billing, Mode, Overage, Reading
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ class AccountUsage:
     refreshed_at: float = 0  # when the host's program was last asked for its usage
     refresh_error: str = ""
     told_of_limits: bool = False  # an API-billed user has heard how to set a limit
+    overage: dict[str, Overage] = field(default_factory=dict)
+    shared_week: Reading | None = None  # the week's rises up to this one are shared out
+    # The recent rises of the week, and the spend behind them.
+    points_priced: float = 0
+    nanos_for_points: int = 0
 
 
 @dataclass
@@ -38,6 +43,8 @@ class SessionUsage:
     turn_ended_in_pause: bool = False
     pause_waived: bool = False  # the user has told it to go on
     waiting_since: float = 0  # when the one hook that may wake it began to wait
+    overage_in_use: bool | None = None  # for its last response, where the host shows that
+    told_week_unmeasured: bool = False  # the user has heard that a ceiling in points cannot hold
 
 
 @dataclass
@@ -46,6 +53,9 @@ class AgentUsage:
     wrapping_up_under: int = 0  # the sum of its ceilings, while one of them calls for wrap_up
     pause_steps: int = 0
     pause_until: float = 0  # the reset of the last pause that it was in
+    # By window: since when its requests have begun with that window known to be full.
+    full_since: dict[str, float] = field(default_factory=dict)
+    counted_until: float = 0  # its last response that was counted against the plan
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,9 @@ def of_plan(policy: Policy, usage: Usage, ledger: Ledger, now: float) -> dict[st
     return windows
 
 
-def covers(window: Window, model: str) -> bool:
+def covers(label: str, model: str) -> bool:
     """Whether a limit for "Fable" or "Opus 5.6" covers a model. One without a label covers all."""
-    label = window.model.lower().replace(" ", "-").replace(".", "-")
-    return label in model.lower().replace(".", "-")
+    return label.lower().replace(" ", "-").replace(".", "-") in model.lower().replace(".", "-")
 
 
 def metered_week(policy: Policy, ledger: Ledger, unrecorded: int, now: float) -> list[Window]:
@@ -87,7 +86,7 @@ def _carried_forward(
         resets_at=reading.resets_at,
         source=Source.MEASURED if fresh else Source.ESTIMATED,
         at=reading.at if reading.live else None,
-        model=name.partition(":")[2],
+        model=readings.model_of(name),
     )
     if fresh and usage.session.sampled:
         return window  # the next response will bring a figure that includes the latest spend
