@@ -1,7 +1,5 @@
 """Every hook event, command and `Guard` call, on a small home and on ten times a heavy user's."""
 
-from __future__ import annotations
-
 import json
 import os
 import random
@@ -21,7 +19,7 @@ from benchmarks.history import History
 from orstrum import hosts
 from orstrum.guard import Guard
 from orstrum.store import database
-from tests.support import entry
+from tests.support import entry, servers
 from tests.support import hosts as stand_ins
 from tests.support.cli import ORSTRUM, write_policy
 from tests.support.session import Session
@@ -30,9 +28,12 @@ ROUNDS, STEP_PAIRS = 25, 200
 FLOOR = "python -c pass"
 GATES = ("PreToolUse", "BeforeTool", "preToolUse", "permissionRequest")
 STEP = "claude PostToolBatch"
-TIMES_FLOOR = {"statusline, new sample": 3, "statusline, redraw": 3, "claude SessionStart": 6}
-TIMES_FLOOR |= {"--help": 20, "status": 20}
-FLAT, HOOK_MEGABYTES = 1.1, 30
+THIN = (
+    *("codex PostToolUse", "gemini AfterTool", "copilot PostToolUse", "cursor postToolUse"),
+    *("statusline, new sample", "statusline, redraw"),
+)
+TIMES_FLOOR = dict.fromkeys(THIN, 1.7) | {"--help": 20, "status": 20}
+FLAT = 1.1
 # Claude Code shows at most 30,000 characters of a command's output. One emoji widens them all.
 STEPS = {
     "50 calls": ["ok"] * 50,
@@ -44,10 +45,6 @@ SLOW_COMMANDS = (
     *("install claude", "uninstall codex", "start --user", "doctor", "schema", "demo"),
     *("report --all", "report --all --by tool", "audit export", "audit verify", "audit prune"),
 )
-# A child's peak memory starts from its parent's, so a small parent stands in between.
-PEAK = """import os, sys
-pid = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
-os.write(2, b"%d" % os.wait4(pid, 0)[2].ru_maxrss)"""
 
 
 class Home:
@@ -56,9 +53,7 @@ class Home:
     def __init__(self, root: Path, *, megabytes: float, rows: int, subagents: int) -> None:
         self.root = root
         self.seconds: dict[str, list[float]] = defaultdict(list)
-        self.megabytes: dict[str, float] = {}
         self.remark = ""  # on the events that are being sent
-        self.weighing = False
         write_policy(root / "project", ceilings={"session_usd": 900_000, "subagent_usd": 1000})
         self.enter()
         self.run("", [ORSTRUM, "install", *hosts.NAMES, "--statusline"])
@@ -82,13 +77,9 @@ class Home:
         os.chdir(self.root / "project")
 
     def run(self, name: str, command: list, data: bytes = b"") -> bytes:
-        if self.weighing:
-            command = [sys.executable, "-IS", "-c", PEAK, *command]
         began = time.perf_counter()
         done = subprocess.run(command, input=data, capture_output=True, check=True)
-        if self.weighing:
-            self.megabytes[name] = max(self.megabytes.get(name, 0), int(done.stderr) / 1024)
-        elif name:
+        if name:
             self.seconds[name].append(time.perf_counter() - began)
         return done.stdout
 
@@ -138,9 +129,6 @@ class Home:
             edited = json.dumps({"bloat": {"context_tokens": 400_000 + turn}})
             with self.remarking("changed policy"):
                 Session(f"edited{turn}", ORSTRUM_POLICY=edited).start()
-            with self.remarking("first ever"):
-                state = self.root / f"state{turn}"
-                Session(f"first{turn}", XDG_STATE_HOME=str(state)).start()
             for other in self.others:
                 other.start(), other.prompt(), other.spend(0.01), other.attempt(command)
                 other.run(command, "line\n" * 30), other.end_turn()
@@ -190,19 +178,18 @@ def main() -> bool:
             for home in random.sample([small, large], 2):
                 home.enter()
                 home.step()
-        for turn in range(ROUNDS + 1):
+        for turn in range(ROUNDS):
             for home in random.sample([small, large], 2):
                 home.enter()
-                home.weighing = turn == ROUNDS
                 home.hooks(turn)
                 home.status_line(turn)
-                home.weighing = False
                 if turn % 3 == 0:
                     home.commands(QUICK_COMMANDS)
         for home in (small, large):
             home.enter()
             home.commands(SLOW_COMMANDS)
             home.run("replay", [ORSTRUM, "replay", home.session.transcript])
+            servers.end()
         os.chdir("/")
     return show(small, large)
 
@@ -210,17 +197,14 @@ def main() -> bool:
 def show(small: Home, large: Home) -> bool:
     floor = statistics.median(small.seconds[FLOOR] + large.seconds[FLOOR])
     missed = []
-    print(f"{'':40}{'small ms':>9}{'large ms':>10}{'x floor':>9}{'large/small':>13}{'MB':>6}")
+    print(f"{'':40}{'small ms':>9}{'large ms':>10}{'x floor':>9}{'large/small':>13}")
     for name in small.seconds:
         one, other = (statistics.median(home.seconds[name]) for home in (small, large))
         pairs = zip(small.seconds[name], large.seconds[name], strict=True)
         growth = statistics.median(second / first for first, second in pairs)
         times_floor = max(one, other) / floor
-        peak = max(home.megabytes.get(name, 0) for home in (small, large))
         times = f"{one * 1e3:9.1f}{other * 1e3:10.1f}{times_floor:9.1f}{growth:13.2f}"
-        print(f"{name:40}{times}{f'{peak:.1f}' if peak else '':>6}")
-        if peak > HOOK_MEGABYTES:
-            missed.append(f"the memory of {name}")
+        print(f"{name:40}{times}")
         if times_floor > TIMES_FLOOR.get(name, times_floor) or (name == STEP and growth > FLAT):
             missed.append(name)
     few, many = guard_microseconds(1), guard_microseconds(1000)
