@@ -1,0 +1,83 @@
+"""The real client against the server: by way of the bridge, and of the command hooks."""
+
+import sys
+
+import pytest
+
+from tests.support import servers
+from tests.support.cli import write, write_policy
+from tests.support.messages_api import Turn, bash, steps, tool
+
+WARNING = r"Orstrum: (?!Denied).*"
+
+
+@pytest.fixture(params=["max", "team"])
+def plan(request, claude):
+    """On a Team plan, a guard of the client's own restricts what a module may do."""
+    claude.env["CLAUDE_CODE_SUBSCRIPTION_TYPE"] = request.param
+
+
+def count_pythons(claude):
+    """Have the launcher note each Python that it starts. Returns the file of those notes."""
+    log = claude.project.parent / "pythons"
+    script = write(log.with_name("python"), f'#!/bin/sh\necho >>{log}\nexec {sys.executable} "$@"')
+    script.chmod(0o755)
+    with (claude.config / "skills/orstrum/hooks/runtime").open("a") as runtime:
+        print(f"python={script}", file=runtime)
+    return log
+
+
+def test_quiet_steps_start_no_python_even_under_a_gate(claude, plan):
+    write_policy(claude.project, ceilings={"session_usd": 50}, scope={"tools": ["Bash"]})
+    log = count_pythons(claude)
+    claude.run(steps(30))
+    assert len(claude.api.requests) == 31
+    assert len(log.read_text()) < 15  # the start, the prompt, the end, and a step with news
+
+
+def test_a_call_that_was_sent_ahead_is_judged_where_the_shell_stands(claude, plan):
+    write_policy(claude.project, scope={"paths": ["src/**"]})
+    (claude.project / "src").mkdir()
+    writes = [tool("Write", file_path=name, content="text") for name in ("in.txt", "../out.txt")]
+    claude.run([bash("cd src"), *writes])
+    assert [file.name for file in claude.project.rglob("*.txt")] == ["in.txt"]
+    assert claude.api.seen()[-1].text.count("scope.paths") == 1
+
+
+def test_steps_that_were_sent_ahead_count_once(claude, plan):
+    write(claude.project / "check.sh", "python3 -c 'import nowhere'")
+    hidden_failure = bash("sh check.sh 2>&1 | tail -n 5")
+    both = Turn([*bash("echo one").calls, *hidden_failure.calls])
+    claude.run([hidden_failure, both, hidden_failure])
+    assert [len(news) for news in claude.heard(WARNING)] == [0, 0, 0, 1]
+
+
+def test_a_ceiling_holds_while_the_server_is_killed_at_every_step(claude):
+    write_policy(claude.project, ceilings={"session_usd": 1})
+    costly = {"input_tokens": 0, "output_tokens": 15_000}  # $0.30
+    killed = set()
+
+    def kill():
+        killed.update(servers.pids())
+        servers.end()
+
+    claude.api.before_answer = kill
+    run = claude.run(steps(8, usage=costly))
+    assert len(killed) == 3
+    assert len(claude.api.requests) == 3
+    assert "session_usd" in run.shown
+    assert claude.status()["ceilings"][0]["spent_usd"] == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("fail_closed", [True, False])
+def test_a_gate_that_cannot_be_asked_follows_fail_closed(claude, fail_closed):
+    write_policy(claude.project, ceilings={"session_usd": 50, "fail_closed": fail_closed})
+
+    def break_both_ways():
+        (claude.config / "skills/orstrum/hooks/launch").unlink(missing_ok=True)
+        servers.end()
+
+    claude.api.before_answer = break_both_ways
+    run = claude.run(steps(3))
+    assert len(claude.api.requests) == (1 if fail_closed else 4)
+    assert ("ceiling or scope is set" in run.shown) == fail_closed
