@@ -21,7 +21,8 @@ STALE_SECONDS = 7 * 24 * 3600
 
 def read(session: str) -> list[str]:
     try:
-        return _file(session).read_bytes().decode(errors="replace").split("\n")[:-1]
+        with open(_file(session), "rb") as file:
+            return file.read().decode(errors="replace").split("\n")[:-1]
     except OSError:
         return []
 
@@ -32,9 +33,9 @@ def write(session: str, lines: Iterable[str]) -> None:
         return
     if wanted:
         text = "".join(f"{line}\n" for line in wanted)
-        files.write(_file(session), text.encode(errors="replace"))
+        files.write(Path(_file(session)), text.encode(errors="replace"))
     else:
-        _file(session).unlink(missing_ok=True)
+        Path(_file(session)).unlink(missing_ok=True)
 
 
 def sweep(now: float) -> None:
@@ -49,5 +50,5 @@ def file_name(session: str) -> str:
     return re.sub(r"[^A-Za-z0-9-]", "_", session[:100])
 
 
-def _file(session: str) -> Path:
-    return Path(paths.state_dir(), "gates", file_name(session))
+def _file(session: str) -> str:
+    return f"{paths.state_dir()}/gates/{file_name(session)}"

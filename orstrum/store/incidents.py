@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from orstrum import paths
+from orstrum import paths, posix
 from orstrum.invocation import Invocation
 from orstrum.store import files, gate_files
 
@@ -34,7 +34,7 @@ class Incident:
 
 def scratch_folder(caller: Invocation) -> Path:
     """A private folder that can serve when the state directory cannot."""
-    folder = _scratch_path(caller)
+    folder = Path(_scratch_path(caller))
     with suppress(FileExistsError):
         folder.mkdir(mode=0o700)
     if not _is_own(folder):
@@ -55,20 +55,22 @@ def save(incident: Incident, caller: Invocation) -> None:
 def waiting(caller: Invocation) -> dict[Path, Incident]:
     """The incidents by their files, the oldest first."""
     found = {}
-    for folder in filter(_is_own, [Path(paths.state_dir()).resolve(), _scratch_path(caller)]):
-        for file in folder.glob("incidents/[!.]*"):
+    for folder in (f"{paths.state_dir()}/", _scratch_path(caller)):  # the user may link the first
+        if not (os.path.exists(f"{folder}/incidents") and _is_own(folder)):
+            continue
+        for file in Path(folder).glob("incidents/[!.]*"):
             with suppress(OSError, ValueError, TypeError):
                 at, *fields = file.read_text("utf-8", errors="replace").split("\n")[:-1]
                 found[file] = Incident(float(at), *fields)
     return dict(sorted(found.items(), key=lambda item: item[1].at))
 
 
-def _scratch_path(caller: Invocation) -> Path:
-    return Path(caller.absolute(caller.get("TMPDIR") or "/tmp"), f"orstrum-faults-{os.getuid()}")
+def _scratch_path(caller: Invocation) -> str:
+    return caller.absolute(f"{caller.get('TMPDIR') or '/tmp'}/orstrum-faults-{posix.user_id()}")
 
 
-def _is_own(folder: Path) -> bool:
+def _is_own(folder: str | Path) -> bool:
     try:
-        return folder.lstat().st_uid == os.getuid()
+        return os.lstat(folder).st_uid == posix.user_id()
     except OSError:
         return False

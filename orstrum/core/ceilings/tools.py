@@ -112,7 +112,10 @@ def allowance_of(spender: Spender, tool: str) -> Allowance | None:
     ceiling = ceiling_of(spender, tool)
     if ceiling is None:
         return None
-    usual = estimates.of_next_request(spender).usual_nanos
+    return _allowance(spender, tool, ceiling, estimates.of_next_request(spender).usual_nanos)
+
+
+def _allowance(spender: Spender, tool: str, ceiling: Ceiling, usual: int) -> Allowance:
     return Allowance(
         key=CeilingKey.TOOL,
         ceiling=allowances.limit(spender, ceiling),
@@ -125,8 +128,14 @@ def allowance_of(spender: Spender, tool: str) -> Allowance | None:
 def standing(spender: Spender) -> dict[str, Allowance]:
     """Each limited tool or pattern that the policy names or the agent has used."""
     limits = spender.policy.ceilings.tool_usd
-    tools = [*limits, *spender.agent.tool_nanos] if limits else []
-    return {tool: each for tool in tools if (each := allowance_of(spender, tool))}
+    if not limits:
+        return {}
+    usual = estimates.of_next_request(spender).usual_nanos
+    return {
+        tool: _allowance(spender, tool, ceiling, usual)
+        for tool in [*limits, *spender.agent.tool_nanos]
+        if (ceiling := ceiling_of(spender, tool))
+    }
 
 
 def deniable(spender: Spender) -> list[str]:
