@@ -28,7 +28,10 @@ class Pool:
     def connect(self) -> Iterator[Database]:
         """Lend a connection. One whose files have been replaced or written over is not reused."""
         files = _describe_files()
-        db = self._take(files) or database.connect()
+        db = self._take(files)
+        if db is None:
+            db = database.connect()
+            files = _describe_files()  # closing the old connections has changed them
         try:
             yield db
         except BaseException:
@@ -37,7 +40,7 @@ class Pool:
         with self._lock:
             self._used_at = time.monotonic()
             if len(self._kept) < MAX_KEPT:
-                self._kept.append((db, _describe_files() if files is None else files))
+                self._kept.append((db, files))
                 return
         db.close()
 

@@ -12,8 +12,10 @@ from pathlib import Path
 import pytest
 
 from orstrum import paths
+from orstrum.core.model.verdict import Verdict
 from orstrum.hook import fallback
 from orstrum.store import database, receipts
+from orstrum.store.pool import Pool
 from tests.support import entry, servers
 from tests.support.cli import write_policy
 from tests.support.session import Session
@@ -113,6 +115,22 @@ def test_a_kept_connection_hides_no_harm_to_the_database(through_server, harm):
     session.step(usd=1)
     session.step(usd=1)
     assert servers.recorded_usd() == 4
+
+
+def test_connections_are_kept_again_after_a_checkpoint():
+    def lend():
+        with pool.connect() as db, db.writing():
+            receipts.save(db, os.urandom(8).hex(), Verdict())
+        return db
+
+    pool = Pool()
+    first = lend()
+    assert lend() is first
+    first.execute("PRAGMA wal_checkpoint")
+    os.utime(database.location())
+    second = lend()
+    assert lend() is second
+    pool.close()
 
 
 def test_between_turns_the_database_is_one_whole_file(through_server, tmp_path):
