@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 
 import click
@@ -40,9 +41,10 @@ def export(session: str | None, since: float | None, until: float | None) -> Non
     if since is not None and until is not None and since > until:
         raise click.UsageError("--since is later than --until.")
     faults.settle(Visit(Invocation.current()))
-    with database.connect() as db:
+    with database.connect() as db, output.progress("Exporting") as draw:
+        progress = trail.ignore if sys.stdout.isatty() else draw  # a bar would break the lines
         session = None if session is None else session_choice.by_prefix(db, session)
-        for page in trail.pages(db, session=session, since=since, until=until):
+        for page in trail.pages(db, session=session, since=since, until=until, progress=progress):
             try:
                 lines = b"\n".join(map(_line, page))
             except UNREADABLE:
@@ -53,8 +55,8 @@ def export(session: str | None, since: float | None, until: float | None) -> Non
 @audit.command()
 def verify() -> None:
     """Check the chain, and re-derive modes and ceiling decisions."""
-    with database.connect() as db:
-        sound = verify_trail(db)
+    with database.connect() as db, output.progress("Verifying") as draw:
+        sound = verify_trail(db, draw)
     if not sound.seq:
         click.echo("The audit trail is empty.")
         return
@@ -88,10 +90,12 @@ def prune(before: float | None, older_than: float | None) -> None:
     cutoff = given[0] if given else time_options.ago(KEPT)
     with database.connect() as db:
         try:
-            sound = verify_trail(db)
+            with output.progress("Verifying") as draw:
+                sound = verify_trail(db, draw)
         except OrstrumError as error:
             raise OrstrumError(f"{error} Nothing was pruned, as that could hide it.") from None
-        dropped = pruning.prune(db, cutoff, sound.seq)
+        with output.progress("Pruning") as draw:
+            dropped = pruning.prune(db, cutoff, sound.seq, draw)
         freed = pruning.compact(db) if dropped else 0
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(cutoff))
     if not dropped:

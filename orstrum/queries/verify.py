@@ -25,19 +25,20 @@ class Verified:
         self.losses = losses
         self.gaps: list[tuple[int, int]] = []  # those of the losses that were met
         self.pruned = anchor.seq
-        self.seq, self.hash = anchor
+        self.seq = anchor.seq
+        self.hash = anchor.hash
         self.modes = 0
         self.ceilings = 0
         self.stops: set[tuple[str, str]] = set()  # by the session that each holds, and its reason
 
 
-def verify(db: Database) -> Verified:
+def verify(db: Database, progress: trail.Progress = trail.ignore) -> Verified:
     """Raise an error that names the first bad event, if there is one."""
     with trail.snapshot(db):
         stored = trail.stored_policies(db)
         sound = {hash: policy for hash, text in stored.items() if (policy := _sound(hash, text))}
         so_far = Verified(trail.anchor(db), trail.losses(db))
-        for row in chain.from_iterable(trail.pages(db)):
+        for row in chain.from_iterable(trail.pages(db, progress=progress)):
             _check_none_missing(so_far, row.seq)
             try:
                 problem = _problem(row, sound, so_far)
@@ -45,7 +46,8 @@ def verify(db: Database) -> Verified:
                 problem = "does not hold what an event of its type needs"
             if problem:
                 raise OrstrumError(f"Event {row.seq} ({_about(row)}) {problem}.")
-            so_far.seq, so_far.hash = row.seq, row.hash
+            so_far.seq = row.seq
+            so_far.hash = row.hash
         _check_none_missing(so_far, audit.last_number(db) + 1)
     if altered := sorted(map(str, stored.keys() - sound.keys())):
         raise OrstrumError(f"The stored policy {plain(altered[0])} does not match its hash.")

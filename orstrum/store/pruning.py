@@ -8,14 +8,14 @@ import time
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.store import audit
 from orstrum.store.database import Database
-from orstrum.store.trail import PAGE_EVENTS, anchor
+from orstrum.store.trail import PAGE_EVENTS, Progress, anchor
 
 YIELD_SECONDS = 0.01  # between deletions, so that a waiting hook gets its turn
 # Hooks wait while the file is rewritten, so that is done only where little is left to copy.
 MAX_COMPACT_BYTES = 32 * 2**20
 
 
-def prune(db: Database, before: float, verified: int) -> int:
+def prune(db: Database, before: float, verified: int, progress: Progress) -> int:
     """Drop the events up to the first that is not older than `before`, and return their count.
 
     The new anchor commits first, so the trail verifies however early the deletions are cut short.
@@ -36,7 +36,10 @@ def prune(db: Database, before: float, verified: int) -> int:
             )
             audit.append(db, [note], policy="", now=time.time(), duration=0)
     delete = "DELETE FROM audit WHERE seq IN (SELECT seq FROM audit WHERE seq <= ? LIMIT ?)"
+    deleted = 0
     while db.execute(delete, (through, PAGE_EVENTS)).rowcount == PAGE_EVENTS:
+        deleted += PAGE_EVENTS
+        progress(deleted / max(dropped, 1))
         time.sleep(YIELD_SECONDS)
     return dropped
 

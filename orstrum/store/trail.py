@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
@@ -13,6 +13,12 @@ from orstrum.store.database import Database
 PAGE_EVENTS = 2000
 DECISIONS = "FROM audit INDEXED BY audit_decisions WHERE type != 'spend' AND session = ?"
 DAMAGED = "An event is damaged. orstrum audit verify names it."
+
+Progress = Callable[[float], None]  # hears the share that is done
+
+
+def ignore(share: float) -> None:
+    """For a caller that shows no progress."""
 
 
 class Row(NamedTuple):
@@ -91,6 +97,7 @@ def pages(
     session: str | None = None,
     since: float | None = None,
     until: float | None = None,
+    progress: Progress = ignore,
 ) -> Iterator[list[Row]]:
     """The events in order. No read stays open between pages, however slow the consumer is."""
     query = (
@@ -98,10 +105,13 @@ def pages(
         " AND (:since IS NULL OR at_ms >= :since * 1000)"
         f" AND (:until IS NULL OR at_ms < :until * 1000) ORDER BY seq LIMIT {PAGE_EVENTS}"
     )
-    values = {"after": anchor(db).seq, "session": session, "since": since, "until": until}
+    first = anchor(db).seq
+    (last,) = db.execute("SELECT coalesce(max(seq), 0) FROM audit").fetchone()
+    values = {"after": first, "session": session, "since": since, "until": until}
     while page := [Row._make(row) for row in db.execute(query, values)]:
         yield page
         values["after"] = page[-1].seq
+        progress((page[-1].seq - first) / max(last - first, 1))
 
 
 def decisions(db: Database, session: str) -> Iterator[Row]:

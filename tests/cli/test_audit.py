@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import subprocess
 import time
 import uuid
@@ -278,7 +280,7 @@ def test_hooks_run_and_the_trail_verifies_between_the_deletions_of_a_prune(monke
 
     monkeypatch.setattr(time, "sleep", meanwhile)
     with database.connect() as db:
-        pruning.prune(db, time.time() - DAY, verify(db).seq)
+        pruning.prune(db, time.time() - DAY, verify(db).seq, trail.ignore)
     assert pauses == [3 * trail.PAGE_EVENTS + 1] * 3
 
 
@@ -314,3 +316,17 @@ def test_an_export_escapes_what_a_terminal_would_act_on():
     text = orstrum("audit", "export").stdout
     assert text.isascii()
     assert json.loads(text.splitlines()[0])["session"] == "s\u009b\u202e"
+
+
+@pytest.mark.parametrize(
+    ("command", "label"), [("export", "Exporting"), ("verify", "Verifying"), ("prune", "Verifying")]
+)
+def test_a_command_that_reads_the_whole_trail_shows_progress_on_a_terminal(session, command, label):
+    assert orstrum("audit", command).stderr == ""
+    screen, terminal = os.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as stderr:
+        assert label.encode() not in subprocess.check_output(
+            [ORSTRUM, "audit", command], stderr=stderr
+        )
+        os.set_blocking(screen, False)
+        assert re.search(f"{label} .* 100%", shown.read(4096).decode())
