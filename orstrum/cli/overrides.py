@@ -25,7 +25,9 @@ def usd(value: str) -> float:
 def allow(amount: float | None, session: str | None) -> None:
     """Lift the latest stop or denial, or add dollars to a ceiling."""
     session = session_choice.target(
-        session, lambda stored: stored.state.stops.current or stored.state.stops.latest
+        session,
+        lambda stored: stored.state.stops.current or stored.state.stops.latest,
+        any_of_one_stop=True,
     )
     click.echo(overrides.allow(session, None if amount is None else nanos(amount)))
 

@@ -126,7 +126,10 @@ def in_project(db: database.Database) -> list[str]:
 
 
 def target(
-    given: str | None, wanted: Callable[[sessions.SessionRecord], object] = lambda _: False
+    given: str | None,
+    wanted: Callable[[sessions.SessionRecord], object] = lambda _: False,
+    *,
+    any_of_one_stop: bool = False,
 ) -> str:
     """The one session that a command is to change. Those that are `wanted` come before the open."""
     with database.connect() as db:
@@ -140,10 +143,17 @@ def target(
     )
     if not candidates:
         raise OrstrumError("No session has run in this project. Name one with --session ID.")
-    if len(candidates) > 1:
+    if len(candidates) > 1 and not (any_of_one_stop and _share_a_stop(candidates)):
         listing = "".join(
             f"\n  {plain(each.id)}  {each.host}, last active {clock(each.seen_at, time.time())}"
             for each in candidates[:10]
         )
         raise OrstrumError(f"Several sessions could be meant. Choose with --session ID:{listing}")
     return candidates[0].id
+
+
+def _share_a_stop(candidates: list[sessions.SessionRecord]) -> bool:
+    """Whether one period's ceiling has stopped them all, so that raising it frees them all."""
+    stops = [each.state.stops.current for each in candidates]
+    keys = [stop.key for stop in stops if stop and stop.allowance and stop.allowance.period]
+    return len(keys) == len(stops) and len(set(keys)) == 1

@@ -1,11 +1,10 @@
 """`orstrum start`."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from orstrum.engine import markers, overrides, pinning
 from orstrum.errors import OrstrumError
 from orstrum.hosts.install.settings import replace
 from orstrum.invocation import Invocation
-from orstrum.policy import discover, layers, presets
+from orstrum.policy import discover, layers, parse, presets
 from orstrum.store import database
 
 WRITTEN = {
@@ -29,6 +28,42 @@ WRITTEN = {
     "tampering": ("enabled",),
     "bloat": ("context_tokens", "tool_output_kb"),
 }
+TEMPLATE = """\
+// Orstrum's policy. To turn a setting on, remove the // in front of it.
+{{
+  "version": {version},
+
+  // Hard limits, checked before each request. Keep only those that you want.
+{ceilings}
+
+  // The percentages of the week, or of a ceiling, at which the agent saves and then wraps up.
+  "week": {week},
+  "five_hour": {{
+    // "enforce": true,  // end the turn of an agent that ignores a pause
+    // "resume": true,   // wake a paused session when the window reopens
+    "pause_at": {pause_at}
+  }},
+  "loop": {loop},
+  "tampering": {tampering},
+  "bloat": {bloat}
+}}
+"""
+OTHER_CEILINGS = (
+    '"subagent_usd": 2,  // each subagent',
+    '"day_usd": 50,      // all your sessions, on any host, until midnight',
+    '"week_usd": 200,    // the same, from Monday',
+    '"month_usd": 600,   // the same, for the calendar month',
+    '"project": {"day_usd": 20},  // this repository alone; also week_usd and month_usd',
+    '"session_week_percent": 10,  // the points of your plan\'s week that a session may use',
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the user has asked `start` for."""
+
+    preset: str | None
+    session_usd: float | None
 
 
 @click.command()
@@ -43,7 +78,8 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
     if file.exists():
         if origin := _origin(file.read_bytes(), below):
             # What the user did not ask to change stays, above all a ceiling.
-            preset, session_usd = preset or origin[0], session_usd or origin[1]
+            preset = preset or origin.preset
+            session_usd = session_usd or origin.session_usd
         elif force:
             backups = (file.with_name(f"policy.json.bak{n or ''}") for n in itertools.count())
             backup = next(each for each in backups if not each.exists())
@@ -54,7 +90,7 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
                 f"{short_path(str(file))} has been edited. Change it by hand, or add --force to"
                 " replace it and keep a backup."
             )
-    text = _render(preset, session_usd, below)
+    text = _render(Choice(preset, session_usd), below)
     replace(Path(os.path.realpath(file)), text.encode(), None if file.exists() else 0o644)
     click.echo(f"Wrote the {preset or 'default'} preset to {short_path(str(file))}:\n\n{text}")
 
@@ -98,30 +134,50 @@ def _settings_below(user: bool) -> dict[str, Any]:
     return layers.resolve(found, {}).policy.model_dump(mode="json", exclude_unset=True)
 
 
-def _render(preset: str | None, session_usd: float | None, below: dict[str, Any]) -> str:
+def _settings(choice: Choice, below: dict[str, Any]) -> dict[str, Any]:
     """With no preset asked for, the file repeats what the layers below set, and so changes none."""
-    whole = presets.preset(preset or "default").as_json()
+    whole = presets.preset(choice.preset or "default").as_json()
     sections = {"version": whole["version"]}
     for name, keys in WRITTEN.items():
-        figures = whole[name] if preset else whole[name] | below.get(name, {})
+        figures = whole[name] if choice.preset else whole[name] | below.get(name, {})
         sections[name] = {key: figures[key] for key in keys}
     week = sections["week"]
     week["conserve_at"] = min(week["conserve_at"], week["wrap_up_at"])
-    if session_usd:
-        sections["ceilings"] = {"session_usd": dollars(session_usd)}
-    lines = [f'  "{name}": {json.dumps(value)}' for name, value in sections.items()]
-    return "{\n" + ",\n".join(lines) + "\n}\n"
+    if choice.session_usd:
+        sections["ceilings"] = {"session_usd": dollars(choice.session_usd)}
+    return sections
 
 
-def _origin(data: bytes, below: dict[str, Any]) -> tuple[str | None, float | None] | None:
-    """The preset and the ceiling of a file that still says just what `start` wrote."""
-    with suppress(ValueError, TypeError, AttributeError, RecursionError):
-        contents = json.loads(data)
-        ceiling = contents.get("ceilings", {}).get("session_usd")
-        for preset in (None, *presets.NAMES):
-            written = json.loads(_render(preset, ceiling, below))
-            if contents == written or (not preset and contents == _without(written, below)):
-                return preset, ceiling
+def _render(choice: Choice, below: dict[str, Any]) -> str:
+    settings = _settings(choice, below)
+    if "ceilings" in settings:
+        inner = [f"// {line}" for line in OTHER_CEILINGS]
+        inner.append(f'"session_usd": {settings["ceilings"]["session_usd"]}')
+        margin = "  "
+    else:
+        inner = ['"session_usd": 5,   // each session, with its subagents', *OTHER_CEILINGS]
+        margin = "  // "
+    block = ['"ceilings": {', *(f"  {line}" for line in inner), "},"]
+    values = {name: json.dumps(value) for name, value in settings.items()}
+    values["ceilings"] = "\n".join(margin + line for line in block)
+    values["pause_at"] = json.dumps(settings["five_hour"]["pause_at"])
+    return TEMPLATE.format_map(values)
+
+
+def _origin(data: bytes, below: dict[str, Any]) -> Choice | None:
+    """The choice behind a file that still says just what `start` wrote, comments included."""
+    with suppress(OrstrumError, ValueError, TypeError, AttributeError):
+        text = data.decode("utf-8-sig").replace("\r\n", "\n")
+        ceiling = parse.read(text).get("ceilings", {}).get("session_usd")
+        choices = [Choice(preset, ceiling) for preset in (None, *presets.NAMES)]
+        for choice in choices:
+            if text == _render(choice, below):
+                return choice
+        contents = json.loads(text)  # release 0.2.0 wrote plain JSON
+        for choice in choices:
+            written = _settings(choice, below)
+            if contents == written or (not choice.preset and contents == _without(written, below)):
+                return choice
     return None
 
 

@@ -97,6 +97,8 @@ def _show(standing: query.Standing) -> None:
             row(plain(name, 18), None, "?", f"not measured (ceiling {dollars(ceiling)})")
         else:
             detail = f"{dollars(spent)} of {dollars(ceiling)}"
+            if allowance.period:
+                detail += f" · ends {clock(allowance.period.ends_at, standing.inputs.now)}"
             row(plain(name, 18), share, f"{int(100 * share)}%", detail)
 
     console.print(Text(_line(standing), f"bold {style}"), soft_wrap=True)
@@ -188,6 +190,7 @@ def _ceiling_json(allowance: Allowance) -> dict[str, Any]:
         "key": allowance.key,
         "ceiling_usd": to_usd(allowance.ceiling),
         "spent_usd": to_usd(allowance.spent),
+        **({"ends_at": time_options.iso(allowance.period.ends_at)} if allowance.period else {}),
     }
 
 

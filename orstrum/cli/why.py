@@ -1,21 +1,20 @@
 """`orstrum why`."""
 
-from __future__ import annotations
-
-import json
 from collections.abc import Iterator
 from itertools import groupby, islice
 
 import click
+from rich.text import Text
 
 from orstrum import hosts
 from orstrum.cli import session_choice, time_options
-from orstrum.cli.render import output, timeline
+from orstrum.cli.render import explanations, output, timeline
+from orstrum.core.model.audit import AuditType
 from orstrum.core.model.ceiling import CeilingKey
 from orstrum.core.model.text import plain
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common.jsonl import UNREADABLE
-from orstrum.store import database, policies, sessions
+from orstrum.store import database, decisions, policies, sessions, trail
 from orstrum.store.trail import Row
 
 
@@ -32,8 +31,6 @@ from orstrum.store.trail import Row
 @session_choice.with_incidents
 def why(session: str | None, last: int) -> None:
     """Explain the latest decisions, and what to do about them."""
-    from rich.text import Text
-
     with database.connect() as db:
         session = session_choice.named(db, session) or next(
             iter(session_choice.in_project(db)), None
@@ -56,33 +53,42 @@ def why(session: str | None, last: int) -> None:
 
 def _entries(db: database.Database, stored: sessions.SessionRecord) -> Iterator[timeline.Entry]:
     """The decisions, newest first. A run of repeats is explained once, by how it began."""
-    from orstrum.cli.render import explanations
-    from orstrum.store import trail
-
     command = hosts.events(stored.host).TRAITS.command
-    rows = (row for row in trail.decisions(db, stored.id) if _is_decision(row))
     try:
-        for _, repeats in groupby(rows, _sameness):
-            *later, row = repeats
+        for _, run in groupby(_decisions(db, stored.id), _sameness):
+            repeats = list(run)
+            row = repeats[-1]
             policy = policies.load(db, row.policy) if row.policy else None
             title, facts = explanations.explain(row, policy, command)
-            at, times = row.at_ms / 1000, len(later) + 1
-            yield timeline.Entry(at, title, row.decision, row.agent, times, facts)
+            times = sum(not decisions.figures(each).get("held") for each in repeats)
+            yield timeline.Entry(row.at_ms / 1000, title, row.decision, row.agent, times, facts)
     except UNREADABLE:
         raise OrstrumError(trail.DAMAGED) from None
 
 
-def _is_decision(row: Row) -> bool:
-    """Not what each start notes, nor a call that is turned down only as its turn has ended."""
-    return row.type not in ("policy", "skip") and json.loads(row.inputs).get("kind") != "halt"
+def _decisions(db: database.Database, session: str) -> Iterator[Row]:
+    """A stop is one decision, however much it turns down afterwards."""
+    stops_made = {
+        row.reason
+        for row in trail.decisions(db, session)
+        if row.type == AuditType.STOP and not decisions.figures(row).get("held")
+    }
+    for row in trail.decisions(db, session):
+        figures = decisions.figures(row)
+        if row.type in ("policy", "skip") or figures.get("kind") == "halt":
+            continue
+        # A repeat stands in for a stop that has been pruned, or was made in a parent session.
+        if not (figures.get("held") and row.reason in stops_made):
+            yield row
 
 
 def _sameness(row: Row) -> tuple[object, ...]:
-    inputs = json.loads(row.inputs)
-    if row.type == "stop" and inputs["kind"] == "ceiling":  # held, it repeats for every agent
-        return row.type, row.reason, CeilingKey(inputs["key"]).stops_session or row.agent
-    reason = "" if row.type == "mode" or inputs.get("kind") == "ceiling" else row.reason
-    particulars = reason, inputs.get("key"), inputs.get("tool"), bool(inputs.get("weeks"))
+    figures = decisions.figures(row)
+    at_ceiling = figures.get("kind") == "ceiling"
+    if at_ceiling and row.type == AuditType.STOP:
+        return row.type, row.reason, CeilingKey(figures["key"]).stops_session or row.agent
+    reason = "" if row.type == AuditType.MODE or at_ceiling else row.reason
+    particulars = reason, figures.get("key"), figures.get("tool"), bool(figures.get("weeks"))
     return row.type, row.decision, row.agent, row.policy, *particulars
 
 

@@ -1,16 +1,15 @@
 """Checking the trail: its chain of hashes, and that each decision follows from its inputs."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from itertools import chain
 
 from orstrum.core.ceilings import allowances, tools
 from orstrum.core.model.audit import AuditType
 from orstrum.core.model.ceiling import Allowance, CeilingKey
-from orstrum.core.model.policy import Policy
+from orstrum.core.model.policy import Policy, PolicyFile
 from orstrum.core.model.text import dollars, plain
 from orstrum.core.model.verdict import Action
+from orstrum.core.model.window import Mode
 from orstrum.core.usage import modes
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common.jsonl import UNREADABLE
@@ -62,7 +61,8 @@ def _sound(hash: str, text: str) -> Policy | None:
 
 
 def _check_none_missing(so_far: Verified, following: int) -> None:
-    first, last = so_far.seq + 1, following - 1
+    first = so_far.seq + 1
+    last = following - 1
     if (first, last) in so_far.losses.events:
         so_far.gaps.append((first, last))
     elif last >= first:
@@ -101,7 +101,13 @@ def _mode_problem(row: trail.Row, policy: Policy) -> str | None:
             f"records the mode {plain(row.decision)}, but its inputs and policy give {derived.mode}"
         )
     key = decisions.figures(row)["key"]
-    if derived.key != key:
+    # Where several ceilings call for the mode, any of them may be named.
+    causes = [
+        each.key
+        for each in inputs.allowances
+        if modes.ceiling_mode(policy, each, inputs) == derived.mode != Mode.NORMAL
+    ]
+    if key not in (derived.key, *causes):
         return f"puts its mode down to {plain(key) or 'no key'}, which did not set it"
     problems = (_limit_problem(row, policy, allowance) for allowance in inputs.allowances)
     return next(filter(None, problems), None)
@@ -130,9 +136,12 @@ def _ceiling_problem(row: trail.Row, policy: Policy, so_far: Verified) -> str | 
 
 def _limit_problem(row: trail.Row, policy: Policy, allowance: Allowance) -> str | None:
     """`allow` can raise a ceiling above the policy's, and nothing can lower it."""
-    if allowance.parent:
-        return None  # the parent's policy sets it, and this event names only the child's
     key = allowance.key
+    period = allowance.period
+    if period and not period.starts_at - 1 <= row.at_ms / 1000 <= period.ends_at + 1:
+        return f"applies {key} to a {period.kind} in which it does not lie"
+    if allowance.parent or key.partition(".")[0] not in PolicyFile.model_fields:
+        return None  # a parent's policy, a run or a team sets it, and the event names none of those
     stated = allowances.amounts(policy)
     least = stated.get(key)
     if key == CeilingKey.TOOL:

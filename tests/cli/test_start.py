@@ -1,5 +1,7 @@
 import json
+import re
 
+import json5
 import pytest
 
 from tests.support.cli import orstrum, status, write
@@ -16,7 +18,7 @@ def test_it_writes_the_preset_at_the_projects_root_and_shows_it(project, file, m
     monkeypatch.chdir(project / "src")
     shown = orstrum("start", "strict").stdout
     assert file.read_text() in shown
-    assert json.loads(file.read_text()) == {
+    assert json5.loads(file.read_text()) == {
         "version": 1,
         "week": {"conserve_at": 35, "wrap_up_at": 65, "wrap_up_min_hours_to_reset": 24},
         "five_hour": {"pause_at": 80},
@@ -83,3 +85,32 @@ def test_a_repositorys_link_does_not_choose_what_is_overwritten(home, project, l
 def test_the_user_hears_that_this_projects_file_lies_over_theirs():
     orstrum("start")
     assert "still lies over it" in orstrum("start", "strict", "--user").stdout
+
+
+@pytest.mark.parametrize("options", [(), ("--session-usd", 5)])
+def test_the_settings_in_its_comments_work_once_they_are_uncommented(file, options):
+    orstrum("start", *options)
+    assert status()["policy"]["ceilings"]["day_usd"] is None
+    file.write_text(re.sub(r'(?m)^( *)// ( *["}])', r"\1\2", file.read_text()))
+
+    shown = status()
+    assert shown["errors"] == []
+    assert {each["key"].removeprefix("ceilings.") for each in shown["ceilings"]} >= {
+        "session_usd", "subagent_usd", "day_usd", "week_usd", "month_usd", "project.day_usd"
+    }  # fmt: skip
+    assert shown["policy"]["five_hour"]["enforce"]
+    assert shown["policy"]["five_hour"]["resume"]
+
+
+def test_a_comment_of_the_users_own_is_an_edit(file):
+    orstrum("start")
+    file.write_text(f"// ask before changing this\n{file.read_text()}")
+    assert "has been edited" in orstrum("start", "strict", code=1).stderr
+
+
+def test_the_plain_json_of_an_earlier_release_is_no_edit(file):
+    orstrum("start", "strict", "--session-usd", 3)
+    file.write_text(json.dumps(json5.loads(file.read_text())))
+    orstrum("start")
+    policy = status()["policy"]
+    assert (policy["week"]["conserve_at"], policy["ceilings"]["session_usd"]) == (35, 3)

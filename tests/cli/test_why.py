@@ -99,7 +99,8 @@ def test_a_ceiling_stop_gives_its_sum_and_says_whether_it_still_holds(project):
     for _ in range(5):
         session.prompt()
     shown = why()
-    assert "Stopped the session at its ceiling, 6 times" in shown
+    assert shown.count("Stopped the session at its ceiling Why") == 1
+    assert "times" not in shown
     assert "$0.90 of its $1.00 ceiling (90%)" in shown
     assert "about $0.30, more than the $0.10 left. Policy ceilings.session_usd = 1" in shown
     assert "The session is still stopped." in shown

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
 
+import json5
 import pytest
 
 from orstrum import variables
@@ -212,7 +213,7 @@ def test_a_plain_start_file_does_not_undo_the_users_strict_one(project):
     assert status()["policy"]["week"]["conserve_at"] == 35
     (project / ".orstrum/policy.json").unlink()
     assert orstrum("start").stderr == ""
-    written = json.loads((project / ".orstrum/policy.json").read_text())
+    written = json5.loads((project / ".orstrum/policy.json").read_text())
     assert list(written) == ["version", "week", "five_hour", "loop", "tampering", "bloat"]
     assert list(written["week"].values()) == [35, 65, 24]
 

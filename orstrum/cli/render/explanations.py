@@ -1,18 +1,18 @@
 """An audit event in plain words: which figure met which policy key, and what to do."""
 
-from __future__ import annotations
-
 import json
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from orstrum.core.model.ceiling import Allowance, CeilingKey
+from orstrum.cli import time_options
+from orstrum.core.model.ceiling import Allowance, CeilingKey, PeriodKind
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import dollars, plain
 from orstrum.core.model.units import HOUR
 from orstrum.core.model.window import Window
 from orstrum.core.usage import line, modes
 from orstrum.core.usage.modes import ModeDecision, ModeInputs
+from orstrum.policy.merge import RULES
 from orstrum.store import decisions
 from orstrum.store.trail import Row
 
@@ -74,9 +74,7 @@ def explain(row: Row, policy: Policy | None, command: str) -> tuple[str, list[tu
         words = _finding(row, figures)
     else:
         words = _other(row, figures)
-    settings = (
-        [_setting(policy, key, figures) for key in words.keys if "." in key] if policy else []
-    )
+    settings = [_setting(policy, key, figures) for key in words.keys if policy and key in RULES]
     return words.title, [
         ("Why", plain(words.why, 1000)),
         ("Policy", "\n".join(settings)),
@@ -101,7 +99,7 @@ def _mode(policy: Policy, inputs: ModeInputs, figures: Any) -> Words:
     if choice.ceiling and choice.ceiling.key == choice.key:
         why, keys = _ceiling_mode(policy, choice.ceiling, choice.mode, inputs)
         if choice.ceiling.key.stops_session:
-            advice += f" {{command}} allow 5 adds $5 to the {choice.ceiling.key.label}."
+            advice += f" {_how_to_raise(choice.ceiling.key)}."
         return Words(title, why, keys, advice)
     if choice.mode == "normal":
         why, keys = _normal(policy, choice, inputs, unmetered=figures.get("unmetered", False))
@@ -139,7 +137,10 @@ def _normal(
     keys += [allowance.key for allowance in inputs.allowances]
     if not figures:
         return "There was no usage figure and no ceiling to go by.", ()
-    return f"{'. '.join(figures)}. No threshold was reached.", tuple(keys)
+    outcome = "No threshold was reached."
+    if any(modes.is_on_pace(each, inputs.now) for each in inputs.allowances):
+        outcome = "No threshold applied, and none does to a week or a month that is on pace."
+    return f"{'. '.join(figures)}. {outcome}", tuple(keys)
 
 
 def _week_mode(policy: Policy, choice: ModeDecision, now: float) -> tuple[str, tuple[str, ...]]:
@@ -165,7 +166,11 @@ def _ceiling_mode(
     share = _share(allowance)
     usual = inputs.usual
     if modes.share_mode(policy, allowance, inputs.now) == mode:
-        return f"{share}, which reaches {mode}_at.", (key, f"week.{mode}_at")
+        why = f"{share}, which reaches {mode}_at."
+        period = allowance.period
+        if period and period.kind in (PeriodKind.WEEK, PeriodKind.MONTH):
+            why += f" Only {period.share_passed(inputs.now):.0%} of the {period.kind} had passed."
+        return why, (key, f"week.{mode}_at")
     left = allowance.room - allowance.estimate
     requests = 0 if left < 0 else 1 + left // max(usual, 1)
     return (
@@ -175,10 +180,19 @@ def _ceiling_mode(
 
 
 def _share(allowance: Allowance) -> str:
-    spent, ceiling = allowance.spent, allowance.ceiling
+    spent = allowance.spent
+    ceiling = allowance.ceiling
     whose = "parent session" if allowance.parent else allowance.key.label
     percent = f" ({100 * spent // ceiling}%)" if ceiling else ""
+    if allowance.period:
+        figures = f"{dollars(spent)} of the {whose}'s {dollars(ceiling)} ceiling"
+        return f"All sessions together had spent {figures}{percent}"
     return f"The {whose} had spent {dollars(spent)} of its {dollars(ceiling)} ceiling{percent}"
+
+
+def _how_to_raise(key: CeilingKey) -> str:
+    whose = "this session" if key == CeilingKey.SESSION else f"the {key.label}"
+    return f"{{command}} allow 5 adds $5 to {whose}"
 
 
 def _finding(row: Row, inputs: Any) -> Words:
@@ -203,8 +217,9 @@ def _finding(row: Row, inputs: Any) -> Words:
 
 
 def _ceiling(row: Row, inputs: Any) -> Words:
-    key, allow = inputs["key"], "{command} allow 5 adds $5"
-    go_on = f"{allow} to this session; then send a prompt to go on."
+    key = CeilingKey(inputs["key"])
+    allow = "{command} allow 5 adds $5"
+    go_on = f"{_how_to_raise(key)}; then send a prompt to go on."
     if inputs.get("held"):
         return Words("Kept the session stopped", row.reason, (key,), go_on)
     allowance = decisions.allowance(row)
@@ -219,13 +234,16 @@ def _ceiling(row: Row, inputs: Any) -> Words:
         why, advice = _share(allowance), "Check its work, which may be partial."
         advice += "" if row.decision == "warn" else f" {allow} for each subagent."
     elif row.decision == "deny":
-        title, why, advice = (
-            "Did not start a subagent",
-            _share(allowance),
-            f"{allow} to this session.",
-        )
+        title = "Did not start a subagent"
+        why = _share(allowance)
+        advice = f"{_how_to_raise(key)}."
     else:
-        title, why, advice = "Stopped the session at its ceiling", _share(allowance), go_on
+        whose = "its" if key == CeilingKey.SESSION else f"the {key.label}'s"
+        title = f"Stopped the session at {whose} ceiling"
+        why = _share(allowance)
+        advice = go_on
+        if period := allowance.period:
+            advice += f" Or wait: the {period.kind} ends on {time_options.local(period.ends_at)}."
     if allowance.reserved and key == CeilingKey.TOOL:
         why += f", and retries weighed {dollars(allowance.reserved)} more"
     elif allowance.reserved:

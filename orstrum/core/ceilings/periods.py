@@ -7,16 +7,19 @@ from orstrum.core.model.ceiling import Period, PeriodKind
 
 def containing(kind: PeriodKind, now: float, zone: tzinfo) -> Period:
     today = datetime.fromtimestamp(now, zone).date()
-    match kind:
-        case PeriodKind.DAY:
-            first = today
-            following = today + timedelta(days=1)
-        case PeriodKind.WEEK:
-            first = today - timedelta(days=today.weekday())
-            following = first + timedelta(days=7)
-        case PeriodKind.MONTH:
-            first = today.replace(day=1)
-            following = (first + timedelta(days=31)).replace(day=1)
+    tomorrow = today + timedelta(days=1)
+    # Where the clocks go back across midnight, the old date returns, but the period has turned.
+    if now >= _midnight(tomorrow, zone):
+        today = tomorrow
+    if kind == PeriodKind.DAY:
+        first = today
+        following = today + timedelta(days=1)
+    elif kind == PeriodKind.WEEK:
+        first = today - timedelta(days=today.weekday())
+        following = first + timedelta(days=7)
+    else:
+        first = today.replace(day=1)
+        following = (first + timedelta(days=31)).replace(day=1)
     return Period(kind, _midnight(first, zone), _midnight(following, zone))
 
 

@@ -1,14 +1,17 @@
 """The budget line, and the words that go with each mode."""
 
+import re
 from datetime import tzinfo
 
 from orstrum.core.model.ceiling import Allowance
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import clock, plain
 from orstrum.core.model.traits import Traits
+from orstrum.core.model.units import nanos
 from orstrum.core.model.window import Mode, Window
 from orstrum.core.usage.modes import ModeDecision
 
+WITHOUT_CENTS = nanos(1000)
 CHECKPOINT = (
     "a short note of the state and the next step; commit your own files only where commits are"
     " asked for"
@@ -38,7 +41,10 @@ def ceiling_field(allowance: Allowance, *, unmetered: bool = False) -> str:
     if unmetered:
         return f"{allowance.key.label} not measured"
     key = allowance.key
-    return f"{key.label} {key.amount(allowance.spent)} of {key.amount(allowance.ceiling)}"
+    figures = f"{key.amount(allowance.spent)} of {key.amount(allowance.ceiling)}"
+    if allowance.ceiling >= WITHOUT_CENTS:
+        figures = re.sub(r"\.\d+", "", figures)
+    return f"{key.label} {figures}"
 
 
 def percent(window: Window | None) -> str:

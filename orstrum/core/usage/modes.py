@@ -53,12 +53,13 @@ def choose(policy: Policy, inputs: ModeInputs) -> ModeDecision:
         default=None,
     )
     five_hour = max(inputs.five_hours, key=lambda each: each.percent, default=None)
-    ceiling = min(inputs.allowances, key=lambda each: each.nanos_left, default=None)
+    tightest_first = sorted(inputs.allowances, key=lambda each: each.nanos_left)
+    ceiling = next(iter(tightest_first), None)
     if five_hour and five_hour.percent >= policy.five_hour.pause_at:
         return ModeDecision(Mode.PAUSE, "five_hour.pause_at", week, five_hour, ceiling)
 
     mode, key = week_mode(policy, week, inputs.now)
-    for allowance in inputs.allowances:
+    for allowance in tightest_first:
         called_for = ceiling_mode(policy, allowance, inputs)
         if called_for.strictness > mode.strictness:
             mode = called_for
