@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
-from orstrum import variables
+from orstrum import posix, variables
 from orstrum.core.model.digest import digest
 from orstrum.core.model.text import plain
 from orstrum.hosts import repository
@@ -171,6 +171,6 @@ def _present(path: Path) -> bool:
 
 def _is_own(path: Path) -> bool:
     try:
-        return path.lstat().st_uid == os.getuid()
+        return path.lstat().st_uid == posix.user_id()
     except OSError:
         return False
