@@ -14,7 +14,7 @@ let attachment;
 let gateFlags = ""; // from the session's gate file, as the server last gave them
 let step; // the main agent's latest response, and its calls
 let sentAhead = [];
-const lastSessionOf = new Map(); // by subagent, since one can outlive a /clear
+const sessionsOf = new Map(); // by subagent, since one can outlive a /clear
 
 // Each call on `$` is time added to a step, so what changes only between turns is asked for here.
 async function beginTurn($, promptOrigin) {
@@ -36,7 +36,7 @@ async function followSession($) {
 
 async function publish($, subagents) {
   const { rateLimits, cost, context } = await $.session.usage();
-  const agents = subagents.map(({ id, status, cost }) => ({ id, status, usd: cost?.usd }));
+  const agents = subagents.map(({ id, cost }) => ({ id, usd: cost?.usd }));
   figures = { ...session, rateLimits, cost, context, agents };
   await $.env.set("ORSTRUM_HOST_USAGE", JSON.stringify(figures));
 }
@@ -121,29 +121,35 @@ async function runTool($, e, next) {
   return result;
 }
 
-// Resolves to the text of a stop, or to nothing once the request may be made.
-async function beforeRequest($, e) {
-  await followSession($);
-  const earlier = lastSessionOf.get(e.agentId);
-  if (e.agentId) lastSessionOf.set(e.agentId, session.sessionId);
-  for (;;) {
+function earlierSessions(agentId) {
+  if (!agentId) return [];
+  const all = (sessionsOf.get(agentId) ?? new Set()).add(session.sessionId);
+  sessionsOf.set(agentId, all);
+  return [...all].filter((id) => id !== session.sessionId);
+}
+
+// Resolves to the text of a stop, or to nothing once the request may be made or is called off.
+async function beforeRequest($, e, signal) {
+  while (!signal.aborted) {
+    await followSession($);
     const { stopReason, wait } = await send($, "turn.step", {
       agent_id: e.agentId,
       model: e.model,
-      message_count: e.messageCount,
-      earlier_session: earlier === session.sessionId ? undefined : earlier,
+      earlier_sessions: earlierSessions(e.agentId),
       figures: session,
     });
     if (!wait) return stopReason;
   }
 }
 
-async function afterRequest($, e, sessionId, usage) {
+// The host writes a response to the session that is current when it ends.
+async function afterRequest($, e, usage) {
   try {
     await followSession($);
     if (usage) session.respondedAt = Date.now() / 1000;
     await publish($, e.agentId ? await $.agent.list() : []);
-    await send($, "turn.step.end", { session_id: sessionId, agent_id: e.agentId, usage, figures });
+    const earlier_sessions = earlierSessions(e.agentId);
+    await send($, "turn.step.end", { agent_id: e.agentId, earlier_sessions, usage, figures });
   } catch {
     // The transcript brings the same response a moment later.
   }
@@ -165,7 +171,9 @@ export function register(on) {
     return next(e);
   });
   on("turn.step", async function* ($, e, next) {
-    const stop = await beforeRequest($, e).catch(() => gateFlags.includes("+fail_closed") && GATE_FAILED);
+    const stop = await beforeRequest($, e, next.signal).catch(
+      () => gateFlags.includes("+fail_closed") && GATE_FAILED,
+    );
     if (stop) {
       // An answer in the model's place costs nothing, and is shown like any other.
       yield { kind: "text", index: 0, text: stop };
@@ -173,7 +181,6 @@ export function register(on) {
       const { turnId, index } = e;
       return { turnId, index, answer: stop, toolUses: [], stopReason: "end_turn", usage: null };
     }
-    const { sessionId } = session;
     const own = { model: e.model, calls: [] };
     if (!e.agentId) {
       step = own;
@@ -185,7 +192,7 @@ export function register(on) {
       return result;
     } finally {
       own.size = result?.toolUses.length;
-      own.settled = afterRequest($, e, sessionId, result?.usage);
+      own.settled = afterRequest($, e, result?.usage);
       await own.settled;
     }
   });

@@ -175,7 +175,11 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
         beyond_ledger = 0 if spender.session.user_priced else spender.agent.host_nanos - spent
         spent += max(0, beyond_ledger)
         reserved = max(0, reserved - max(0, beyond_ledger))
-    if not estimate.guessed:
+    parent = parent_of(spender, ceiling)
+    reserved += sum(each.closing_nanos for each in spender.parents if each.id == parent)
+    # Only a request can correct an estimate that is not the agent's own, so one must be let in.
+    guessed = estimate.guessed or (estimate.borrowed and not (spent or reserved))
+    if not guessed:
         reserved += estimate.next_nanos * spender.host.requests_after_stop
     return Allowance(
         key=ceiling.key,
@@ -184,7 +188,7 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
         reserved=reserved,
         estimate=estimate.next_nanos,
         pending=pending,
-        guessed=estimate.guessed,
+        guessed=guessed,
         period=ceiling.period,
-        parent=parent_of(spender, ceiling),
+        parent=parent,
     )

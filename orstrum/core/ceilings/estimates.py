@@ -24,6 +24,7 @@ class Estimate:
     next_nanos: int
     usual_nanos: int = 0  # of a request with a warm cache; 0 until the agent has made one
     guessed: bool = False  # nothing is known, so this is the default
+    borrowed: bool = False  # from other agents' first requests
 
 
 def tokens_in(text: str) -> int:
@@ -38,11 +39,12 @@ def of_next_request(spender: Spender) -> Estimate:
     first = of_first_request(spender, spender.model, for_subagent=bool(spender.agent_id))
     if spender.agent.history_tokens:
         # A request that carries a history costs no less than one that starts afresh.
-        return Estimate(max(_cost_of_history(spender), 0 if first.guessed else first.next_nanos))
+        history = _cost_of_history(spender)
+        return Estimate(history) if first.guessed or history > first.next_nanos else first
     if first.guessed or spender.agent.added_tokens < NOTICEABLE_TOKENS:
         return first
     prompt = Request(spender.model, cache_write=spender.agent.added_tokens)
-    return Estimate(first.next_nanos + _cost(spender, prompt))
+    return replace(first, next_nanos=first.next_nanos + _cost(spender, prompt))
 
 
 def of_first_request(spender: Spender, model: str, *, for_subagent: bool) -> Estimate:
@@ -58,7 +60,7 @@ def of_first_request(spender: Spender, model: str, *, for_subagent: bool) -> Est
         ]
     if not costs:
         return Estimate(DEFAULT_NANOS, guessed=True)
-    return Estimate(median_high(costs))
+    return Estimate(median_high(costs), borrowed=True)
 
 
 def recent_requests(spender: Spender) -> list[Request]:

@@ -5,12 +5,12 @@ inferred from the hooks around the agent's calls.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from orstrum.core.ceilings import estimates, reservations
 from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.call import Call
-from orstrum.core.model.ceiling import Scope, ScopeKind
-from orstrum.core.model.event import BeforeRequest, Event, Prompt, Start, TurnEnd
+from orstrum.core.model.event import Event, Prompt, Start, TurnEnd
 from orstrum.core.model.request import Request
 from orstrum.core.model.reservation import Stage
 from orstrum.core.pricing import prices as pricing
@@ -31,19 +31,22 @@ def note_model_switch(spender: Spender) -> None:
     spender.agent.switched_at = spender.now
 
 
-def before_request(spender: Spender, request: BeforeRequest) -> None:
-    """Learn what a subagent's first request in this session brings along."""
-    agent = spender.agent
-    if not spender.agent_id or agent.begun:
+def follow_subagent(spender: Spender, earlier_sessions: Sequence[str]) -> None:
+    """A subagent that has outlived a clear brings its spend and its request under way along."""
+    if not earlier_sessions:
         return
-    agent.begun = True
-    if request.earlier_session:
-        earlier = Scope(ScopeKind.SUBAGENT, request.earlier_session, spender.agent_id)
-        agent.earlier_nanos = spender.ledger.spent(earlier)
-        agent.earlier_nanos += reservations.settled_nanos(spender, earlier)
-    elif request.carries_history and (of_main := spender.ledger.recent("")):
-        agent.history_tokens = of_main[-1].prompt + of_main[-1].output
-        agent.history_is_cached = True
+    spender.agent.earlier_nanos = 0
+    for session in earlier_sessions:
+        before = replace(spender, session_id=session)
+        reservations.release(before)
+        spender.agent.earlier_nanos += spender.ledger.spent(before.own_scope)
+        spender.agent.earlier_nanos += reservations.settled_nanos(spender, before.own_scope)
+
+
+def begin_fork(spender: Spender) -> None:
+    if of_main := spender.ledger.recent(""):
+        spender.agent.history_tokens = of_main[-1].prompt + of_main[-1].output
+        spender.agent.history_is_cached = True
 
 
 def take_response(spender: Spender, response: Request | None) -> None:
@@ -65,12 +68,15 @@ def take_response(spender: Spender, response: Request | None) -> None:
 
 def take_prompt(spender: Spender, event: Event, prompt: Prompt) -> None:
     spender.agent.added_tokens += estimates.tokens_in(prompt.text)
-    if not event.gated:
-        reservations.release(spender)
-        reservations.forget_lost_responses(spender)
-    # A user who speaks in mid-turn has interrupted the subagents that the turn was waiting for.
-    interrupted = spender.session.foreground if event.by_user and not event.gated else []
-    _release_finished(spender, prompt.running, [prompt.task, *interrupted])
+    if event.gated:
+        return
+    reservations.release(spender)
+    reservations.forget_lost_responses(spender)
+    ended = {prompt.task}
+    if event.by_user:
+        # A user who speaks in mid-turn has interrupted the subagents that the turn was waiting for.
+        ended.update(spender.session.foreground)
+    reservations.release_subagents(spender, ended)
     _note_main_agent(spender, in_turn=True)
 
 
@@ -81,10 +87,10 @@ def take_step(spender: Spender, event: Event, calls: Sequence[Call]) -> None:
         begin_subagent(spender)  # not every host says that a subagent starts
         reservations.answer_step(spender, calls, estimates.of_next_request(spender).next_nanos)
         reservations.break_promises(spender, calls)
+        _note_main_agent(spender, in_turn=True)
     elif agent.last_response:
         agent.last_response.calls = {call.id: call.tool for call in calls}
     agent.added_tokens += sum(estimates.tokens_in(call.output) for call in calls)
-    _note_main_agent(spender, in_turn=True)
 
 
 def begin_subagent(spender: Spender) -> int:
@@ -111,7 +117,12 @@ def end_agent(spender: Spender, event: Event) -> None:
 
 def end_turn(spender: Spender, event: Event, turn: TurnEnd) -> None:
     end_agent(spender, event)
-    _release_finished(spender, turn.running, [])
+    if event.gated:
+        return
+    if turn.running is not None:
+        # A subagent that the host no longer lists will never get its response.
+        at_work = {entry.agent for entry in reservations.of_session(spender, Stage.IN_FLIGHT)}
+        reservations.release_subagents(spender, at_work - set(turn.running))
     _note_main_agent(spender, in_turn=False)
 
 
@@ -121,16 +132,6 @@ def cost_of_step(spender: Spender) -> int:
         return max(answered, key=lambda entry: entry.ordinal).nanos
     recent = estimates.recent_requests(spender)
     return recent[-1].nanos if recent else 0
-
-
-def _release_finished(spender: Spender, running: Sequence[str] | None, ended: list[str]) -> None:
-    """Without a gate, a subagent that the host no longer lists will never get its response."""
-    gone = set(ended)
-    if running is not None:
-        in_flight = reservations.of_session(spender, Stage.IN_FLIGHT)
-        gone = {entry.agent for entry in in_flight if not entry.gated} - set(running)
-        gone |= set(ended[:1])
-    reservations.release_subagents(spender, gone - {""})
 
 
 def _note_main_agent(spender: Spender, *, in_turn: bool) -> None:

@@ -57,6 +57,8 @@ def settles_soon(entry: Reservation, now: float) -> bool:
 def reserve(spender: Spender, event: Event, amount: int, *, guessed: bool) -> None:
     """Hold money for the request that this agent has just been allowed."""
     release(spender)
+    if not (spender.agent_id or guessed):
+        spender.session.closing_nanos = amount * spender.host.requests_after_stop
     entry = _next_entry(spender, Stage.IN_FLIGHT, amount)
     spender.book.put(replace(entry, guessed=guessed, gated=event.gated, host_pid=event.host_pid))
 
@@ -127,14 +129,16 @@ def break_promises(spender: Spender, calls: Collection[Call]) -> None:
 def release_subagents(spender: Spender, gone: Collection[str]) -> None:
     """Free the requests of subagents that have ended without a word."""
     in_flight = of_session(spender, Stage.IN_FLIGHT)
-    _remove(spender, (entry for entry in in_flight if entry.agent in gone))
+    _remove(spender, (entry for entry in in_flight if entry.agent and entry.agent in gone))
 
 
-def end_process(spender: Spender, host_pid: int, *, killed: bool) -> None:
-    """Close the entries of a host process that is gone."""
+def end_process(spender: Spender, host_pid: int, *, killed: bool, cleared: bool = False) -> None:
+    """Close the entries of a host process that has left the session."""
     for entry in of_session(spender, Stage.PROMISED, Stage.IN_FLIGHT):
         if entry.host_pid != host_pid:
             continue
+        if cleared and entry.gated and entry.agent:
+            continue  # the gate will report this request's end in the next session
         if killed and entry.stage == Stage.IN_FLIGHT and not entry.guessed:
             spender.book.put(replace(entry, stage=Stage.ABANDONED))
         else:

@@ -25,6 +25,7 @@ class SessionSpend:
     unmetered: bool = False  # neither a transcript nor the host shows the session's spend
     told_unmetered: bool = False  # the user has heard that its limits cannot hold
     burning: bool = False  # the user has been warned of the burn rate
+    closing_nanos: int = 0  # of the requests that its host would still make after a stop
 
     # On a host without a request gate, these tell which requests an interruption has ended.
     in_turn: bool = False  # the main agent is at work
@@ -57,6 +58,7 @@ class Parent:
 
     id: str
     policy: Policy
+    closing_nanos: int = 0
 
 
 @dataclass(frozen=True)

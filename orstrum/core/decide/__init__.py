@@ -44,8 +44,8 @@ def decide(state: State, event: Event) -> Verdict:
             handlers.on_call_failed(state, call)
         case Step(calls):
             handlers.on_step(state, event, calls, verdict)
-        case AgentStart():
-            handlers.on_agent_start(state, event, verdict)
+        case AgentStart() as agent_start:
+            handlers.on_agent_start(state, event, agent_start, verdict)
         case AgentEnd():
             handlers.on_agent_end(state, event)
         case TurnEnd() as turn:

@@ -17,6 +17,7 @@ from orstrum.core.ceilings import (
 from orstrum.core.decide import admission, plan_use, questions
 from orstrum.core.model.call import Call
 from orstrum.core.model.event import (
+    AgentStart,
     BeforeRequest,
     End,
     Event,
@@ -70,12 +71,13 @@ def on_prompt(state: State, event: Event, prompt: Prompt, verdict: Verdict) -> N
 
 def on_before_request(state: State, event: Event, request: BeforeRequest, verdict: Verdict) -> None:
     reservations.release(state.spender)
-    requests.before_request(state.spender, request)
+    requests.follow_subagent(state.spender, event.earlier_sessions)
     host_cost.reconcile(state.spender, event.host_cost)
     admission.admit(state, event, verdict, may_wait=request.may_wait)
 
 
 def on_response(state: State, event: Event, usage: Request | None) -> None:
+    requests.follow_subagent(state.spender, event.earlier_sessions)
     requests.take_response(state.spender, usage)
     if usage and state.agent.spend.last_response:
         plan_use.take_responses(state, [state.agent.spend.last_response])
@@ -122,7 +124,9 @@ def on_step(state: State, event: Event, calls: Sequence[Call], verdict: Verdict)
     refresh.ask_if_due(state.policy, state.account, event, state.now, verdict)
 
 
-def on_agent_start(state: State, event: Event, verdict: Verdict) -> None:
+def on_agent_start(state: State, event: Event, start: AgentStart, verdict: Verdict) -> None:
+    if start.is_fork:
+        requests.begin_fork(state.spender)
     _count_spend(state, event)
     _advise(state, event, verdict)
     if not event.gated:
@@ -160,7 +164,7 @@ def on_sample(state: State, event: Event) -> None:
 
 def on_end(state: State, event: Event, end: End) -> None:
     lifecycle.close_in(state.session.life, event.host_pid)
-    reservations.end_process(state.spender, event.host_pid, killed=end.killed)
+    reservations.end_process(state.spender, event.host_pid, killed=end.killed, cleared=end.cleared)
     host_cost.reconcile(state.spender, event.host_cost)
 
 

@@ -38,7 +38,6 @@ class Prompt:
     by_host: bool = False  # the host has started another turn by itself, for a goal or autopilot
     task: str = ""  # the background task whose end the prompt announces
     task_output: str = ""  # the file that holds that task's output
-    running: Sequence[str] | None = None  # the subagents at work, where the host lists them
 
 
 @dataclass(frozen=True)
@@ -53,8 +52,6 @@ class BeforeRequest:
     """An agent is about to make a model request, and the host waits for Orstrum's answer."""
 
     may_wait: bool = True  # false once the host cannot be held any longer
-    carries_history: bool = False  # the request holds more than one prompt, as a fork's first does
-    earlier_session: str = ""  # where a subagent that has outlived a clear made its last request
 
 
 @dataclass(frozen=True)
@@ -87,7 +84,7 @@ class Step:
 
 @dataclass(frozen=True)
 class AgentStart:
-    pass
+    is_fork: bool = False  # it begins with a copy of the main agent's conversation
 
 
 @dataclass(frozen=True)
@@ -105,6 +102,7 @@ class TurnEnd:
 @dataclass(frozen=True)
 class End:
     killed: bool = False  # the host's process is gone without a word
+    cleared: bool = False  # the process, and its subagents, go on in a new session
 
 
 @dataclass(frozen=True)
@@ -155,6 +153,7 @@ class Event:
     session: str
     _: KW_ONLY
     agent: str = ""  # empty for the main agent
+    earlier_sessions: Sequence[str] = ()  # of a subagent that has outlived a clear
     account: str = ""  # the host's config directory; readings are shared within one
     directory: str = ""  # where the session started
     cwd: str = ""

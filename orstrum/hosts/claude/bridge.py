@@ -7,7 +7,7 @@ events, and to the command hooks in a variable that they inherit.
 import json
 from collections.abc import Mapping
 
-from orstrum.core.model.event import BeforeRequest, Event, HostCost, Response
+from orstrum.core.model.event import Event, HostCost, Response
 from orstrum.core.model.units import nanos
 from orstrum.core.model.verdict import Verdict
 from orstrum.core.model.window import Billing
@@ -27,8 +27,6 @@ API_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 CLOUD_VARIABLES = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 PLAN_SIGN_INS = ("claude.ai", "oauth-token")
 MACHINE_ORIGINS = ("scheduled-trigger", "peer", "peer-send-message", "auto-continuation", "plugin")
-AT_WORK = ("pending", "running", "waiting")
-FRESH_MESSAGES = 2  # a new subagent's prompt, and what the host puts before it
 
 
 def figures(payload: Json, variables: Mapping[str, str]) -> Json:
@@ -70,24 +68,13 @@ def add_news(event: Event, figures: Json, variables: Mapping[str, str], now: flo
         event.host_cost = HostCost(nanos(amount(table(figures.get("cost")).get("usd"))), agents)
 
 
-def running_agents(figures: Json) -> list[str] | None:
-    """Only at a prompt is the bridge's list newer than every subagent."""
-    if "agents" not in figures:
-        return None
-    return [
-        name(each.get("id")) for each in tables(figures["agents"]) if each.get("status") in AT_WORK
-    ]
-
-
 def is_machine_prompt(figures: Json) -> bool:
     return figures.get("promptOrigin") in MACHINE_ORIGINS
 
 
-def before_request(payload: Json) -> BeforeRequest:
-    return BeforeRequest(
-        carries_history=amount(payload.get("message_count")) > FRESH_MESSAGES,
-        earlier_session=name(payload.get("earlier_session")),
-    )
+def earlier_sessions(payload: Json) -> list[str]:
+    sessions = payload.get("earlier_sessions")
+    return [name(each) for each in sessions] if isinstance(sessions, list) else []
 
 
 def response(payload: Json) -> Response:

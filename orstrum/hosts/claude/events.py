@@ -7,6 +7,7 @@ from orstrum.core.model.event import (
     AgentEnd,
     AgentStart,
     BeforeCall,
+    BeforeRequest,
     CallFailed,
     Command,
     End,
@@ -56,6 +57,7 @@ def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     if kind is None:
         return None
     event.kind = kind
+    event.earlier_sessions = bridge.earlier_sessions(payload)
     bridge.add_news(event, figures, caller.variables, now)
     if isinstance(kind, Start):
         event.context_tokens = int(amount(payload.get("context_tokens"))) or event.context_tokens
@@ -101,7 +103,7 @@ def _kind(event: Event, payload: Json, figures: Json) -> Kind | None:
         case "UserPromptExpansion" | bridge.COMMAND if payload.get("command_name") in COMMANDS:
             return Command(text(payload.get("command_args")))
         case bridge.BEFORE_REQUEST:
-            return bridge.before_request(payload)
+            return BeforeRequest()
         case bridge.RESPONSE:
             return bridge.response(payload)
         case "PreToolUse":
@@ -112,13 +114,13 @@ def _kind(event: Event, payload: Json, figures: Json) -> Kind | None:
             batch = tables(payload.get("tool_calls"))
             return Step([calls.finish(_call(each), each.get("tool_response")) for each in batch])
         case "SubagentStart":
-            return AgentStart()
+            return AgentStart(is_fork=payload.get("agent_type") == "fork")
         case "SubagentStop":
             return AgentEnd()
         case "Stop" | "StopFailure":
             return _turn_end(payload)
         case "SessionEnd":
-            return End()
+            return End(cleared=payload.get("reason") == "clear")
     return None
 
 
@@ -142,12 +144,11 @@ def _prompt(payload: Json, figures: Json) -> Prompt | None:
     words = text(payload.get("prompt")).lstrip()
     if words.startswith("/") and "".join(words[1:100].split()[:1]) in COMMANDS:
         return None  # Orstrum's own command, which must get past a stop
-    running = bridge.running_agents(figures)
     if words.startswith("<task-notification>"):
         task = _tag(words, "task-id")
-        return Prompt(words, task=task, task_output=_tag(words, "output-file"), running=running)
+        return Prompt(words, task=task, task_output=_tag(words, "output-file"))
     typed = payload.get("source") in (None, "user", "sdk")
-    return Prompt(words, by_user=typed and not bridge.is_machine_prompt(figures), running=running)
+    return Prompt(words, by_user=typed and not bridge.is_machine_prompt(figures))
 
 
 def _turn_end(payload: Json) -> TurnEnd:
