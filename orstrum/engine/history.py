@@ -4,7 +4,7 @@ import gc
 import itertools
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,8 +13,9 @@ from filelock import FileLock, Timeout
 
 from orstrum import hosts
 from orstrum.core.model.units import DAY
-from orstrum.engine import pinning, projects, repricing, sources, workers
+from orstrum.engine import pinning, projects, repricing, reviews, sources, workers
 from orstrum.engine.sources import Transcript
+from orstrum.engine.workers import Progress
 from orstrum.hosts.common import jsonl
 from orstrum.hosts.common.extract import Extract, pieces
 from orstrum.hosts.common.fields import name
@@ -31,8 +32,6 @@ ROWS_PER_FILE = 5  # its cursor, session, agent and audit event weigh about as m
 TURN_SECONDS = 20
 CACHE_KB = 8 * 2**10
 COLLECT_AFTER_OBJECTS = 100_000  # nothing here makes cycles, and the search for them is costly
-
-Progress = Callable[[float], None]
 
 
 @dataclass
@@ -74,7 +73,9 @@ def main(host: str = "", since: str = "0", *paths: str) -> None:
 def import_all(progress: Progress) -> Losses:
     """The job that `report` starts."""
     with database.connect() as db:
-        return update_all(db, progress=progress)
+        losses = update_all(db, progress=progress)
+        reviews.update(db, policies.load(db, _own_policy(db)).prices)
+        return losses
 
 
 def update_recent(db: Database) -> None:
@@ -111,7 +112,7 @@ def update(
         return _record(db, in_turn, since)
 
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
-    db.execute(f"PRAGMA cache_size = -{CACHE_KB}")
+    db.set_cache(CACHE_KB)
     if progress:
         progress(0)
     with _turn():

@@ -1,24 +1,59 @@
-"""Sharing work among forked processes, with its results in order and few of them in memory."""
+"""Work in forked processes, which start at once since they have nothing to import.
 
-from __future__ import annotations
+Only a process with one thread may use this. The server starts a job instead.
+"""
 
 import fcntl
 import os
 import pickle
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain
-from typing import Any, BinaryIO, NoReturn, TypeVar
+from typing import Any, BinaryIO, NoReturn, TypeVar, cast
 
 from orstrum.errors import OrstrumError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+Progress = Callable[[float], None]  # hears the share that is done
 
 MAX_WORKERS = 4  # more would only wait for the one process that writes
 NICENESS = 10  # the parent is the slowest stage, and should have a core to itself
 PIPE_BYTES = 2**20  # how far a worker can run ahead
+
+
+@dataclass(frozen=True)
+class _Finished:
+    result: object
+
+
+def apart(job: Callable[[Progress], Result], progress: Progress) -> Result:
+    """Call `job` in a process that the terminal's signals do not reach.
+
+    A command writes at length through this. If the user suspended a process that held the
+    database's write lock, every session would wait.
+    """
+
+    def run(pipe: BinaryIO) -> None:
+        os.setsid()
+        reported = -1
+
+        def report(share: float) -> None:
+            # A hundred messages fit in the pipe, so a suspended reader never holds the job up.
+            nonlocal reported
+            if int(share * 100) > reported:
+                reported = int(share * 100)
+                _send(share, pipe)
+
+        _send(_Finished(job(report)), pipe)
+
+    with _child(run, []) as pipe:
+        while not isinstance(message := _next_message(pipe), _Finished):
+            progress(message)
+    return cast(Result, message.result)
 
 
 @contextmanager
@@ -36,52 +71,65 @@ def results(
         owners.append(loads.index(min(loads)))
         loads[owners[-1]] += weight
     pipes: list[BinaryIO] = []
-    children = []
-    try:
+    with ExitStack() as children:
         for worker in range(len(loads)):
-            reading, writing = os.pipe()
-            with suppress(AttributeError, OSError):  # only Linux can
-                fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-            pipes.append(os.fdopen(reading, "rb"))
-            if (child := os.fork()) == 0:
-                own = [job for job, owner in zip(jobs, owners, strict=True) if owner == worker]
-                _serve(work, own, writing, pipes)
-            children.append(child)
-            os.close(writing)
-        yield chain.from_iterable(_receive(pipes[owner]) for owner in owners)
-    finally:
-        for child in children:
+            own = [job for job, owner in zip(jobs, owners, strict=True) if owner == worker]
+            pipes.append(children.enter_context(_child(partial(_work, work, own), pipes)))
+        yield chain.from_iterable(
+            iter(partial(_next_message, pipes[each]), None) for each in owners
+        )
+
+
+def _work(work: Callable[[Job], Iterator[Result]], jobs: list[Job], pipe: BinaryIO) -> None:
+    """None marks the end of each job's results."""
+    os.nice(NICENESS)
+    for job in jobs:
+        for result in work(job):
+            pickle.dump(result, pipe)
+        _send(None, pipe)
+
+
+@contextmanager
+def _child(run: Callable[[BinaryIO], None], siblings: list[BinaryIO]) -> Iterator[BinaryIO]:
+    """The reading end of a pipe that `run` writes to in a child, which ends with this block."""
+    reading, writing = os.pipe()
+    with suppress(AttributeError, OSError):  # only Linux can
+        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+    with open(reading, "rb") as pipe:
+        child = os.fork()
+        if child == 0:
+            _be_child(run, writing, [pipe, *siblings])
+        os.close(writing)
+        try:
+            yield pipe
+        finally:
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
-        for pipe in pipes:
-            pipe.close()
 
 
-def _serve(
-    work: Callable[[Job], Iterator[Result]], jobs: list[Job], writing: int, others: list[BinaryIO]
-) -> NoReturn:
+def _be_child(run: Callable[[BinaryIO], None], writing: int, unused: list[BinaryIO]) -> NoReturn:
     try:
-        os.nice(NICENESS)
-        for other in others:
-            other.close()
+        for each in unused:  # or else no write would fail once the parent has gone
+            each.close()
         with open(writing, "wb") as pipe:
             try:
-                for job in jobs:
-                    for result in work(job):
-                        pickle.dump(result, pipe)
-                    pickle.dump(None, pipe)
-                    pipe.flush()
+                run(pipe)
             except Exception as error:
-                pickle.dump(error, pipe)
+                _send(error, pipe)
     finally:
         os._exit(0)  # closing the parent's database or lock from here would harm it
 
 
-def _receive(pipe: BinaryIO) -> Iterator[Any]:
+def _send(message: object, pipe: BinaryIO) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()
+
+
+def _next_message(pipe: BinaryIO) -> Any:
     try:
-        while (result := pickle.load(pipe)) is not None:
-            if isinstance(result, Exception):
-                raise result
-            yield result
+        message = pickle.load(pipe)
     except (EOFError, pickle.UnpicklingError):
         raise OrstrumError("A worker process was killed. Run this again to carry on.") from None
+    if isinstance(message, Exception):
+        raise message
+    return message

@@ -1,100 +1,190 @@
 """Everything that `report` shows of a period."""
 
-from __future__ import annotations
-
+import os
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
-from typing import NamedTuple
 
-from orstrum.core.model.policy import Policy
-from orstrum.core.model.units import HOUR, WEEK, nanos
+from orstrum.core.avoidable import Kind
+from orstrum.core.model.ceiling import PeriodKind
+from orstrum.core.model.enums import StrEnum
+from orstrum.core.model.text import plain
+from orstrum.core.model.units import nanos
+from orstrum.engine import projects
 from orstrum.engine.history import Losses
-from orstrum.store import cursors, report_sums, sessions
-from orstrum.store.database import Database
-from orstrum.store.report_sums import Spender, Totals
+from orstrum.errors import OrstrumError
+from orstrum.invocation import Invocation
+from orstrum.store import cursors, report_actions, report_sums, week_shares
+from orstrum.store.database import Database, storable
+from orstrum.store.report_sums import Selection, Spender, Totals
 
 MAIN_AGENT = "main"
 NO_PROJECT = "(unknown)"
+NO_BRANCH = "(no branch)"
 NO_TOOL = "(no tool)"
 TOOL_FEES = "(tool fees)"
 HOST_MARGIN_NANOS = nanos(0.01)
 
 
-class Gauge(NamedTuple):
-    """A weekly limit, and the percentage of it that was used by each of the week's days."""
+class Grouping(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+    PROJECT = "project"
+    BRANCH = "branch"
+    SESSION = "session"
+    HOST = "host"
+    MODEL = "model"
+    AGENT = "agent"
+    TOOL = "tool"
 
-    percents: dict[date, float | None]
-    account: str = ""  # of a subscription
-    budget_nanos: int = 0  # of a budget
+
+@dataclass(frozen=True)
+class SessionFacts:
+    date: date  # of its first request in the period
+    project: str
+    branch: str
+    week_percent: float | None  # the points of its plan's week that it has used, where measured
+
+
+@dataclass(frozen=True)
+class Avoidable:
+    kind: Kind
+    sessions: dict[str, int]  # the nanodollars of each, the dearest first
+
+    @property
+    def nanos(self) -> int:
+        return sum(self.sessions.values())
 
 
 class Summary:
     """Each figure is read when it is first wanted, so keep the database open and unchanging."""
 
-    def __init__(self, db: Database, since: float, losses: Losses) -> None:
+    def __init__(self, db: Database, selection: Selection, losses: Losses) -> None:
         self.db = db
-        self.since = since
+        self.selection = selection
         self.losses = losses
         self.now = time.time()
         self.bad_lines = cursors.skipped(db)
-        self.assumed_models = report_sums.assumed_models(db, since)
-        self.unmeasured = report_sums.unmeasured(db, since)
-        self.actions = report_sums.actions(db, since)
-        self.pruned_until = report_sums.pruned_until(db, since)
+        self.assumed_models = report_sums.assumed_models(db, selection)
+        self.unmeasured = report_sums.unmeasured(db, selection)
+        self.actions = report_actions.actions(db, selection)
+        self.pruned_until = report_actions.pruned_until(db, selection)
         self.higher_figures = [
             each
-            for each in report_sums.host_figures(db, since)
+            for each in report_sums.host_figures(db, selection)
             if each.host_nanos >= each.ledger_nanos + HOST_MARGIN_NANOS
         ]
 
     @cached_property
     def days(self) -> dict[date, Totals]:
-        return report_sums.by_day(self.db, self.since)
+        return report_sums.by_day(self.db, self.selection)
 
     @cached_property
-    def spenders(self) -> dict[Spender, Totals]:
-        return report_sums.by_spender(self.db, self.since)
+    def total(self) -> Totals:
+        return report_sums.add(self.days.values())
 
-    def rows(self, by: str) -> dict[str, Totals]:
-        """Days in their order, and anything else with the dearest first."""
-        if by == "day":
-            return {day.isoformat(): sums for day, sums in self.days.items()}
-        if by == "model":
-            models = report_sums.by_model(self.db, self.since)
-            return {model or TOOL_FEES: sums for model, sums in models.items()}
-        if by == "tool":
-            tools = report_sums.by_tool(self.db, self.since)
-            return {tool or NO_TOOL: sums for tool, sums in tools.items()}
-        unnamed = MAIN_AGENT if by == "agent" else NO_PROJECT
-        spent = self.spenders.items()
-        return report_sums.gather(
-            (getattr(spender, by) or unnamed, sums) for spender, sums in spent
-        )
+    @property
+    def last_day(self) -> date:
+        """The end of a period is the first moment after it."""
+        last = date.fromtimestamp(min(self.now, self.selection.until - 0.001))
+        return max([last, *self.days])
 
-    def gauges(self, policy: Policy) -> list[Gauge]:
-        """The last seven days, whatever the period: each subscription, then the budget."""
-        start = self.now - WEEK
-        week = days_between(date.fromtimestamp(start), date.fromtimestamp(self.now))
-        found = []
-        for account in report_sums.accounts(self.db):
-            percents: dict[date, float | None] = dict.fromkeys(week)
-            for hour, peak in sessions.load_account(self.db, account).peaks.items():
-                day = date.fromtimestamp(min((int(hour) + 0.5) * HOUR, self.now))
-                if day in percents:
-                    percents[day] = max(peak, percents[day] or 0)
-            if any(percent is not None for percent in percents.values()):
-                found.append(Gauge(percents, account=account))
-        if budget := nanos(policy.budget.week_usd or 0):
-            days = report_sums.by_day(self.db, start)
-            spent = 0
-            percents = {}
-            for day in week:
-                spent += days.get(day, Totals()).nanos
-                percents[day] = 100 * spent / budget
-            found.append(Gauge(percents, budget_nanos=budget))
+    @cached_property
+    def spenders(self) -> list[Spender]:
+        """In the order of their first requests."""
+        found = report_sums.spenders(self.db, self.selection)
+        return sorted(found, key=lambda spender: spender.first_at)
+
+    @cached_property
+    def avoidable(self) -> list[Avoidable]:
+        """The dearest first."""
+        kinds = report_sums.avoidable(self.db, self.selection)
+        found = [Avoidable(kind, sessions) for kind, sessions in kinds.items()]
+        return sorted(found, key=lambda each: -each.nanos)
+
+    @cached_property
+    def sessions(self) -> dict[str, SessionFacts]:
+        found = {}
+        for spender in self.spenders:
+            if spender.session not in found:
+                found[spender.session] = SessionFacts(
+                    date=date.fromtimestamp(spender.first_at),
+                    project=spender.project,
+                    branch=report_sums.last_branch(self.db, self.selection, spender.session),
+                    week_percent=week_shares.points(self.db, [spender.session]),
+                )
         return found
+
+    def rows(self, by: Grouping) -> dict[str, Totals]:
+        """Parts of the calendar in their order, and anything else with the dearest first."""
+        match by:
+            case Grouping.DAY | Grouping.WEEK | Grouping.MONTH:
+                return calendar_rows(self.days, PeriodKind(by))
+            case Grouping.PROJECT:
+                return self._by_spender(lambda spender: spender.project or NO_PROJECT)
+            case Grouping.SESSION:
+                return self._by_spender(lambda spender: spender.session)
+            case Grouping.HOST:
+                return self._by_spender(lambda spender: spender.host)
+            case Grouping.AGENT:
+                return self._by_spender(lambda spender: spender.agent or MAIN_AGENT)
+            case Grouping.BRANCH:
+                return _named(report_sums.by_branch(self.db, self.selection), NO_BRANCH)
+            case Grouping.MODEL:
+                return _named(report_sums.by_model(self.db, self.selection), TOOL_FEES)
+            case Grouping.TOOL:
+                return _named(report_sums.by_tool(self.db, self.selection), NO_TOOL)
+
+    def _by_spender(self, key: Callable[[Spender], str]) -> dict[str, Totals]:
+        return report_sums.gather((key(spender), spender.totals) for spender in self.spenders)
+
+
+def find_project(db: Database, given: str, caller: Invocation) -> str:
+    """The project that a user means by the name of its folder, or by a path within it."""
+    known = report_sums.projects(db)
+    namesakes = [each for each in known if os.path.basename(each) == storable(given)]
+    if len(namesakes) > 1:
+        paths = ", ".join(plain(each, 300) for each in namesakes)
+        raise OrstrumError(f"Several projects are called {plain(given)}: {paths}. Give a path.")
+    if namesakes:
+        return namesakes[0]
+    path = caller.absolute(caller.expand(given))
+    if storable(path) in known:  # its folder may be gone
+        return path
+    if not os.path.isdir(path):
+        raise OrstrumError(
+            f"{plain(given, 300)} is no folder, and no project has that name."
+            " orstrum report --all --by project lists them."
+        )
+    return projects.project_of(path, caller.home)
+
+
+def first_day(kind: PeriodKind, day: date) -> date:
+    """The first day of the week, which is its Monday, or of the month."""
+    if kind is PeriodKind.WEEK:
+        return day - timedelta(days=day.weekday())
+    if kind is PeriodKind.MONTH:
+        return day.replace(day=1)
+    return day
+
+
+def by_period(days: dict[date, Totals], kind: PeriodKind) -> dict[date, Totals]:
+    """Days added up under the first day of their week or month, in the calendar's order."""
+    periods = report_sums.gather((first_day(kind, day), sums) for day, sums in days.items())
+    return dict(sorted(periods.items()))
+
+
+def calendar_rows(days: dict[date, Totals], kind: PeriodKind) -> dict[str, Totals]:
+    form = "%Y-%m" if kind is PeriodKind.MONTH else "%Y-%m-%d"
+    return {first.strftime(form): sums for first, sums in by_period(days, kind).items()}
 
 
 def days_between(first: date, last: date) -> list[date]:
     return [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
+
+
+def _named(rows: dict[str, Totals], unnamed: str) -> dict[str, Totals]:
+    return {key or unnamed: sums for key, sums in rows.items()}

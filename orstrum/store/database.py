@@ -50,6 +50,13 @@ class Database(sqlite3.Connection):
                 self.rollback()
                 raise
 
+    def freeze(self) -> None:
+        """Make every later read see this moment, while other connections go on writing."""
+        self.execute("BEGIN")
+
+    def set_cache(self, kilobytes: int) -> None:
+        self.execute(f"PRAGMA cache_size = -{kilobytes}")
+
 
 def location() -> str:
     return str(Path(paths.state_dir(), "orstrum.db"))

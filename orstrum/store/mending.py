@@ -19,6 +19,8 @@ def mend(db: Database) -> Losses:
     _rebuild_sums(db)
     # Transcripts are read again for the requests that were lost. The others count only once.
     db.execute("DELETE FROM cursors")
+    db.execute("DELETE FROM reviews")
+    db.execute("DELETE FROM avoidable")
     db.execute("UPDATE sessions SET followed = '{}'")
     named = "SELECT DISTINCT policy FROM audit WHERE policy != ''"
     lost_policies = db.execute(f"{named} EXCEPT SELECT hash FROM policies").fetchall()

@@ -1,22 +1,42 @@
-"""The sums and events of a period, as the report shows them."""
+"""The ledger's sums for a report."""
 
-from __future__ import annotations
-
-import json
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
 from datetime import date, datetime, time, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from orstrum.core.avoidable import Kind
 from orstrum.core.model.request import shares
 from orstrum.store import ledger
-from orstrum.store.database import Database
+from orstrum.store.database import Database, storable
+
+Key = TypeVar("Key", str, date)
 
 SUMS = (
     "sum(input), sum(output), sum(cache_read), sum(cache_write), sum(nanos),"
     " sum(nanos * assumed), sum(NOT side)"
 )
-ACTIONS = ("stop", "denial", "fault", "warning")  # the gravest first
+SESSIONS = "SELECT id FROM sessions WHERE :host IN ('', host) AND :project IN ('', project)"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a report covers. An empty project or host stands for all of them."""
+
+    since: float = 0
+    until: float = math.inf
+    project: str = ""
+    host: str = ""
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.project or self.host)
+
+    def values(self) -> dict[str, Any]:
+        """The named parameters of this module's queries."""
+        return asdict(self) | {"project": storable(self.project)}
 
 
 class Totals(NamedTuple):
@@ -29,26 +49,20 @@ class Totals(NamedTuple):
     requests: int = 0
 
 
-class Spender(NamedTuple):
+@dataclass(frozen=True)
+class Spender:
+    """One agent, with its part of a selection."""
+
     session: str
     agent: str  # empty for the main agent
+    host: str
     project: str
+    first_at: float
+    totals: Totals
 
 
-class Action(NamedTuple):
-    """The latest of the times that one rule acted in one way on one agent."""
-
-    at: float
-    type: str
-    session: str
-    agent: str
-    kind: str | None
-    key: str | None
-    reason: str
-    times: int
-
-
-class HostFigure(NamedTuple):
+@dataclass(frozen=True)
+class HostFigure:
     session: str
     host_nanos: int
     ledger_nanos: int
@@ -58,7 +72,7 @@ def add(parts: Iterable[Sequence[int]]) -> Totals:
     return Totals(*map(sum, zip(*parts, strict=True)))
 
 
-def gather(pairs: Iterable[tuple[str, Sequence[int]]]) -> dict[str, Totals]:
+def gather(pairs: Iterable[tuple[Key, Sequence[int]]]) -> dict[Key, Totals]:
     """The sum for each key, the dearest first."""
     parts = defaultdict(list)
     for key, part in pairs:
@@ -67,40 +81,35 @@ def gather(pairs: Iterable[tuple[str, Sequence[int]]]) -> dict[str, Totals]:
     return dict(sorted(sums.items(), key=lambda item: (-item[1].nanos, item[0])))
 
 
-def by_day(db: Database, since: float) -> dict[date, Totals]:
+def by_day(db: Database, selection: Selection) -> dict[date, Totals]:
     """Local days, which are not all 24 hours long and need not start on an hour of UTC."""
+    rows = f"FROM requests WHERE at >= :since AND at < :until {_of_agents(selection)}"
+    rest = selection.values()
     days: dict[date, Totals] = {}
-    first = "SELECT min(at) FROM requests WHERE at >= ?"
-    while (at := db.execute(first, (since,)).fetchone()[0]) is not None:
-        day = date.fromtimestamp(at)
-        midnight = datetime.combine(day + timedelta(days=1), time())
-        since = midnight.timestamp()
-        if since <= at:  # the clocks went back across midnight, so it comes twice
-            since = midnight.replace(fold=1).timestamp()
-        query = f"SELECT {SUMS} FROM requests WHERE at >= ? AND at < ?"
-        days[day] = add([days.get(day, Totals()), db.execute(query, (at, since)).fetchone()])
+    while first := db.execute(f"SELECT at {rows} ORDER BY at LIMIT 1", rest).fetchone():
+        day = date.fromtimestamp(first[0])
+        midnight = _midnight_after(first[0])
+        of_day = rest | {"until": min(midnight, selection.until)}
+        sums = db.execute(f"SELECT {SUMS} {rows}", of_day).fetchone()
+        days[day] = add([days.get(day, Totals()), sums])
+        rest["since"] = midnight
     return days
 
 
-def by_model(db: Database, since: float) -> dict[str, Totals]:
+def by_model(db: Database, selection: Selection) -> dict[str, Totals]:
     """The fixed prices of tools are under the model ""."""
-    return gather((model, sums) for model, *sums in db.execute(_grouped("model", since), (since,)))
+    return gather(_by_column(db, selection, "model"))
 
 
-def by_spender(db: Database, since: float) -> dict[Spender, Totals]:
-    rows = db.execute(
-        f"SELECT session, name, directory, sums.* FROM ({_grouped('agent', since)}) AS sums"
-        " JOIN agents ON agents.id = agent JOIN sessions ON sessions.id = session",
-        (since,),
-    )
-    return {Spender(*row[:3]): Totals(*row[4:]) for row in rows}
+def by_branch(db: Database, selection: Selection) -> dict[str, Totals]:
+    return gather(_by_column(db, selection, "branch"))
 
 
-def by_tool(db: Database, since: float) -> dict[str, Totals]:
+def by_tool(db: Database, selection: Selection) -> dict[str, Totals]:
     """Each response is split evenly among its calls, and one with none is under the tool ""."""
 
     def split() -> Iterator[tuple[str, Sequence[int]]]:
-        for names, *sums in db.execute(_grouped("tools", since), (since,)):
+        for names, sums in _by_column(db, selection, "tools"):
             tools = names.split(ledger.SEPARATOR)
             columns = [[share for _, share in shares(each, tools)] for each in sums]
             yield from zip(tools, zip(*columns, strict=True), strict=True)
@@ -108,60 +117,122 @@ def by_tool(db: Database, since: float) -> dict[str, Totals]:
     return gather(split())
 
 
-def assumed_models(db: Database, since: float) -> list[str]:
-    query = (
-        "SELECT DISTINCT model FROM requests INDEXED BY requests_assumed WHERE assumed AND at >= ?"
-    )
-    return [model for (model,) in db.execute(query, (since,))]
-
-
-def actions(db: Database, since: float) -> list[Action]:
-    """What Orstrum warned of, denied or stopped, and its own faults, in the order of time."""
+def spenders(db: Database, selection: Selection) -> list[Spender]:
+    grouped = _grouped(selection, "agent", f"min(at), {SUMS}")
     rows = db.execute(
-        "SELECT at_ms, type, session, agent, inputs, reason FROM audit INDEXED BY audit_decisions"
-        f" WHERE type != 'spend' AND type IN {ACTIONS} AND at_ms >= ? ORDER BY seq",
-        (since * 1000,),
+        f"SELECT session, name, host, project, sums.* FROM ({grouped}) AS sums"
+        " JOIN agents ON agents.id = agent JOIN sessions ON sessions.id = session",
+        selection.values(),
     )
-    latest: dict[tuple[object, ...], Action] = {}
-    for at_ms, type, session, agent, text, reason in rows:
-        inputs = json.loads(text)
-        rule = (type, session, agent, inputs.get("kind"), inputs.get("key"))
-        before = latest.pop(rule, None)
-        latest[rule] = Action(at_ms / 1000, *rule, reason, before.times + 1 if before else 1)
-    return list(latest.values())
+    return [
+        Spender(session, name, host, project, first_at, Totals(*sums))
+        for session, name, host, project, _agent, first_at, *sums in rows
+    ]
 
 
-def host_figures(db: Database, since: float) -> list[HostFigure]:
+def last_branch(db: Database, selection: Selection, session: str) -> str:
+    """The branch that a session's main agent was last on."""
+    row = db.execute(
+        "SELECT branch FROM requests INDEXED BY requests_by_agent"
+        " WHERE agent = (SELECT id FROM agents WHERE session = :session ORDER BY name LIMIT 1)"
+        " AND at < :until AND branch != '' ORDER BY at DESC LIMIT 1",
+        {"session": session, "until": selection.until},
+    ).fetchone()
+    return row[0] if row else ""
+
+
+def avoidable(db: Database, selection: Selection) -> dict[Kind, dict[str, int]]:
+    """The nanodollars of each kind, by session, as of the last review."""
+    rows = db.execute(
+        "SELECT kind, session, sum(nanos) FROM"
+        " (SELECT agent, kind, sum(nanos) AS nanos FROM avoidable"
+        f"  WHERE at >= :since AND at < :until {_of_agents(selection)} GROUP BY agent, kind)"
+        " JOIN agents ON agents.id = agent GROUP BY kind, session ORDER BY 3 DESC, session",
+        selection.values(),
+    )
+    found: dict[Kind, dict[str, int]] = defaultdict(dict)
+    for kind, session, nanos in rows:
+        found[Kind(kind)][session] = nanos
+    return found
+
+
+def assumed_models(db: Database, selection: Selection) -> list[str]:
+    query = (
+        "SELECT DISTINCT model FROM requests INDEXED BY requests_assumed"
+        f" WHERE assumed AND at >= :since AND at < :until {_of_agents(selection)}"
+    )
+    return [model for (model,) in db.execute(query, selection.values())]
+
+
+def host_figures(db: Database, selection: Selection) -> list[HostFigure]:
     """The host's own total for each session of the period, beside the ledger's for all of it."""
     rows = db.execute(
         "SELECT id, json_extract(state, '$.spend.host_nanos') AS figure,"
         " (SELECT coalesce(sum(nanos), 0) FROM agents JOIN tool_spend ON agent = agents.id"
         "  WHERE session = sessions.id)"
-        " FROM sessions WHERE seen_at >= ? AND figure ORDER BY seen_at",
-        (since,),
+        f" FROM sessions WHERE {_was_live(selection)} AND figure ORDER BY seen_at",
+        selection.values(),
     )
     return [HostFigure(*row) for row in rows]
 
 
-def unmeasured(db: Database, since: float) -> list[str]:
+def unmeasured(db: Database, selection: Selection) -> list[str]:
     """The sessions whose spend neither a transcript nor their host has shown."""
     query = (
-        "SELECT id FROM sessions WHERE seen_at >= ? AND json_extract(state, '$.spend.unmetered')"
+        f"SELECT id FROM sessions WHERE {_was_live(selection)}"
+        " AND json_extract(state, '$.spend.unmetered')"
     )
-    return [id for (id,) in db.execute(query, (since,))]
+    return [id for (id,) in db.execute(query, selection.values())]
 
 
-def accounts(db: Database) -> list[str]:
-    return [id for (id,) in db.execute("SELECT id FROM accounts")]
+def projects(db: Database) -> list[str]:
+    query = "SELECT DISTINCT project FROM sessions WHERE project != '' ORDER BY project"
+    return [project for (project,) in db.execute(query)]
 
 
-def _grouped(column: str, since: float) -> str:
-    # The plus signs choose the plan: the index on time for a period, a plain scan for everything.
-    where, group = ("at", f"+{column}") if since else ("+at", column)
-    return f"SELECT {column}, {SUMS} FROM requests WHERE {where} >= ? GROUP BY {group}"
+def week_peaks(db: Database) -> dict[str, dict[int, float]]:
+    """Each account's highest weekly percentage, by hour since the epoch."""
+    rows = db.execute(
+        "SELECT accounts.id, peak.key, peak.value"
+        " FROM accounts, json_each(state, '$.peaks') AS peak"
+    )
+    found: dict[str, dict[int, float]] = defaultdict(dict)
+    for account, hour, percent in rows:
+        found[account][int(hour)] = percent
+    return found
 
 
-def pruned_until(db: Database, since: float) -> float | None:
-    """Where the audit trail now begins, if a prune has cut into the period."""
-    first = db.execute("SELECT seq, at_ms / 1000.0 FROM audit ORDER BY seq LIMIT 1").fetchone()
-    return first[1] if first and first[0] > 1 and first[1] > since else None
+def _midnight_after(at: float) -> float:
+    midnight = datetime.combine(date.fromtimestamp(at) + timedelta(days=1), time())
+    if midnight.timestamp() <= at:  # the clocks went back across midnight, so it comes twice
+        midnight = midnight.replace(fold=1)
+    return midnight.timestamp()
+
+
+def _by_column(db: Database, selection: Selection, column: str) -> Iterator[tuple[str, list[int]]]:
+    for key, *sums in db.execute(_grouped(selection, column, SUMS), selection.values()):
+        yield key, sums
+
+
+def _grouped(selection: Selection, column: str, figures: str) -> str:
+    # A plus sign keeps an index from being used. A period is quickest through the index on time,
+    # and all history without it.
+    at = "at" if selection.since else "+at"
+    group = f"+{column}" if selection.since else column
+    return (
+        f"SELECT {column}, {figures} FROM requests"
+        f" WHERE {at} >= :since AND {at} < :until {_of_agents(selection)} GROUP BY {group}"
+    )
+
+
+def _of_agents(selection: Selection) -> str:
+    if not selection.is_filtered:
+        return ""
+    return f"AND +agent IN (SELECT id FROM agents WHERE session IN ({SESSIONS}))"
+
+
+def _was_live(selection: Selection) -> str:
+    """The condition for a session that hooks saw during the period."""
+    began = "json_extract(state, '$.life.started_at')"
+    condition = f"seen_at AND seen_at >= :since AND coalesce({began}, 0) < :until"
+    return f"{condition} AND id IN ({SESSIONS})" if selection.is_filtered else condition

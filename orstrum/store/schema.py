@@ -146,6 +146,16 @@ MIGRATIONS = [
     -- See store/receipts.py. The table is too short to need an index.
     CREATE TABLE receipts (event BLOB NOT NULL, verdict BLOB NOT NULL);
 
+    -- See store/reviews.py.
+    CREATE TABLE reviews (
+        agent INTEGER PRIMARY KEY, nanos INTEGER NOT NULL, requests INTEGER NOT NULL,
+        loops INTEGER NOT NULL
+    );
+    CREATE TABLE avoidable (
+        agent INTEGER NOT NULL, kind TEXT NOT NULL, at REAL NOT NULL, nanos INTEGER NOT NULL,
+        PRIMARY KEY (agent, kind, at)
+    ) WITHOUT ROWID;
+
     -- Each subject now has its own part of the state. The functions are in store/upgrade.py.
     UPDATE sessions SET state = session_of_schema_2(state)
     WHERE json_valid(state) AND state != '{}';

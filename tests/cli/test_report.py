@@ -14,13 +14,14 @@ from rich.cells import cell_len
 
 from benchmarks.history import History
 from orstrum.cli.main import cli
-from orstrum.cli.report import GROUPS
 from orstrum.cli.report.layout import compact
+from orstrum.queries.report import Grouping
 from orstrum.store import database, sessions
 from tests.support.cli import ORSTRUM, orstrum, write_policy
 from tests.support.session import DAY, HOUR, Session
 from tests.support.spend import MILLION, append, response
 
+GROUPS = [*map(str, Grouping)]
 FIVE = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "usd")
 
 
@@ -93,7 +94,7 @@ def test_the_period_is_the_last_seven_days_unless_another_is_given(words, total,
         (["--since", "01/02/2027"], "give a date"),
         (["--since", "7"], "24h or 7d"),
         (["--since", "7d", "--all"], "either --since or --all"),
-        (["--json", "--csv"], "either --json or --csv"),
+        (["--json", "--csv"], "only one of --json, --csv"),
     ],
 )
 def test_unclear_options_are_refused_with_advice(words, advice):
@@ -160,7 +161,7 @@ def test_the_week_is_charted_against_the_projects_thresholds(project, clock):
     with database.connect() as db:
         account = sessions.load_account(db, id := sessions.load(db, "s1").account)
         for hours, percent in ((49, 20), (48, 35), (24, 60), (0, 85)):
-            account.peaks[str(int(clock.now // HOUR) - hours)] = percent
+            account.peaks[int(clock.now // HOUR) - hours] = percent
         sessions.save_account(db, id, account)
     shown = report()
     assert line_with(shown, "85%").split() == [*"?????", "35%", "60%", "85%"]

@@ -207,7 +207,8 @@ def ledger_after(path, data, cuts):
             ledger.record(db, extract.requests, RATES, "claude", "")
             position, memo = extract.position, extract.memo
         by_tool = dict(db.execute("SELECT tool, sum(nanos) FROM tool_spend WHERE nanos GROUP BY 1"))
-        return report_sums.by_spender(db, 0), report_sums.by_tool(db, 0), by_tool
+        everything = report_sums.Selection()
+        return report_sums.spenders(db, everything), report_sums.by_tool(db, everything), by_tool
 
 
 @st.composite
@@ -253,4 +254,4 @@ def test_no_json_in_any_field_raises_or_costs_the_next_line(tmp_path, changes, s
         parts[part][field] = value
     data = encoded(line, result, stray, response("last", 7, sessionId="sound"))
     spenders = ledger_after(tmp_path / "session.jsonl", data, [])[0]
-    assert [sums.input for each, sums in spenders.items() if each.session == "sound"] == [7]
+    assert [each.totals.input for each in spenders if each.session == "sound"] == [7]

@@ -5,8 +5,9 @@ import time
 from pathlib import Path
 
 from orstrum.engine import history
-from orstrum.queries.report import Summary
+from orstrum.queries.report import Grouping, Summary
 from orstrum.store import database
+from orstrum.store.report_sums import Selection
 from tests.support.session import iso
 
 HAIKU = "claude-haiku-4-5"  # $1 and $5 a million tokens, and $0.10, $1.25 and $2 for the cache
@@ -64,7 +65,7 @@ def rows(by="session", *, update=True):
             )
         ]
         assert len(set(sums)) == 1, "the requests, their running sums and the audit disagree"
-        return Summary(db, 0, losses).rows(by)
+        return Summary(db, Selection(), losses).rows(Grouping(by))
 
 
 def usd(by="session", **options):

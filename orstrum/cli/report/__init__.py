@@ -1,51 +1,95 @@
 """`orstrum report`."""
 
+import math
+from dataclasses import replace
+from pathlib import Path
+
 import click
 
-from orstrum.cli import session_choice, time_options
+from orstrum import hosts
+from orstrum.cli import time_options
 from orstrum.cli.render import output
-from orstrum.cli.report import data, views
-from orstrum.engine import history, jobs, pinning
+from orstrum.cli.report import data, page, views
+from orstrum.core.model.units import WEEK
+from orstrum.engine import history, pinning, workers
 from orstrum.invocation import Invocation
 from orstrum.policy import discover
-from orstrum.queries.report import Summary
+from orstrum.queries.report import Grouping, Summary, find_project
 from orstrum.store import database, policies
+from orstrum.store.report_sums import Selection
 
-GROUPS = ("day", "project", "session", "model", "agent", "tool")
+HOSTS = (*hosts.NAMES, "python")  # the last is what the Python API records
 
 
 @click.command()
 @click.option(
     "--since", type=time_options.start, metavar="WHEN", help="A date, or an age (24h). Default: 7d."
 )
+@click.option("--until", type=time_options.end, metavar="WHEN", help="The last date, or an age.")
 @click.option("--all", "everything", is_flag=True, help="Cover all history.")
-@click.option("--by", type=click.Choice(GROUPS), help="One table, with a row for each of these.")
+@click.option("--project", metavar="NAME|PATH", help="Only this repository, with its worktrees.")
+@click.option("--host", type=click.Choice(HOSTS, case_sensitive=False), help="Only this host.")
+@click.option(
+    "--by",
+    type=click.Choice([*map(str, Grouping)], case_sensitive=False),
+    help="One table, with a row for each of these.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@click.option("--html", metavar="FILE", help="Write one page with charts and every table.")
 def report(
-    since: float | None, everything: bool, by: str | None, as_json: bool, as_csv: bool
+    since: float | None,
+    until: float | None,
+    everything: bool,
+    project: str | None,
+    host: str | None,
+    by: str | None,
+    as_json: bool,
+    as_csv: bool,
+    html: str | None,
 ) -> None:
-    """Show what was spent, and what Orstrum warned of or stopped."""
-    if everything and since is not None:
-        raise click.UsageError("Give either --since or --all.")
-    if as_json and as_csv:
-        raise click.UsageError("Give either --json or --csv.")
-    start = 0 if everything else time_options.ago("7d") if since is None else since
+    """Show what was spent, what Orstrum did, and what could be saved."""
+    if as_json + as_csv + (html is not None) > 1:
+        raise click.UsageError("Give only one of --json, --csv and --html.")
+    selection = replace(_period(since, until, everything), host=host or "")
+    grouping = Grouping(by) if by else None
+    caller = Invocation.current()
+    if event := click.get_current_context().obj:  # the command was typed at an agent's prompt
+        caller = replace(caller, directory=event.directory)
+
     with output.progress("Reading history") as progress:
-        losses = jobs.run(history.import_all, progress)
+        losses = workers.apart(history.import_all, progress)
     with database.connect() as db:
-        pin = pinning.resolve(
-            db,
-            discover.here(session_choice.directory(), Invocation.current()),
-            Invocation.current(),
-        ).pin
-        db.execute("BEGIN")  # every figure is of one moment, while hooks go on writing
-        summary = Summary(db, start, losses)
+        if project is not None:
+            selection = replace(selection, project=find_project(db, project, caller))
+        sources = discover.here(selection.project or caller.directory, caller)
+        pin = pinning.resolve(db, sources, caller).pin
+        policy = policies.load(db, pin.hash)
+        db.freeze()
+        summary = Summary(db, selection, losses)
         if as_json:
-            data.print_json(summary, by or "day")
+            data.print_json(summary, grouping or Grouping.DAY, policy)
         elif as_csv:
-            data.print_csv(summary, by or "day")
+            data.print_csv(summary, grouping or Grouping.DAY)
+        elif html is not None:
+            file = Path(caller.absolute(caller.expand(html)))
+            page.write(file, summary, policy)
+            click.echo(f"Wrote {output.short_path(str(file))}")
         else:
-            views.show(summary, by, policies.load(db, pin.hash))
+            views.show(summary, grouping, policy)
     for error in pin.errors:
         click.echo(f"Policy error: {error}", err=True)
+
+
+def _period(since: float | None, until: float | None, everything: bool) -> Selection:
+    """Unless it is given, the start is seven days before the end."""
+    if everything and since is not None:
+        raise click.UsageError("Give either --since or --all.")
+    end = math.inf if until is None else until
+    if everything:
+        return Selection(until=end)
+    if since is None:
+        return Selection(max(0, min(time_options.ago("7d"), end - WEEK)), end)
+    if since >= end:
+        raise click.UsageError("--since must be before --until.")
+    return Selection(since, end)

@@ -1,7 +1,5 @@
 """What a reader must know before trusting a report's figures."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from orstrum.cli.render import output
@@ -22,8 +20,9 @@ def sentences(summary: Summary) -> list[str]:
         )
     if summary.higher_figures:
         figures = [
-            f"{dollars(host)} against {dollars(own)} for session {plain(session[:8])}"
-            for session, host, own in reversed(summary.higher_figures)
+            f"{dollars(each.host_nanos)} against {dollars(each.ledger_nanos)}"
+            f" for session {plain(each.session[:8])}"
+            for each in reversed(summary.higher_figures)
         ]
         found.append(f"The host counts more than its transcripts show: {_listing(figures)}.")
     if summary.unmeasured:

@@ -1,35 +1,45 @@
 """The report for programs and spreadsheets."""
 
-from __future__ import annotations
-
 import csv
+import math
 import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 
 import click
 
 from orstrum.cli import time_options
 from orstrum.cli.render import output
-from orstrum.cli.report import caveats
+from orstrum.cli.report import advice, caveats
+from orstrum.core.model.policy import Policy
 from orstrum.core.model.units import to_usd
-from orstrum.queries.report import Summary
+from orstrum.queries.report import Avoidable, Grouping, SessionFacts, Summary
 from orstrum.store import report_sums
-from orstrum.store.report_sums import Totals
+from orstrum.store.report_sums import Selection, Totals
+
+Record = dict[str, object]
 
 FORMULA_STARTS = ("=", "+", "-", "@")
+SESSION_COLUMNS = ("date", "project", "branch", "week_percent")
 
 
-def print_json(summary: Summary, by: str) -> None:
+def print_json(summary: Summary, by: Grouping, policy: Policy) -> None:
     rows = summary.rows(by)
     output.print_json(
         {
-            "since": time_options.iso(summary.since) if summary.since else None,
+            **period(summary.selection),
             "by": by,
-            "total": _figures(report_sums.add(rows.values())),
-            "rows": [{"key": key, **_figures(sums)} for key, sums in rows.items()],
+            "total": figures(report_sums.add(rows.values())),
+            "rows": _records(summary, by, rows),
+            "avoidable": [_avoidable(each, policy) for each in summary.avoidable],
             "assumed_models": summary.assumed_models,
             "higher_host_figures": [
-                {"session": id, "host_usd": to_usd(host), "usd": to_usd(own)}
-                for id, host, own in summary.higher_figures
+                {
+                    "session": each.session,
+                    "host_usd": to_usd(each.host_nanos),
+                    "usd": to_usd(each.ledger_nanos),
+                }
+                for each in summary.higher_figures
             ],
             "unmeasured_sessions": summary.unmeasured,
             "skipped": {
@@ -38,24 +48,38 @@ def print_json(summary: Summary, by: str) -> None:
                 "files": list(summary.losses.files),
             },
             "actions": [
-                {**each._asdict(), "at": time_options.iso(each.at)} for each in summary.actions
+                asdict(each) | {"at": time_options.iso(each.at)} for each in summary.actions
             ],
         }
     )
 
 
-def print_csv(summary: Summary, by: str) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["key", *_figures(Totals())])
-    for key, sums in summary.rows(by).items():
-        # Nine places are exact, and keep a small amount out of scientific notation.
-        cells = [f"{n:.9f}" if isinstance(n, float) else n for n in _figures(sums).values()]
-        writer.writerow([_inert(key), *cells])
+def print_csv(summary: Summary, by: Grouping) -> None:
+    extra_columns = SESSION_COLUMNS if by is Grouping.SESSION else ()
+    write_csv(_records(summary, by, summary.rows(by)), extra_columns)
     for sentence in caveats.sentences(summary):
         click.echo(sentence, err=True)
 
 
-def _figures(sums: Totals) -> dict[str, float]:
+def write_csv(rows: Iterable[Record], extra_columns: Sequence[str] = ()) -> None:
+    columns = ["key", *figures(Totals()), *extra_columns]
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_cell(row[column]) for column in columns] for row in rows)
+
+
+def period(selection: Selection) -> Record:
+    return {
+        "since": time_options.iso(selection.since) if selection.since else None,
+        "until": time_options.iso(selection.until) if selection.until < math.inf else None,
+    }
+
+
+def records(rows: Mapping[str, Totals]) -> list[Record]:
+    return [{"key": key, **figures(sums)} for key, sums in rows.items()]
+
+
+def figures(sums: Totals) -> Record:
     return {
         "input_tokens": sums.input,
         "output_tokens": sums.output,
@@ -65,6 +89,39 @@ def _figures(sums: Totals) -> dict[str, float]:
         "assumed_usd": to_usd(sums.assumed_nanos),
         "requests": sums.requests,
     }
+
+
+def _records(summary: Summary, by: Grouping, rows: Mapping[str, Totals]) -> list[Record]:
+    found = records(rows)
+    if by is Grouping.SESSION:
+        for record, session in zip(found, rows, strict=True):
+            record |= _session(summary.sessions[session])
+    return found
+
+
+def _session(facts: SessionFacts) -> Record:
+    return {
+        "date": facts.date.isoformat(),
+        "project": facts.project or None,
+        "branch": facts.branch or None,
+        "week_percent": facts.week_percent,
+    }
+
+
+def _avoidable(cost: Avoidable, policy: Policy) -> Record:
+    sessions = advice.most_affected(cost)
+    return {
+        "kind": cost.kind,
+        "usd": to_usd(cost.nanos),
+        "fix": advice.fix(cost.kind, policy),
+        "sessions": [{"session": id, "usd": to_usd(nanos)} for id, nanos in sessions.items()],
+    }
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.9f}"  # exact, and never in scientific notation
+    return _inert(value) if isinstance(value, str) else value
 
 
 def _inert(name: str) -> str:

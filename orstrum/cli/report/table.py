@@ -1,13 +1,11 @@
 """Rows of tokens and dollars, each with a bar."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import click
 
 from orstrum.cli.render import output
+from orstrum.cli.report.labels import Row
 from orstrum.cli.report.layout import bold, cells, compact, dim, fit
 from orstrum.core.model.text import dollars
 from orstrum.store.report_sums import Totals
@@ -19,16 +17,11 @@ MIN_COST_WIDTH = 9
 MIN_BAR_WIDTH = 6
 
 
-class Row(NamedTuple):
-    label: str
-    sums: Totals
-    pooled: bool = False  # it stands for several, so a bar would mislead
-
-
 class Table:
     """Columns that are wide enough for all of `rows`, so that several tables line up."""
 
     def __init__(self, rows: Sequence[Row], width: int) -> None:
+        self.width = width
         self.cost_width = max(MIN_COST_WIDTH, *(len(dollars(row.sums.nanos)) + 2 for row in rows))
         room = width - len(COUNTS) * COUNT_WIDTH - self.cost_width - len("* ")
         longest = max(cells(row.label) for row in rows)
@@ -43,12 +36,18 @@ class Table:
             if row.pooled or row.sums == Totals():
                 lines.append(dim(self.figures(row)))
             else:
-                bar = output.bar(row.sums.nanos / most, self.bar_width).rstrip()
-                gap = " " if row.sums.assumed_nanos else "  "
-                lines.append(self.figures(row) + (gap + click.style(bar, "cyan") if bar else ""))
+                lines.append(self.figures(row) + self._bar(row, most))
+            if row.detail:
+                lines.append(dim(fit(f"  {row.detail}", self.width).rstrip()))
         return lines
 
     def figures(self, row: Row) -> str:
         counts = "".join(compact(count).rjust(COUNT_WIDTH) for count in row.sums[: len(COUNTS)])
-        cost = dollars(row.sums.nanos).rjust(self.cost_width) + "*" * bool(row.sums.assumed_nanos)
-        return fit(row.label, self.label_width) + counts + cost
+        cost = dollars(row.sums.nanos).rjust(self.cost_width)
+        star = "*" if row.sums.assumed_nanos else ""
+        return fit(row.label, self.label_width) + counts + cost + star
+
+    def _bar(self, row: Row, most: int) -> str:
+        bar = output.bar(row.sums.nanos / most, self.bar_width).rstrip()
+        gap = " " if row.sums.assumed_nanos else "  "
+        return gap + click.style(bar, "cyan") if bar else ""

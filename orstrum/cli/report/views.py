@@ -1,152 +1,126 @@
-"""The report for a person: the overview, or one table."""
+"""The report in a terminal: the overview, or one table. A section is a list of lines."""
 
-from __future__ import annotations
-
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import date
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 
 import click
 
 from orstrum import colours
 from orstrum.cli import time_options
-from orstrum.cli.render import output
 from orstrum.cli.render.output import counted
-from orstrum.cli.report import caveats, chart, layout
+from orstrum.cli.report import advice, caveats, chart, labels, layout
+from orstrum.cli.report.labels import Row
 from orstrum.cli.report.layout import bold, dim
-from orstrum.cli.report.table import Row, Table
+from orstrum.cli.report.table import Table
 from orstrum.core.model.policy import Policy
-from orstrum.core.model.text import dollars, plain
-from orstrum.queries.report import MAIN_AGENT, Summary, days_between
+from orstrum.core.model.text import dollars
+from orstrum.queries import report_charts
+from orstrum.queries.report import MAIN_AGENT, Grouping, Summary, days_between
 from orstrum.store import report_sums
-from orstrum.store.report_sums import ACTIONS, Totals
+from orstrum.store.report_sums import Totals
 
 TOP = 5
 MAX_DAYS = 14
 MAX_ACTIONS = 8
-ID_CHARACTERS = 8
+ACTION_MARGIN = 9
 
 
-def show(summary: Summary, by: str | None, policy: Policy) -> None:
+def show(summary: Summary, by: Grouping | None, policy: Policy) -> None:
     width = layout.width()
-    sections = _table(summary, by, width) if by else _overview(summary, policy, width)
-    notes = [line for each in caveats.sentences(summary) for line in layout.wrap(each, width)]
-    layout.echo([line for lines in (*sections, notes) if lines for line in ("", *lines)][1:])
+    sections = [_heading(summary, width)]
+    if by:
+        sections.append(whole_table(by.capitalize(), labels.rows(summary, by), width))
+    else:
+        sections += _gauges(summary, policy, width)
+        sections += _breakdowns(summary, width)
+        sections.append(_actions(summary, width))
+    sections.append(layout.wrap_each(caveats.sentences(summary), width))
+    sections.append(_avoidable(summary, policy, width))
+    layout.echo(sections)
 
 
-def _table(summary: Summary, by: str, width: int) -> Iterator[list[str]]:
-    rows = _rows(summary, by)
+def whole_table(title: str, rows: Sequence[Row], width: int) -> list[str]:
+    if not rows:
+        return []
     total = Row("Total", report_sums.add(row.sums for row in rows))
-    yield _heading(summary, total.sums)
-    if rows:
-        table = Table([*rows, total], width)
-        yield [*table.lines(by.capitalize(), rows), bold(table.figures(total))]
+    table = Table([*rows, total], width)
+    return [*table.lines(title, rows), bold(table.figures(total))]
 
 
-def _overview(summary: Summary, policy: Policy, width: int) -> Iterator[list[str]]:
-    yield _heading(summary, report_sums.add(summary.days.values()))
-    gauges = summary.gauges(policy)
-    for gauge in gauges:
-        title = "The weekly limit, at its highest each day"
-        if gauge.budget_nanos:
-            title = f"Spend so far against the week's budget of {dollars(gauge.budget_nanos)}"
-        elif sum(bool(each.account) for each in gauges) > 1:
-            title += f" · {layout.fit(output.short_path(gauge.account), width - len(title) - 3)}"
-        yield [bold(title), *chart.lines(gauge, policy, width)]
-    if summary.days:
-        yield from _breakdowns(summary, width)
-    yield _actions(summary, width)
-
-
-def _heading(summary: Summary, total: Totals) -> list[str]:
-    period = "in all history"
-    if summary.since:
-        period = f"since {time_options.local(summary.since)}"
-    if total == Totals() and summary.unmeasured:
-        return [bold(f"Spend {period} was not measured.")]
+def _heading(summary: Summary, width: int) -> list[str]:
+    total = summary.total
     if total == Totals():
-        return [bold(f"No spend was found {period}.")]
-    cost = dollars(total.nanos) + "*" * bool(total.assumed_nanos)
-    return [f"{bold(f'{cost} {period}')} · {counted(total.requests, 'request')} at API prices"]
+        return [bold(line) for line in layout.wrap(labels.no_spend(summary), width)]
+    headline = f"{labels.cost(total)} {labels.period(summary)}"
+    basis = f"{counted(total.requests, 'request')} at API prices"
+    if layout.cells(f"{headline} · {basis}") <= width:
+        return [f"{bold(headline)} · {basis}"]
+    return [*map(bold, layout.wrap(headline, width)), basis]
 
 
-def _breakdowns(summary: Summary, width: int) -> Iterator[list[str]]:
-    today = date.fromtimestamp(summary.now)
-    span = days_between(min(summary.days), max(today, *summary.days))
-    # A quiet day is worth a row only in a short period.
-    days = span if len(span) <= MAX_DAYS else list(summary.days)
-    day_rows = [Row(time_options.day(day), summary.days.get(day, Totals())) for day in days]
-    if len(day_rows) > MAX_DAYS:
-        day_rows = [_rest(day_rows[:-MAX_DAYS], "earlier"), *day_rows[-MAX_DAYS:]]
+def _gauges(summary: Summary, policy: Policy, width: int) -> Iterator[list[str]]:
+    gauges = report_charts.gauges(summary, policy)
+    for gauge in gauges:
+        title = layout.wrap(labels.gauge_title(gauge, gauges), width)
+        yield [*map(bold, title), *chart.lines(gauge, policy, width)]
+
+
+def _breakdowns(summary: Summary, width: int) -> list[list[str]]:
+    if not summary.days:
+        return []
+    subagents = [row for row in labels.rows(summary, Grouping.AGENT) if row.label != MAIN_AGENT]
     sections = {
-        "Day": day_rows,
-        "Session": _top(_rows(summary, "session")),
-        "Subagent": _top([row for row in _rows(summary, "agent") if row.label != MAIN_AGENT]),
-        "Tool": _top(_rows(summary, "tool")),
+        "Day": _day_rows(summary),
+        "Session": labels.top(labels.rows(summary, Grouping.SESSION), TOP),
+        "Subagent": labels.top(subagents, TOP),
+        "Tool": labels.top(labels.rows(summary, Grouping.TOOL), TOP),
     }
     table = Table([row for rows in sections.values() for row in rows], width)
-    return (table.lines(title, rows) for title, rows in sections.items() if rows)
+    return [table.lines(title, rows) for title, rows in sections.items() if rows]
 
 
-def _top(rows: list[Row]) -> list[Row]:
-    return rows if len(rows) <= TOP + 1 else [*rows[:TOP], _rest(rows[TOP:], "more")]
-
-
-def _rest(rows: Sequence[Row], word: str) -> Row:
-    return Row(f"{len(rows):,} {word}", report_sums.add(row.sums for row in rows), pooled=True)
-
-
-def _rows(summary: Summary, by: str) -> list[Row]:
-    """The rows with their keys as a person knows them."""
-    if by == "day":
-        return [Row(f"{day} {day:%a}", sums) for day, sums in summary.days.items()]
-    rows = summary.rows(by)
-    if by not in ("session", "agent"):
-        return [Row(output.short_path(key), sums) for key, sums in rows.items()]
-    projects: dict[str, str] = {}
-    for spender in summary.spenders:
-        key, project = getattr(spender, by), os.path.basename(spender.project)
-        projects[key] = project if projects.get(key, project) == project else ""
-    ids = _short_ids(rows)
-    return [Row(plain(f"{ids[key]} {projects.get(key, '')}"), sums) for key, sums in rows.items()]
-
-
-def _short_ids(ids: Iterable[str]) -> dict[str, str]:
-    """The start of each id: enough to tell it from the others, as `--session` needs."""
-    lengths = dict.fromkeys(sorted(ids), ID_CHARACTERS)
-    for first, second in pairwise(lengths):
-        while first[: lengths[second]] == second[: lengths[second]]:
-            lengths[second] += 1
-        lengths[first] = max(lengths[first], lengths[second])
-    return {id: id[:length] for id, length in lengths.items()}
+def _day_rows(summary: Summary) -> list[Row]:
+    days = days_between(min(summary.days), summary.last_day)
+    if len(days) > MAX_DAYS:  # a quiet day is worth a row only in a short period
+        days = list(summary.days)
+    rows = [Row(time_options.day(day), summary.days.get(day, Totals())) for day in days]
+    if len(rows) > MAX_DAYS:
+        return [labels.pool(rows[:-MAX_DAYS], "earlier"), *rows[-MAX_DAYS:]]
+    return rows
 
 
 def _actions(summary: Summary, width: int) -> list[str]:
-    pruned = []
-    if summary.pruned_until:
-        until = time_options.local(summary.pruned_until)
-        pruned = [dim(f"Warnings and stops before {until} were pruned.")]
+    notes = [dim(note) for note in labels.action_notes(summary, MAX_ACTIONS)]
     if not summary.actions:
-        return pruned or ["Orstrum warned of nothing and stopped nothing."]
-    times = {type: sum(a.times for a in summary.actions if a.type == type) for type in ACTIONS}
-    counts = ", ".join(counted(count, type) for type, count in times.items() if count)
-    lines = [f"{bold('What Orstrum did')} · {counts}"]
-    gravest = sorted(summary.actions, key=lambda action: (ACTIONS.index(action.type), -action.at))
-    for action in sorted(gravest[:MAX_ACTIONS], key=lambda action: action.at):
-        facts = [time_options.local(action.at), f"session {action.session[:ID_CHARACTERS]}"]
-        facts += [f"subagent {action.agent[:ID_CHARACTERS]}"] * bool(action.agent)
-        facts += [f"{action.times:,} times"] * (action.times > 1)
-        reason = plain(action.reason, 400)
-        if action.key and action.key not in reason:
-            reason += f" ({plain(action.key)})"
-        label = f"{action.type:9}"
-        margins = [click.style(label, colours.OBJECTIONS[action.type], bold=True)]
-        room = width - len(label)
-        body = [*map(dim, layout.wrap(plain(" · ".join(facts), 200), room))]
-        body += layout.wrap(reason, room)
-        margins += [" " * len(label)] * (len(body) - 1)
-        lines += [margin + text for margin, text in zip(margins, body, strict=True)]
-    if hidden := len(gravest[MAX_ACTIONS:]):
-        lines.append(dim(f"{hidden:,} more: orstrum why --session ID, or orstrum report --json"))
-    return lines + pruned
+        return notes or [labels.NOTHING_DONE]
+    lines = [f"{bold('What Orstrum did')} · {labels.action_counts(summary.actions)}"]
+    room = width - ACTION_MARGIN
+    for action in labels.gravest(summary.actions, MAX_ACTIONS):
+        label = click.style(
+            action.type.ljust(ACTION_MARGIN), colours.ACTIONS[action.type], bold=True
+        )
+        facts = map(dim, layout.wrap(labels.action_facts(action), room))
+        reason = layout.wrap(labels.action_reason(action), room)
+        lines += layout.hang(label, [*facts, *reason])
+    return lines + notes
+
+
+def _avoidable(summary: Summary, policy: Policy, width: int) -> list[str]:
+    found = advice.worth_showing(summary, policy)
+    if not found:
+        return []
+    names = labels.session_names(summary)
+    total = sum(each.nanos for each in found)
+    share = sum(each.share for each in found)
+    lines = [f"{bold('Avoidable costs')} · {dollars(total)}, {share:.0%} of the spend"]
+    figure_width = len(dollars(found[0].nanos))
+    room = width - figure_width - 2
+    for each in found:
+        figure = bold(dollars(each.nanos).rjust(figure_width)) + "  "
+        sessions = [f"{names.get(id, '')} {dollars(nanos)}" for id, nanos in each.sessions.items()]
+        body = [
+            *map(bold, layout.wrap(each.title, room)),
+            *map(dim, layout.wrap(f"Most in {', '.join(sessions)}", room)),
+            *layout.wrap(each.fix, room),
+        ]
+        lines += layout.hang(figure, body)
+    return lines

@@ -5,14 +5,12 @@ from statistics import median_high, median_low
 
 from orstrum.core.ceilings import reservations
 from orstrum.core.ceilings.state import Spender
-from orstrum.core.model.request import Request
+from orstrum.core.model.request import CACHE_SECONDS, LONG_CACHE_SECONDS, Request
 from orstrum.core.model.reservation import Stage
-from orstrum.core.model.units import HOUR, MINUTE, nanos
+from orstrum.core.model.units import nanos
 from orstrum.core.pricing import prices as pricing
 
 DEFAULT_NANOS = nanos(0.5)  # of a first request, where no other has ever been seen
-CACHE_SECONDS = 5 * MINUTE
-LONG_CACHE_SECONDS = HOUR
 COMPACTED_TOKENS = 30_000  # a system prompt and a summary
 CHARACTERS_PER_TOKEN = 4
 NOTICEABLE_TOKENS = 1000

@@ -5,6 +5,12 @@ from dataclasses import dataclass, field, fields
 from enum import Enum
 from operator import attrgetter
 
+from orstrum.core.model.units import HOUR, MINUTE
+
+# How long a cached prompt is kept after its last use.
+CACHE_SECONDS = 5 * MINUTE
+LONG_CACHE_SECONDS = HOUR
+
 
 class Tier(str, Enum):
     """The class of service that a request was sent in. The ledger stores the value."""

@@ -1,0 +1,78 @@
+"""Each agent's avoidable costs. They are kept, so that a report reviews only the agents with news.
+
+Nothing here is evidence: all of it can be worked out again from the ledger and the audit trail.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from orstrum.core.avoidable import Cost, Loop, Turn
+from orstrum.store.database import Database
+
+MILLISECOND = 0.001  # the audit trail rounds its times to this
+
+
+@dataclass(frozen=True)
+class Review:
+    """An agent, and how much there is to review of it."""
+
+    agent: int
+    nanos: int
+    requests: int
+    loops: list[Loop]
+
+
+def due(db: Database) -> list[Review]:
+    """The agents whose spend has changed since their last review, or that have looped since."""
+    loops = _loops(db)
+    loops_reviewed = dict(db.execute("SELECT agent, loops FROM reviews WHERE loops"))
+    looped = [agent for agent, each in loops.items() if len(each) > loops_reviewed.get(agent, 0)]
+    rows = db.execute(
+        "SELECT agent, sum(spend.nanos), sum(spend.requests)"
+        " FROM tool_spend AS spend LEFT JOIN reviews USING (agent) GROUP BY agent"
+        " HAVING sum(spend.nanos) IS NOT reviews.nanos OR sum(spend.requests) != reviews.requests"
+        " OR agent IN (SELECT value FROM json_each(?))",
+        (str(looped),),
+    )
+    return [Review(agent, nanos, count, loops.get(agent, [])) for agent, nanos, count in rows]
+
+
+def turns(db: Database, agent: int) -> list[Turn]:
+    rows = db.execute(
+        "SELECT at, model, coalesce(nullif(context, 0), input + cache_read + cache_write),"
+        " cache_read, cache_write, cache_write_1h, fast, us_only, tier, nanos"
+        " FROM requests WHERE agent = ? AND NOT side ORDER BY at",
+        (agent,),
+    )
+    return list(map(Turn._make, rows))
+
+
+def save(db: Database, review: Review, costs: Iterable[Cost]) -> None:
+    db.execute("DELETE FROM avoidable WHERE agent = ?", (review.agent,))
+    db.executemany(
+        "INSERT INTO avoidable VALUES (?, ?, ?, ?)"
+        " ON CONFLICT (agent, kind, at) DO UPDATE SET nanos = nanos + excluded.nanos",
+        [(review.agent, str(cost.kind), cost.at, cost.nanos) for cost in costs if cost.nanos],
+    )
+    db.execute(
+        "INSERT OR REPLACE INTO reviews VALUES (?, ?, ?, ?)",
+        (review.agent, review.nanos, review.requests, len(review.loops)),
+    )
+
+
+def _loops(db: Database) -> dict[int, list[Loop]]:
+    """A warning counts the attempts so far, of which the first was needed. A denial is of one."""
+    rows = db.execute(
+        "SELECT agents.id, at_ms, CASE type"
+        " WHEN 'warning' THEN coalesce(json_extract(inputs, '$.count') - 1, 0) ELSE 1 END"
+        " FROM audit INDEXED BY audit_decisions"
+        " JOIN agents ON agents.session = audit.session AND name = audit.agent"
+        " WHERE type != 'spend' AND type IN ('warning', 'denial', 'stop')"
+        " AND json_extract(inputs, '$.key') LIKE 'loop.%'"
+        " AND json_extract(inputs, '$.held') IS NULL"
+    )
+    found = defaultdict(list)
+    for agent, at_ms, repeats in rows:
+        found[agent].append(Loop((at_ms + 1) * MILLISECOND, repeats))
+    return found
