@@ -72,9 +72,9 @@ def repeat(spender: Spender, block: Block, stopped_at: Allowance, *, afresh: boo
     text = f"{block.reason} {_way_on(spender, stopped_at)}"
     if afresh:
         text = stop(spender, recheck(spender, block, stopped_at)).text
-    figures: dict[str, object] = {"ceiling": stopped_at.ceiling, "parent": stopped_at.parent}
+    stated: dict[str, object] = {"ceiling": stopped_at.ceiling, "parent": stopped_at.parent}
     return Finding(
-        "ceiling", Action.STOP, text, reason=block.reason, key=block.key, figures=figures, held=True
+        "ceiling", Action.STOP, text, reason=block.reason, key=block.key, figures=stated, held=True
     )
 
 
@@ -110,19 +110,24 @@ def deny_subagent(spender: Spender, call: Call, estimate: Estimate) -> Finding |
     return None
 
 
+def figures(allowance: Allowance) -> str:
+    key = allowance.key
+    text = f"{key.amount(allowance.spent)} of {key.amount(allowance.ceiling)} is spent"
+    if key == CeilingKey.OVERAGE:
+        text = f"the plan's limit is used up, and {text} on paid overage"
+    if allowance.reserved and key == CeilingKey.TOOL and not allowance.pending:
+        text += f", retries weigh {dollars(allowance.reserved)} more"
+    elif allowance.reserved:
+        text += f", {key.amount(allowance.reserved)} is reserved for other requests"
+    if allowance.estimate:
+        text += f", and the next would cost about {key.amount(allowance.estimate)}"
+    return text
+
+
 def objection(spender: Spender, action: Action, allowance: Allowance, did: str) -> Finding:
     key = allowance.key
-    figures = f"{key.amount(allowance.spent)} of {key.amount(allowance.ceiling)} is spent"
-    if key == CeilingKey.OVERAGE:
-        figures = f"the plan's limit is used up, and {figures} on paid overage"
-    if allowance.reserved and allowance.key == CeilingKey.TOOL:
-        figures += f", retries weigh {dollars(allowance.reserved)} more"
-    elif allowance.reserved:
-        figures += f", {key.amount(allowance.reserved)} is reserved for other requests"
-    if allowance.estimate:
-        figures += f", and the next would cost about {key.amount(allowance.estimate)}"
     whose = " of the session that started it" if allowance.parent else ""
-    reason = f"Orstrum {did} at {allowance.key}{whose}: {figures}."
+    reason = f"Orstrum {did} at {allowance.key}{whose}: {figures(allowance)}."
     if allowance.period:
         end = clock(allowance.period.ends_at, spender.now, spender.zone)
         reason += f" The {allowance.period.kind} ends at {end}."

@@ -1,9 +1,12 @@
 """One entry in the book of reservations, which all sessions share."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from orstrum.core.model.ceiling import Scope
 from orstrum.core.model.enums import StrEnum
+
+NO_TOOL = ""  # of a claim for a model request, whose tools only its response shows
 
 
 class Stage(StrEnum):
@@ -36,3 +39,25 @@ class Reservation:
     @property
     def identity(self) -> tuple[str, str, int, str]:
         return self.session, self.agent, self.ordinal or self.caller, self.call
+
+
+class Claim(NamedTuple):
+    """Who asks a Guard for room, and for which tool."""
+
+    agent: str
+    tool: str
+    caller: int
+
+
+class Ask(NamedTuple):
+    """The room that a Guard's call needs."""
+
+    claim: Claim
+    nanos: int
+    guessed: bool = False  # `nanos` is the default estimate
+    # For a tool whose response is paid for: what the next such response is expected to cost it.
+    next_share: int = 0
+    retry: int = 0  # which retry this is, or 0 for a first call
+    # For a retry: what all retries so far weigh beyond their cost, this one included.
+    tool_surcharge: int = 0
+    agent_surcharge: int = 0
