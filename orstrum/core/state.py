@@ -20,6 +20,7 @@ from orstrum.core.model.verdict import Finding
 from orstrum.core.model.window import Billing, Plan
 from orstrum.core.outbox import Outbox
 from orstrum.core.ports import Book, Ledger, Machine, Shares, Workspace
+from orstrum.core.savings import AgentSavings, SessionSavings
 from orstrum.core.stops import AgentStops, SessionStops
 from orstrum.core.usage import overage, shares
 from orstrum.core.usage.state import AccountUsage, AgentUsage, SessionUsage, Usage
@@ -31,6 +32,7 @@ class SessionState:
     usage: SessionUsage = field(default_factory=SessionUsage)
     spend: SessionSpend = field(default_factory=SessionSpend)
     stops: SessionStops = field(default_factory=SessionStops)
+    savings: SessionSavings = field(default_factory=SessionSavings)
     outbox: Outbox = field(default_factory=Outbox)
     detectors: SessionMemory = field(default_factory=SessionMemory)
     scope: ScopeState = field(default_factory=ScopeState)
@@ -44,6 +46,7 @@ class AgentState:
     usage: AgentUsage = field(default_factory=AgentUsage)
     spend: AgentSpend = field(default_factory=AgentSpend)
     stops: AgentStops = field(default_factory=AgentStops)
+    savings: AgentSavings = field(default_factory=AgentSavings)
     detectors: AgentMemory = field(default_factory=AgentMemory)
 
 

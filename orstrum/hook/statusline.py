@@ -5,20 +5,25 @@ import time
 from orstrum import colours
 from orstrum.core import lifecycle
 from orstrum.core.decide import questions
-from orstrum.core.model.window import Mode
+from orstrum.core.model.text import dollars
+from orstrum.core.model.units import nanos
+from orstrum.core.model.window import Billing, Mode
+from orstrum.core.pricing import prices as pricing
 from orstrum.core.state import SessionState
 from orstrum.core.usage import line
 from orstrum.engine import live, loading
 from orstrum.engine.visit import Visit
-from orstrum.hosts.claude import events
+from orstrum.hosts.claude import events, prompt_cache
 from orstrum.hosts.common import stdin
 from orstrum.store import sessions
 
 BOLD = 1
+NOTICEABLE_REWRITE = nanos(0.25)
 
 
 def render(visit: Visit, data: bytes) -> bytes:
-    event = events.parse_status_line(stdin.parse_payload(data), visit.caller, time.time())
+    payload = stdin.parse_payload(data)
+    event = events.parse_status_line(payload, visit.caller, time.time())
     report = event.reports[0]
     with visit.connect() as db:
         record = sessions.load(db, event.session)
@@ -35,10 +40,16 @@ def render(visit: Visit, data: bytes) -> bytes:
     if not visit.caller.get("NO_COLOR"):
         headline = _coloured(headline)
     fields = [headline, *line.window_fields(decision)]
+    if session.usage.billing == Billing.API:  # it has no plan, so no figure is missing
+        fields = [field for field in fields if not field.endswith(line.percent(None))]
     if decision.ceiling:
         fields.append(line.ceiling_field(decision.ceiling, unmetered=session.spend.unmetered))
     if decision.mode == Mode.PAUSE:
         fields.append(f"reopens {line.reopening(decision, state.now, event.zone)}")
+    if rewrite := prompt_cache.rewrite(payload, event.model, state.now):
+        cost = pricing.cost(rewrite, state.policy.prices)
+        if cost >= NOTICEABLE_REWRITE:
+            fields.append(f"cache expired, next prompt {dollars(cost)}")
     return f"{' · '.join(fields)}\n".encode(errors="replace")
 
 

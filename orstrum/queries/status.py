@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 from orstrum import hosts
 from orstrum.core.ceilings import allowances, tools
-from orstrum.core.decide import questions
+from orstrum.core.decide import plan_use, questions
 from orstrum.core.model.ceiling import Allowance, CeilingKey
 from orstrum.core.model.event import Event, Sample
 from orstrum.core.model.policy import Policy
+from orstrum.core.model.traits import Traits
 from orstrum.core.model.window import Window
 from orstrum.core.usage import modes, windows
 from orstrum.core.usage.modes import ModeDecision, ModeInputs
@@ -68,7 +69,10 @@ def of(db: Database, record: SessionRecord | None, directory: str, *, pinned: bo
         *current.pin.notes,
         *unenforced.of_policy(policy),
         *unenforced.of_host(policy, state.host),
+        *unenforced.of_savings(policy, state.host, gated=_is_gated(record, state.host)),
     ]
+    if unmeasured := plan_use.unmeasured_week(state):
+        notes.append(unmeasured)
     edited = policies.load(db, current.pin.hash) != policies.load(db, record.pin.hash)
     if edited and not record.state.life.ended:
         notes.append(STALE.format(command=state.host.command))
@@ -85,6 +89,11 @@ def of(db: Database, record: SessionRecord | None, directory: str, *, pinned: bo
         tools=tools.standing(state.spender),
         notes=notes,
     )
+
+
+def _is_gated(record: SessionRecord, host: Traits) -> bool:
+    """Before a session has run, go by what its host can do."""
+    return record.state.life.gated if record.id else "bridge" in host.sources
 
 
 def _sources(record: SessionRecord | None, directory: str, *, pinned: bool) -> PolicySources:

@@ -34,6 +34,14 @@ def of_host(policy: Policy, host: Traits) -> list[str]:
     return [f"On {host.name}, {gap}" for gap in gaps]
 
 
+def of_savings(policy: Policy, host: Traits, *, gated: bool) -> list[str]:
+    """`gated` is false for a session whose requests the host has not held for Orstrum."""
+    keys = ", ".join(f"conserve.{key}" for key, value in policy.conserve if value)
+    if not keys or gated:
+        return []
+    return [f"On {host.name}, {keys} cannot be applied: it does not let Orstrum change a request."]
+
+
 def _in_pauses(policy: Policy, host: Traits) -> Iterator[str]:
     rules = policy.five_hour
     if rules.resume and not host.wakes:

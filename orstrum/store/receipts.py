@@ -12,7 +12,18 @@ from orstrum.store.database import Database
 
 KEPT = 1000  # a repeat follows within seconds
 # A reply is made from these. The findings are already in the audit trail.
-_FIELDS = ("action", "reason", "wait", "stop_ignored", "refresh_usage", "for_agent", "for_user")
+_FIELDS = (
+    "action",
+    "reason",
+    "wait",
+    "stop_ignored",
+    "refresh_usage",
+    "for_agent",
+    "for_user",
+    "model",
+    "effort",
+    "compact_tokens",
+)
 
 
 def load(db: Database, event_id: str) -> Verdict | None:

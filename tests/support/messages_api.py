@@ -24,6 +24,7 @@ class Turn:
     delay: float = 0
     until: threading.Event | None = None  # the response is held back until this is set
     refuse: bool = False  # answer 429, as a full five-hour window does
+    paid: bool = False  # the headers say that overage pays for it
 
 
 def bash(command, **options):
@@ -85,7 +86,7 @@ class Api(ThreadingHTTPServer):
         last = "".join(_strings(users[-1]))
         if not body.get("tools") or "SUGGESTION MODE" in last or "TEXT ONLY" in last:
             return Turn(usage=dict.fromkeys(SMALL, 0))  # a title, a suggestion or a summary
-        named = re.search(r"SCRIPT:(\w+)", "".join(_strings(users[0])))
+        named = re.search(r"SCRIPT:(\w+)", " ".join(_strings(users[0])))
         script = named[1] if named else "main"
         with self.lock:
             self.requests.append(Seen(script, time.time(), body))
@@ -105,6 +106,8 @@ class Api(ThreadingHTTPServer):
         if headers or turn.refuse:
             headers["status"] = "rejected" if turn.refuse else "allowed"
             headers |= {"representative-claim": "five_hour", "reset": self.resets["5h"]}
+        if turn.paid:
+            headers |= {"status": "rejected", "overage-status": "allowed"}
         return {f"anthropic-ratelimit-unified-{name}": value for name, value in headers.items()}
 
 

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import timezone, tzinfo
 
 from orstrum.core.model.call import Call
+from orstrum.core.model.effort import Effort
 from orstrum.core.model.enums import StrEnum
 from orstrum.core.model.request import Request
 from orstrum.core.model.traits import Traits
@@ -52,6 +53,7 @@ class BeforeRequest:
     """An agent is about to make a model request, and the host waits for Orstrum's answer."""
 
     may_wait: bool = True  # false once the host cannot be held any longer
+    effort: Effort | None = None  # what the request would ask for
 
 
 @dataclass(frozen=True)

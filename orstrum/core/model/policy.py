@@ -18,7 +18,7 @@ ON = Rule(Tighter.ON)
 CEILING = Rule(Tighter.LOWER, limit=True)
 STACKED_LIMIT = Rule(Tighter.BOTH, limit=True)
 # The sections that `off` suspends.
-MODES_AND_DETECTORS = ("week", "five_hour", "budget", "loop", "tampering", "bloat")
+MODES_AND_DETECTORS = ("week", "five_hour", "conserve", "budget", "loop", "tampering", "bloat")
 
 
 class Week(Section):
@@ -50,6 +50,21 @@ class Overage(Section):
 
     stop_usd: Annotated[values.DollarsOrOff, Rule(Tighter.LOWER, Repository.MAY_ONLY_TIGHTEN)] = 1
     """Dollars of paid overage after which the account stops until the reset; null never stops."""
+
+
+class Conserve(Section):
+    """Savings that apply in every mode but normal, with no need for the model's cooperation."""
+
+    subagent_model: Annotated[values.ModelOrOff, Rule(Tighter.NEITHER)] = None
+    """The model that new subagents start on, if it is cheaper than their own."""
+    effort: Annotated[values.EffortOrOff, LOWER] = None
+    """The most effort that a request may ask for."""
+    compact_tokens: Annotated[values.TokensOrOff, LOWER] = None
+    """Compact the context at about this many tokens."""
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.subagent_model or self.effort or self.compact_tokens)
 
 
 class Loop(Section):
@@ -195,6 +210,7 @@ class PolicyFile(Section):
     week: Week = Week()
     five_hour: FiveHour = FiveHour()
     overage: Overage = Overage()
+    conserve: Conserve = Conserve()
     loop: Loop = Loop()
     tampering: Tampering = Tampering()
     bloat: Bloat = Bloat()

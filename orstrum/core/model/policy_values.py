@@ -10,11 +10,14 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
 
+from orstrum.core.model.effort import Effort
+
 VERSION = 1
 MAX_NUMBER = 10**9  # in nanodollars this still fits SQLite's integers
 MIN_LIMIT = 0.0001
 MAX_PATTERNS = 256
 MAX_TEXT = 1024
+MIN_CONTEXT = 1000  # a smaller figure is meant in thousands of tokens, or as a percentage
 
 # These also stand in the JSON Schema, so they keep to what every regex engine knows.
 DIGITS = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
@@ -62,10 +65,6 @@ def limit(value: object) -> float | None:
     return dollars(value, MIN_LIMIT)
 
 
-def dollars_or_off(value: object) -> float | None:
-    return None if value is None else dollars(value)
-
-
 def points(value: object) -> float | None:
     """A limit in points of the plan's week."""
     if value is None:
@@ -93,6 +92,13 @@ def name(value: object) -> str:
     if value != value.strip():
         raise ValueError("has a space at one end. Remove it.")
     return value
+
+
+def effort(value: object) -> Effort | None:
+    level = Effort.named(value.strip().lower()) if isinstance(value, str) else None
+    if level is None and value is not None:
+        raise ValueError(f"is not a level of effort. Write one of {', '.join(Effort)}, or null.")
+    return level
 
 
 def endpoint(value: object) -> str | None:
@@ -159,6 +165,10 @@ def _read_by(reader: Callable[[Any], object], forms: Any) -> GetPydanticSchema:
     )
 
 
+def _or_null(reader: Callable[[Any], object], forms: Any) -> GetPydanticSchema:
+    return _read_by(lambda value: None if value is None else reader(value), forms | None)
+
+
 def _between(low: float, high: float = MAX_NUMBER, kind: type = float) -> Any:
     return Annotated[kind, Field(ge=low, le=high)]
 
@@ -177,9 +187,15 @@ PausePercent = Annotated[float, _read_by(partial(percent, low=1), _between(1, 10
 Share = Annotated[float, _read_by(share, _between(0, 100) | PercentText)]
 Dollars = Annotated[float, _read_by(dollars, _between(0) | DollarText)]
 Limit = Annotated[float | None, _read_by(limit, _between(MIN_LIMIT) | DollarText | None)]
-DollarsOrOff = Annotated[float | None, _read_by(dollars_or_off, _between(0) | DollarText | None)]
+DollarsOrOff = Annotated[float | None, _or_null(dollars, _between(0) | DollarText)]
 Points = Annotated[float | None, _read_by(points, _between(1, 100) | PercentText | None)]
 Name = Annotated[str, _read_by(name, str)]
 ToolPattern = Annotated[str, _read_by(tool, str)]
 PathPattern = Annotated[str, _read_by(pattern, str)]
 Endpoint = Annotated[str | None, _read_by(endpoint, str | None)]
+ModelOrOff = Annotated[str | None, _or_null(name, str)]
+EffortOrOff = Annotated[Effort | None, _read_by(effort, Literal[tuple(map(str, Effort))] | None)]
+TokensOrOff = Annotated[
+    int | None,
+    _or_null(partial(whole, low=MIN_CONTEXT), _between(MIN_CONTEXT, kind=int) | NumberText),
+]

@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, asdict, dataclass, field
 
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.ceiling import Allowance
+from orstrum.core.model.effort import Effort
 from orstrum.core.model.enums import StrEnum
 
 
@@ -81,6 +82,10 @@ class Verdict:
     exit_code: int = 0  # of a command
     stop_ignored: bool = False  # a call has run in spite of this stop
     refresh_usage: bool = False  # it is time to ask the host's program for the account's usage
+    # The savings that a request gate is to apply. Where one is empty, the user's setting stands.
+    model: str = ""
+    effort: Effort | None = None
+    compact_tokens: int | None = None
     for_agent: list[str] = field(default_factory=list)
     for_user: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)

@@ -9,7 +9,7 @@ from orstrum.core.pricing import model_ids
 from orstrum.core.pricing.table import AS_OF, AS_OF_EPOCH, DEAREST, FAMILIES, MODELS
 from orstrum.core.pricing.tariffs import Price, Rates, Tariff
 
-__all__ = ["AS_OF", "basis", "cost", "normalise", "source"]
+__all__ = ["AS_OF", "are_comparable", "basis", "cost", "normalise", "source"]
 
 # The proportions for a model that only the user has priced: no discount on cache reads, and
 # Anthropic's premium on writes.
@@ -48,6 +48,14 @@ def basis(model: str, prices: Prices) -> Literal["list", "user", "assumed"]:
     if _own_price(model, prices) is not None:
         return "user"
     return "list" if normalise(model) in MODELS else "assumed"
+
+
+def are_comparable(one: str, other: str, prices: Prices) -> bool:
+    """Whether their prices show which model is cheaper. An assumed price shows only its family."""
+    assumed = [model for model in (one, other) if basis(model, prices) == "assumed"]
+    if not assumed:
+        return True
+    return all(map(_family, assumed)) and _family(one) != _family(other)
 
 
 def source(model: str, prices: Prices) -> str:
@@ -105,6 +113,10 @@ def _listed_terms(model: str) -> _Terms:
     name = normalise(model)
     tariff = MODELS.get(name) or _assumed_tariff(name)
     return _Terms(tariff, model_ids.is_fast(model), model_ids.is_regional(model))
+
+
+def _family(model: str) -> str:
+    return next((each for each in model_ids.families(normalise(model)) if each in FAMILIES), "")
 
 
 def _assumed_tariff(name: str) -> Tariff:

@@ -20,13 +20,17 @@ VARIABLE = "ORSTRUM_HOST_USAGE"
 COMMAND = "command.run"
 BEFORE_REQUEST = "turn.step"
 RESPONSE = "turn.step.end"
-EVENTS = (COMMAND, BEFORE_REQUEST, RESPONSE)
+NEW_TURN = "turn.begin"
+EVENTS = (COMMAND, NEW_TURN, BEFORE_REQUEST, RESPONSE)
 
 # Only whether these are set is looked at, never what they hold.
 API_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 CLOUD_VARIABLES = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 PLAN_SIGN_INS = ("claude.ai", "oauth-token")
 MACHINE_ORIGINS = ("scheduled-trigger", "peer", "peer-send-message", "auto-continuation", "plugin")
+# Claude Code compacts this many tokens short of its window, and takes no window below the smallest.
+COMPACTION_BUFFER = 33_000
+SMALLEST_WINDOW = 100_000
 
 
 def figures(payload: Json, variables: Mapping[str, str]) -> Json:
@@ -57,7 +61,8 @@ def add_news(event: Event, figures: Json, variables: Mapping[str, str], now: flo
     figures = of_session(figures, event.session)
     event.gated = figures.get("gate") is True
     if at := epoch(figures.get("respondedAt")):
-        event.reports = [readings.from_bridge(figures.get("rateLimits"), min(at, now))]
+        headers = table(figures.get("limitHeaders"))
+        event.reports = [readings.from_bridge(figures.get("rateLimits"), headers, min(at, now))]
     if not event.agent:
         event.model = event.model or name(figures.get("model"))
         event.context_tokens = int(amount(table(figures.get("context")).get("tokens")))
@@ -94,7 +99,15 @@ def reply(event: Event, verdict: Verdict) -> Json:
         return {"text": f"\n{fence}text\n{body}\n{fence}", "exitCode": verdict.exit_code}
     if verdict.action:
         return {"stopReason": verdict.reason}
-    return {"wait": True} if verdict.wait else {}
+    return {"wait": True} if verdict.wait else _savings(verdict)
+
+
+def _savings(verdict: Verdict) -> Json:
+    window = None
+    if verdict.compact_tokens:
+        window = max(SMALLEST_WINDOW, verdict.compact_tokens + COMPACTION_BUFFER)
+    settings = {"model": verdict.model, "effort": verdict.effort, "compactWindow": window}
+    return {name: value for name, value in settings.items() if value}
 
 
 def _billing(sign_in: str, variables: Mapping[str, str]) -> Billing:

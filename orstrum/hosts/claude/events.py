@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from orstrum.core.model.call import Call
+from orstrum.core.model.effort import Effort
 from orstrum.core.model.event import (
     AgentEnd,
     AgentStart,
@@ -15,6 +16,7 @@ from orstrum.core.model.event import (
     HostCost,
     Kind,
     Prompt,
+    Sample,
     Start,
     Step,
     TurnEnd,
@@ -103,7 +105,9 @@ def _kind(event: Event, payload: Json, figures: Json) -> Kind | None:
         case "UserPromptExpansion" | bridge.COMMAND if payload.get("command_name") in COMMANDS:
             return Command(text(payload.get("command_args")))
         case bridge.BEFORE_REQUEST:
-            return BeforeRequest()
+            return BeforeRequest(effort=Effort.named(payload.get("effort")))
+        case bridge.NEW_TURN:
+            return Sample()
         case bridge.RESPONSE:
             return bridge.response(payload)
         case "PreToolUse":

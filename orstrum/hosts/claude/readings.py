@@ -19,12 +19,12 @@ WINDOWS = {
 }
 
 
-def from_bridge(limits: object, at: float) -> UsageReport:
+def from_bridge(limits: object, headers: Json, at: float) -> UsageReport:
     rows = [
         (WINDOWS.get(text(row.get("kind"))), row.get("percentUsed"), row.get("resetsAt"))
         for row in tables(limits)
     ]
-    return UsageReport("bridge", str(at), _readings(rows, at))
+    return UsageReport("bridge", str(at), _readings(rows, at), overage_in_use=_in_overage(headers))
 
 
 def from_status_line(payload: Json, at: float) -> UsageReport:
@@ -58,6 +58,17 @@ def from_answer(limits: Json, now: float) -> dict[str, Reading]:
     named += [(_scoped(row), row) for row in tables(limits.get("model_scoped"))]
     rows += [(window, row.get("utilization"), row.get("resets_at")) for window, row in named]
     return _readings(rows, now, live=False)
+
+
+def _in_overage(headers: Json) -> bool | None:
+    """What a response's rate-limit headers show. On a Team plan, the bridge cannot see them."""
+    if in_use := text(headers.get("overage-in-use")):
+        return in_use == "true"
+    status = text(headers.get("status"))
+    if status != "rejected":
+        return False if status else None
+    overage = text(headers.get("overage-status"))
+    return overage.startswith("allowed") if overage else None
 
 
 def _scoped(model: Json) -> str | None:

@@ -22,7 +22,13 @@ def report(limits: Json, at: float) -> UsageReport | None:
         resets_at = epoch(window.get("resets_at"))
         if reading := valid_reading(label, window.get("used_percent"), resets_at, at):
             readings[label if is_accounts else f"week:{model}"] = reading
-    return UsageReport("rollout", str(at), readings) if readings else None
+    if not readings:
+        return None
+    # Codex lets a turn finish at 100%, and charges for that only where the account has credits.
+    has_no_credits = table(limits.get("credits")).get("has_credits") is False
+    return UsageReport(
+        "rollout", str(at), readings, overage_in_use=False if has_no_credits else None
+    )
 
 
 def _label(window: Json) -> str | None:
