@@ -14,6 +14,7 @@ let attachment;
 let gateFlags = ""; // from the session's gate file, as the server last gave them
 let step; // the main agent's latest response, and its calls
 let sentAhead = [];
+const unreported = new Map(); // by agent: the turn of a request whose end Orstrum has not heard
 const sessionsOf = new Map(); // by subagent, since one can outlive a /clear
 
 // Each call on `$` is time added to a step, so what changes only between turns is asked for here.
@@ -130,6 +131,7 @@ function earlierSessions(agentId) {
 
 // Resolves to the text of a stop, or to nothing once the request may be made or is called off.
 async function beforeRequest($, e, signal) {
+  unreported.set(e.agentId, e.turnId);
   while (!signal.aborted) {
     await followSession($);
     const { stopReason, wait } = await send($, "turn.step", {
@@ -150,6 +152,7 @@ async function afterRequest($, e, usage) {
     await publish($, e.agentId ? await $.agent.list() : []);
     const earlier_sessions = earlierSessions(e.agentId);
     await send($, "turn.step.end", { agent_id: e.agentId, earlier_sessions, usage, figures });
+    if (unreported.get(e.agentId) === e.turnId) unreported.delete(e.agentId);
   } catch {
     // The transcript brings the same response a moment later.
   }
@@ -175,6 +178,7 @@ export function register(on) {
       () => gateFlags.includes("+fail_closed") && GATE_FAILED,
     );
     if (stop) {
+      unreported.delete(e.agentId);
       // An answer in the model's place costs nothing, and is shown like any other.
       yield { kind: "text", index: 0, text: stop };
       yield { kind: "stop", stopReason: "end_turn", usage: null };
@@ -195,6 +199,11 @@ export function register(on) {
       own.settled = afterRequest($, e, result?.usage);
       await own.settled;
     }
+  });
+  // The handler of a request that is interrupted can send nothing more.
+  on("turn.complete", async ($, e, next) => {
+    if (unreported.get(e.agentId) === e.turnId) await afterRequest($, e);
+    return next(e);
   });
   on("tool.call", { tool: PLAIN_TOOLS }, ($, e, next) => runTool($, e, next));
   on("command.run", { command: "orstrum:orstrum" }, ($, e) => runCommand($, e));

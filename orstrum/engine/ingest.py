@@ -1,6 +1,7 @@
 """Bringing the ledger up to date from a live session's transcripts, with the work capped."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from orstrum import hosts
@@ -29,8 +30,10 @@ from orstrum.core.state import State
 from orstrum.engine.visit import Visit
 from orstrum.hosts.common import jsonl
 from orstrum.hosts.common.extract import Extract
-from orstrum.store import cursors, ledger, policies, sessions
+from orstrum.store import cursors, ledger, policies
+from orstrum.store.book import StoredBook
 from orstrum.store.database import Database
+from orstrum.store.ledger_sums import StoredLedger
 from orstrum.store.sessions import Followed, SessionRecord
 
 MAX_BYTES = 16 * 2**20  # per event; a larger backlog is left to the history import
@@ -112,8 +115,8 @@ def record(
     trail = []
     if requests or covered:
         trail = ledger.record(db, requests, prices, session.host, session.account, covered)
-    if (requests or isinstance(event.kind, Step)) and (whole := _completed(db, session, event)):
-        trail += ledger.record(db, [whole], prices, session.host, session.account)
+    if completed := list(_completed(db, session, event)):
+        trail += ledger.record(db, completed, prices, session.host, session.account)
 
     reports = [*event.reports, *(report for extract in extracts for report in extract.reports)]
     missed = event.missed
@@ -232,16 +235,23 @@ def _forked_at(session: SessionRecord, event: Event, now: float) -> float:
     return forked_at if forked_at <= now else 0  # the clock may have been set back
 
 
-def _completed(db: Database, session: SessionRecord, event: Event) -> Request | None:
-    """A response that was written while it still streamed can lack its output for good."""
-    if not event.gated:
-        return None
-    seen = sessions.load_agent(db, session.id, event.agent).spend.last_response
-    if seen is None:
-        return None
-    calls = seen.calls or [call.id for call in event.calls]
-    for written in ledger.recent(db, session.id, event.agent, 1):
-        if written.output < seen.output and any(call in written.calls for call in calls):
-            written.output = seen.output
-            return written
-    return None
+def _completed(db: Database, session: SessionRecord, event: Event) -> Iterator[Request]:
+    """The rows whose output the gate has counted higher, whoever has read them into the ledger.
+
+    A response that is written while it still streams can keep its opening count for good.
+    """
+    recorded = StoredLedger(db, session.id, session.account)
+    for entry in StoredBook(db).entries():
+        counted = entry.response
+        is_answered_now = entry.stage == Stage.IN_FLIGHT and entry.agent == event.agent
+        if is_answered_now and isinstance(event.kind, Response):
+            counted = event.kind.usage
+        if entry.session != session.id or counted is None:
+            continue
+        since_then = recorded.count(session.id, entry.agent) - entry.ordinal
+        if since_then < 0:
+            continue
+        for written in ledger.recent(db, session.id, entry.agent, since_then + 1)[:1]:
+            if written.prompt == counted.prompt and written.output < counted.output:
+                written.output = counted.output
+                yield written

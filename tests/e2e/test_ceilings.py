@@ -1,5 +1,6 @@
+import re
 import subprocess
-import time
+import threading
 
 import pytest
 
@@ -21,11 +22,17 @@ def cents(claude, script=None):
     return 30 * len(claude.api.seen(script) if script else claude.api.requests)
 
 
+def block_every(claude, event):
+    """Add another plugin's hook, which sends the agent back to work at each such event."""
+    again = {"type": "command", "command": """echo '{"decision": "block", "reason": "more"}'"""}
+    write(claude.config / "settings.json", {"hooks": {event: [{"hooks": [again]}]}})
+
+
 def test_a_headless_run_stops_under_its_ceiling_until_allowed(claude):
     write_policy(claude.project, ceilings={"session_usd": 1})
     run = claude.run(steps(10))
     assert (cents(claude), run.code) == (90, 0)
-    assert claude.status()["ceilings"][0]["spent_usd"] == 0.9
+    assert "$0.90 of $1.00" in claude.status()["stop_reason"]
     claude.orstrum("status", "--check", code=4)
 
     assert STOP in claude.run(steps(10), "--resume", run.session).shown
@@ -48,7 +55,7 @@ def test_an_interactive_run_stops_under_its_ceiling_until_allowed(claude):
         terminal.wait("now $2.00")
         assert cents(claude) == 90
         terminal.send("go on")
-        terminal.wait("of $2.00 is spent")
+        terminal.wait("$1.80 of $2.00")
         terminal.send("/clear")
         terminal.wait("session $0.00 of $1.00")
     assert cents(claude) == 180
@@ -68,25 +75,24 @@ def test_the_agent_hears_conserve_and_wrap_up_and_can_commit(claude):
         bash("echo next > NOTES"),
         bash(f"git init -q; git add NOTES; {git} commit -m kept"),
     ]
-    # Responses that outrun the host's flush would leave the transcript two behind.
-    claude.run([*steps(13, delay=0.2), *checkpoint, *steps(10)])
+    claude.run([*steps(13), *checkpoint, *steps(10)])
 
     heard = {n: news[0].split("mode ")[1] for n, news in enumerate(claude.heard()) if news}
-    assert {n: text.split()[0] for n, text in heard.items()} in (
-        {0: "normal", 9: "conserve", 13: "wrap_up"},
-        {0: "normal", 10: "conserve", 13: "wrap_up"},  # a transcript trails by one response
-    )
+    modes = {n: text.split()[0] for n, text in heard.items()}
+    assert modes == {0: "normal", 9: "conserve", 13: "wrap_up"}
     assert b"kept" in subprocess.check_output(["git", "log"], cwd=claude.project)
     assert cents(claude) == 480
 
 
 def test_parallel_background_subagents_stay_under_the_ceiling_and_wake_nobody(claude):
     write_policy(claude.project, ceilings={"session_usd": 3})
-    claude.api.scripts = {f"w{n}": steps(20, delay=0.3) for n in range(4)}
+    parent_rests = threading.Event()
+    claude.api.scripts = {f"w{n}": steps(20, until=parent_rests) for n in range(4)}
+    claude.api.before_answer = lambda: len(claude.api.seen()) == 2 and parent_rests.set()
     claude.run([Turn([spawn(f"w{n}", background=True) for n in range(4)])])
 
     assert 240 <= cents(claude) <= 300
-    assert cents(claude, "main") <= 60
+    assert cents(claude, "main") == 60
     claude.orstrum("status", "--check", code=4)
 
 
@@ -157,12 +163,11 @@ def test_an_api_key_session_is_metered_with_spend_from_every_session(claude):
 
     claude.run(steps(6))
 
-    pattern = r"Orstrum budget: week (\d+)% · 5h \? · metered · mode (\w+) \(orstrum skill\)\."
-    heard = [(mode, int(percent)) for news in claude.heard(pattern) for percent, mode in news]
-    # The transcript may or may not hold the latest response, which is worth 10%.
-    assert heard[0] == ("normal", 40)
-    assert heard[1] in (("conserve", 50), ("conserve", 60))
-    assert heard[2:] in ([("wrap_up", 80)], [("wrap_up", 90)])
+    lines = [line for news in claude.heard() for line in news]
+    assert lines == [
+        f"Orstrum budget: week {percent}% · 5h ? · metered · mode {mode} (orstrum skill)."
+        for percent, mode in ((40, "normal"), (50, "conserve"), (80, "wrap_up"))
+    ]
 
 
 @pytest.mark.parametrize(("ceilings", "requests"), [({"session_usd": 5}, 0), ({}, 3)])
@@ -177,41 +182,42 @@ def test_unwritable_state_ends_the_turn_only_under_a_ceiling(claude, home, ceili
 
 def test_a_refused_notification_reaches_the_parent_after_allow(claude):
     write_policy(claude.project, ceilings={"session_usd": 1.5})
-    claude.api.scripts["slow"] = steps(20, delay=0.5)
+    parent_rests = threading.Event()
+    claude.api.scripts["slow"] = steps(20, until=parent_rests)
     with claude.interactive([Turn([spawn("slow", background=True)])]) as terminal:
         terminal.send("go")
-        eventually(lambda: claude.status()["stopped"])
+        terminal.wait("All done here.")
+        parent_rests.set()
         terminal.wait(STOP)
-        time.sleep(1)
         assert (cents(claude), cents(claude, "main")) == (150, 60)
         terminal.send("/orstrum:orstrum allow 5")
         terminal.wait("now $6.50")
         terminal.send("go on")
         terminal.wait("All done here.", count=2)
-    assert "While the session was stopped, background task" in claude.api.seen()[-1].text
+    # The gate leaves the notification in the conversation. A hook's refusal discards it.
+    heard = claude.api.seen()[-1].text
+    task = re.search(r"agentId: (\w+)", heard)[1]
+    assert f"<task-id>{task}</task-id>" in heard or f"background task {task} ended" in heard
 
 
 def test_another_plugins_stop_hook_cannot_keep_a_session_spending(claude):
     write_policy(claude.project, ceilings={"session_usd": 1})
-    again = {
-        "type": "command",
-        "command": """echo '{"decision": "block", "reason": "more"}'""",
-    }
-    write(claude.config / "settings.json", {"hooks": {"Stop": [{"hooks": [again]}]}})
+    block_every(claude, "Stop")
     claude.run()
     assert cents(claude) == 90
 
 
 def test_killed_subagents_leave_no_reservation_behind(claude):
     write_policy(claude.project, ceilings={"session_usd": 2})
-    claude.api.scripts = {f"w{n}": steps(1, delay=60) for n in range(4)}
+    claude.api.scripts = {f"w{n}": steps(1, until=threading.Event()) for n in range(4)}
     starts = Turn([spawn(f"w{n}", background=True) for n in range(4)])
     with claude.interactive([starts]) as terminal:
         terminal.send("go")
         terminal.wait("All done here.")
-        for key in ("C-x", "C-k") * 2:
-            time.sleep(0.5)
-            terminal.press(key)
-        time.sleep(3)
+        eventually(lambda: len(claude.api.requests) == 6)
+        for answer in ("again to", "stopped"):
+            terminal.press("C-x")
+            terminal.press("C-k")
+            terminal.wait(answer)
         terminal.send("do it yourself")
         eventually(lambda: "do it yourself" in claude.api.seen()[-1].text)

@@ -1,11 +1,8 @@
 """An estimate follows what has changed since the last request, so that no stop is false."""
 
-import pytest
-
 from tests.support.cli import write_policy
 from tests.support.hosts import Codex
 from tests.support.session import Session, limited
-from tests.support.spend import usd
 
 
 def test_a_compaction_that_makes_room_lifts_a_stop(project, clock):
@@ -53,13 +50,3 @@ def test_a_response_that_is_still_streaming_is_no_measure_of_a_subagent(project)
     session.step(usd=0.45)
     session.respond(usd=0.001)
     assert session.attempt("Agent").decision == "deny"
-
-
-@pytest.mark.parametrize(("call", "spent"), [("same", 0.2), ("later", 0)])
-def test_the_hosts_count_completes_a_response_that_was_written_too_early(call, spent):
-    session = Session()
-    session.respond([{"type": "tool_use", "id": "same", "name": "Bash"}], usd=0)
-    session.ask()
-    session.answer(usd=0.2)
-    session.send("PostToolBatch", tool_calls=[{"tool_name": "Bash", "tool_use_id": call}])
-    assert usd() == {"s1": spent}

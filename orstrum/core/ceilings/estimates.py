@@ -8,6 +8,7 @@ from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.request import CACHE_SECONDS, LONG_CACHE_SECONDS, Request
 from orstrum.core.model.reservation import Stage
 from orstrum.core.model.units import nanos
+from orstrum.core.ports import RECENT_REQUESTS
 from orstrum.core.pricing import prices as pricing
 
 DEFAULT_NANOS = nanos(0.5)  # of a first request, where no other has ever been seen
@@ -62,12 +63,13 @@ def of_first_request(spender: Spender, model: str, *, for_subagent: bool) -> Est
 
 
 def recent_requests(spender: Spender) -> list[Request]:
-    """The agent's last few requests, oldest first, with the one that the ledger still lacks."""
-    recent = spender.ledger.recent(spender.agent_id)
-    last = spender.agent.last_response
-    if last and (not recent or reservations.of_agent(spender, Stage.SETTLED)):
-        return [*recent, last]
-    return recent
+    """The agent's last few requests, oldest first, with those that the ledger still lacks."""
+    settled = sorted(reservations.of_agent(spender, Stage.SETTLED), key=lambda each: each.ordinal)
+    unrecorded = [entry.response for entry in settled if entry.response]
+    recent = [*spender.ledger.recent(spender.agent_id), *unrecorded]
+    if not recent and spender.agent.last_response:
+        return [spender.agent.last_response]  # the session writes no transcript
+    return recent[-RECENT_REQUESTS:]
 
 
 def _cost_of_history(spender: Spender) -> int:
@@ -149,7 +151,7 @@ def _usual_write(recent: list[Request]) -> int:
     """What a request adds to a warm cache. A write that filled a cold one says nothing of that."""
     last = recent[-1]
     if len(recent) == 1:
-        return last.cache_write if last.cache_read > last.cache_write else 0
+        return 0
     before = recent[-2]
     written = min(last.cache_write, before.cache_write)
     if last.at - before.at > _cache_lifetime(recent) or last.model != before.model:

@@ -61,7 +61,7 @@ def take_response(spender: Spender, response: Request | None) -> None:
         response.tier = recent[-1].tier
         response.us_only = recent[-1].us_only
     response.nanos = pricing.cost(response, spender.policy.prices)
-    reservations.settle(spender, response.nanos)
+    reservations.settle(spender, response)
     spender.agent.last_response = response
     spender.agent.added_tokens = 0
 
@@ -88,8 +88,6 @@ def take_step(spender: Spender, event: Event, calls: Sequence[Call]) -> None:
         reservations.answer_step(spender, calls, estimates.of_next_request(spender).next_nanos)
         reservations.break_promises(spender, calls)
         _note_main_agent(spender, in_turn=True)
-    elif agent.last_response:
-        agent.last_response.calls = {call.id: call.tool for call in calls}
     agent.added_tokens += sum(estimates.tokens_in(call.output) for call in calls)
 
 

@@ -12,6 +12,7 @@ from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.call import Call
 from orstrum.core.model.ceiling import Scope
 from orstrum.core.model.event import Event
+from orstrum.core.model.request import Request
 from orstrum.core.model.reservation import Reservation, Stage
 from orstrum.core.model.units import MINUTE
 
@@ -68,9 +69,9 @@ def release(spender: Spender) -> None:
     _remove(spender, of_agent(spender, Stage.IN_FLIGHT))
 
 
-def settle(spender: Spender, cost: int) -> None:
+def settle(spender: Spender, response: Request) -> None:
     """Replace the estimate of this agent's request by its real cost."""
-    _advance(spender, Stage.SETTLED, cost)
+    spender.book.put(replace(_advanced(spender, Stage.SETTLED, response.nanos), response=response))
 
 
 def answer_step(spender: Spender, calls: Collection[Call], estimate: int) -> None:
@@ -79,7 +80,7 @@ def answer_step(spender: Spender, calls: Collection[Call], estimate: int) -> Non
         _remove(spender, of_agent(spender, Stage.IN_FLIGHT, Stage.ANSWERED))
     else:
         forget_lost_responses(spender)
-        _advance(spender, Stage.ANSWERED, estimate)
+        spender.book.put(_advanced(spender, Stage.ANSWERED, estimate))
 
 
 def answer_last(spender: Spender) -> None:
@@ -169,10 +170,10 @@ def _is_over(spender: Spender, entry: Reservation) -> bool:
     return entry.ordinal <= spender.ledger.count(entry.session, entry.agent)
 
 
-def _advance(spender: Spender, stage: Stage, amount: int) -> None:
+def _advanced(spender: Spender, stage: Stage, amount: int) -> Reservation:
     in_flight = of_agent(spender, Stage.IN_FLIGHT)
     entry = in_flight[0] if in_flight else _next_entry(spender, stage, amount)
-    spender.book.put(replace(entry, stage=stage, nanos=amount, at=spender.now, guessed=False))
+    return replace(entry, stage=stage, nanos=amount, at=spender.now, guessed=False)
 
 
 def _next_entry(spender: Spender, stage: Stage, amount: int) -> Reservation:

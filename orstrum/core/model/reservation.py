@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from orstrum.core.model.ceiling import Scope
 from orstrum.core.model.enums import StrEnum
+from orstrum.core.model.request import Request
 
 NO_TOOL = ""  # of a claim for a model request, whose tools only its response shows
 
@@ -35,6 +36,7 @@ class Reservation:
     guessed: bool = False  # `nanos` is the default estimate
     gated: bool = False  # the host will say when the response has come
     host_pid: int = 0
+    response: Request | None = None  # of a settled request, as the gate has counted it
 
     @property
     def identity(self) -> tuple[str, str, int, str]:

@@ -1,0 +1,105 @@
+"""Requests that follow no tool, which only the bridge's gate can hold."""
+
+import json
+import subprocess
+import threading
+
+import pytest
+
+from tests.e2e.test_ceilings import STOP, block_every, cents
+from tests.support.claude import PROGRAM
+from tests.support.cli import eventually, write, write_policy
+from tests.support.messages_api import MODEL, THIRTY_CENTS, Turn, bash, spawn, steps, tool
+
+NEVER = threading.Event()
+ONE_CENT = {"input_tokens": 0, "output_tokens": 500}
+
+
+@pytest.fixture
+def claude(claude):
+    claude.api.usage = THIRTY_CENTS
+    return claude
+
+
+def spent(claude, key):
+    return next(each["spent_usd"] for each in claude.status()["ceilings"] if key in each["key"])
+
+
+def test_the_stop_is_what_a_headless_run_prints(claude):
+    write_policy(claude.project, ceilings={"session_usd": 1})
+    claude.api.scripts["main"] = steps(9)
+    printed = claude.command(f"--model={MODEL}", "--allowedTools=Bash", "-p", "go").stdout
+    assert printed.startswith(f"{STOP}: $0.90 of $1.00 is spent")
+
+
+def test_another_plugins_hook_cannot_keep_a_subagent_spending(claude):
+    write_policy(claude.project, ceilings={"subagent_usd": 1})
+    block_every(claude, "SubagentStop")
+    claude.run([Turn([spawn("w")])])
+    assert cents(claude, "w") == 90
+
+
+def test_a_subagent_that_its_own_command_wakes_stops_at_the_ceiling(claude):
+    write_policy(claude.project, ceilings={"subagent_usd": 1})
+    # Each line wakes the subagent, and comes once it has answered the one before.
+    lines = "for n in 2 3; do until [ -e answered$n ]; do sleep 0.1; done; echo $n; done"
+    claude.api.scripts["w"] = [tool("Monitor", command=lines, description="log", timeout_ms=99000)]
+    with claude.interactive([Turn([spawn("w", background=True)])], "--allowedTools=Monitor") as run:
+        run.send("go")
+        for count in (2, 3):
+            eventually(lambda: len(claude.api.seen("w")) == count)  # noqa: B023
+            write(claude.project / f"answered{count}", "")
+        eventually(lambda: "stopped this subagent" in claude.api.seen()[-1].text)
+    assert cents(claude, "w") == 90
+
+
+def test_a_subagent_that_outlives_a_clear_keeps_its_ceiling_and_counts_once(claude):
+    write_policy(claude.project, ceilings={"subagent_usd": 1.6, "session_usd": 9, "day_usd": 20})
+    cleared = threading.Event()
+    claude.api.scripts["w"] = [*steps(2), bash("true", until=cleared), *steps(9)]
+    with claude.interactive([Turn([spawn("w", background=True)])]) as terminal:
+        terminal.send("go")
+        terminal.wait("All done here.")
+        eventually(lambda: len(claude.api.seen("w")) == 3)
+        terminal.send("/clear")
+        eventually(lambda: spent(claude, "session_usd") == 0)
+        cleared.set()
+        eventually(lambda: len(claude.api.seen()) == 3)  # the new session hears of its end
+    assert cents(claude, "w") == 150
+    eventually(lambda: spent(claude, "day_usd") == 2.4)
+    assert json.loads(claude.orstrum("report", "--json").stdout)["total"]["usd"] == 2.4
+
+
+@pytest.mark.parametrize(("kind", "is_started"), [("fork", False), ("general-purpose", True)])
+def test_only_a_fork_is_estimated_by_its_parents_history(claude, kind, is_started):
+    write_policy(claude.project, ceilings={"subagent_usd": 0.1})
+    claude.env["CLAUDE_CODE_FORK_SUBAGENT"] = "1"
+    claude.api.usage = ONE_CENT
+    long = {"input_tokens": 0, "cache_read_input_tokens": 700_000, "output_tokens": 0}  # $0.14
+    start = ("Agent", {"description": "d", "prompt": "dig here", "subagent_type": kind})
+    run = claude.run([*steps(1), bash("true", usage=long), Turn([start], usage=long)])
+    assert ("stopped this subagent" not in run.shown) == is_started
+
+
+def test_an_interrupted_request_holds_nothing(claude):
+    write_policy(claude.project, ceilings={"day_usd": 0.7})
+    with claude.interactive([*steps(1), Turn(until=NEVER)]) as terminal:
+        terminal.send("go")
+        eventually(lambda: cents(claude) == 60)
+        terminal.press("Escape")
+        terminal.wait("Interrupted")
+        assert claude.run().result["result"] == "All done here."
+
+
+def test_a_killed_request_is_held_and_makes_no_one_wait(claude):
+    write_policy(claude.project, ceilings={"day_usd": 1})
+    claude.api.scripts["killed"] = [*steps(1), Turn(until=NEVER)]
+    command = [PROGRAM, f"--model={MODEL}", "--allowedTools=Bash", "-p", "SCRIPT:killed"]
+    options = {"cwd": claude.project, "env": claude.env, "stdin": subprocess.DEVNULL}
+    with subprocess.Popen(command, **options) as process:
+        try:
+            eventually(lambda: cents(claude) == 60)
+        finally:
+            process.kill()
+    answer = claude.run(steps(9)).result["result"]
+    assert "$0.60 of $1.00 is spent, $0.30 is reserved" in answer

@@ -1,0 +1,167 @@
+"""Cases of the book, with and without the gate, however far the transcript trails."""
+
+import os
+import subprocess
+
+import pytest
+
+from orstrum.hosts.common import jsonl
+from tests.support import spend
+from tests.support.cli import write_policy
+from tests.support.lagging import NO_TRANSCRIPT, Lagging
+from tests.support.session import HOUR
+
+pytestmark = pytest.mark.usefixtures("clock")
+WAYS = [(True, 0), (True, 3), (False, 0), (False, 2)]
+
+
+@pytest.fixture(params=WAYS, ids=lambda way: f"{'gate' if way[0] else 'hooks'}, lag {way[1]}")
+def opened(request, project, monkeypatch):
+    """Opens a session under some ceilings, and sends its first prompt."""
+    monkeypatch.setattr("orstrum.engine.jobs.start", lambda *arguments, **options: None)
+    gate, lag = request.param
+
+    def open_session(id="s1", pid=None, **ceilings):
+        if ceilings:
+            write_policy(project, ceilings=ceilings)
+        return Lagging(id, gate=gate, lag=lag, CLAUDE_PID=str(pid or os.getpid())).go()
+
+    return open_session
+
+
+@pytest.mark.parametrize(
+    ("ceiling", "usd", "requests"), [(3, 0.3, 10), (3.29, 0.3, 10), (4, 0.6, 6)]
+)
+def test_steady_work_makes_every_request_that_fits_and_no_other(opened, ceiling, usd, requests):
+    assert opened(session_usd=ceiling).work(usd) == requests
+
+
+def test_the_modes_come_at_the_same_steps_whatever_the_lag(opened, monkeypatch):
+    session = opened(session_usd=5)
+    tail = jsonl.tail
+
+    def tail_once_flushed(*arguments):
+        session.flush()  # the lines arrive only if Orstrum waits for them
+        return tail(*arguments)
+
+    monkeypatch.setattr(jsonl, "tail", tail_once_flushed)
+    modes = {}
+    while session.begin():
+        if mode := session.finish(0.3).mode:
+            modes[len(session.served)] = mode
+    assert modes == {9: "conserve", 13: "wrap_up"}
+
+
+@pytest.mark.parametrize(("fate", "room"), [("under way", 5), ("killed", 5), ("long dead", 6)])
+def test_another_sessions_request_is_held_until_it_cannot_be_charged(opened, clock, fate, room):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as host:
+        other = opened("other", host.pid, day_usd=3)
+        other.work(0.3, most=4)
+        other.flush()
+        assert other.begin()
+        if fate != "under way":
+            host.kill()
+            host.wait()
+        clock.advance(HOUR if fate == "long dead" else 2)
+        assert opened().work(0.3, most=room + (fate != "under way")) == room
+
+
+def test_each_response_counts_once_when_its_line_arrives(opened):
+    session = opened(session_usd=10)
+    session.work(0.3, most=5)
+    session.flush()
+    session.send("Stop")
+    assert "session $1.50 of" in session.start("compact").line
+
+
+def test_allow_lets_in_exactly_what_it_adds(opened):
+    session = opened(session_usd=3)
+    session.work(0.3)
+    session.flush()
+    session.command("allow 0.9")
+    assert session.go().work(0.3) == 3
+
+
+@pytest.mark.parametrize("ceiling", ["session_usd", "day_usd"])
+def test_other_sessions_dear_first_requests_refuse_nothing_under_an_unused_ceiling(
+    opened, clock, ceiling
+):
+    earlier = opened("earlier", session_usd=9)
+    earlier.work(2, most=1)
+    earlier.flush()
+    earlier.send("SessionEnd")
+    clock.advance(24 * HOUR)
+    assert opened(**{ceiling: 1}).work(0.1, most=1) == 1
+
+
+def test_a_new_session_gets_no_free_request_under_a_used_ceiling(opened):
+    earlier = opened("earlier", day_usd=3.2)
+    earlier.work(0.3)
+    earlier.flush()
+    earlier.send("SessionEnd")
+    assert opened().work(0.3) == 0
+
+
+@pytest.mark.parametrize("lag", [0, 2, NO_TRANSCRIPT])
+class TestUnderTheGate:
+    def test_a_stop_gives_exact_figures(self, project, lag):
+        write_policy(project, ceilings={"session_usd": 1})
+        session = Lagging(gate=True, lag=lag).go()
+        assert session.work(0.3) == 3
+        assert "$0.90 of $1.00 is spent, and the next would cost about $0.30" in session.stop
+
+    def test_a_request_waits_for_another_that_may_cost_less(self, project, lag):
+        write_policy(project, ceilings={"session_usd": 1})
+        session = Lagging(gate=True, lag=lag).go()
+        session.work(0.3, most=2)
+        assert session.begin("a")
+        assert session.ask() == {"wait": True}
+        session.finish(0.05, "a")
+        assert session.ask() == {}
+
+    def test_a_large_result_is_part_of_the_next_estimate(self, project, lag):
+        write_policy(project, ceilings={"session_usd": 0.5})
+        session = Lagging(gate=True, lag=lag).go()
+        session.begin()
+        session.finish(0.01, result="word " * 120_000, cache_creation_input_tokens=10_000)
+        assert "about $0.76" in session.ask().stop
+
+    @pytest.mark.parametrize("reader", ["its own hooks", "a report"])
+    def test_the_gates_count_completes_lines_that_were_written_too_early(self, lag, reader):
+        session = Lagging(gate=True, lag=lag).go()
+        for usd in (0.1, 0.2, 0.4, 0.8):
+            session.begin()
+            session.finish(usd, written=0)
+        session.flush()
+        if reader == "a report":
+            spend.usd()
+        session.send("SessionEnd")
+        assert spend.usd() == {"s1": 1.5}
+
+
+def test_a_line_that_is_read_while_its_response_streams_is_completed():
+    session = Lagging(gate=True, lag=0).go()
+    session.begin()
+    session.respond(usd=0)
+    session.attempt()
+    session.answer(usd=0.2)
+    assert spend.usd() == {"s1": 0.2}
+
+
+def test_the_gates_count_completes_no_other_response():
+    session = Lagging(gate=True, lag=0).go()
+    session.begin()
+    session.respond(usd=0, input_tokens=25_000)
+    session.answer(usd=0.2)
+    session.send("Stop")
+    assert spend.usd() == {"s1": 0.1}
+
+
+def test_a_subagent_brings_its_spend_through_two_clears(project):
+    write_policy(project, ceilings={"subagent_usd": 1.6})
+    sessions = [Lagging(id, gate=True, lag=0) for id in ("s1", "s2", "s3")]
+    for session in sessions[:2]:
+        session.work(0.3, "a", most=2)
+    assert sessions[2].ask("a", earlier_sessions=["s1", "s2"]) == {}
+    sessions[2].finish(0.3, "a")
+    assert "$1.50 of $1.60" in sessions[2].ask("a", earlier_sessions=["s1", "s2"]).stop
