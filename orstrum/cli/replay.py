@@ -123,8 +123,8 @@ def _caveats(policy: Policy, skipped: int) -> list[str]:
     caveats = [f"Skipped {output.counted(skipped, 'unreadable line')}."] if skipped else []
     if policy.scope.paths is not None:
         caveats.append("scope.paths was not judged: that needs the files as they were.")
-    if policy.budget.is_set:
-        caveats.append("Each session was held against the budget alone.")
+    if policy.counts_other_sessions:
+        caveats.append("Only the replayed sessions count toward a day, week, month or budget.")
     return caveats
 
 

@@ -94,9 +94,14 @@ def _show(standing: query.Standing) -> None:
         spent, ceiling = allowance.spent, allowance.ceiling
         share = spent / ceiling if ceiling else 1
         if session.spend.unmetered:
-            row(plain(name, 18), None, "?", f"not measured (ceiling {dollars(ceiling)})")
+            row(
+                plain(name, 18),
+                None,
+                "?",
+                f"not measured (ceiling {allowance.key.amount(ceiling)})",
+            )
         else:
-            detail = f"{dollars(spent)} of {dollars(ceiling)}"
+            detail = f"{allowance.key.amount(spent)} of {allowance.key.amount(ceiling)}"
             if allowance.period:
                 detail += f" · ends {clock(allowance.period.ends_at, standing.inputs.now)}"
             row(plain(name, 18), share, f"{int(100 * share)}%", detail)
@@ -186,12 +191,15 @@ def _json(standing: query.Standing) -> dict[str, Any]:
 
 
 def _ceiling_json(allowance: Allowance) -> dict[str, Any]:
-    return {
+    unit = "percent" if allowance.key.in_points else "usd"  # both are kept in billionths
+    entry = {
         "key": allowance.key,
-        "ceiling_usd": to_usd(allowance.ceiling),
-        "spent_usd": to_usd(allowance.spent),
-        **({"ends_at": time_options.iso(allowance.period.ends_at)} if allowance.period else {}),
+        f"ceiling_{unit}": to_usd(allowance.ceiling),
+        f"spent_{unit}": to_usd(allowance.spent),
     }
+    if allowance.period:
+        entry["ends_at"] = time_options.iso(allowance.period.ends_at)
+    return entry
 
 
 def _window_json(window: Window | None, length: float, now: float) -> dict[str, Any] | None:

@@ -4,7 +4,7 @@ import gc
 import itertools
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,6 +30,7 @@ LARGE_BYTES = 16 * 2**20  # less is read before a lock and workers could be set 
 PIECE_BYTES = 4 * 2**20
 ROWS_PER_FILE = 5  # its cursor, session, agent and audit event weigh about as much
 TURN_SECONDS = 20
+RECENT_SECONDS = 32 * DAY
 CACHE_KB = 8 * 2**10
 COLLECT_AFTER_OBJECTS = 100_000  # nothing here makes cycles, and the search for them is costly
 
@@ -80,10 +81,25 @@ def import_all(progress: Progress) -> Losses:
 
 def update_recent(db: Database) -> None:
     """Record all that a budget or a month's ceiling needs."""
-    update_all(db, changed_since=time.time() - 32 * DAY)
+    update_all(db, changed_since=time.time() - RECENT_SECONDS)
     if not cursors.has_imported(db):
         with db.writing():
             cursors.note_import(db, time.time())
+
+
+def catch_up(db: Database, caller: Invocation, leaving_out: Container[str]) -> bool:
+    """Do what `update_recent` does, if that is little enough for a hook. Otherwise return False."""
+    if not cursors.has_imported(db):
+        return False
+    oldest = time.time() - RECENT_SECONDS
+    found = sources.find(caller, cursors.served(db), {})
+    recent = [each for each in found if _modified(each.path) >= oldest]
+    backlogs = _backlogs(db, [each for each in recent if each.path not in leaving_out])
+    if sum(backlog.unread for backlog in backlogs) >= LARGE_BYTES:
+        return False
+    if backlogs:
+        _record(db, _in_turn(backlogs), 0, caller)
+    return True
 
 
 def update_all(
@@ -95,7 +111,7 @@ def update_all(
         found = [each for each in found if _modified(each.path) >= changed_since]
     losses = update(db, found, progress=progress)
     losses.files |= unreadable
-    repricing.update(db, _own_policy(db))
+    repricing.update(db, _own_policy(db, Invocation.current()))
     return losses
 
 
@@ -108,8 +124,7 @@ def update(
     """
     backlogs = _backlogs(db, found)
     if sum(backlog.unread for backlog in backlogs) < LARGE_BYTES:
-        in_turn = itertools.chain.from_iterable(map(read, _by_seniority(backlogs)))
-        return _record(db, in_turn, since)
+        return _record(db, _in_turn(backlogs), since, Invocation.current())
 
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
     db.set_cache(CACHE_KB)
@@ -121,7 +136,7 @@ def update(
         with workers.results(read, backlogs, weights) as results:
             if progress:
                 results = _watched(results, sum(weights), progress)
-            return _record(db, results, since)
+            return _record(db, results, since, Invocation.current())
 
 
 def read(backlog: Backlog, piece_bytes: int = 0) -> Iterator[Piece]:
@@ -180,6 +195,10 @@ def _by_seniority(backlogs: list[Backlog]) -> list[Backlog]:
     return sorted(backlogs, key=rank)
 
 
+def _in_turn(backlogs: list[Backlog]) -> Iterator[Piece]:
+    return itertools.chain.from_iterable(map(read, _by_seniority(backlogs)))
+
+
 def _watched(found: Iterator[Piece], total: int, progress: Progress) -> Iterator[Piece]:
     done = 0
     for piece in found:
@@ -188,8 +207,8 @@ def _watched(found: Iterator[Piece], total: int, progress: Progress) -> Iterator
         yield piece
 
 
-def _record(db: Database, found: Iterable[Piece], since: float) -> Losses:
-    policy = _own_policy(db)
+def _record(db: Database, found: Iterable[Piece], since: float, caller: Invocation) -> Losses:
+    policy = _own_policy(db, caller)
     rates = policies.load(db, policy).prices
     losses = Losses()
     pace = Pace(db)
@@ -204,7 +223,7 @@ def _record(db: Database, found: Iterable[Piece], since: float) -> Losses:
                         cursors.save(db, one.path, one.start, one.position, one.memo, one.skipped)
                 duration = time.perf_counter() - began
                 audit.append(db, notes, policy=policy, now=time.time(), duration=duration)
-    projects.assign(db, Invocation.current().home)
+    projects.assign(db, caller.home)
     return losses
 
 
@@ -212,9 +231,8 @@ def _account(piece: Piece) -> tuple[str, str]:
     return piece.transcript.host, piece.transcript.account
 
 
-def _own_policy(db: Database) -> str:
+def _own_policy(db: Database, caller: Invocation) -> str:
     """A repository cannot set prices, so the user's own policy prices every project."""
-    caller = Invocation.current()
     return pinning.resolve(db, discover.here("", caller), caller).pin.hash
 
 

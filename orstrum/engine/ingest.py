@@ -27,6 +27,7 @@ from orstrum.core.model.reservation import Stage
 from orstrum.core.model.units import HOUR
 from orstrum.core.model.window import Billing
 from orstrum.core.state import State
+from orstrum.engine import history
 from orstrum.engine.visit import Visit
 from orstrum.hosts.common import jsonl
 from orstrum.hosts.common.extract import Extract
@@ -41,6 +42,7 @@ TAIL_BYTES = 256 * 2**10
 WAIT_SECONDS = 1.0
 UNMARKED_WAIT_SECONDS = 0.25
 IMPORT_SECONDS = 20
+CATCH_UP_SECONDS = 60  # between two searches for other sessions' transcripts
 FOLLOW_SECONDS = HOUR  # after a subagent was last heard from
 SETTLE_SECONDS = 5  # after it ended
 
@@ -189,12 +191,14 @@ def _import_history(
         visit.start_job("orstrum.engine.history", record.host, since, *sizes, wait_seconds=wait)
 
     # A budget or a day's ceiling also counts sessions that no hook has seen.
-    newly_set = isinstance(event.kind, Prompt) and not record.transcripts.imported_at  # by `reload`
-    if state.policy.counts_other_sessions and (isinstance(event.kind, Start) or newly_set):
-        wait = 0 if cursors.has_imported(db) else IMPORT_SECONDS
-        visit.start_job("orstrum.engine.history", wait_seconds=wait)
-        return True
-    return behind
+    is_stale = abs(state.now - record.transcripts.imported_at) > CATCH_UP_SECONDS
+    is_due = isinstance(event.kind, Start) or (isinstance(event.kind, Prompt) and is_stale)
+    if not (is_due and state.policy.counts_other_sessions):
+        return behind
+    if not history.catch_up(db, visit.caller, leaving_out=sizes):
+        must_wait = state.policy.ceilings.has_periods or not cursors.has_imported(db)
+        visit.start_job("orstrum.engine.history", wait_seconds=IMPORT_SECONDS if must_wait else 0)
+    return True
 
 
 def _follow(session: SessionRecord, event: Event, news: News, now: float) -> None:

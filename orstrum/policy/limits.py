@@ -3,8 +3,6 @@
 This module needs only the standard library, so it still works when the policy's reader does not.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from difflib import get_close_matches
@@ -48,11 +46,23 @@ def sets_limit(data: bytes) -> bool:
     """Whether the text sets a ceiling or a scope outside its comments, even if it is broken."""
     tokens = [each.group() for each in TOKENS.finditer(decode(data)) if not each["comment"]]
     words = [token.strip("\"'") for token in tokens]
-    return any(
-        names_limit(word) and _gives_a_value(words[index + 1 :])
-        for index, word in enumerate(words)
-        if len(word) > 3 and words[index - 1] != ":"
-    )
+    section = ""  # the key of the object that was last opened
+    for index, word in enumerate(words):
+        if word == "{":
+            section = "".join(words[max(0, index - 2) : index]).strip("{:,")
+        elif len(word) > 3 and words[index - 1] != ":":
+            is_limit = names_limit(word) or _is_weeks_ceiling(section, word)
+            if is_limit and _gives_a_value(words[index + 1 :]):
+                return True
+    return False
+
+
+def _is_weeks_ceiling(section: str, key: str) -> bool:
+    """`week_usd` stops nothing under `budget`. Anywhere else, it may be meant as the ceiling."""
+    if not key.lower().endswith(("week_usd", "weekly_usd")):
+        return False
+    words = re.split(r"[._]", f"{section}.{key}".lower())
+    return not get_close_matches("budget", words, cutoff=0.8)
 
 
 def _gives_a_value(following: list[str]) -> bool:

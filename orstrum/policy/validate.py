@@ -1,7 +1,5 @@
 """Check plain data against the model, and word each problem for the person who must fix it."""
 
-from __future__ import annotations
-
 import json
 import re
 from difflib import SequenceMatcher
@@ -24,6 +22,7 @@ NOT_A_POLICY = (
     "it has no key that a policy has. A policy is one JSON object, with sections such as"
     f" {', '.join(SECTIONS)}."
 )
+_PROJECT = "ceilings.project"
 _SHOWN_PROBLEMS = 3
 _ALIKE = 0.8  # how alike two spellings must be, from 0 to 1, for one to be a slip for the other
 _NOT_A_SWITCH = "is neither true nor false. Write one of them."
@@ -80,15 +79,17 @@ def _is_quotable(data: dict[str, Any]) -> bool:
     if isinstance(version, int) and version > VERSION:
         return True  # only the version is shown
     keys = data.keys() - {"version", "$schema"}
-    ours = {key for key in keys if _is_policy_key(key)}
+    ours = {key for key in keys if _is_policy_key(key, data[key])}
     # A file of credentials may have a "scope" too, but with text under it.
     return ours == keys or any(isinstance(data[key], dict | int | float) for key in ours)
 
 
-def _is_policy_key(key: str) -> bool:
+def _is_policy_key(key: str, value: object) -> bool:
+    if key == "project":  # many other files have such a key
+        return limits.sets_limit(_as_json(value).encode())
     if key == "preset" or limits.names_limit(key):
         return True
-    return bool(_meant(key, _known(())) or _home(key))
+    return bool(_meant(key, _known(())) or _homes([], key))
 
 
 def _doubts_limit(problem: ErrorDetails) -> bool:
@@ -98,8 +99,10 @@ def _doubts_limit(problem: ErrorDetails) -> bool:
         return True
     if problem["type"] != "extra_forbidden":
         return False
-    key = str(place[-1])
-    return limits.names_limit(key) or limits.sets_limit(_as_json(problem["input"]).encode())
+    written = problem["input"]
+    for key in reversed(place):
+        written = {key: written}
+    return limits.names_limit(str(place[-1])) or limits.sets_limit(_as_json(written).encode())
 
 
 def _sound_limits(data: dict[str, Any], problems: list[ErrorDetails]) -> PolicyFile:
@@ -152,11 +155,8 @@ def _suggestion(place: list[str]) -> str:
         return "Run orstrum start with the preset's name, which writes its figures."
     if guess := _meant(written, known):
         return f"Did you mean {guess}?"
-    # A ceiling must not be steered to a key that stops nothing, such as budget.week_usd.
-    home = _home(written)
-    if home and (parents[:1] != ["ceilings"] or home.startswith(limits.SECTIONS)):
-        section, _, key = home.partition(".")
-        return f'Did you mean "{section}": {{"{key}": ...}}?'
+    if homes := _homes(parents, written):
+        return f"Did you mean {' or '.join(map(_as_written, homes))}?"
     return f"Remove it, or use one of {', '.join(known)}."
 
 
@@ -169,11 +169,26 @@ def _known(parents: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys(name.partition(".")[0] for name in names))
 
 
-def _home(written: str) -> str | None:
-    """The dotted name of the key that this one could mean, in whichever section."""
-    homes = {name.rpartition(".")[2]: name for name in reversed(list(RULES))}
-    guess = _meant(written.rpartition(".")[2], list(homes))
-    return homes[guess] if guess else None
+def _homes(parents: list[str], written: str) -> list[str]:
+    """The dotted names of the keys that this one could mean, in whichever section."""
+    *sections, key = re.sub(r"(?i)^project_", "project.", written).split(".")
+    mentioned = {*parents, *sections}
+    homes = [name for name in (*RULES, _PROJECT) if _meant(key, [name.rpartition(".")[2]])]
+    # A ceiling must not be steered to a key that stops nothing, such as budget.week_usd.
+    if mentioned & {"ceilings", "project"}:
+        homes = [name for name in homes if name.startswith(limits.SECTIONS)]
+    of_project = [name for name in homes if name.startswith(f"{_PROJECT}.")]
+    if of_project and "project" in mentioned:
+        return of_project
+    return [name for name in homes if name not in of_project]
+
+
+def _as_written(name: str) -> str:
+    *sections, key = name.split(".")
+    text = f'"{key}": ...'
+    for section in reversed(sections):
+        text = f'"{section}": {{{text}}}'
+    return text
 
 
 def _meant(written: str, known: list[str]) -> str | None:
@@ -191,6 +206,8 @@ def _same_words(written: list[str], known: list[str]) -> bool:
 
 
 def _is_slip(written: str, known: str) -> bool:
+    if (written, known) == ("daily", "day"):
+        return True
     return sorted(written) == sorted(known) or _likeness(written, known) >= _ALIKE
 
 

@@ -56,6 +56,10 @@ def in_files(paths: Iterable[str], unreadable: Unreadable) -> list[PastSession]:
     return _with_subagents(filter(None, opened), unreadable)
 
 
+def project(session: PastSession) -> str:
+    return _root(session.opening.cwd)
+
+
 def _root(directory: str) -> str:
     return projects.project_of(directory, Invocation.current().home)
 

@@ -1,23 +1,25 @@
 """Past sessions, put through the rules that the hooks apply. Nothing is stored."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from orstrum import hosts
-from orstrum.core.ceilings import tools
-from orstrum.core.ceilings.memory import MemoryBook, MemoryLedger, MemoryShares
+from orstrum.core import stops
+from orstrum.core.ceilings import allowances, tools
+from orstrum.core.ceilings.memory import MemoryBook, MemoryShares, Timeline
 from orstrum.core.decide import decide
-from orstrum.core.model.ceiling import CeilingKey
+from orstrum.core.model.ceiling import Scope
 from orstrum.core.model.event import (
     BeforeCall,
     BeforeRequest,
     Event,
     TurnEnd,
 )
-from orstrum.core.model.policy import Policy
+from orstrum.core.model.policy import Policy, PolicyFile
 from orstrum.core.model.request import Request
 from orstrum.core.model.text import plain
+from orstrum.core.model.units import nanos
 from orstrum.core.model.verdict import Action, Finding, Wait
 from orstrum.core.state import AgentState, SessionState, State
 from orstrum.core.usage.state import AccountUsage
@@ -25,10 +27,11 @@ from orstrum.engine.git import PastWorkspace
 from orstrum.hosts.common.folders import Unreadable
 from orstrum.hosts.common.steps import Moment
 from orstrum.invocation import Invocation
-from orstrum.queries import past
+from orstrum.queries import neighbours, past
 from orstrum.queries.past import PastSession
 from orstrum.store import scratch
 
+WITHOUT_LIMIT = nanos(10**9)
 CALLS_REMEMBERED = 200  # a finding can be about a call of an earlier step
 
 
@@ -94,9 +97,14 @@ def run(
         reader = past.Reader(db, unreadable, advance)
         for session in sessions:
             reader.record(session, policy.prices)
+        spend: Iterable[list[Request]] = map(reader.requests, sessions)
+        everyone = {}
+        if policy.counts_other_sessions:  # only then must all sessions' spend be in memory at once
+            spend = list(spend)
+            everyone = neighbours.timelines(zip(map(past.project, sessions), spend, strict=True))
         outcomes = [
-            _Run(policy, session, reader.requests(session)).play(reader.moments(session))
-            for session in sessions
+            _Run(policy, session, requests, everyone).play(reader.moments(session))
+            for session, requests in zip(sessions, spend, strict=True)
         ]
     return Replay([each for each in outcomes if each.responses or each.fired], reader.skipped)
 
@@ -132,14 +140,22 @@ class _Unspent:
 
 
 class _Run:
-    def __init__(self, policy: Policy, session: PastSession, requests: list[Request]) -> None:
-        self.policy = policy
+    def __init__(
+        self,
+        policy: Policy,
+        session: PastSession,
+        requests: list[Request],
+        everyone: Mapping[Scope, Timeline],
+    ) -> None:
+        # A replay lifts each ceiling that it meets, which the system's policy would not let it.
+        self.policy = policy.model_copy(update={"system": PolicyFile()})
+        self.project = past.project(session)
         id = session.opening.session or (requests[-1].session if requests else "")
         self.outcome = Outcome(session.path, id)
         self.unspent = _Unspent(requests)
         self.account = AccountUsage()
         self.session = SessionState()
-        self.ledger = MemoryLedger()
+        self.ledger = neighbours.SharedLedger(everyone, requests)
         self.book = MemoryBook()
         self.shares = MemoryShares()
         self.workspace = PastWorkspace()
@@ -185,11 +201,13 @@ class _Run:
                     self.loops[event.agent].append((fired, self.spent[event.agent]))
 
     def _findings(self, event: Event, now: float) -> list[Finding]:
+        self.ledger.now = now
         state = State(
             policy=self.policy,
             host=event.host,
             now=now,
             zone=self.zone,
+            project=self.project,
             session_id=event.session,
             agent_id=event.agent,
             account=self.account,
@@ -201,11 +219,19 @@ class _Run:
             workspace=self.workspace,
         )
         verdict = decide(state, event)
-        if verdict.wait != Wait.RESERVATIONS:
-            return verdict.findings
-        # Nothing settles while a replay waits.
-        again = replace(event, kind=BeforeRequest(may_wait=False), requests=())
-        return verdict.findings + decide(state, again).findings
+        findings = verdict.findings
+        if verdict.wait == Wait.RESERVATIONS:  # nothing settles while a replay waits
+            again = replace(event, kind=BeforeRequest(may_wait=False), requests=())
+            findings += decide(state, again).findings
+        self._go_past_stop(state)
+        return findings
+
+    def _go_past_stop(self, state: State) -> None:
+        """The real session went on, so lift the ceiling for the rest of its period."""
+        stop = state.session.stops.current
+        if stop and stop.allowance and (ceiling := allowances.find(state.spender, stop.key)):
+            self.book.raise_by(ceiling, WITHOUT_LIMIT)
+            stops.lift(state.session.stops)
 
     def _settle(self, agent: str) -> None:
         for fired, spent_then in self.loops.pop(agent, ()):
@@ -224,9 +250,8 @@ class _Run:
         """The real session went on past a limit's stop, which would otherwise repeat to its end."""
         if finding.action != Action.STOP or finding.kind not in ("ceiling", "pause"):
             return True
-        if finding.key == CeilingKey.SESSION:  # while this stop is held, no call is judged
-            lifted = self.policy.ceilings.model_copy(update={"session_usd": None})
-            self.policy = self.policy.model_copy(update={"ceilings": lifted})
+        if finding.allowance and finding.allowance.key.stops_session:
+            return True  # that ceiling has been lifted, so it binds again only in a new period
         known = (agent, finding.key) in self.stops
         self.stops.add((agent, finding.key))
         return not known

@@ -262,7 +262,7 @@ def test_a_policy_that_links_to_a_secret_shows_and_stores_none_of_it(home, proje
 
 
 def test_a_key_is_suggested_only_if_it_could_mean_the_same(project):
-    for key in ("daily_usd", "total_usd", "five_hour_usd"):
+    for key in ("hourly_usd", "total_usd", "five_hour_usd"):
         write_policy(project, ceilings={key: 5})
         assert "Did you mean" not in Session(key).start().user
     write_policy(project, ceilings={"sesion_usd": 5})

@@ -58,6 +58,7 @@ PLAIN_FINDINGS = {
     "pause": ("Ended the turn in a pause", "Wait for the window, or send a prompt to go on."),
     "policy": ("Refused a prompt", "Fix the policy file. orstrum doctor names the mistake."),
 }
+CHECK_SUBAGENT = "Check its work, which may be partial."
 OTHER_TITLES = {"override": "You ran {decision}", "wake": "Woke the session", "fault": "A fault"}
 FAULT_EFFECTS = {
     "stop": " The turn was ended, since a ceiling or scope would have lapsed.",
@@ -172,7 +173,7 @@ def _ceiling_mode(
             why += f" Only {period.share_passed(inputs.now):.0%} of the {period.kind} had passed."
         return why, (key, f"week.{mode}_at")
     left = allowance.room - allowance.estimate
-    requests = 0 if left < 0 else 1 + left // max(usual, 1)
+    requests = 0 if left < 0 else 1 + left // max(round(usual * allowance.rate), 1)
     return (
         f"{share}. At about {dollars(usual)} each, at most {requests} more"
         f" {'request fits' if requests == 1 else 'requests fit'}: it is time to checkpoint."
@@ -180,17 +181,26 @@ def _ceiling_mode(
 
 
 def _share(allowance: Allowance) -> str:
-    spent = allowance.spent
-    ceiling = allowance.ceiling
-    whose = "parent session" if allowance.parent else allowance.key.label
-    percent = f" ({100 * spent // ceiling}%)" if ceiling else ""
+    key = allowance.key
+    spent = key.amount(allowance.spent)
+    ceiling = key.amount(allowance.ceiling)
+    percent = ""
+    if allowance.ceiling and not key.in_points:
+        percent = f" ({100 * allowance.spent // allowance.ceiling}%)"
+    if key == CeilingKey.OVERAGE:
+        return f"The account had paid {spent} for overage, under a ceiling of {ceiling}{percent}"
     if allowance.period:
-        figures = f"{dollars(spent)} of the {whose}'s {dollars(ceiling)} ceiling"
-        return f"All sessions together had spent {figures}{percent}"
-    return f"The {whose} had spent {dollars(spent)} of its {dollars(ceiling)} ceiling{percent}"
+        return f"All sessions together had spent {spent} of the {key.label}'s {ceiling}{percent}"
+    whose = "parent session" if allowance.parent else key.label
+    if key.in_points:
+        whose = whose.removesuffix(" week")
+        return f"The {whose} had used {spent} of the week, under a ceiling of {ceiling}"
+    return f"The {whose} had spent {spent} of its {ceiling} ceiling{percent}"
 
 
 def _how_to_raise(key: CeilingKey) -> str:
+    if key.in_points:
+        return "{command} allow 5 adds 5% of the week to this session"
     whose = "this session" if key == CeilingKey.SESSION else f"the {key.label}"
     return f"{{command}} allow 5 adds $5 to {whose}"
 
@@ -218,46 +228,46 @@ def _finding(row: Row, inputs: Any) -> Words:
 
 def _ceiling(row: Row, inputs: Any) -> Words:
     key = CeilingKey(inputs["key"])
-    allow = "{command} allow 5 adds $5"
     go_on = f"{_how_to_raise(key)}; then send a prompt to go on."
     if inputs.get("held"):
         return Words("Kept the session stopped", row.reason, (key,), go_on)
     allowance = decisions.allowance(row)
-    spent = allowance.spent
-    ceiling = allowance.ceiling
+    why = _share(allowance)
+    held = f"{key.amount(allowance.reserved)} was held for requests under way"
     if key == CeilingKey.TOOL:
         tool = plain(inputs["tool"], 40)
-        title, advice = f"Denied {tool} at its ceiling", f"Other tools still work. {allow} for it."
-        why = f"{tool} stood at {dollars(spent)} of its {dollars(ceiling)}"
+        title = f"Denied {tool} at its ceiling"
+        why = f"{tool} stood at {dollars(allowance.spent)} of its {dollars(allowance.ceiling)}"
+        held = f"retries weighed {dollars(allowance.reserved)} more"
+        advice = "Other tools still work. {command} allow 5 adds $5 for it."
+    elif row.decision == "warn":
+        title = "Recalled a subagent"
+        advice = CHECK_SUBAGENT
     elif key == CeilingKey.SUBAGENT:
-        title = "Recalled a subagent" if row.decision == "warn" else "Stopped a subagent"
-        why, advice = _share(allowance), "Check its work, which may be partial."
-        advice += "" if row.decision == "warn" else f" {allow} for each subagent."
+        title = "Stopped a subagent"
+        advice = f"{CHECK_SUBAGENT} {{command}} allow 5 adds $5 for each subagent."
     elif row.decision == "deny":
         title = "Did not start a subagent"
-        why = _share(allowance)
         advice = f"{_how_to_raise(key)}."
     else:
-        whose = "its" if key == CeilingKey.SESSION else f"the {key.label}'s"
+        whose = "its" if key == CeilingKey.SESSION else f"the {key.label}"
         title = f"Stopped the session at {whose} ceiling"
-        why = _share(allowance)
         advice = go_on
         if period := allowance.period:
             advice += f" Or wait: the {period.kind} ends on {time_options.local(period.ends_at)}."
-    if allowance.reserved and key == CeilingKey.TOOL:
-        why += f", and retries weighed {dollars(allowance.reserved)} more"
-    elif allowance.reserved:
-        why += f", and {dollars(allowance.reserved)} was held for requests under way"
-    left, estimate = allowance.room, dollars(allowance.estimate)
+    if allowance.reserved:
+        why += f", and {held}"
+    return Words(title, f"{why}. {_what_was_left(row, allowance)}", (key,), advice)
+
+
+def _what_was_left(row: Row, allowance: Allowance) -> str:
+    estimate = allowance.key.amount(allowance.estimate)
     if row.decision == "warn":
-        why += f". Only one more request of about {estimate} fitted, so it was told to report back."
-    elif left > 0:
-        why += (
-            f". The next request would cost about {estimate}, more than the {dollars(left)} left."
-        )
-    else:
-        why += ". Nothing was left."
-    return Words(title, why, (key,), advice)
+        return f"Only one more request of about {estimate} fitted, so it was told to report back."
+    if allowance.room <= 0:
+        return "Nothing was left."
+    left = allowance.key.amount(allowance.room)
+    return f"The next request would cost about {estimate}, more than the {left} left."
 
 
 def _other(row: Row, inputs: Any) -> Words:

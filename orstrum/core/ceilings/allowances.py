@@ -18,7 +18,7 @@ from orstrum.core.model.ceiling import (
 )
 from orstrum.core.model.policy import PolicyFile
 from orstrum.core.model.reservation import Stage
-from orstrum.core.model.units import NANOS_PER_POINT, nanos
+from orstrum.core.model.units import DAY, NANOS_PER_POINT, nanos
 
 PERIODS = {
     CeilingKey.DAY: PeriodKind.DAY,
@@ -28,6 +28,8 @@ PERIODS = {
     CeilingKey.PROJECT_WEEK: PeriodKind.WEEK,
     CeilingKey.PROJECT_MONTH: PeriodKind.MONTH,
 }
+# A clock that is set back must lose no spend, and a date far ahead must not block every period.
+CLOCK_SLACK_SECONDS = DAY
 # These cover a session together with the sessions that it starts.
 OF_FAMILY = (CeilingKey.SESSION, CeilingKey.SESSION_WEEK)
 
@@ -158,6 +160,8 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
     for_subagent = ceiling.key == CeilingKey.SUBAGENT
     scope = spender.own_scope if for_subagent else ceiling.scope
     spent = spender.ledger.spent(scope, ceiling.since)
+    if ceiling.period and spent:
+        spent -= spender.ledger.spent(scope, ceiling.period.ends_at + CLOCK_SLACK_SECONDS)
     reserved = 0
     pending = 0
     for entry in reservations.within(spender, scope):

@@ -60,7 +60,7 @@ def recheck(spender: Spender, block: Block, stopped_at: Allowance) -> Allowance:
     """
     estimate = estimates.of_next_request(spender)
     refused_nanos = round(stopped_at.estimate / (stopped_at.rate or 1))
-    if block.agent and refused_nanos > estimate.next_nanos:
+    if block.agent and not stopped_at.period and refused_nanos > estimate.next_nanos:
         estimate = Estimate(refused_nanos)  # the subagent's work is still to be done
     standing = allowances.of_next_request(spender, estimate)
     wanted = (stopped_at.key, stopped_at.parent)
@@ -152,7 +152,8 @@ def _way_on(spender: Spender, allowance: Allowance) -> str:
     if allowance.key == CeilingKey.TOOL:
         return f"Other tools still work; for the user, {allow}."
     if allowance.period:
-        return f"To go on before then, {allow} for all sessions."
+        where = " of this project" if allowance.key.is_of_project else ""
+        return f"To go on before then, {allow} for all sessions{where}."
     return f"To go on, {allow}."
 
 

@@ -26,6 +26,9 @@ class Timeline:
     def since(self, start: float) -> int:
         return self._totals[-1] - self._totals[max(0, bisect_left(self._times, start) - 1)]
 
+    def between(self, start: float, end: float) -> int:
+        return max(0, self.since(start) - self.since(end))
+
     def reaches(self, start: float, amount: int) -> float:
         before = self._totals[-1] - self.since(start)
         return self._times[min(bisect_right(self._totals, before + amount), len(self._times) - 1)]

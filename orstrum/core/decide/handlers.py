@@ -51,7 +51,9 @@ def on_start(state: State, event: Event, start: Start, verdict: Verdict) -> None
 def on_prompt(state: State, event: Event, prompt: Prompt, verdict: Verdict) -> None:
     session = state.session
     if state.refusal:
-        admission.block(state, event, state.refusal, verdict)
+        stop = session.stops.current
+        is_repeat = stop is not None and stop.key == state.refusal.key
+        admission.block(state, event, replace(state.refusal, held=is_repeat), verdict)
         return
     lifecycle.open_in(session.life, event)
     if event.by_user:

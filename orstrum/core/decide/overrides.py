@@ -125,6 +125,7 @@ def _raise(state: State, ceiling: Ceiling, amount: int) -> AuditEvent:
         did += f", which is now {ceiling.key.amount(limit)}"
     if ceiling.period:
         whose = "this account" if ceiling.key == CeilingKey.OVERAGE else "all sessions"
+        whose += " of this project" if ceiling.key.is_of_project else ""
         did += f" for {whose} until the {ceiling.period.kind} ends"
     if limit == ceiling.at_most:
         did += ", the most that the system's policy permits"

@@ -37,6 +37,10 @@ class CeilingKey(StrEnum):
         """Whether its amounts are billionths of a point of the plan's week, and not of a dollar."""
         return self == CeilingKey.SESSION_WEEK
 
+    @property
+    def is_of_project(self) -> bool:
+        return self.startswith("ceilings.project.")
+
     def amount(self, billionths: int) -> str:
         """One of this ceiling's figures, in its own unit."""
         return points(billionths) if self.in_points else dollars(billionths)
