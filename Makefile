@@ -2,9 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+FRAMEWORKS := $(VENV)-frameworks
+ADAPTERS := $(addprefix orstrum/guard/,langchain.py openai_agents.py pydantic_ai.py)
 PYTEST := $(BIN)/pytest -n auto
 
-.PHONY: demo test test-hosts lint bench
+.PHONY: demo test test-hosts test-frameworks lint bench
 
 demo: $(READY)
 	@$(BIN)/orstrum demo
@@ -14,6 +16,11 @@ test: $(READY) tests/programs/claude/node_modules
 
 test-hosts: $(READY) tests/programs/others/node_modules
 	$(PYTEST) tests/other_hosts
+
+# One process, since importing the frameworks takes longer than their tests do.
+test-frameworks: $(FRAMEWORKS)/.ready
+	$(BIN)/mypy --python-executable $(FRAMEWORKS)/bin/python --cache-dir $(FRAMEWORKS)/mypy $(ADAPTERS)
+	$(FRAMEWORKS)/bin/pytest tests/frameworks
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -26,6 +33,12 @@ bench: $(READY) tests/programs/claude/node_modules tests/programs/ccusage/node_m
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@
+
+$(FRAMEWORKS)/.ready: $(READY) tests/frameworks/requirements.txt
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FRAMEWORKS)
+	$(BIN)/uv pip install --quiet --python $(FRAMEWORKS)/bin/python --editable . \
+		--requirements tests/frameworks/requirements.txt
 	@touch $@
 
 # Without npm, the tests that need these programs skip and say why.

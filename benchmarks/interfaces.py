@@ -1,4 +1,4 @@
-"""Every hook event, command and `Guard` call, on a small home and on ten times a heavy user's."""
+"""Every hook event and command, on a small home and on ten times a heavy user's."""
 
 import json
 import os
@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +16,6 @@ from unittest import mock
 
 from benchmarks.history import History
 from orstrum import hosts
-from orstrum.guard import Guard
 from orstrum.store import database
 from tests.support import entry, servers
 from tests.support import hosts as stand_ins
@@ -157,18 +155,6 @@ class Home:
                 self.run(command, [ORSTRUM, *command.split()])
 
 
-def guard_microseconds(agents: int) -> float:
-    guard = Guard(tool_usd=None, agent_usd=1e6)
-
-    def call(agent: str = "0") -> None:
-        guard.can_call(agent, "search", 0.01)
-        guard.record(agent, "search", "claude-opus-5-6", {"input_tokens": 9, "output_tokens": 9})
-
-    for number in range(agents * 100):
-        call(str(number % agents))
-    return min(timeit.repeat(call, number=1000, repeat=5)) * 1000
-
-
 def main() -> bool:
     with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ):
         small = Home(Path(scratch, "small"), megabytes=0.2, rows=0, subagents=0)
@@ -207,7 +193,5 @@ def show(small: Home, large: Home) -> bool:
         print(f"{name:40}{times}")
         if times_floor > TIMES_FLOOR.get(name, times_floor) or (name == STEP and growth > FLAT):
             missed.append(name)
-    few, many = guard_microseconds(1), guard_microseconds(1000)
-    print(f"Guard.can_call with record: {few:.0f} µs for one agent, {many:.0f} µs among 1,000.")
     print(f"Missed: {', '.join(missed)}." if missed else "Every target holds.")
     return not missed

@@ -28,6 +28,7 @@ from orstrum.core.model.verdict import Action, Finding, Verdict
 from orstrum.engine import diagnosis, live, loading, markers, pinning
 from orstrum.engine.visit import Visit
 from orstrum.hosts.contract import Json
+from orstrum.hosts.python.events import TRAITS as GUARD
 from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
 from orstrum.store import audit, gate_files, incidents, salvage, sessions
@@ -84,7 +85,7 @@ def answer_untranslated(host: str, payload: Json, error: Exception) -> Json:
 def settle(visit: Visit, session: str | None = None) -> None:
     """Move the waiting incidents of one session, or of all, into the audit trail."""
     for file, incident in incidents.waiting(visit.caller).items():
-        if session in (None, incident.session) and incident.host in hosts.NAMES:
+        if session in (None, incident.session) and incident.host in (*hosts.NAMES, GUARD.name):
             with visit.connect() as db:
                 _record(visit.caller, db, file, incident)
 

@@ -2,7 +2,7 @@
 
 from orstrum.core import detectors, lifecycle, outbox, stops
 from orstrum.core.ceilings import host_cost, requests, reservations
-from orstrum.core.decide import handlers, plan_use, questions
+from orstrum.core.decide import guarded, handlers, plan_use, questions
 from orstrum.core.model.event import (
     AgentEnd,
     AgentStart,
@@ -20,6 +20,7 @@ from orstrum.core.model.event import (
     TurnEnd,
     Wake,
 )
+from orstrum.core.model.reservation import Ask, Claim
 from orstrum.core.model.verdict import Action, Verdict
 from orstrum.core.state import State
 from orstrum.core.usage import pause, readings
@@ -34,6 +35,10 @@ def decide(state: State, event: Event) -> Verdict:
             handlers.on_start(state, event, start, verdict)
         case Prompt() as prompt:
             handlers.on_prompt(state, event, prompt, verdict)
+        case BeforeRequest(may_wait, ask=Ask() as ask):
+            guarded.admit(state, event, ask, verdict, may_wait=may_wait)
+        case Response(claim=Claim() as claim):
+            guarded.release(state, claim)
         case BeforeRequest() as request:
             handlers.on_before_request(state, event, request, verdict)
         case Response(usage):

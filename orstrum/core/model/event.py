@@ -8,6 +8,7 @@ from orstrum.core.model.call import Call
 from orstrum.core.model.effort import Effort
 from orstrum.core.model.enums import StrEnum
 from orstrum.core.model.request import Request
+from orstrum.core.model.reservation import Ask, Claim
 from orstrum.core.model.traits import Traits
 from orstrum.core.model.window import Billing, UsageReport
 
@@ -54,6 +55,7 @@ class BeforeRequest:
 
     may_wait: bool = True  # false once the host cannot be held any longer
     effort: Effort | None = None  # what the request would ask for
+    ask: Ask | None = None  # a Guard says itself what its call needs
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Response:
     """The request that `BeforeRequest` allowed is over."""
 
     usage: Request | None  # None where it failed or was interrupted
+    claim: Claim | None = None  # a Guard names the hold that ends, and states its spend as news
 
 
 @dataclass(frozen=True)

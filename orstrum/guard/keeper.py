@@ -1,0 +1,244 @@
+"""What a guard does with each call, whether its account is in memory or the machine's."""
+
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from orstrum.core.ceilings import reservations, tools
+from orstrum.core.model.request import Request, shares
+from orstrum.core.model.reservation import NO_TOOL, Ask, Claim, Stage
+from orstrum.core.model.units import to_usd
+from orstrum.errors import OrstrumError
+from orstrum.guard.accounts import Account, Busy, Refusal
+from orstrum.guard.callers import Callers
+from orstrum.guard.costs import Costs, attribute
+
+
+class Blocked(NamedTuple):
+    """What a "blocked" callback is given. `spent_usd` is real, whatever retries weigh."""
+
+    agent: str
+    tool: str  # empty for a model request that an adapter has checked
+    key: str  # such as "tool_usd", "agent_usd" or "total_usd"
+    ceiling_usd: float
+    spent_usd: float
+    estimate_usd: float
+    retry: int  # which retry was refused, or 0 for a first call
+
+
+class CeilingReached(OrstrumError):
+    """A call does not fit under a ceiling. `blocked` has the figures."""
+
+    def __init__(self, message: str, blocked: Blocked) -> None:
+        super().__init__(message)
+        self.blocked = blocked
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A process pool pickles the errors of its workers."""
+        return type(self), (str(self), self.blocked)
+
+
+class Hold:
+    """Room for one call. Leaving its `with` block frees it, if the call was not recorded."""
+
+    def __init__(self, keeper: "Keeper", claim: Claim) -> None:
+        self.keeper = keeper
+        self.claim = claim
+
+    def __enter__(self) -> "Hold":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def release(self) -> None:
+        self.keeper.release(self.claim)
+
+
+@dataclass(slots=True)
+class _Use:
+    """One agent's use of one tool."""
+
+    last_cost: int = 0
+    last_estimate: int = 0
+    retries: int = 0
+    retrying: bool = False  # the next call to be recorded is a retry
+    surcharges: int = 0
+
+
+class Keeper:
+    def __init__(self, account: Account) -> None:
+        self.callbacks: list[Callable[[Blocked], object]] = []
+        self._account = account
+        self._costs = Costs(account.policy.prices, account.price_advice)
+        self._callers = Callers(self._release_all)
+        self._lock = threading.Lock()
+        self._open: dict[Claim, float] = {}  # when each hold was granted, the oldest first
+        self._uses: defaultdict[tuple[str, str], _Use] = defaultdict(_Use)  # by agent and tool
+        self._last_costs: dict[str, int] = {}  # by tool, of any agent
+        self._surcharges: Counter[str] = Counter()  # by agent
+
+    def claim(self, agent: str, tool: str) -> Claim:
+        """A claim in the name of the running task or thread."""
+        return Claim(agent, tool, self._callers.current())
+
+    def new_claim(self, agent: str, tool: str) -> Claim:
+        """A claim of its own, for a framework that moves one call between tasks."""
+        return Claim(agent, tool, self._callers.new())
+
+    def admit(self, claim: Claim, estimate: int | None = None, *, may_wait: bool = False) -> Hold:
+        """Hold room for a call, or raise `CeilingReached`. With `may_wait`, it can raise `Busy`."""
+        return self._admit(claim, lambda use: self._first_try(claim, use, estimate), may_wait)
+
+    def admit_retry(self, claim: Claim) -> Hold:
+        return self._admit(claim, lambda use: self._retry(claim, use), may_wait=False)
+
+    def use_tool(self, claim: Claim) -> None:
+        """Let a tool run whose response is recorded already, and add its fixed price."""
+        fees = self._costs.fees(claim.tool)
+        if not (fees or self._account.policy.ceilings.tool_usd):
+            return
+        fee = self._costs.fee(claim.tool)
+        self._admit(claim, lambda use: Ask(claim, fee, next_share=use.last_cost), may_wait=False)
+        attribute(fees, claim.agent, [claim.tool])
+        with self._lock:
+            self._end(claim, fees)
+
+    def record_call(self, claim: Claim, model: str, counts: object) -> int:
+        """Record a response that has served one tool, with that tool's fixed price."""
+        requests = self._costs.of_usage(model, counts) + self._costs.fees(claim.tool)
+        cost = attribute(requests, claim.agent, [claim.tool])
+        with self._lock:
+            self._end(self._asker(claim), requests)
+            self._learn(claim.agent, claim.tool, cost)
+        return cost
+
+    def record_request(
+        self, claim: Claim, model: str, counts: object, called: Sequence[str]
+    ) -> int:
+        """Record a response whose cost the tools that it has called share evenly."""
+        requests = self._costs.of_usage(model, counts)
+        cost = attribute(requests, claim.agent, called)
+        with self._lock:
+            self._end(claim, requests)
+            for tool, share in [*shares(cost, called), (NO_TOOL, cost)]:
+                self._learn(claim.agent, tool, share)
+        return cost
+
+    def release(self, claim: Claim) -> None:
+        with self._lock:
+            if claim in self._open:
+                self._end(claim, ())
+
+    def spent(self, agent: str | None, tool: str | None) -> int:
+        with self._lock:
+            agents = {name for name, _ in self._uses if agent in (None, name)}
+            return self._account.spent(agents, tool)
+
+    def close(self) -> None:
+        with self._lock:
+            self._open.clear()
+            self._account.close()
+
+    def _admit(self, claim: Claim, asking: Callable[[_Use], Ask], may_wait: bool) -> Hold:
+        try:
+            error = self._hold(claim, asking, may_wait=True)
+        except Busy:
+            self._callers.report_failures()
+            error = self._hold(claim, asking, may_wait=may_wait)
+        if error is None:
+            return Hold(self, claim)
+        # This is outside the lock, so that a callback can ask the guard in its turn.
+        for callback in list(self.callbacks):
+            callback(error.blocked)
+        raise error
+
+    def _hold(
+        self, claim: Claim, asking: Callable[[_Use], Ask], *, may_wait: bool
+    ) -> CeilingReached | None:
+        with self._lock:
+            use = self._uses[claim.agent, claim.tool]
+            ask = asking(use)
+            refusal = self._account.hold(ask, may_wait=may_wait)
+            self._open.pop(claim, None)
+            if refusal:
+                return _error(ask, refusal)
+            self._open[claim] = time.monotonic()
+            self._forget_lapsed()
+            if ask.retry:
+                use.retries = ask.retry
+                use.retrying = True
+                use.surcharges = ask.tool_surcharge
+                self._surcharges[claim.agent] = ask.agent_surcharge
+            return None
+
+    def _first_try(self, claim: Claim, use: _Use, given: int | None) -> Ask:
+        if given is not None:
+            ask = Ask(claim, given + self._costs.fee(claim.tool))
+        elif use.last_cost:
+            ask = Ask(claim, use.last_cost)
+        elif claim.tool in self._last_costs:
+            ask = Ask(claim, self._last_costs[claim.tool])
+        else:
+            first = self._account.first_estimate()
+            ask = Ask(claim, first.next_nanos + self._costs.fee(claim.tool), first.guessed)
+        use.last_estimate = ask.nanos
+        return ask
+
+    def _retry(self, claim: Claim, use: _Use) -> Ask:
+        cost = use.last_cost or use.last_estimate
+        rate = self._account.policy.ceilings.retry_surcharge
+        extra = tools.surcharge(cost, use.retries + 1, rate)
+        return Ask(
+            claim,
+            cost,
+            retry=use.retries + 1,
+            tool_surcharge=use.surcharges + extra,
+            agent_surcharge=self._surcharges[claim.agent] + extra,
+        )
+
+    def _asker(self, claim: Claim) -> Claim:
+        """Whose hold a record ends. One thread may ask, and hand the call over to another."""
+        if claim in self._open:
+            return claim
+        alike = (c for c in self._open if (c.agent, c.tool) == (claim.agent, claim.tool))
+        return next(alike, claim)
+
+    def _end(self, claim: Claim, requests: Sequence[Request]) -> None:
+        self._open.pop(claim, None)
+        self._account.settle(claim, requests)
+
+    def _forget_lapsed(self) -> None:
+        oldest, granted_at = next(iter(self._open.items()))
+        if time.monotonic() - granted_at > reservations.LIFETIMES[Stage.IN_FLIGHT]:
+            del self._open[oldest]
+
+    def _learn(self, agent: str, tool: str, cost: int) -> None:
+        use = self._uses[agent, tool]
+        use.last_cost = cost
+        if not use.retrying:
+            use.retries = 0
+        use.retrying = False
+        self._last_costs[tool] = cost
+
+    def _release_all(self, caller: int) -> None:
+        with self._lock:
+            for claim in [each for each in self._open if each.caller == caller]:
+                self._end(claim, ())
+
+
+def _error(ask: Ask, refusal: Refusal) -> CeilingReached:
+    allowance = refusal.allowance
+    blocked = Blocked(
+        agent=ask.claim.agent,
+        tool=ask.claim.tool,
+        key=refusal.key,
+        ceiling_usd=to_usd(allowance.ceiling if allowance else 0),
+        spent_usd=to_usd(allowance.spent if allowance else 0),
+        estimate_usd=to_usd(allowance.estimate if allowance else ask.nanos),
+        retry=ask.retry,
+    )
+    return CeilingReached(refusal.message, blocked)

@@ -1,0 +1,71 @@
+"""A guard for LangChain: `create_agent(model, tools, middleware=[GuardMiddleware(guard)])`."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
+)
+from langchain_core.messages import AIMessage
+from langgraph.config import get_config
+
+from orstrum.guard import adapter, usage
+from orstrum.guard.api import Guard
+from orstrum.guard.keeper import Hold
+
+
+class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Put it last among the middleware, so that it sees each retry and each fallback."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        with adapter.begin_request(self._guard, _agent_name()) as hold:
+            response = handler(request)
+            _record(hold, request, response)
+        return response
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        with await adapter.abegin_request(self._guard, _agent_name()) as hold:
+            response = await handler(request)
+            _record(hold, request, response)
+        return response
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
+    ) -> Any:
+        adapter.begin_tool(self._guard, _agent_name(), request.tool_call["name"])
+        return handler(request)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
+    ) -> Any:
+        adapter.begin_tool(self._guard, _agent_name(), request.tool_call["name"])
+        return await handler(request)
+
+
+def _agent_name() -> str:
+    return str(get_config().get("metadata", {}).get("lc_agent_name") or adapter.DEFAULT_AGENT)
+
+
+def _record(hold: Hold, request: ModelRequest[Any], response: ModelResponse[Any]) -> None:
+    for message in response.result:
+        if not isinstance(message, AIMessage):
+            continue
+        metadata = message.response_metadata
+        asked = getattr(request.model, "model_name", "") or getattr(request.model, "model", "")
+        model = str(metadata.get("model_name") or asked)
+        if not (message.usage_metadata and message.usage_metadata["total_tokens"]):
+            raise ValueError(adapter.NO_USAGE.format(model=model, option="stream_usage=True"))
+        counts = usage.with_settings(message.usage_metadata, metadata, metadata.get("usage"))
+        adapter.end_request(hold, model, counts, [call["name"] for call in message.tool_calls])

@@ -1,0 +1,159 @@
+"""A guard's account in the machine's ledger.
+
+Such a guard is one more session. It sends the engine the events that a host with a request gate
+sends, so every ceiling, record and notification of a session is the guard's too.
+"""
+
+import os
+import sqlite3
+import time
+import uuid
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from multiprocessing.util import Finalize
+
+from orstrum.core.ceilings import estimates
+from orstrum.core.ceilings.estimates import Estimate
+from orstrum.core.model.event import BeforeRequest, End, Event, Kind, Response, Start
+from orstrum.core.model.request import Request
+from orstrum.core.model.reservation import Ask, Claim
+from orstrum.core.model.verdict import Verdict
+from orstrum.core.model.window import Billing
+from orstrum.engine import diagnosis, faults, live, loading, pinning, sweep
+from orstrum.engine.visit import Visit
+from orstrum.errors import OrstrumError
+from orstrum.guard import accounts
+from orstrum.guard.accounts import Busy, Refusal
+from orstrum.hosts.python.events import ACCOUNT, TRAITS
+from orstrum.invocation import Invocation
+from orstrum.policy import discover
+from orstrum.store import database, policies
+from orstrum.store.database import Database
+from orstrum.store.ledger_sums import StoredLedger
+from orstrum.store.pool import Pool
+
+
+@dataclass(frozen=True)
+class _LongVisit(Visit):
+    """A visit in the caller's own process that keeps its connection, since opening one is slow."""
+
+    connections: Pool = field(default_factory=Pool)
+
+    def connect(self) -> AbstractContextManager[Database]:
+        return self.connections.connect()
+
+
+class MachineAccount:
+    price_advice = (
+        'in the policy, "prices": {{"models": {{"{model}": {{"input": 3, "output": 15}}}}}}'
+    )
+
+    def __init__(self, directory: str) -> None:
+        self._directory = directory
+        self._pool = Pool()
+        # A connection that a child has inherited would damage the database.
+        os.register_at_fork(before=self._pool.close)
+        self._begin()
+
+    def hold(self, ask: Ask, *, may_wait: bool) -> Refusal | None:
+        event = self._event(BeforeRequest(may_wait=may_wait, ask=ask), ask.claim.agent)
+        verdict = self._send(event)
+        if verdict.wait:
+            sweep.settle_others(self._visit, event)  # the holds may be a dead process's
+            raise Busy
+        if not verdict.action:
+            return None
+        if not verdict.findings:
+            return Refusal("fail_closed", verdict.reason, None)
+        finding = verdict.findings[-1]
+        return Refusal(finding.key.removeprefix("ceilings."), verdict.reason, finding.allowance)
+
+    def settle(self, claim: Claim, requests: Sequence[Request]) -> None:
+        event = self._event(Response(None, claim), claim.agent)
+        for request in requests:
+            request.id = uuid.uuid4().hex
+        self._unsent += requests
+        self._send(event)
+
+    def first_estimate(self) -> Estimate:
+        try:
+            with self._visit.connect() as db:
+                record = loading.require(db, self._session)
+                state = loading.load(db, record, "", self._visit.caller, time.time()).state
+                return estimates.of_first_request(state.spender, "", for_subagent=True)
+        except (OrstrumError, OSError, sqlite3.Error):  # the check that follows will say why
+            return Estimate(estimates.DEFAULT_NANOS, guessed=True)
+
+    def spent(self, agents: Iterable[str], tool: str | None) -> int:
+        with self._visit.connect() as db:
+            ledger = StoredLedger(db, self._session, ACCOUNT)
+            return accounts.spent_in(ledger, self._session, agents, tool)
+
+    def close(self) -> None:
+        self._finalize()
+
+    def _begin(self) -> None:
+        caller = Invocation.current()
+        self._visit = _LongVisit(caller, connections=self._pool)
+        self._session = str(uuid.uuid4())
+        self._unsent: list[Request] = []
+        self._has_failed = False  # a fault is waiting to go on record
+        with self._visit.connect() as db:
+            pin = pinning.resolve(db, discover.here(self._directory, caller), caller).pin
+            self.policy = policies.load(db, pin.hash)
+        if pin.refuse:
+            raise OrstrumError(" ".join(pin.errors))
+        for problem in (*pin.errors, *pin.notes):
+            warnings.warn(f"Orstrum: {problem}", stacklevel=4)
+        # Unlike `atexit`, this also runs in the workers of `multiprocessing`.
+        self._finalize = Finalize(None, self._end, exitpriority=0)
+        start = self._build(Start(), "")
+        self._send(start)
+        sweep.settle_others(self._visit, start)
+
+    def _end(self) -> None:
+        self._send(self._build(End(), ""))
+        self._pool.close()
+
+    def _event(self, kind: Kind, agent: str) -> Event:
+        """An event of this guard's session. After a fork or a close, a new session begins."""
+        if os.getpid() != self._visit.caller.pid or not self._finalize.still_active():
+            self._begin()
+        return self._build(kind, agent)
+
+    def _build(self, kind: Kind, agent: str) -> Event:
+        return Event(
+            TRAITS,
+            type(kind).__name__,
+            kind,
+            self._session,
+            agent=agent,
+            account=ACCOUNT,
+            directory=self._directory,
+            cwd=self._directory,
+            zone=self._visit.caller.zone,
+            host_pid=self._visit.caller.pid,
+            gated=True,
+            can_message=False,
+            billing=Billing.API,
+        )
+
+    def _send(self, event: Event) -> Verdict:
+        """Spend that a fault has kept from the ledger goes along with the next event."""
+        event.requests = self._unsent
+        identity = database.identity()
+        try:
+            if self._has_failed:
+                faults.settle(self._visit, self._session)
+            verdict = live.handle(self._visit, event)
+        except Exception as error:
+            self._has_failed = True
+            verdict = faults.recover(self._visit, event, error, identity)
+            if not verdict.action:
+                warnings.warn(str(diagnosis.diagnose(error)), RuntimeWarning, stacklevel=2)
+            return verdict
+        self._unsent = []
+        self._has_failed = False
+        return verdict

@@ -1,0 +1,1 @@
+"""A guard writes its spend straight to the ledger, and its events name no transcript."""

@@ -1,0 +1,255 @@
+"""Each framework's real agent loop, under a guard, against a scripted API."""
+
+import asyncio
+import json
+from contextlib import suppress
+
+import agents
+import openai
+import pydantic_ai
+import pytest
+from langchain.agents import create_agent
+from langchain_anthropic import ChatAnthropic
+from langchain_openai import ChatOpenAI
+from pydantic_ai.models.fallback import FallbackModel
+
+from orstrum.guard import CeilingReached, Guard
+from orstrum.guard.langchain import GuardMiddleware
+from orstrum.guard.openai_agents import GuardedRunner, GuardHooks
+from orstrum.guard.pydantic_ai import GuardCapability
+from tests.support.cli import orstrum, write
+from tests.support.messages_api import MODEL
+from tests.support.model_apis import ANSWER, Tokens
+
+GPT = "gpt-6.1-sol"
+PRICES = {"models": {GPT: {"input": 4, "output": 20}}}
+HELLO = {"messages": [{"role": "user", "content": "hello"}]}
+
+
+def search(input: str = "") -> str:
+    """Look something up."""
+    return "nothing yet"
+
+
+def openai_agent(kind=agents.OpenAIResponsesModel, name=GPT, **options):
+    model = kind(name, openai.AsyncOpenAI())
+    return agents.Agent("scout", model=model, tools=[agents.function_tool(search)], **options)
+
+
+def langchain_agent(guard, model=None):
+    model = model or ChatAnthropic(model=MODEL, max_tokens=9000)
+    return create_agent(model, [search], name="scout", middleware=[GuardMiddleware(guard)])
+
+
+def pydantic_agent(guard, model=f"anthropic:{MODEL}"):
+    capabilities = [GuardCapability(guard)]
+    return pydantic_ai.Agent(model, name="scout", tools=[search], capabilities=capabilities)
+
+
+async def openai_run(guard):
+    return (await GuardedRunner(guard).run(openai_agent(), "hello")).final_output
+
+
+async def openai_run_sync(guard):
+    def run():
+        return GuardedRunner(guard).run_sync(openai_agent(), "hello").final_output
+
+    return await asyncio.to_thread(run)
+
+
+async def openai_stream(guard, agent=None):
+    result = GuardedRunner(guard).run_streamed(agent or openai_agent(), "hello")
+    async for _ in result.stream_events():
+        pass
+    return result.final_output
+
+
+async def langchain_invoke(guard):
+    return (await asyncio.to_thread(langchain_agent(guard).invoke, HELLO))["messages"][-1].text
+
+
+async def langchain_ainvoke(guard):
+    return (await langchain_agent(guard, ChatOpenAI(model=GPT)).ainvoke(HELLO))["messages"][-1].text
+
+
+async def langchain_stream(guard):
+    chunks = langchain_agent(guard).stream(HELLO, stream_mode="messages")
+    return "".join(chunk.text for chunk, _ in await asyncio.to_thread(list, chunks))
+
+
+async def langchain_astream(guard, stream_usage=True):
+    agent = langchain_agent(guard, ChatOpenAI(model=GPT, stream_usage=stream_usage))
+    return "".join([chunk.text async for chunk, _ in agent.astream(HELLO, stream_mode="messages")])
+
+
+async def pydantic_run(guard):
+    return (await pydantic_agent(guard).run("hello")).output
+
+
+async def pydantic_stream(guard):
+    async with pydantic_agent(guard).run_stream("hello") as result:
+        return await result.get_output()
+
+
+async def pydantic_stream_events(guard):
+    async with pydantic_agent(guard, f"openai-chat:{GPT}").run_stream_events("hello") as events:
+        return [event async for event in events][-1].result.output
+
+
+OPENAI = [openai_run, openai_stream]
+ASYNC = [*OPENAI, langchain_ainvoke, langchain_astream, pydantic_run, pydantic_stream]
+ALL = [*ASYNC, openai_run_sync, langchain_invoke, langchain_stream, pydantic_stream_events]
+ONE_OF_EACH = [openai_run, langchain_ainvoke, pydantic_run]
+
+
+def under(usd, **options):
+    return Guard(total_usd=usd, prices=PRICES, **options)
+
+
+@pytest.mark.parametrize("run", ALL)
+def test_thirty_cent_requests_under_a_dollar_spend_ninety_cents(api, run):
+    guard = under(1)
+    message = r"stopped the agent scout at total_usd: \$0.90 of \$1.00 is spent"
+    with pytest.raises(CeilingReached, match=message):
+        asyncio.run(run(guard))
+    assert len(api.requests) == 3
+    assert "stream" not in run.__name__ or all(request["stream"] for request in api.requests)
+    assert guard.spent_usd("scout") == guard.spent_usd("scout", "search") == 0.9
+
+
+@pytest.mark.parametrize("run", ALL)
+def test_an_agent_that_finishes_in_time_gives_its_answer(api, run):
+    api.calls_left = 2
+    guard = under(1)
+    assert asyncio.run(run(guard)).endswith(ANSWER)
+    assert (guard.spent_usd(), guard.spent_usd(tool="search")) == (0.9, 0.6)
+
+
+@pytest.mark.parametrize("run", ALL)
+def test_a_failed_request_frees_its_hold(api, run):
+    api.status = 400
+    guard = under(1)
+    with pytest.raises(Exception, match="400"):
+        asyncio.run(run(guard))
+    assert guard.can_call("other", "search", 1)
+
+
+@pytest.mark.parametrize("run", ASYNC)
+def test_a_cancelled_request_frees_its_hold(api, run):
+    api.may_answer.clear()
+    guard = under(1)
+
+    async def main():
+        task = asyncio.create_task(run(guard))
+        assert await asyncio.to_thread(api.asked.wait, 60)
+        assert not guard.can_call("other", "search", 1)
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+    asyncio.run(main())
+    assert guard.can_call("other", "search", 1)
+
+
+@pytest.mark.parametrize("run", ONE_OF_EACH)
+def test_agents_that_run_at_once_share_the_total(api, run):
+    api.calls_left = 100
+    guard = under(2, tool_usd=None)
+
+    async def main():
+        return await asyncio.gather(*(run(guard) for _ in range(8)), return_exceptions=True)
+
+    assert {type(outcome) for outcome in asyncio.run(main())} == {CeilingReached}
+    assert (len(api.requests), guard.spent_usd()) == (6, 1.8)
+
+
+@pytest.mark.parametrize("run", ONE_OF_EACH)
+def test_cheap_requests_wait_for_each_other_and_are_not_refused(api, run):
+    api.calls_left = 0
+    api.tokens = Tokens(fresh=2000, output=100)
+    guard = under(1)
+
+    async def main():
+        return await asyncio.gather(*(run(guard) for _ in range(8)))
+
+    assert asyncio.run(main()) == [ANSWER] * 8
+    assert guard.spent_usd() == 0.08
+
+
+@pytest.mark.parametrize("run", [*ONE_OF_EACH, langchain_invoke])
+def test_a_tool_has_its_own_ceiling_and_price(api, run):
+    guard = Guard({"search": 1}, prices={**PRICES, "tools": {"search": 0.01}})
+    with pytest.raises(CeilingReached, match="denied search to the agent scout at tool_usd"):
+        asyncio.run(run(guard))
+    assert guard.spent_usd(tool="search") == 0.92  # three responses, and two calls that ran
+
+
+@pytest.mark.parametrize("run", ONE_OF_EACH)
+def test_an_adapter_works_under_the_users_policy(api, run, home):
+    write(home / ".config/orstrum/policy.json", {"ceilings": {"day_usd": 1}, "prices": PRICES})
+    guard = Guard.from_policy()
+    with pytest.raises(CeilingReached, match=r"ceilings.day_usd: \$0.90 of \$1.00"):
+        asyncio.run(run(guard))
+    guard.close()
+    assert json.loads(orstrum("report", "--json").stdout)["total"]["usd"] == 0.9
+
+
+def test_a_stream_without_usage_is_never_free(api):
+    with pytest.raises(ValueError, match="stream_usage=True"):
+        asyncio.run(langchain_astream(under(1), stream_usage=False))
+    with pytest.raises(ValueError, match="include_usage=True"):
+        asyncio.run(openai_stream(under(1), openai_agent(agents.OpenAIChatCompletionsModel)))
+    assert len(api.requests) == 2
+
+
+def test_the_runs_own_hooks_and_model_are_honoured(api):
+    heard = []
+
+    class Own(agents.RunHooks):
+        async def on_llm_start(self, context, agent, system_prompt, input_items):
+            heard.append("request")
+
+        async def on_tool_end(self, context, agent, tool, result):
+            heard.append(result)
+
+    api.calls_left = 1
+    guard = under(1)
+    config = agents.RunConfig(model=openai_agent().model)
+    agent = openai_agent(name="gpt-5-nano")
+    asyncio.run(GuardedRunner(guard).run(agent, "hello", hooks=Own(), run_config=config))
+    assert heard == ["request", "nothing yet", "request"]
+    assert guard.spent_usd() == 0.6
+
+
+def test_an_agent_that_serves_as_a_tool_is_guarded_by_its_hooks(api):
+    guard = under(1)
+    inner = openai_agent().as_tool("search", "Look it up.", hooks=GuardHooks(guard))
+    outer = openai_agent().clone(name="lead", tools=[inner])
+    with pytest.raises(CeilingReached):
+        asyncio.run(GuardedRunner(guard).run(outer, "hello"))
+    assert (guard.spent_usd("lead"), guard.spent_usd("scout")) == (0.3, 0.6)
+
+
+def test_a_response_that_a_fallback_model_rejects_is_counted(api):
+    api.calls_left = 0
+
+    def is_from_claude(response: pydantic_ai.ModelResponse) -> bool:
+        return response.model_name == MODEL
+
+    model = FallbackModel(f"anthropic:{MODEL}", f"openai:{GPT}", fallback_on=is_from_claude)
+    guard = under(1)
+    asyncio.run(pydantic_agent(guard, model).run("hello"))
+    assert (len(api.requests), guard.spent_usd()) == (2, 0.6)
+
+
+def test_a_stream_that_is_left_early_is_counted_as_far_as_it_went(api):
+    api.calls_left = 0
+    guard = under(1)
+
+    async def main():
+        async with pydantic_agent(guard).run_stream("hello"):
+            pass
+
+    asyncio.run(main())
+    assert guard.spent_usd() >= 0.2  # the prompt
+    assert guard.can_call("other", "search", 0.7)

@@ -1,0 +1,152 @@
+"""A guard as one more session on the machine."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+
+from orstrum.engine import live
+from orstrum.errors import OrstrumError
+from orstrum.guard import CeilingReached, Guard
+from tests.support import guards
+from tests.support.cli import orstrum, status, write, write_policy
+from tests.support.messages_api import MODEL, THIRTY_CENTS
+
+
+@pytest.fixture
+def from_policy(project):
+    made = []
+
+    def make(**sections):
+        if sections:
+            write_policy(project, **sections)
+        made.append(Guard.from_policy())
+        return made[-1]
+
+    yield make
+    for guard in made:
+        guard.close()
+
+
+def spend_all(guard, agent="a", tool="search"):
+    """Make $0.30 calls until one is refused, and return that refusal."""
+    with pytest.raises(CeilingReached) as raised:
+        for _ in range(20):
+            guard.check(agent, tool, 0.3)
+            guard.record(agent, tool, MODEL, THIRTY_CENTS)
+    return raised.value
+
+
+def report(by):
+    rows = json.loads(orstrum("report", "--json", "--by", by).stdout)["rows"]
+    return {row["key"]: row["usd"] for row in rows}
+
+
+def test_four_processes_share_one_day(project):
+    write_policy(project, ceilings={"day_usd": 10})
+    with guards.spenders(4) as spenders:
+        spenders.start()
+        assert spenders.finish() == ({"day_usd"}, 9.9)
+    assert report("host") == {"python": 9.9}
+    orstrum("audit", "verify")
+
+
+@pytest.mark.parametrize(
+    ("ceilings", "key"),
+    [
+        ({"session_usd": 1}, "session_usd"),
+        ({"subagent_usd": 1}, "subagent_usd"),
+        ({"tool_usd": {"sea*": 1}}, "tool_usd"),
+        ({"project": {"week_usd": 1}}, "project.week_usd"),
+    ],
+)
+def test_each_ceiling_holds_is_on_record_and_can_be_raised(from_policy, ceilings, key):
+    guard = from_policy(ceilings=ceilings)
+    refusal = spend_all(guard)
+    assert (refusal.blocked.key, guard.spent_usd("a", "search")) == (key, 0.9)
+    assert "orstrum allow 5" in str(refusal)
+    assert not guard.can_call("a", "search")
+    assert f"ceilings.{key}" in orstrum("why").stdout
+    orstrum("allow", "0.5")
+    spend_all(guard)
+    assert guard.spent_usd() == 1.5
+    assert report("tool") == {"search": 1.5}
+    orstrum("audit", "verify")
+
+
+def test_a_refusal_lasts_only_until_a_call_fits(from_policy):
+    guard = from_policy(ceilings={"day_usd": 1})
+    spend_all(guard)
+    assert status()["stopped"]
+    assert guard.can_call("a", "search", 0.1)
+    assert not status()["stopped"]
+
+
+def test_spend_outlives_its_guard_and_tells_the_next_what_to_expect(from_policy):
+    first = from_policy(ceilings={"day_usd": 1})
+    first.record("a", "search", MODEL, THIRTY_CENTS)
+    first.record("a", "search", MODEL, THIRTY_CENTS)
+    first.check("a", "search", 0.4)
+    first.close()
+    second = from_policy()
+    assert second.can_call("b", "fetch")  # the default of $0.50 would not fit
+    assert not second.can_call("b", "fetch", 0.41)
+    assert second.spent_usd() == 0
+
+
+def test_the_policys_prices_apply_and_no_default_ceiling_does(from_policy, home):
+    prices = {"models": {"mine": {"input": 400, "output": 0}}, "tools": {"search": 0.5}}
+    write(home / ".config/orstrum/policy.json", {"prices": prices})
+    guard = from_policy()
+    assert guard.record("a", "search", "acme:mine", THIRTY_CENTS) == 20.5
+    assert guard.can_call("a", "search")
+    assert report("tool") == {"search": 20.5}
+    with pytest.raises(ValueError, match=r"no price for the model 'other'.*in the policy"):
+        guard.record("a", "search", "other", THIRTY_CENTS)
+
+
+def test_a_broken_policy_never_passes_unnoticed(from_policy, project):
+    write(project / ".orstrum/policy.json", {"ceilings": {"day_usd": "a lot"}})
+    with pytest.raises(OrstrumError, match="day_usd"):
+        from_policy()
+    with pytest.warns(UserWarning, match="conserve_at"):
+        assert from_policy(week={"conserve_at": 500}).can_call("a", "search")
+
+
+@pytest.mark.parametrize("fail_closed", [True, False])
+def test_while_the_ledger_fails_no_spend_is_lost(from_policy, monkeypatch, fail_closed):
+    def fail(*arguments):
+        raise sqlite3.OperationalError("disk I/O error")
+
+    guard = from_policy(ceilings={"day_usd": 1, "fail_closed": fail_closed})
+    with monkeypatch.context() as broken, pytest.warns(RuntimeWarning, match="disk I/O error"):
+        broken.setattr(live, "handle", fail)
+        guard.record("a", "search", MODEL, THIRTY_CENTS)
+        assert guard.can_call("a", "search") != fail_closed
+    spend_all(guard)
+    assert report("host") == {"python": 0.9}
+    events = [json.loads(line) for line in orstrum("audit", "export").stdout.splitlines()]
+    assert any(event["type"] == "fault" for event in events) == fail_closed
+
+
+def test_the_workers_of_a_forked_pool_can_use_their_parents_guard(project):
+    write_policy(project, ceilings={"day_usd": 2})
+    program = f"""
+import multiprocessing
+from orstrum.guard import Guard
+
+guard = Guard.from_policy()
+guard.record("a", "search", {MODEL!r}, {THIRTY_CENTS})
+
+def work(_):
+    if guard.can_call("a", "search"):
+        guard.record("a", "search", {MODEL!r}, {THIRTY_CENTS})
+
+with multiprocessing.get_context("fork").Pool(3) as pool:
+    pool.map(work, range(12), chunksize=1)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
+    assert report("host") == {"python": 1.8}
+    orstrum("audit", "verify")

@@ -1,0 +1,159 @@
+"""The total, estimates that are left out, `check`, and calls that never come back."""
+
+import asyncio
+import gc
+import pickle
+import re
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from orstrum.guard import Blocked, CeilingReached, Guard
+from tests.support.cli import REPOSITORY, write_policy
+from tests.support.messages_api import MODEL
+from tests.support.session import usage_of
+
+
+@pytest.fixture(params=["in memory", "on the ledger"])
+def guard(request, project):
+    """A guard with a dollar in all, and no other ceiling."""
+    if request.param == "in memory":
+        guard = Guard(None, None, total_usd=1)
+    else:
+        write_policy(project, ceilings={"session_usd": 1})
+        guard = Guard.from_policy()
+    yield guard
+    guard.close()
+
+
+def spend(guard, usd, agent="a", tool="search"):
+    return guard.record(agent, tool, MODEL, usage_of(usd))
+
+
+def test_the_example_that_opens_the_manual_prints_what_it_says():
+    page = (REPOSITORY / "docs/python.md").read_text()
+    program, printed = re.findall(r"```\w+\n(.*?)```", page, re.S)[:2]
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == printed
+
+
+def test_the_total_caps_all_agents_together():
+    guard = Guard(agent_usd=1, total_usd=5)
+    for agent in map(str, range(50)):
+        while guard.can_call(agent, "search"):
+            spend(guard, 0.3, agent)
+    assert guard.spent_usd() == 4.8
+
+
+def test_an_estimate_that_is_left_out_is_the_last_cost(guard):
+    spend(guard, 0.1, "b")
+    spend(guard, 0.46)
+    assert guard.can_call("b", "search")
+    assert not guard.can_call("a", "search")
+    assert not guard.can_call("new", "search")
+    assert guard.can_call("a", "search", 0.1)
+
+
+def test_the_default_estimate_never_refuses_the_very_first_call():
+    guard = Guard(total_usd=0.01)
+    assert guard.can_call("a", "search")
+    assert not guard.can_call("b", "search")
+    assert not Guard(total_usd=0).can_call("a", "search")
+
+
+def test_check_raises_with_the_figures_and_the_way_on():
+    guard, heard = Guard(total_usd=1), []
+    guard.on("blocked", heard.append)
+    spend(guard, 0.9)
+    with pytest.raises(CeilingReached) as raised:
+        guard.check("b", "fetch", 0.3)
+    assert str(raised.value) == (
+        "Orstrum denied fetch to the agent b at total_usd: $0.90 of $1.00 is spent, and the next"
+        " would cost about $0.30. To go on, give the Guard a higher total_usd."
+    )
+    assert heard == [raised.value.blocked] == [Blocked("b", "fetch", "total_usd", 1, 0.9, 0.3, 0)]
+    assert pickle.loads(pickle.dumps(raised.value)).blocked == heard[0]
+
+
+def test_threads_of_many_agents_that_check_at_once_stay_under_the_total(guard):
+    spend(guard, 0.1)
+    barrier = threading.Barrier(16)
+
+    def work(number):
+        agent = str(number % 4)
+        allowed = guard.can_call(agent, "search")
+        barrier.wait(60)
+        return allowed and spend(guard, 0.1, agent)
+
+    with ThreadPoolExecutor(16) as pool:
+        assert sum(map(bool, pool.map(work, range(16)))) == 9
+    assert guard.spent_usd() == 1
+
+
+def test_so_do_tasks(guard):
+    async def work(agent):
+        with guard.check(agent, "search", 0.3):
+            await asyncio.sleep(0)
+            spend(guard, 0.3, agent)
+
+    async def main():
+        return await asyncio.gather(*(work(str(n % 4)) for n in range(16)), return_exceptions=True)
+
+    assert sum(isinstance(each, CeilingReached) for each in asyncio.run(main())) == 13
+    assert guard.spent_usd() == 0.9
+
+
+def test_a_call_that_fails_in_its_block_frees_its_hold(guard):
+    with suppress(TimeoutError), guard.check("a", "search", 1):
+        assert not guard.can_call("b", "search", 1)
+        raise TimeoutError
+    assert guard.can_call("b", "search", 1)
+
+
+@pytest.mark.parametrize(("ending", "is_freed"), [("fails", 1), ("cancelled", 1), ("returns", 0)])
+def test_a_task_that_fails_or_is_cancelled_needs_no_block(guard, ending, is_freed):
+    async def work():
+        guard.check("a", "search", 1)
+        if ending == "cancelled":
+            asyncio.current_task().cancel()
+        await asyncio.sleep(0)
+        if ending == "fails":
+            raise TimeoutError
+
+    async def main():
+        with suppress(TimeoutError, asyncio.CancelledError):
+            await asyncio.create_task(work())
+        return guard.can_call("b", "search", 1)
+
+    assert asyncio.run(main()) == is_freed
+
+
+def test_asyncio_still_reports_a_failure_that_nobody_has_awaited(caplog):
+    async def work():
+        Guard().check("a", "search")
+        raise TimeoutError
+
+    async def main():
+        await asyncio.wait([asyncio.create_task(work())])
+
+    asyncio.run(main())
+    gc.collect()
+    assert "never retrieved" in caplog.text
+
+
+def test_leaving_a_recorded_block_frees_nobody_elses_hold(guard):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(guard.check, "a", "search", 0.5).result()
+        with guard.check("a", "search", 0.2):
+            spend(guard, 0.2)
+        assert not guard.can_call("a", "search", 0.31)
+
+
+def test_a_surcharge_does_not_weigh_against_the_total(guard):
+    spend(guard, 0.25)
+    while guard.should_retry("a", "search"):
+        spend(guard, 0.25)
+    assert guard.spent_usd() == 1
