@@ -5,6 +5,7 @@ const SERVER_MS = 15000; // then the launcher repeats the event, and replaces a 
 // A handler on other tools changes how the host runs them.
 const PLAIN_TOOLS = /^(Bash|Read|Edit|Write|Glob|Grep)$/;
 const UNIQUE_ID = /^[\w-]{16,}$/; // some gateways number their calls, and use each number again
+const LIMIT_HEADERS = ["status", "overage-status", "overage-in-use"];
 const GATE_FAILED =
   "Orstrum cannot start, and a ceiling or scope is set, so the turn ends here. Run orstrum doctor.";
 
@@ -15,6 +16,7 @@ let gateFlags = ""; // from the session's gate file, as the server last gave the
 let step; // the main agent's latest response, and its calls
 let sentAhead = [];
 const unreported = new Map(); // by agent: the turn of a request whose end Orstrum has not heard
+let compaction; // while Orstrum sets the window: its value, and the user's own
 const sessionsOf = new Map(); // by subagent, since one can outlive a /clear
 
 // Each call on `$` is time added to a step, so what changes only between turns is asked for here.
@@ -24,6 +26,8 @@ async function beginTurn($, promptOrigin) {
     await followSession($);
     Object.assign(session, { model: await $.session.model(), promptOrigin });
     await publish($, await $.agent.list());
+    // The host decides on a compaction before the turn's first request.
+    if (compaction) await setWindow($, await send($, "turn.begin", { figures: session }));
   } catch {
     // The hooks have other sources.
   }
@@ -122,6 +126,22 @@ async function runTool($, e, next) {
   return result;
 }
 
+async function setWindow($, { compactWindow }) {
+  if (compactWindow === compaction?.window) return;
+  const { own } = compaction ?? { own: await $.env.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW") };
+  compaction = compactWindow ? { window: compactWindow, own } : undefined;
+  await $.env.set("CLAUDE_CODE_AUTO_COMPACT_WINDOW", compactWindow ? String(compactWindow) : own);
+}
+
+// These headers show whether overage pays for a response.
+async function watchHeaders(e, next) {
+  const result = await next(e);
+  const headers = result.value?.headers ?? {};
+  const found = LIMIT_HEADERS.map((name) => [name, headers[`anthropic-ratelimit-unified-${name}`]]);
+  if (result.value?.ok) session.limitHeaders = Object.fromEntries(found);
+  return result;
+}
+
 function earlierSessions(agentId) {
   if (!agentId) return [];
   const all = (sessionsOf.get(agentId) ?? new Set()).add(session.sessionId);
@@ -129,19 +149,23 @@ function earlierSessions(agentId) {
   return [...all].filter((id) => id !== session.sessionId);
 }
 
-// Resolves to the text of a stop, or to nothing once the request may be made or is called off.
+// Resolves to the text of a stop, or to the model and effort that the request is to be made with.
 async function beforeRequest($, e, signal) {
   unreported.set(e.agentId, e.turnId);
   while (!signal.aborted) {
     await followSession($);
-    const { stopReason, wait } = await send($, "turn.step", {
+    const { wait, ...answer } = await send($, "turn.step", {
       agent_id: e.agentId,
       model: e.model,
+      effort: e.effort,
       earlier_sessions: earlierSessions(e.agentId),
       figures: session,
     });
-    if (!wait) return stopReason;
+    if (wait) continue;
+    await setWindow($, answer).catch(() => {});
+    return answer;
   }
+  return {};
 }
 
 // The host writes a response to the session that is current when it ends.
@@ -151,8 +175,10 @@ async function afterRequest($, e, usage) {
     if (usage) session.respondedAt = Date.now() / 1000;
     await publish($, e.agentId ? await $.agent.list() : []);
     const earlier_sessions = earlierSessions(e.agentId);
-    await send($, "turn.step.end", { agent_id: e.agentId, earlier_sessions, usage, figures });
+    const fields = { agent_id: e.agentId, earlier_sessions, usage, figures };
+    const answer = await send($, "turn.step.end", fields);
     if (unreported.get(e.agentId) === e.turnId) unreported.delete(e.agentId);
+    await setWindow($, answer);
   } catch {
     // The transcript brings the same response a moment later.
   }
@@ -174,9 +200,8 @@ export function register(on) {
     return next(e);
   });
   on("turn.step", async function* ($, e, next) {
-    const stop = await beforeRequest($, e, next.signal).catch(
-      () => gateFlags.includes("+fail_closed") && GATE_FAILED,
-    );
+    const failed = () => ({ stopReason: gateFlags.includes("+fail_closed") && GATE_FAILED });
+    const { stopReason: stop, model, effort } = await beforeRequest($, e, next.signal).catch(failed);
     if (stop) {
       unreported.delete(e.agentId);
       // An answer in the model's place costs nothing, and is shown like any other.
@@ -192,7 +217,7 @@ export function register(on) {
     }
     let result;
     try {
-      result = yield* next(e);
+      result = yield* next({ ...e, ...(model && { model }), ...(effort && { effort }) });
       return result;
     } finally {
       own.size = result?.toolUses.length;
@@ -205,6 +230,7 @@ export function register(on) {
     if (unreported.get(e.agentId) === e.turnId) await afterRequest($, e);
     return next(e);
   });
+  on("http.fetch", { url: /\/v1\/messages(\?|$)/ }, ($, e, next) => watchHeaders(e, next));
   on("tool.call", { tool: PLAIN_TOOLS }, ($, e, next) => runTool($, e, next));
   on("command.run", { command: "orstrum:orstrum" }, ($, e) => runCommand($, e));
 }

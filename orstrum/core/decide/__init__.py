@@ -42,7 +42,7 @@ def decide(state: State, event: Event) -> Verdict:
         case BeforeRequest() as request:
             handlers.on_before_request(state, event, request, verdict)
         case Response(usage):
-            handlers.on_response(state, event, usage)
+            handlers.on_response(state, event, usage, verdict)
         case BeforeCall(call):
             handlers.on_before_call(state, event, call, verdict)
         case CallFailed(call):
@@ -58,7 +58,7 @@ def decide(state: State, event: Event) -> Verdict:
         case Wake() as wake:
             handlers.on_wake(state, event, wake, verdict)
         case Sample():
-            handlers.on_sample(state, event)
+            handlers.on_sample(state, event, verdict)
         case End() as end:
             handlers.on_end(state, event, end)
     plan_use.begin_request(state, event)
@@ -79,14 +79,14 @@ def _take_news(state: State, event: Event, verdict: Verdict) -> None:
     if event.origin and event.origin != Origin.COMPACT:
         host_cost.begin_session(state.spender, event.origin, first_met=not session.life.started_at)
     lifecycle.meet(session.life, event.origin, state.now)
-    if lifecycle.take_model(state.agent.life, event.model):
+    if lifecycle.take_model(state.agent.life, state.agent.savings.model or event.model):
         requests.note_model_switch(state.spender)
     readings.take_news(state.usage, event, state.now)
     if pause.has_passed(state.usage, event, state.now):
         pause.forget(state.usage)
     outbox.notify(session.outbox, *host_cost.take_models(state.spender, event))
     reservations.tidy(state.spender)
-    plan_use.take_recorded(state)
+    plan_use.take_recorded(state, event)
     missed = detectors.observe_missed(state.watch, event)
     handlers.warn(state, event, missed, verdict)
 

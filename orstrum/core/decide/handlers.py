@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from orstrum.core import detectors, lifecycle, outbox, stops
+from orstrum.core import detectors, lifecycle, outbox, savings, stops
 from orstrum.core.access import scope, tripwire
 from orstrum.core.ceilings import (
     burn_rate,
@@ -14,7 +14,7 @@ from orstrum.core.ceilings import (
     tools,
     unmetered,
 )
-from orstrum.core.decide import admission, plan_use, questions
+from orstrum.core.decide import admission, conserve, plan_use, questions
 from orstrum.core.model.call import Call
 from orstrum.core.model.event import (
     AgentStart,
@@ -39,6 +39,7 @@ def on_start(state: State, event: Event, start: Start, verdict: Verdict) -> None
     if start.origin == Origin.COMPACT:
         requests.note_compaction(state.spender)
         detectors.note_compaction(state.watch)
+        savings.forget_context(state.session.savings, event.agent)
     else:
         requests.begin_session(state.spender, event, start)
         pause.begin_session(state.usage)
@@ -64,6 +65,7 @@ def on_prompt(state: State, event: Event, prompt: Prompt, verdict: Verdict) -> N
     warn(state, event, detectors.observe_tests(state.watch, event), verdict)
     requests.take_prompt(state.spender, event, prompt)
     _count_spend(state, event)
+    conserve.follow_mode(state, event, verdict)
     _go_on(state, event, verdict)
     if verdict.action:
         outbox.keep_notification(session.outbox, prompt)
@@ -75,16 +77,18 @@ def on_before_request(state: State, event: Event, request: BeforeRequest, verdic
     reservations.release(state.spender)
     requests.follow_subagent(state.spender, event.earlier_sessions)
     host_cost.reconcile(state.spender, event.host_cost)
+    conserve.before_request(state, event, request, verdict)
     admission.admit(state, event, verdict, may_wait=request.may_wait)
 
 
-def on_response(state: State, event: Event, usage: Request | None) -> None:
+def on_response(state: State, event: Event, usage: Request | None, verdict: Verdict) -> None:
     requests.follow_subagent(state.spender, event.earlier_sessions)
     requests.take_response(state.spender, usage)
     if usage and state.agent.spend.last_response:
         plan_use.take_responses(state, [state.agent.spend.last_response])
     reservations.tidy(state.spender)
     host_cost.reconcile(state.spender, event.host_cost)
+    conserve.after_response(state, event, usage, verdict)
 
 
 def on_before_call(state: State, event: Event, call: Call | None, verdict: Verdict) -> None:
@@ -138,6 +142,7 @@ def on_agent_start(state: State, event: Event, start: AgentStart, verdict: Verdi
 
 def on_agent_end(state: State, event: Event) -> None:
     requests.end_agent(state.spender, event)
+    savings.forget_context(state.session.savings, event.agent)
     outbox.end_agent(state.session.outbox, event.agent)
     host_cost.reconcile(state.spender, event.host_cost)
 
@@ -160,8 +165,9 @@ def on_wake(state: State, event: Event, wake: Wake, verdict: Verdict) -> None:
         outbox.notify(state.session.outbox, *verdict.for_user)
 
 
-def on_sample(state: State, event: Event) -> None:
+def on_sample(state: State, event: Event, verdict: Verdict) -> None:
     host_cost.reconcile(state.spender, event.host_cost)
+    conserve.follow_mode(state, event, verdict)
 
 
 def on_end(state: State, event: Event, end: End) -> None:
@@ -191,6 +197,10 @@ def _go_on(state: State, event: Event, verdict: Verdict) -> None:
         admission.lift_outdated_stop(state, event)  # the gate will do the rest
     else:
         admission.admit(state, event, verdict, may_wait=True)
+    if verdict.action and _waits_out_overage(state, event):
+        verdict.action = None
+        verdict.wait = Wait.WINDOW
+        return
     if verdict.action:
         return
     _advise(state, event, verdict)
@@ -200,6 +210,12 @@ def _go_on(state: State, event: Event, verdict: Verdict) -> None:
         reservations.release(state.spender)
     elif event.can_message:
         outbox.deliver_letters(state.session.outbox, event, verdict)
+
+
+def _waits_out_overage(state: State, event: Event) -> bool:
+    """A turn that a hook has stopped cannot be woken, so the main agent waits inside its step."""
+    can_wait = isinstance(event.kind, Step) and event.host.wakes and not event.agent
+    return can_wait and questions.overage_ends_soon(state)
 
 
 def _advise(state: State, event: Event, verdict: Verdict) -> None:

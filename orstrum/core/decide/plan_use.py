@@ -29,9 +29,10 @@ def begin_request(state: State, event: Event) -> None:
         overage.begin_request(state.usage, state.now)
 
 
-def take_recorded(state: State) -> None:
+def take_recorded(state: State, event: Event) -> None:
     """Without a request gate, count the agent's responses as the ledger gets them."""
-    if state.session.life.gated or not readings.believed(state.usage, state.now):
+    is_gated = event.gated or state.session.life.gated  # the status line never says so
+    if is_gated or not readings.believed(state.usage, state.now):
         return
     counted_until = max(state.agent.usage.counted_until, state.session.life.started_at)
     recent = state.ledger.recent(state.agent_id)

@@ -1,0 +1,102 @@
+"""`session_week_percent`: each rise of the week goes to the sessions that spent for it."""
+
+import pytest
+
+from orstrum.store import database, week_shares
+from tests.support.cli import write_policy
+from tests.support.session import HOUR, Session
+
+pytestmark = pytest.mark.usefixtures("clock")
+
+
+def started(id="s1"):
+    session = Session(id)
+    session.start()
+    return session
+
+
+def request(session, usd, week, agent=None):
+    """Return the stop, or else make the request."""
+    if stop := session.ask(agent).stop:
+        return stop
+    session.sample(week=week)
+    session.respond(agent=agent, usd=usd)
+    session.answer(agent, usd)
+    session.send("PostToolBatch", agent_id=agent, tool_calls=[])
+    return None
+
+
+def points(session):
+    with database.connect() as db:
+        return week_shares.points(db, [session.id])
+
+
+def test_a_rise_is_shared_by_spend_and_a_subagents_goes_to_its_session():
+    one = started("one")
+    other = started("other")
+    request(one, 1, week=10)
+    request(one, 1, week=10)
+    request(one, 2, week=10, agent="helper")
+    request(other, 1, week=18)
+    assert (points(one), points(other)) == (6, 2)
+
+
+def test_the_request_that_would_pass_the_ceiling_is_not_made(project):
+    write_policy(project, ceilings={"session_week_percent": 7})
+    session = started()
+    other = started("other")
+    assert not any(request(session, 1, week) for week in (10, 12, 14, 16))
+    stop = session.ask().stop
+    assert "session_week_percent: 6% of 7% is spent" in stop
+    assert "allow 5 adds 5% of the week" in stop
+    assert not request(other, 1, week=18)
+
+    assert "which is now 9%" in session.command("allow 2")
+    assert not request(session, 1, week=20)
+    assert session.ask().stop
+
+
+def test_a_rounded_figure_that_rises_early_does_not_make_points_look_cheap(project):
+    write_policy(project, ceilings={"session_week_percent": 3})
+    session = started()
+    request(session, 0.01, week=10)
+    request(session, 0.01, week=11)
+    assert not any(request(session, 0.5, week=11) for _ in range(5))
+
+
+def test_what_another_device_used_in_a_break_is_not_charged(project, clock):
+    write_policy(project, ceilings={"session_week_percent": 10})
+    session = started()
+    for week in (10, 11, 12):
+        request(session, 1, week)
+    clock.advance(HOUR)
+    request(session, 1, week=40)
+    assert points(session) == 2.5
+    assert not session.ask().stop
+
+
+def test_points_outlast_the_weeks_reset(project, clock):
+    write_policy(project, ceilings={"session_week_percent": 2})
+    session = started()
+    for week in (10, 11, 12):
+        request(session, 1, week)
+    clock.advance(100 * HOUR)
+    assert session.ask().stop
+
+
+def test_an_api_user_is_told_once_that_it_cannot_hold(project):
+    write_policy(project, ceilings={"session_week_percent": 5})
+    session = Session(ANTHROPIC_API_KEY="made-up")
+    start = session.start()
+    assert "ceilings.session_week_percent cannot hold" in start.user
+    assert "session week" not in start.line
+    assert "cannot hold" not in session.prompt().user
+    assert points(session) is None
+
+
+@pytest.mark.parametrize(("week", "told"), [(None, 1), (10, 0)])
+def test_a_subscriber_is_told_only_if_no_figure_comes(project, week, told):
+    write_policy(project, ceilings={"session_week_percent": 5})
+    session = Session()
+    replies = [session.start(), session.prompt(), *(session.step(week=week) for _ in range(5))]
+    assert sum("cannot hold" in reply.user for reply in replies) == told
