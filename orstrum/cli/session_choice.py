@@ -13,14 +13,12 @@ import click
 from orstrum.core.model.event import Event
 from orstrum.core.model.text import clock, plain
 from orstrum.engine import diagnosis, faults
+from orstrum.engine.family import SESSION_VARIABLES
 from orstrum.engine.visit import Visit
 from orstrum.errors import OrstrumError
 from orstrum.invocation import Invocation
 from orstrum.policy import discover
 from orstrum.store import database, incidents, sessions
-
-# A host that Claude Code starts inherits its variable, so that one comes last.
-SESSION_VARIABLES = ("CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "CLAUDE_CODE_SESSION_ID")
 
 STOPPED = 4  # the exit code of `status --check`
 

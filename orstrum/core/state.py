@@ -108,7 +108,10 @@ class State:
             model=self.agent.life.model,
             on_plan=self.session.usage.billing == Billing.PLAN,
             project=self.project,
-            parents=[Parent(each.id, each.policy) for each in self.ancestors],
+            parents=[
+                Parent(each.id, each.policy, each.state.spend.closing_nanos)
+                for each in self.ancestors
+            ],
             ledger=self.ledger,
             book=self.book,
             now=self.now,
