@@ -1,0 +1,65 @@
+"""Who is whose child. Idle processes stand in for the hosts."""
+
+import os
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.cli import write_policy
+from tests.support.lagging import Lagging
+
+
+@pytest.fixture
+def process(project):
+    """Starts a process that has inherited the given session's variable."""
+    write_policy(project, ceilings={"session_usd": 1})
+    with ExitStack() as stack:
+
+        def start(inherited=""):
+            variables = {**os.environ, "CLAUDE_CODE_SESSION_ID": inherited}
+            return stack.enter_context(
+                subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=variables)
+            )
+
+        yield start
+
+
+def session_in(process, id, attended="0"):
+    variables = {"CLAUDE_PID": str(process.pid), "CLAUDE_CODE_SESSION_ATTENDED": attended}
+    return Lagging(id, gate=True, lag=0, **variables).go()
+
+
+def test_a_grandchild_stops_the_whole_family_until_any_of_them_allows_more(process):
+    parent = session_in(process(), "parent")
+    child = session_in(process("parent"), "child")
+    grandchild = session_in(process("child"), "grandchild")
+    assert [each.work(0.3, most=2) for each in (parent, grandchild)] == [2, 1]
+    assert [each.begin() for each in (parent, child)] == [False, False]
+    assert "now $2.00" in parent.command("allow 1")
+    assert child.go().work(0.3) == 2  # its own ceiling counts the grandchild too
+
+
+@pytest.mark.parametrize("why", ["a person is there", "the parent is gone"])
+def test_inherited_variables_alone_make_no_child(process, why):
+    host = process()
+    session_in(host, "parent").work(0.3)
+    if why == "the parent is gone":
+        host.kill()
+        host.wait()
+    attended = "1" if why == "a person is there" else "0"
+    assert session_in(process("parent"), "later", attended).work(0.3) == 3
+
+
+def test_a_child_stays_one_after_its_parent_has_gone_until_a_person_resumes_it(process):
+    host = process()
+    parent = session_in(host, "parent")
+    child = session_in(process("parent"), "child")
+    parent.work(0.3)
+    host.kill()
+    host.wait()
+    child.start("resume")
+    assert not child.begin()
+    child.environment["CLAUDE_CODE_SESSION_ATTENDED"] = "1"
+    child.start("resume")
+    assert child.go().work(0.3) == 3
