@@ -20,7 +20,9 @@ WINDOW_POLL_SECONDS = 2
 RESERVATION_POLL_SECONDS = 0.1
 # A host lets a request go ahead if its hook times out, so one call must not wait for long.
 RESERVATION_SECONDS = 10
-REOPENED = "The 5-hour window has reopened. If work was left unfinished, go on from the checkpoint."
+REOPENED = (
+    "The {window} window has reopened. If work was left unfinished, go on from the checkpoint."
+)
 
 
 def see_through(visit: Visit, event: Event, verdict: Verdict) -> Verdict:
@@ -47,9 +49,11 @@ def after_turn(visit: Visit, event: Event) -> str | None:
         state = loading.for_event(db, record, event, visit.caller, time.time()).state
         if not questions.wants_waking(state, turn):
             return None
+        by_overage = questions.overage_ends_soon(state)
         pause.begin_waiting(state.usage, state.now)
         sessions.save(db, record)
     prompts = record.state.life.prompts
+    reopened = REOPENED.format(window="usage" if by_overage else "5-hour")
 
     def is_still_wanted(session: SessionState) -> bool:
         return session.usage.waiting_since == state.now and session.life.prompts == prompts
@@ -60,7 +64,7 @@ def after_turn(visit: Visit, event: Event) -> str | None:
     woken = AuditEvent(AuditType.WAKE, "woken", reason, {"key": "five_hour.resume"})
     wake = _again(event, Wake(visible_to_user=False))
     verdict = see_through(visit, wake, live.handle(visit.follow_up("wake"), wake, [woken]))
-    return None if verdict.action else "\n".join([*verdict.for_agent, REOPENED])
+    return None if verdict.action else "\n".join([*verdict.for_agent, reopened])
 
 
 def _await_reservations(visit: Visit, event: Event) -> Verdict:

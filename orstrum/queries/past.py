@@ -1,7 +1,7 @@
 """Past sessions, with the spend and the events that their transcripts hold."""
 
 import heapq
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
@@ -9,6 +9,7 @@ from itertools import chain
 from orstrum import hosts
 from orstrum.core.model.policy import Prices
 from orstrum.core.model.request import Coverage, Request
+from orstrum.core.model.window import UsageReport
 from orstrum.engine import history, projects, sources
 from orstrum.engine.sources import Transcript
 from orstrum.hosts.common.extract import Extract, pieces
@@ -106,6 +107,7 @@ class Reader:
         self._unreadable = unreadable
         self._progress = progress  # hears how many more bytes have been read
         self._spans: dict[str, list[Coverage]] = defaultdict(list)  # by main transcript
+        self._reports: dict[str, list[UsageReport]] = defaultdict(list)  # the same
         self._seen: set[int] = set()
 
     def record(self, session: PastSession, rates: Prices) -> None:
@@ -119,6 +121,8 @@ class Reader:
                     self._unreadable[path] = extract.problem
                 with self._db.writing():
                     ledger.record(self._db, extract.requests, rates, session.host, "")
+                # A refusal ended the real turn by itself, and no rule of a replay follows from it.
+                self._reports[session.path] += [r for r in extract.reports if not r.refusal]
                 for request in extract.requests:
                     if not request.amends:
                         times.cover(request.session, request.agent, request.at)
@@ -138,7 +142,8 @@ class Reader:
             # The bare time keeps a subagent's events out of memory until they are due.
             streams.append(chain([began], self._of_file(session.host, path)))
         merged = heapq.merge(*streams, key=lambda it: it.at if isinstance(it, Moment) else it)
-        return (each for each in merged if isinstance(each, Moment))
+        moments = (each for each in merged if isinstance(each, Moment))
+        return _with_reports(moments, self._reports.pop(session.path, []))
 
     def _of_file(self, host: str, path: str) -> Iterator[Moment]:
         steps = Steps(hosts.events(host).TRAITS, self._seen)
@@ -152,3 +157,18 @@ class Reader:
             self._unreadable[path] = str(error.strerror)
         steps.finish()
         yield from steps.take()
+
+
+def _with_reports(moments: Iterable[Moment], reports: list[UsageReport]) -> Iterator[Moment]:
+    """Give each moment the plan's figures that the transcripts have shown since the last one."""
+    waiting = deque(sorted(reports, key=_measured_at))
+    for moment in moments:
+        due = []
+        while waiting and _measured_at(waiting[0]) <= moment.at:
+            due.append(waiting.popleft())
+        moment.event.reports = due
+        yield moment
+
+
+def _measured_at(report: UsageReport) -> float:
+    return max((reading.at for reading in report.readings.values()), default=0)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from orstrum.core.decide import questions
 from orstrum.core.model.audit import AuditType
 from orstrum.core.model.ceiling import Allowance
-from orstrum.core.model.units import to_usd
+from orstrum.core.model.units import NANOS_PER_POINT, to_usd
 from orstrum.core.state import State
 from orstrum.engine import loading
 from orstrum.invocation import Invocation
@@ -105,6 +105,12 @@ def _of_session(state: State) -> Iterator[Level]:
 
 def _of_ceiling(allowance: Allowance, session: Attributes) -> Iterator[Level]:
     attributes = {**session, "orstrum.key": str(allowance.key)}
+    if allowance.key.in_points:
+        yield Level(
+            "orstrum.week_share.limit", "%", allowance.ceiling / NANOS_PER_POINT, attributes
+        )
+        yield Level("orstrum.week_share.used", "%", allowance.spent / NANOS_PER_POINT, attributes)
+        return
     yield Level("orstrum.ceiling.limit", "USD", to_usd(allowance.ceiling), attributes)
     yield Level("orstrum.ceiling.spent", "USD", to_usd(allowance.spent), attributes)
     yield Level("orstrum.ceiling.reserved", "USD", to_usd(allowance.reserved), attributes)

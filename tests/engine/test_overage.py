@@ -1,8 +1,11 @@
 """Paid overage stops by default, and nobody who is not paying for it is stopped."""
 
+import json
+
 import pytest
 
-from tests.support.cli import write, write_policy
+from tests.hosts.test_other_histories import BEGAN, Rollout
+from tests.support.cli import orstrum, write, write_policy
 from tests.support.session import DAY, HOUR, Session, usage_of
 from tests.support.spend import append, record
 
@@ -187,5 +190,19 @@ def test_the_default_does_not_end_a_turn_when_orstrum_fails(monkeypatch):
 
 def test_why_and_status_know_the_stop():
     session = stopped(week=100)
-    assert "paid overage" in " ".join(session.command("why").split())
+    assert "had paid $1.20 for overage" in " ".join(session.command("why").split())
     assert "overage $1.20 of $1.00" in session.command("status")
+
+
+@pytest.mark.parametrize(("has_credits", "stops"), [(True, 1), (False, 0)])
+def test_a_replay_finds_overage_in_a_codex_rollout(has_credits, stops):
+    rollout = Rollout("0199aaaa-0000-7000-8000-000000000001", BEGAN)
+    week = {"used_percent": 100, "window_minutes": 10080, "resets_at": BEGAN + DAY}
+    limits = {"primary": week, "credits": {"has_credits": has_credits}}
+    for _ in range(5):
+        rollout.add("event_msg", type="user_message", message="go on")
+        rollout.turn(20_000)
+        rollout.add("event_msg", type="token_count", rate_limits=limits)
+        rollout.at += 1
+    findings = json.loads(orstrum("replay", "--json", rollout.file).stdout)["findings"]
+    assert [each["action"] for each in findings] == ["stop"] * stops

@@ -60,6 +60,14 @@ PLAIN_FINDINGS = {
 }
 CHECK_SUBAGENT = "Check its work, which may be partial."
 OTHER_TITLES = {"override": "You ran {decision}", "wake": "Woke the session", "fault": "A fault"}
+SAVING_TITLES = {
+    "begun": "Began the savings",
+    "lifted": "Lifted the savings",
+    "subagent_model": "Chose a cheaper model",
+    "own_model": "Went back to the usual model",
+    "effort": "Capped the effort",
+    "compact_tokens": "Asked for a compaction",
+}
 FAULT_EFFECTS = {
     "stop": " The turn was ended, since a ceiling or scope would have lapsed.",
     "continue": " The agent went on without Orstrum.",
@@ -272,6 +280,8 @@ def _what_was_left(row: Row, allowance: Allowance) -> str:
 
 def _other(row: Row, inputs: Any) -> Words:
     title = plain(OTHER_TITLES.get(row.type, "{decision}").format(decision=row.decision))
+    if row.type == "saving":
+        return Words(SAVING_TITLES.get(row.decision, title), row.reason, (inputs["key"],))
     if row.type == "fault":
         cause = _sentence(row.reason) if row.decision == "set_aside" else ""
         why = cause or f"Orstrum could not work: {row.reason}.{FAULT_EFFECTS.get(row.decision, '')}"

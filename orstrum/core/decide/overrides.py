@@ -131,7 +131,8 @@ def _raise(state: State, ceiling: Ceiling, amount: int) -> AuditEvent:
         did += ", the most that the system's policy permits"
     inputs = {"key": ceiling.key, "added": amount}
     reason = f"{did}. Send a prompt to go on."
-    return AuditEvent(AuditType.OVERRIDE, "allow", reason, inputs, ceiling=limit)
+    in_money = None if ceiling.key.in_points else limit
+    return AuditEvent(AuditType.OVERRIDE, "allow", reason, inputs, ceiling=in_money)
 
 
 def _set_by_system(keys: str, command: str) -> OrstrumError:

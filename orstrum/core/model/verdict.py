@@ -57,6 +57,7 @@ class Finding:
             inputs["held"] = True
         if self.allowance:
             inputs |= asdict(self.allowance)
+        if self.allowance and not self.allowance.key.in_points:  # these two are money
             event.total = self.allowance.spent
             event.ceiling = self.allowance.ceiling
         return event

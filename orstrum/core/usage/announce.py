@@ -92,7 +92,7 @@ def _for_audit(
     event = AuditEvent(AuditType.MODE, decision.mode, text, figures)
     if decision.window:
         event.measured_at = decision.window.at
-    if decision.ceiling:
+    if decision.ceiling and not decision.ceiling.key.in_points:
         event.total = None if unmetered else decision.ceiling.spent
         event.ceiling = decision.ceiling.ceiling
     return event

@@ -3,7 +3,7 @@
 from orstrum.core.model.request import Request
 from orstrum.core.model.window import Reading
 from orstrum.core.ports import Shares
-from orstrum.core.usage import readings
+from orstrum.core.usage import readings, windows
 from orstrum.core.usage.state import AccountUsage, Usage
 
 ROUNDING_POINTS = 1  # the provider's figures are mostly whole numbers
@@ -18,7 +18,9 @@ def measured_week(usage: Usage, now: float) -> Reading | None:
 
 def take_response(usage: Usage, shares: Shares, response: Request, now: float) -> None:
     # Fast mode and overage are paid for in money, and use no points.
-    is_paid = response.fast or not response.plan or usage.agent.full_since
+    full = (readings.model_of(window) for window in usage.agent.full_since)
+    in_overage = any(windows.covers(label, response.model) for label in full)
+    is_paid = response.fast or not response.plan or in_overage
     if measured_week(usage, now) and not is_paid:
         shares.draw(response.nanos)
 
