@@ -1,9 +1,13 @@
 """The `orstrum` program."""
 
+import atexit
+import gc
 import os
 import sys
 
 from orstrum import hook, paths
+
+COLLECT_AFTER_OBJECTS = 100_000
 
 
 def main() -> None:
@@ -18,6 +22,10 @@ def main() -> None:
         case ["statusline"]:
             hook.main("claude", "statusline")
         case _:
+            # A command makes little garbage, and the search for it takes a fifth of a short run.
+            gc.set_threshold(COLLECT_AFTER_OBJECTS)
+            atexit.register(gc.freeze)
+
             # The two cases above are the thin client, which must not wait for these imports.
             from orstrum.cli.main import cli
             from orstrum.hosts import repository

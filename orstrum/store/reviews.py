@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from orstrum.core.avoidable import Cost, Loop, Turn
+from orstrum.core.model.request import UNNAMED_SUBAGENTS
 from orstrum.store.database import Database
 
 MILLISECOND = 0.001  # the audit trail rounds its times to this
@@ -39,11 +40,13 @@ def due(db: Database) -> list[Review]:
 
 
 def turns(db: Database, agent: int) -> list[Turn]:
+    """Subagents that share one name have none, since it is not known which follows which."""
     rows = db.execute(
         "SELECT at, model, coalesce(nullif(context, 0), input + cache_read + cache_write),"
         " cache_read, cache_write, cache_write_1h, fast, us_only, tier, nanos"
-        " FROM requests WHERE agent = ? AND NOT side ORDER BY at",
-        (agent,),
+        " FROM agents JOIN requests ON agent = id"
+        " WHERE id = ? AND name != ? AND NOT side ORDER BY at",
+        (agent, UNNAMED_SUBAGENTS),
     )
     return list(map(Turn._make, rows))
 

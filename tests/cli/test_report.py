@@ -1,6 +1,5 @@
 import csv
 import io
-import json
 import os
 import pty
 import subprocess
@@ -9,38 +8,19 @@ from contextlib import suppress
 from datetime import datetime
 
 import pytest
-from click.testing import CliRunner
 from rich.cells import cell_len
 
 from benchmarks.history import History
-from orstrum.cli.main import cli
 from orstrum.cli.report.layout import compact
 from orstrum.queries.report import Grouping
 from orstrum.store import database, sessions
 from tests.support.cli import ORSTRUM, orstrum, write_policy
+from tests.support.report import data, flowed, report, usd
 from tests.support.session import DAY, HOUR, Session
 from tests.support.spend import MILLION, append, response
 
 GROUPS = [*map(str, Grouping)]
 FIVE = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "usd")
-
-
-def report(*words, code=0):
-    result = CliRunner().invoke(cli, ["report", *words], catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return result.output if code else result.stdout
-
-
-def data(*words):
-    return json.loads(report("--json", *words))
-
-
-def usd(*words):
-    return {row["key"]: row["usd"] for row in data(*words)["rows"]}
-
-
-def flowed(text):
-    return " ".join(text.split())
 
 
 def line_with(text, word):

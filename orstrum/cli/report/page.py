@@ -23,10 +23,10 @@ LOADS_NOTHING = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 SPLITS = {
     Grouping.PROJECT: "Projects",
     Grouping.SESSION: "Sessions",
+    Grouping.AGENT: "Subagents",
+    Grouping.TOOL: "Tools",
     Grouping.BRANCH: "Branches",
     Grouping.MODEL: "Models",
-    Grouping.TOOL: "Tools",
-    Grouping.AGENT: "Subagents",
     Grouping.HOST: "Hosts",
 }
 ROWS_OPEN = 6

@@ -15,8 +15,8 @@ from orstrum.queries.report_charts import Gauge, Series
 HEIGHT = 100
 BAR_WIDTH = 0.8
 FEWEST_SLOTS = 5  # so that a lone bar does not fill the chart
-MOST_LABELS = 4
-MOST_STEPS = 4
+MOST_LABELS = 7  # a narrow chart shows every second one
+MOST_STEPS = 5
 YEARLESS_DAYS = 300
 
 
@@ -85,7 +85,7 @@ def _chart(
     step = math.ceil(len(bars) / MOST_LABELS)
     labels = [
         tag("span.date", bars[index].label, style=f"left:{(index + 0.5) / slots:.2%}")
-        for index in range(step // 2, len(bars), step)
+        for index in range(step // 2, len(bars) - step // 3, step)
     ]
     plot = tag(
         "div.plot",
@@ -115,7 +115,7 @@ def _ticks(highest: float) -> list[float]:
     """Round values in even steps, from zero to the first that is at least `highest`."""
     highest = max(highest, 0.01)
     unit = 10 ** math.floor(math.log10(highest / MOST_STEPS))
-    step = next(unit * each for each in (1, 2, 2.5, 5, 10) if unit * each * MOST_STEPS >= highest)
+    step = next(unit * each for each in (1, 2, 5, 10) if unit * each * MOST_STEPS >= highest)
     return [step * count for count in range(math.ceil(highest / step) + 1)]
 
 

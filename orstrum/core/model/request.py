@@ -11,6 +11,8 @@ from orstrum.core.model.units import HOUR, MINUTE
 CACHE_SECONDS = 5 * MINUTE
 LONG_CACHE_SECONDS = HOUR
 
+UNNAMED_SUBAGENTS = "sidechain"  # the one agent name of all to which a host has given no ids
+
 
 class Tier(str, Enum):
     """The class of service that a request was sent in. The ledger stores the value."""

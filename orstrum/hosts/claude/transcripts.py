@@ -5,7 +5,7 @@ import os
 import sys
 from functools import lru_cache
 
-from orstrum.core.model.request import Request
+from orstrum.core.model.request import UNNAMED_SUBAGENTS, Request
 from orstrum.hosts.claude import calls, readings
 from orstrum.hosts.claude.locations import find, of_agent, of_session, other_config_dirs
 from orstrum.hosts.claude.responses import Between, OpenResponse, Record, Response
@@ -280,7 +280,7 @@ def _tell_results(steps: Steps, place: Place, results: list[Record]) -> None:
 def _agent(record: Record) -> str:
     if agent := record.get("agentId"):
         return _shared(agent)
-    return "sidechain" if record.get("isSidechain") else ""
+    return UNNAMED_SUBAGENTS if record.get("isSidechain") else ""
 
 
 def _time(record: Record) -> float:
