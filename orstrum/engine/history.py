@@ -75,7 +75,8 @@ def import_all(progress: Progress) -> Losses:
     """The job that `report` starts."""
     with database.connect() as db:
         losses = update_all(db, progress=progress)
-        reviews.update(db, policies.load(db, _own_policy(db)).prices)
+        policy = policies.load(db, _own_policy(db, Invocation.current()))
+        reviews.update(db, policy.prices)
         return losses
 
 

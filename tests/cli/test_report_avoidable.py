@@ -156,3 +156,12 @@ def test_the_text_ends_with_the_costs_that_matter_and_the_json_has_all(words):
         "Avoidable costs · $0.92, 38% of the spend $0.92 Rewriting the cache after it had expired"
         f" Most in night-4 work $0.37, night-3 work $0.28, night-2 work $0.18 {expired['fix']}"
     )
+
+
+def test_the_policy_line_is_proposed_until_it_has_been_added(project):
+    agent = Agent().turn(0, 150 * K)
+    for _ in range(20):
+        agent.turn(150 * K, 0)
+    assert '"conserve": {"compact_tokens": 100000}' in data()["avoidable"][0]["fix"]
+    write_policy(project, conserve={"compact_tokens": 100000})
+    assert "compact_tokens" not in data()["avoidable"][0]["fix"]

@@ -70,5 +70,9 @@ def fix(kind: Kind, policy: Policy) -> str:
 
 
 def _large_context_fix(policy: Policy) -> str:
-    saving = f"This is an estimate of what compacting at {COMPACT_AT_TOKENS:,} tokens would save."
-    return f"{saving} Run /compact or /clear between tasks."
+    estimate = "This is an estimate of what compacting sooner would have saved."
+    compact_tokens = policy.conserve.compact_tokens
+    if compact_tokens and compact_tokens <= COMPACT_AT_TOKENS:
+        return f"{estimate} Run /compact or /clear between tasks."
+    line = f'"conserve": {{"compact_tokens": {COMPACT_AT_TOKENS}}}'
+    return f"{estimate} Add {line} to your policy to have that done once the budget runs low."
