@@ -1,6 +1,8 @@
 import os
+import shutil
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -33,8 +35,12 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setattr("orstrum.engine.waiting.RESERVATION_SECONDS", 0)
     monkeypatch.setattr("orstrum.engine.ingest.WAIT_SECONDS", 0)
     yield tmp_path / "home"
-    for run_dir in tmp_path.rglob("orstrum/run"):
+    for run_dir in list(tmp_path.rglob("orstrum/run")):
         lifecycle.end_all(run_dir.parent)
+        # A host that is still closing must not start another server with its last hook.
+        shutil.rmtree(run_dir, ignore_errors=True)
+        with suppress(OSError):
+            run_dir.touch()
 
 
 @pytest.fixture
