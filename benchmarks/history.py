@@ -78,7 +78,7 @@ class History:
 
     def fill_ledger(self, db: Database, rows: int) -> None:
         """A year of requests with no transcripts, 200 to an agent and each with its audit event."""
-        db.execute("PRAGMA cache_size = -200000")
+        db.set_cache(200_000)
         with db.writing():
             policy = policies.save(db, preset("default"))
             for first in range(0, rows, 200):
@@ -90,7 +90,7 @@ class History:
                     request.at = self.now - 365 * DAY * (1 - number / rows)
                     request.calls = {self.id("toolu_"): self.random.choice(list(TOOLS))}
                     requests.append(request)
-                notes = ledger.record(db, requests, preset("default")["prices"], "claude", "")
+                notes = ledger.record(db, requests, preset("default").prices, "claude", "")
                 audit.append(db, notes * 200, policy=policy, now=requests[-1].at, duration=0)
 
     def id(self, prefix: str = "", digits: int = 24) -> str:

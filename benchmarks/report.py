@@ -3,8 +3,6 @@
 python -m benchmarks.report [CONFIG_DIRECTORY]  # with one, only the comparison, on that history
 """
 
-from __future__ import annotations
-
 import json
 import os
 import shutil
@@ -30,6 +28,7 @@ REPORT = (ORSTRUM, "report", "--all", "--json")
 CCUSAGE = REPOSITORY / "tests/programs/ccusage/node_modules/.bin/ccusage"
 DAILY = (CCUSAGE, "claude", "daily", "--offline", "--json", "--mode", "calculate")
 LEDGER_ROWS = 1_000_000
+HUGE_MEGABYTES = 10_000
 
 
 class Run(NamedTuple):
@@ -83,7 +82,7 @@ def _family(pid: int) -> Iterator[int]:
 
 
 def _check(label: str, figure: float, limit: float) -> bool:
-    print(f"  {label:52}{figure:7.2f}  (at most {limit})")
+    print(f"  {label:52}{figure:7.3f}  (at most {limit:.3g})")
     return figure <= limit
 
 
@@ -119,12 +118,33 @@ def beside_ccusage(scratch: Path, history: History) -> bool:
     return all(
         [
             _check(
-                "first report's time over ccusage's", wall["first report"] / wall["ccusage"], 1.5
+                "first report's time over ccusage's", wall["first report"] / wall["ccusage"], 1.3
             ),
             _check("its memory over ccusage's", ours / theirs, 1),
             _check("a repeat's time over ccusage's", wall["repeat"] / wall["ccusage"], 0.2),
         ]
     )
+
+
+def huge_history(scratch: Path) -> bool:
+    """One first report, and then ccusage and a repeat by turns."""
+    if shutil.disk_usage(scratch).free < 1.2 * HUGE_MEGABYTES * 10**6:
+        print(f"  Not measured: {scratch} has too little free space.")
+        return False
+    history = History(scratch / "huge", seed=6).many(HUGE_MEGABYTES)
+    session = history.single(0.05)
+    machine = Machine(scratch, history.directory)
+    _medians("first report", [machine.run(REPORT)])
+    theirs = []
+    ours = []
+    for _ in range(3):
+        theirs.append(machine.run(DAILY))
+        session.write()
+        ours.append(machine.run(REPORT))
+        _exact(ours[-1], history)
+    shutil.rmtree(history.directory)
+    ratio = _medians("repeat", ours) / _medians("ccusage", theirs)
+    return _check("a repeat's time over ccusage's", ratio, 1 / 30)
 
 
 def growth(scratch: Path, large: History) -> bool:
@@ -199,6 +219,7 @@ def main(config: str = "") -> bool:
             "A first report, by size": lambda: growth(scratch, history),
             "One large session": lambda: one_large_file(scratch),
             "Hooks during an import of 1 GB": lambda: under_hooks(scratch, history),
+            "10 GB, medians of 3 rounds": lambda: huge_history(scratch),
             f"A ledger of {LEDGER_ROWS:,} requests": lambda: large_ledger(scratch),
         }
         held = True
