@@ -72,11 +72,12 @@ class Shares(Protocol):
     def draw(self, nanos: int) -> None:
         """Add to what this session has spent since the week's figure last rose."""
 
-    def unshared(self) -> int:
-        """What all of the account's sessions have spent since then."""
+    def take_unshared(self) -> Mapping[str, int]:
+        """What each of the account's sessions has spent since then. Each starts anew."""
 
-    def share_out(self, points: float) -> None:
-        """Divide a rise among those sessions by that spend, and start anew."""
+    def add(self, session: str, points: float) -> None: ...
+
+    def is_on_account(self, session: str) -> bool: ...
 
 
 class Workspace:

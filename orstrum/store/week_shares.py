@@ -1,6 +1,6 @@
 """The points of the plan's week that each session has used."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from orstrum.core.model.ceiling import Scope
 from orstrum.core.model.window import Share
@@ -29,16 +29,20 @@ class StoredShares:
             (self._session, self._account, nanos),
         )
 
-    def unshared(self) -> int:
-        query = "SELECT total(unshared) FROM week_shares WHERE account = ? AND unshared"
-        return int(self._db.execute(query, (self._account,)).fetchone()[0])
+    def take_unshared(self) -> Mapping[str, int]:
+        drawn = "WHERE account = ? AND unshared"
+        query = f"SELECT session, unshared FROM week_shares {drawn}"
+        found = dict(self._db.execute(query, (self._account,)))
+        self._db.execute(f"UPDATE week_shares SET unshared = 0 {drawn}", (self._account,))
+        return found
 
-    def share_out(self, points: float) -> None:
-        self._db.execute(
-            "UPDATE week_shares SET points = points + 1.0 * :points * unshared / :whole,"
-            " unshared = 0 WHERE account = :account AND unshared",
-            {"points": points, "whole": self.unshared(), "account": self._account},
-        )
+    def add(self, session: str, points: float) -> None:
+        query = "UPDATE week_shares SET points = points + ? WHERE session = ?"
+        self._db.execute(query, (points, session))
+
+    def is_on_account(self, session: str) -> bool:
+        query = "SELECT 1 FROM sessions WHERE id = ? AND account = ?"
+        return self._db.execute(query, (session, self._account)).fetchone() is not None
 
 
 def points(db: Database, sessions: Sequence[str]) -> float | None:

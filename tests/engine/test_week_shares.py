@@ -41,6 +41,37 @@ def test_a_rise_is_shared_by_spend_and_a_subagents_goes_to_its_session():
     assert (points(one), points(other)) == (6, 2)
 
 
+@pytest.mark.parametrize("in_step", [True, False], ids=["in step", "by turns"])
+def test_overlapping_requests_are_charged_by_spend_whichever_answer_comes_first(in_step):
+    """The week counts a request from its start, and a point costs a dollar."""
+    costs = {started("dear"): 3, started("cheap"): 1}
+    request(started("earlier"), 1, week=10)
+    week = 10
+    shown = {}
+
+    def begin(session):
+        nonlocal week
+        session.ask()
+        week += costs[session]
+        shown[session] = week
+
+    def end(session):
+        session.sample(week=shown.pop(session))
+        session.answer(usd=costs[session])
+
+    for _ in range(4):
+        for session in costs:
+            if session in shown:
+                end(session)
+            begin(session)
+        if in_step:
+            for session in reversed(costs):
+                end(session)
+    for session in list(shown):
+        end(session)
+    assert [points(session) for session in costs] == pytest.approx([12, 4])
+
+
 def test_the_request_that_would_pass_the_ceiling_is_not_made(project):
     write_policy(project, ceilings={"session_week_percent": 7})
     session = started()

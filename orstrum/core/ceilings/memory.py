@@ -127,10 +127,15 @@ class MemoryShares:
         return self._share
 
     def draw(self, nanos: int) -> None:
-        self._share = Share(self._share.points, self.unshared() + nanos)
+        self._share = Share(self._share.points, self._share.unshared_nanos + nanos)
 
-    def unshared(self) -> int:
-        return self._share.unshared_nanos
+    def take_unshared(self) -> Mapping[str, int]:
+        nanos = self._share.unshared_nanos
+        self._share = Share(self._share.points)
+        return {"": nanos} if nanos else {}
 
-    def share_out(self, points: float) -> None:
-        self._share = Share(self._share.points + points)
+    def add(self, session: str, points: float) -> None:
+        self._share = Share(self._share.points + points, self._share.unshared_nanos)
+
+    def is_on_account(self, session: str) -> bool:
+        return True

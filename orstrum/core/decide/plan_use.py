@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from orstrum.core import outbox
-from orstrum.core.ceilings import allowances
+from orstrum.core.ceilings import allowances, reservations
+from orstrum.core.model.ceiling import MACHINE
 from orstrum.core.model.event import (
     AgentStart,
     BeforeRequest,
@@ -14,6 +15,7 @@ from orstrum.core.model.event import (
     Wake,
 )
 from orstrum.core.model.request import Request
+from orstrum.core.model.reservation import Stage
 from orstrum.core.model.window import Billing
 from orstrum.core.state import State
 from orstrum.core.usage import overage, readings, shares
@@ -45,7 +47,8 @@ def take_responses(state: State, responses: Sequence[Request]) -> None:
         overage.take_response(usage, response, state.now)
         shares.take_response(usage, state.shares, response, state.now)
         usage.agent.counted_until = response.at
-    shares.share_rise(usage, state.shares, state.now)
+    if shares.measured_week(usage, state.now):
+        shares.share_rise(usage, state.shares, _under_way(state), state.now)
 
 
 def unmeasured_week(state: State) -> str | None:
@@ -69,3 +72,13 @@ def tell_if_unmeasured(state: State, event: Event) -> None:
     if is_clear and not session.told_week_unmeasured and (notice := unmeasured_week(state)):
         session.told_week_unmeasured = True
         outbox.notify(state.session.outbox, notice)
+
+
+def _under_way(state: State) -> int:
+    """What is held for the account's requests whose cost is not known yet."""
+    return sum(
+        entry.nanos
+        for entry in reservations.within(state.spender, MACHINE)
+        if entry.stage in (Stage.IN_FLIGHT, Stage.ANSWERED)
+        and state.shares.is_on_account(entry.session)
+    )

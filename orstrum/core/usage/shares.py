@@ -1,10 +1,14 @@
-"""Sharing each rise of the plan's week among the account's sessions, by what they have spent."""
+"""Sharing each rise of the plan's week among the account's sessions, by what they have spent.
+
+While requests overlap, a figure may or may not include one that is still under way. So the rises
+of such a time are pooled, and the pool is divided anew as each cost becomes known.
+"""
 
 from orstrum.core.model.request import Request
 from orstrum.core.model.window import Reading
 from orstrum.core.ports import Shares
 from orstrum.core.usage import readings, windows
-from orstrum.core.usage.state import AccountUsage, Usage
+from orstrum.core.usage.state import AccountUsage, Pool, Usage
 
 ROUNDING_POINTS = 1  # the provider's figures are mostly whole numbers
 REMEMBERED_POINTS = 20  # the price of a point changes, so older rises count for less
@@ -25,32 +29,34 @@ def take_response(usage: Usage, shares: Shares, response: Request, now: float) -
         shares.draw(response.nanos)
 
 
-def share_rise(usage: Usage, shares: Shares, now: float) -> None:
-    """Give out what the week has risen by since the reading that was last shared."""
+def share_rise(usage: Usage, shares: Shares, under_way: int, now: float) -> None:
+    """Give out what the week has risen by. `under_way` is held for the account's open requests."""
     account = usage.account
     last = account.shared_week
     week = measured_week(usage, now)
-    if week is None or week == last:
+    if week is None:
         return
-    unshared = shares.unshared()
     rise = _rise(last, week)
     if rise is None or last is None or week.at - last.at > readings.FRESH_SECONDS:
-        # The points of this gap may have gone to another device, so only their price can tell.
-        points = unshared * points_per_nano(account)
-        shares.share_out(points if rise is None else min(points, rise))
-    elif rise and not unshared:
-        return  # the response that raised it has not been counted yet
-    elif rise:
-        shares.share_out(rise)
-        _learn_price(account, rise, unshared)
+        _bridge_gap(account, shares, rise)
+    elif rise or account.pool.points:
+        _add_spend(account.pool, shares)
+        if not account.pool.nanos:
+            return  # the response that raised the figure has not been counted yet
+        account.pool.points += rise
+        if under_way and account.pool.points < REMEMBERED_POINTS:
+            _divide(account.pool, shares, under_way)
+        else:
+            _close_pool(account, shares)
     account.shared_week = week
 
 
 def points_per_nano(account: AccountUsage) -> float:
     """The least that spend is known to use of the week, or 0 while nothing is known."""
-    if not account.nanos_for_points:
-        return 0
-    return max(0, account.points_priced - ROUNDING_POINTS) / account.nanos_for_points
+    pool = account.pool
+    points = account.points_priced + pool.points - ROUNDING_POINTS
+    nanos = account.nanos_for_points + sum(pool.nanos.values()) + pool.under_way
+    return max(0, points) / nanos if nanos else 0
 
 
 def _rise(last: Reading | None, week: Reading) -> float | None:
@@ -60,7 +66,36 @@ def _rise(last: Reading | None, week: Reading) -> float | None:
     return week.percent - last.percent
 
 
-def _learn_price(account: AccountUsage, points: float, nanos: int) -> None:
+def _bridge_gap(account: AccountUsage, shares: Shares, rise: float | None) -> None:
+    """The points of a gap between figures may have gone to another device, so go by their price."""
+    _close_pool(account, shares)
+    gap = Pool()
+    _add_spend(gap, shares)
+    gap.points = sum(gap.nanos.values()) * points_per_nano(account)
+    if rise is not None:
+        gap.points = min(gap.points, rise)
+    _divide(gap, shares)
+
+
+def _add_spend(pool: Pool, shares: Shares) -> None:
+    for session, nanos in shares.take_unshared().items():
+        pool.nanos[session] = pool.nanos.get(session, 0) + nanos
+
+
+def _divide(pool: Pool, shares: Shares, under_way: int = 0) -> None:
+    pool.under_way = under_way
+    whole = sum(pool.nanos.values()) + under_way
+    for session, nanos in pool.nanos.items():
+        due = pool.points * nanos / whole
+        shares.add(session, due - pool.given.get(session, 0))
+        pool.given[session] = due
+
+
+def _close_pool(account: AccountUsage, shares: Shares) -> None:
+    """Divide the pool for good, and learn from it what a point costs."""
+    pool = account.pool
+    _divide(pool, shares)
     kept = REMEMBERED_POINTS / max(REMEMBERED_POINTS, account.points_priced)
-    account.points_priced = kept * account.points_priced + points
-    account.nanos_for_points = round(kept * account.nanos_for_points) + nanos
+    account.points_priced = kept * account.points_priced + pool.points
+    account.nanos_for_points = round(kept * account.nanos_for_points) + sum(pool.nanos.values())
+    account.pool = Pool()

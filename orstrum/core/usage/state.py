@@ -15,6 +15,16 @@ class Pair:
 
 
 @dataclass
+class Pool:
+    """Rises of the week, and the spend behind them. The dictionaries are by session."""
+
+    points: float = 0
+    nanos: dict[str, int] = field(default_factory=dict)
+    given: dict[str, float] = field(default_factory=dict)  # the points that each has got so far
+    under_way: int = 0  # what was held for open requests when the pool was last divided
+
+
+@dataclass
 class AccountUsage:
     """Shared by the sessions of one config directory. The dictionaries are by window."""
 
@@ -28,6 +38,7 @@ class AccountUsage:
     told_of_limits: bool = False  # an API-billed user has heard how to set a limit
     overage: dict[str, Overage] = field(default_factory=dict)
     shared_week: Reading | None = None  # the week's rises up to this one are shared out
+    pool: Pool = field(default_factory=Pool)
     # The recent rises of the week, and the spend behind them.
     points_priced: float = 0
     nanos_for_points: int = 0
