@@ -131,6 +131,7 @@ def server_environment() -> dict[str, str]:
     environment = {name: os.environ[name] for name in variables.PROGRAMS if name in os.environ}
     environment["XDG_STATE_HOME"] = os.path.dirname(paths.state_dir())
     environment["HOME"] = protocol.run_dir()  # a library that looks for a home finds nobody's
+    environment["MALLOC_ARENA_MAX"] = "1"  # otherwise glibc keeps freed memory for many threads
     return environment
 
 

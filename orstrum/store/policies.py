@@ -10,7 +10,7 @@ from orstrum.core.model.digest import digest
 from orstrum.core.model.policy import Policy, PolicyFile
 from orstrum.store.database import Database, encode, storable
 
-_CACHED_POLICIES = 128
+_CACHED_POLICIES = 32
 _JOINED = " & "  # release 0.2.0 stored two limits that both hold as one string, joined by this
 
 

@@ -38,7 +38,7 @@ def test_the_server_holds_nothing_of_the_hosts(hooks, project):
     assert Launched(**secrets).start().line
     process = Path(f"/proc/{only_server()}")
     names = {each.partition("=")[0] for each in (process / "environ").read_text().split("\0")}
-    assert names == {"PATH", "HOME", "XDG_STATE_HOME", ""}
+    assert names == {"PATH", "HOME", "XDG_STATE_HOME", "MALLOC_ARENA_MAX", ""}
     assert (process / "cwd").readlink() == Path("/")
     assert os.getsid(only_server()) == only_server()
     assert {(process / f"fd/{n}").readlink() for n in range(3)} == {Path(os.devnull)}
