@@ -15,8 +15,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 from unittest import mock
 
 from benchmarks.history import History
@@ -31,7 +31,8 @@ LEDGER_ROWS = 1_000_000
 HUGE_MEGABYTES = 10_000
 
 
-class Run(NamedTuple):
+@dataclass(frozen=True)
+class Run:
     wall: float
     cpu: float
     output: bytes
@@ -55,11 +56,12 @@ class Machine:
         return subprocess.Popen([*map(str, command)], env=self.environment, cwd=self.home, **pipes)
 
     def run(self, command: Sequence[object], given: bytes = b"") -> Run:
-        used, began = sum(os.times()[2:4]), time.perf_counter()
+        used = _children_cpu()
+        began = time.perf_counter()
         with self.start(command) as process:
             output = process.communicate(given)[0]
         assert process.returncode == 0, command
-        return Run(time.perf_counter() - began, sum(os.times()[2:4]) - used, output)
+        return Run(time.perf_counter() - began, _children_cpu() - used, output)
 
     def megabytes(self, command: Sequence[object]) -> float:
         """The sum of each process's peak resident memory, which counts shared pages many times."""
@@ -75,6 +77,11 @@ class Machine:
         return sum(peaks.values()) / 1000
 
 
+def _children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def _family(pid: int) -> Iterator[int]:
     yield pid
     for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
@@ -87,7 +94,8 @@ def _check(label: str, figure: float, limit: float) -> bool:
 
 
 def _medians(label: str, runs: Sequence[Run]) -> float:
-    wall, cpu = (statistics.median(run[column] for run in runs) for column in (0, 1))
+    wall = statistics.median(run.wall for run in runs)
+    cpu = statistics.median(run.cpu for run in runs)
     print(f"  {label:40}{wall:6.2f} s wall{cpu:7.2f} s CPU")
     return wall
 
@@ -98,7 +106,8 @@ def _exact(run: Run, history: History) -> None:
 
 def beside_ccusage(scratch: Path, history: History) -> bool:
     """Each round has a new home: ccusage, a first report, and two repeats, each after a step."""
-    known, session = bool(history.bytes), history.single(0.05)
+    is_total_known = bool(history.bytes)
+    session = history.single(0.05)
     runs = defaultdict(list)
     for _ in range(ROUNDS):
         machine = Machine(scratch, history.directory)
@@ -108,10 +117,11 @@ def beside_ccusage(scratch: Path, history: History) -> bool:
         runs["repeat, the overview"].append(machine.run(REPORT[:2]))
         session.write()
         runs["repeat"].append(machine.run(REPORT))
-        if known:
+        if is_total_known:
             _exact(runs["repeat"][-1], history)
     wall = {label: _medians(label, each) for label, each in runs.items()}
-    ours, theirs = (Machine(scratch, history.directory).megabytes(each) for each in (REPORT, DAILY))
+    ours = Machine(scratch, history.directory).megabytes(REPORT)
+    theirs = Machine(scratch, history.directory).megabytes(DAILY)
     session.path.unlink()
     del history.sessions[session.session]
     print(f"  Peak memory: {ours:.0f} MB, and {theirs:.0f} MB for ccusage")

@@ -5,13 +5,21 @@ pydantic's own JSON refuses.
 """
 
 import json
-from typing import TypeVar
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
 Record = TypeVar("Record")
 
 _encode = json.JSONEncoder(separators=(",", ":"), default=list).encode
+_adapters: Callable[[type[Any]], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def adapter(kind: type[Record]) -> TypeAdapter[Record]:
+    """Built at its first use, since that takes long and most commands need few of them."""
+    return _adapters(kind)
 
 
 def load(adapter: TypeAdapter[Record], text: str) -> Record:

@@ -3,8 +3,6 @@
 import time
 from dataclasses import dataclass, field
 
-from pydantic import TypeAdapter
-
 from orstrum.core.model.units import DAY
 from orstrum.core.state import AgentState, SessionState
 from orstrum.core.usage.state import AccountUsage
@@ -49,13 +47,6 @@ class SessionRecord:
         return self.is_recent() and not self.state.life.ended
 
 
-_PIN = TypeAdapter(Pin)
-_SESSION = TypeAdapter(SessionState)
-_TRANSCRIPTS = TypeAdapter(Transcripts)
-_AGENT = TypeAdapter(AgentState)
-_ACCOUNT = TypeAdapter(AccountUsage)
-
-
 def load(db: Database, id: str) -> SessionRecord | None:
     row = db.execute(
         "SELECT host, account, pin, project, parent, seen_at, state, followed FROM sessions"
@@ -69,12 +60,12 @@ def load(db: Database, id: str) -> SessionRecord | None:
         id=id,
         host=host,
         account=account,
-        pin=records.load(_PIN, pin),
+        pin=records.load(records.adapter(Pin), pin),
         project=project,
         parent=parent,
         seen_at=seen_at,
-        state=records.load(_SESSION, state),
-        transcripts=records.load(_TRANSCRIPTS, transcripts),
+        state=records.load(records.adapter(SessionState), state),
+        transcripts=records.load(records.adapter(Transcripts), transcripts),
     )
 
 
@@ -93,9 +84,9 @@ def save(db: Database, record: SessionRecord) -> None:
             storable(record.project),
             record.parent,
             record.seen_at,
-            records.dump(_PIN, record.pin),
-            records.dump(_SESSION, record.state),
-            records.dump(_TRANSCRIPTS, record.transcripts),
+            records.dump(records.adapter(Pin), record.pin),
+            records.dump(records.adapter(SessionState), record.state),
+            records.dump(records.adapter(Transcripts), record.transcripts),
         ),
     )
 
@@ -128,24 +119,24 @@ def starting_with(db: Database, prefix: str) -> list[str]:
 def load_agent(db: Database, session: str, name: str) -> AgentState:
     query = "SELECT state FROM agents WHERE session = ? AND name = ?"
     row = db.execute(query, (session, name)).fetchone()
-    return records.load(_AGENT, row[0]) if row else AgentState()
+    return records.load(records.adapter(AgentState), row[0]) if row else AgentState()
 
 
 def save_agent(db: Database, session: str, name: str, agent: AgentState) -> None:
     db.execute(
         "INSERT INTO agents (session, name, state) VALUES (?, ?, ?)"
         " ON CONFLICT (session, name) DO UPDATE SET state = excluded.state",
-        (session, name, records.dump(_AGENT, agent)),
+        (session, name, records.dump(records.adapter(AgentState), agent)),
     )
 
 
 def load_account(db: Database, id: str) -> AccountUsage:
     row = db.execute("SELECT state FROM accounts WHERE id = ?", (id,)).fetchone()
-    return records.load(_ACCOUNT, row[0]) if row else AccountUsage()
+    return records.load(records.adapter(AccountUsage), row[0]) if row else AccountUsage()
 
 
 def save_account(db: Database, id: str, account: AccountUsage) -> None:
     query = (
         "INSERT INTO accounts VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state"
     )
-    db.execute(query, (id, records.dump(_ACCOUNT, account)))
+    db.execute(query, (id, records.dump(records.adapter(AccountUsage), account)))
