@@ -20,7 +20,7 @@ BUSY_SECONDS = 8
 LOCK_SECONDS = 25  # a migration or a salvage of a long history takes a while
 JOURNALS = ("-wal", "-shm")
 # Before Python 3.11, only its text shows the kind of an OperationalError.
-SIGNS_OF_DAMAGE = ("no such table", "unsupported file format", "Could not decode")
+SIGNS_OF_DAMAGE = ("no such table", "unsupported file format", "Could not decode", "malformed JSON")
 
 # The default encoder pads with spaces.
 encode = json.JSONEncoder(separators=(",", ":")).encode

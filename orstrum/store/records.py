@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 Record = TypeVar("Record")
 
 _encode = json.JSONEncoder(separators=(",", ":"), default=list).encode
-_adapters: Callable[[type[Any]], TypeAdapter[Any]] = cache(TypeAdapter)
+_adapters: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def adapter(kind: type[Record]) -> TypeAdapter[Record]:

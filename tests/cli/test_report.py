@@ -274,3 +274,10 @@ def test_progress_is_shown_only_on_a_terminal_and_only_for_real_work(home, monke
 )
 def test_counts_fit_five_characters(count, shown):
     assert compact(count) == shown
+
+
+def test_a_damaged_row_of_state_costs_no_spend():
+    Session().step(usd=1, week=20)
+    with database.connect() as db:
+        assert db.execute("UPDATE accounts SET state = '{\"peaks'").rowcount
+    assert "$1.00 since" in report()
