@@ -6,9 +6,11 @@ says nothing at all. So other sessions read those transcripts for them.
 
 import os
 import time
+from collections.abc import Callable, Iterable
 
 from orstrum import hosts
-from orstrum.core.model.event import End, Event, Sample
+from orstrum.core.ceilings.reservations import has_lapsed
+from orstrum.core.model.event import End, Event, Sample, Start
 from orstrum.core.model.reservation import Reservation, Stage
 from orstrum.engine import live
 from orstrum.engine.visit import Visit
@@ -19,16 +21,25 @@ MAX_SESSIONS = 8  # for one event
 QUIET_SECONDS = 1
 
 
-def settle_others(visit: Visit, event: Event) -> None:
+def settle_before(visit: Visit, event: Event) -> None:
+    """What every event needs. That is seldom anything in the middle of a turn."""
+    settle_others(visit, event, only_lapsed=not begins_work(event))
+
+
+def begins_work(event: Event) -> bool:
+    return event.by_user or isinstance(event.kind, Start)
+
+
+def settle_others(visit: Visit, event: Event, *, only_lapsed: bool = False) -> None:
     with visit.connect() as db:
         entries = [each for each in StoredBook(db).entries() if each.session != event.session]
-        kinds = {(each.session, each.host_pid): kind for each in entries if (kind := _news(each))}
+        kinds = news(entries, time.time(), is_running, only_lapsed=only_lapsed)
         records = {session: sessions.load(db, session) for session, _ in kinds}
     for (session, host_pid), kind in list(kinds.items())[:MAX_SESSIONS]:
         if record := records[session]:
             host = hosts.events(record.host).TRAITS
-            news = Event(host, "sweep", kind, session, zone=event.zone, host_pid=host_pid)
-            live.handle(visit.unnamed(), news)
+            theirs = Event(host, "sweep", kind, session, zone=event.zone, host_pid=host_pid)
+            live.handle(visit.unnamed(), theirs)
 
 
 def is_running(pid: int) -> bool:
@@ -42,12 +53,22 @@ def is_running(pid: int) -> bool:
     return True
 
 
-def _news(entry: Reservation) -> End | Sample | None:
-    """The event that would settle an entry, if it is worth sending."""
-    if entry.stage in (Stage.PROMISED, Stage.IN_FLIGHT) and not is_running(entry.host_pid):
-        return End(killed=True)
-    if abs(time.time() - entry.at) > QUIET_SECONDS and not (
-        entry.gated and entry.stage == Stage.IN_FLIGHT
-    ):
-        return Sample()
-    return None
+def news(
+    entries: Iterable[Reservation], now: float, lives: Callable[[int], bool], *, only_lapsed: bool
+) -> dict[tuple[str, int], End | Sample]:
+    """The event that would settle each session's entries, by session and host process.
+
+    A lapsed entry counts no more, so whatever its transcript holds must be in the ledger before
+    the next request is checked.
+    """
+    found: dict[tuple[str, int], End | Sample] = {}
+    for entry in entries:
+        if only_lapsed and not has_lapsed(entry, now):
+            continue
+        holder = (entry.session, entry.host_pid)
+        will_report = entry.gated and entry.stage == Stage.IN_FLIGHT
+        if entry.stage in (Stage.PROMISED, Stage.IN_FLIGHT) and not lives(entry.host_pid):
+            found[holder] = End(killed=True)
+        elif abs(now - entry.at) > QUIET_SECONDS and not will_report:
+            found.setdefault(holder, Sample())
+    return found

@@ -4,7 +4,7 @@ import json
 import time
 
 from orstrum import hosts
-from orstrum.core.model.event import Command, Event, Prompt, Start
+from orstrum.core.model.event import Command, Event, Prompt
 from orstrum.core.model.verdict import Verdict
 from orstrum.engine import faults, live, sweep, waiting
 from orstrum.engine.visit import Visit
@@ -34,8 +34,7 @@ def may_be_command(event: Event) -> bool:
 
 def decide(visit: Visit, event: Event) -> Verdict:
     faults.settle(visit, event.session)
-    if isinstance(event.kind, Start) or event.by_user:
-        sweep.settle_others(visit, event)
+    sweep.settle_before(visit, event)
     verdict = live.handle(visit, event)
     if notice := event.notice or visit.caller.get("ORSTRUM_NOTICE"):  # from hooks/bootstrap
         verdict.for_user.insert(0, notice)

@@ -52,7 +52,7 @@ def settles_soon(entry: Reservation, now: float) -> bool:
     """Whether it is worth waiting for an entry. Without a gate, an interruption goes unseen."""
     if entry.stage == Stage.ABANDONED:
         return False
-    return entry.gated or abs(now - entry.at) < MINUTE
+    return entry.gated or now - entry.at < MINUTE
 
 
 def reserve(spender: Spender, event: Event, amount: int, *, guessed: bool) -> None:
@@ -78,8 +78,10 @@ def answer_step(spender: Spender, calls: Collection[Call], estimate: int) -> Non
     """Without a request gate, the calls of a step are the first sign of their response."""
     if is_recorded(spender, calls):
         _remove(spender, of_agent(spender, Stage.IN_FLIGHT, Stage.ANSWERED))
-    else:
-        forget_lost_responses(spender)
+        return
+    forget_lost_responses(spender)
+    # A response that starts subagents is seen at each of those calls, and again at its step.
+    if of_agent(spender, Stage.IN_FLIGHT) or not of_agent(spender, Stage.ANSWERED):
         spender.book.put(_advanced(spender, Stage.ANSWERED, estimate))
 
 
@@ -93,7 +95,7 @@ def forget_lost_responses(spender: Spender) -> None:
     """Stop waiting for this agent's earlier responses, which were interrupted or not written."""
     patience = FLUSH_SECONDS if spender.host.transcript_lags else 0
     answered = of_agent(spender, Stage.ANSWERED)
-    _remove(spender, (entry for entry in answered if abs(spender.now - entry.at) >= patience))
+    _remove(spender, (entry for entry in answered if spender.now - entry.at >= patience))
 
 
 def is_recorded(spender: Spender, calls: Collection[Call]) -> bool:
@@ -156,13 +158,24 @@ def tidy(spender: Spender) -> None:
     for entry in of_session(spender, *Stage):
         if _is_over(spender, entry):
             spender.book.remove(entry)
-        elif entry.stage == Stage.SETTLED and spender.now - entry.at > NO_TRANSCRIPT_SECONDS:
+        elif entry.stage in LIFETIMES and entry.at > spender.now:  # the clock has been set back
+            spender.book.put(replace(entry, at=spender.now))
+
+
+def give_up_on_transcript(spender: Spender) -> None:
+    """Record as surplus what the transcripts, which have just been read, still do not show."""
+    for entry in of_session(spender, Stage.SETTLED):
+        if spender.now - entry.at > NO_TRANSCRIPT_SECONDS:
             spender.book.remove(entry)
             spender.ledger.add_surplus(entry.nanos, entry.at)
 
 
+def has_lapsed(entry: Reservation, now: float) -> bool:
+    return entry.stage in LIFETIMES and now - entry.at > LIFETIMES[entry.stage]
+
+
 def _is_over(spender: Spender, entry: Reservation) -> bool:
-    if entry.stage in LIFETIMES and abs(spender.now - entry.at) > LIFETIMES[entry.stage]:
+    if has_lapsed(entry, spender.now):
         return True
     # A transcript can show a response that is still streaming, without its output.
     if not entry.ordinal or (entry.stage == Stage.IN_FLIGHT and entry.gated):

@@ -86,6 +86,8 @@ def _take_news(state: State, event: Event, verdict: Verdict) -> None:
         pause.forget(state.usage)
     outbox.notify(session.outbox, *host_cost.take_models(state.spender, event))
     reservations.tidy(state.spender)
+    if not isinstance(event.kind, BeforeRequest | Response):  # the gate reads no transcript
+        reservations.give_up_on_transcript(state.spender)
     plan_use.take_recorded(state, event)
     missed = detectors.observe_missed(state.watch, event)
     handlers.warn(state, event, missed, verdict)
