@@ -10,7 +10,15 @@ from unittest import mock
 from orstrum.guard import Guard
 
 MODEL = "claude-opus-5-6"
-USAGE = {"input_tokens": 9, "output_tokens": 9, "cache_read_input_tokens": 900}
+USAGE = {  # as Anthropic sends it
+    "input_tokens": 9,
+    "output_tokens": 90,
+    "cache_read_input_tokens": 9000,
+    "cache_creation_input_tokens": 900,
+    "cache_creation": {"ephemeral_5m_input_tokens": 900, "ephemeral_1h_input_tokens": 0},
+    "inference_geo": "global",
+    "service_tier": "standard",
+}
 MANY = 1e6  # dollars, so that every ceiling is checked and none is reached
 POLICY = {"session_usd": MANY, "subagent_usd": MANY, "tool_usd": {"*": MANY}, "day_usd": MANY}
 MEMORY_TARGET_MICROSECONDS = 50

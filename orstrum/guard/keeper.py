@@ -16,6 +16,8 @@ from orstrum.guard.accounts import Account, Busy, Refusal
 from orstrum.guard.callers import Callers
 from orstrum.guard.costs import Costs, attribute
 
+HOLD_SECONDS = reservations.LIFETIMES[Stage.IN_FLIGHT]
+
 
 class Blocked(NamedTuple):
     """What a "blocked" callback is given. `spent_usd` is real, whatever retries weigh."""
@@ -212,8 +214,8 @@ class Keeper:
         self._account.settle(claim, requests)
 
     def _forget_lapsed(self) -> None:
-        oldest, granted_at = next(iter(self._open.items()))
-        if time.monotonic() - granted_at > reservations.LIFETIMES[Stage.IN_FLIGHT]:
+        oldest = next(iter(self._open))
+        if time.monotonic() - self._open[oldest] > HOLD_SECONDS:
             del self._open[oldest]
 
     def _learn(self, agent: str, tool: str, cost: int) -> None:

@@ -105,8 +105,6 @@ class MachineAccount:
             self.policy = policies.load(db, pin.hash)
         if pin.refuse:
             raise OrstrumError(" ".join(pin.errors))
-        for problem in (*pin.errors, *pin.notes):
-            warnings.warn(f"Orstrum: {problem}", stacklevel=4)
         # Unlike `atexit`, this also runs in the workers of `multiprocessing`.
         self._finalize = Finalize(None, self._end, exitpriority=0)
         start = self._build(Start(), "")
@@ -156,4 +154,6 @@ class MachineAccount:
             return verdict
         self._unsent = []
         self._has_failed = False
+        for notice in verdict.for_user:
+            warnings.warn(notice, stacklevel=2)
         return verdict

@@ -21,7 +21,7 @@ from tests.support.cli import orstrum, write
 from tests.support.messages_api import MODEL
 from tests.support.model_apis import ANSWER, Tokens
 
-GPT = "gpt-6.1-sol"
+GPT = "house-model"  # a name for which no library has rules of its own
 PRICES = {"models": {GPT: {"input": 4, "output": 20}}}
 HELLO = {"messages": [{"role": "user", "content": "hello"}]}
 
@@ -186,9 +186,9 @@ def test_a_tool_has_its_own_ceiling_and_price(api, run):
 
 @pytest.mark.parametrize("run", ONE_OF_EACH)
 def test_an_adapter_works_under_the_users_policy(api, run, home):
-    write(home / ".config/orstrum/policy.json", {"ceilings": {"day_usd": 1}, "prices": PRICES})
+    write(home / ".config/orstrum/policy.json", {"ceilings": {"session_usd": 1}, "prices": PRICES})
     guard = Guard.from_policy()
-    with pytest.raises(CeilingReached, match=r"ceilings.day_usd: \$0.90 of \$1.00"):
+    with pytest.raises(CeilingReached, match=r"ceilings.session_usd: \$0.90 of \$1.00"):
         asyncio.run(run(guard))
     guard.close()
     assert json.loads(orstrum("report", "--json").stdout)["total"]["usd"] == 0.9

@@ -15,6 +15,11 @@ from tests.support.cli import orstrum, status, write, write_policy
 from tests.support.messages_api import MODEL, THIRTY_CENTS
 
 
+@pytest.fixture(autouse=True)
+def noon(home, monkeypatch):
+    monkeypatch.setenv("TZ", guards.zone_at_noon())
+
+
 @pytest.fixture
 def from_policy(project):
     made = []

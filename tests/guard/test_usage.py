@@ -40,6 +40,7 @@ def cost(usage, model="mine"):
             {"promptTokenCount": 900, "toolUsePromptTokenCount": 100, "thoughtsTokenCount": 100},
             0.02,
         ),
+        ({**OPENAI, "prompt_tokens_details": {"cache_type": "ephemeral"}}, 0.06),
         ({"input_tokens": 0, "output_tokens": 0}, 0),
         (namedtuple("Usage", PLAIN)(**PLAIN), 0.06),
         (make_dataclass("Usage", PLAIN, slots=True)(**PLAIN), 0.06),

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from datetime import datetime, timezone
 
 from tests.support.messages_api import MODEL, THIRTY_CENTS
 
@@ -21,6 +22,11 @@ try:
 except CeilingReached as error:
     print(error.blocked.key, guard.spent_usd())
 """
+
+
+def zone_at_noon():
+    """A value of TZ in which it is about noon, so that the day cannot turn during a test."""
+    return f"NOON{datetime.now(timezone.utc).hour - 12:+}"
 
 
 class Spenders:

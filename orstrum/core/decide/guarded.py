@@ -6,7 +6,7 @@ stops do not last: each call is judged by itself, since a cheaper one may still 
 
 from dataclasses import replace
 
-from orstrum.core import stops
+from orstrum.core import outbox, stops
 from orstrum.core.ceilings import allowances, check, holds, tools
 from orstrum.core.ceilings.estimates import Estimate
 from orstrum.core.decide import admission
@@ -31,6 +31,7 @@ def admit(state: State, event: Event, ask: Ask, verdict: Verdict, *, may_wait: b
     else:
         release(state, claim)
         admission.block(state, event, _objection(state, claim, misfit), verdict)
+    outbox.deliver_notices(state.session.outbox, verdict)
 
 
 def release(state: State, claim: Claim) -> None:
