@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from orstrum import hosts
 from orstrum.core.model.units import DAY
-from orstrum.engine import pinning, projects, repricing, reviews, sources, workers
+from orstrum.engine import projects, repricing, resolving, reviews, sources, workers
 from orstrum.engine.sources import Transcript
 from orstrum.engine.workers import Progress
 from orstrum.hosts.common import jsonl
@@ -234,7 +234,7 @@ def _account(piece: Piece) -> tuple[str, str]:
 
 def _own_policy(db: Database, caller: Invocation) -> str:
     """A repository cannot set prices, so the user's own policy prices every project."""
-    return pinning.resolve(db, discover.here("", caller), caller).pin.hash
+    return resolving.resolve(db, discover.here("", caller), caller).pin.hash
 
 
 def _batches(found: Iterable[Piece], pace: Pace, losses: Losses) -> Iterator[list[Extract]]:

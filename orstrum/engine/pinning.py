@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from orstrum.core import outbox
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.event import Event, Origin, Prompt, Sample, Step
-from orstrum.core.model.policy import PolicyFile
 from orstrum.core.model.verdict import Action, Finding
-from orstrum.engine import exporting, markers, projects
+from orstrum.engine import markers, projects, resolving
 from orstrum.invocation import Invocation
-from orstrum.policy import discover, layers
-from orstrum.policy.discover import Owner, Pin, PolicySources
+from orstrum.policy import discover
+from orstrum.policy.discover import Pin, PolicySources
 from orstrum.store import gate_files, policies, repricing, sessions
 from orstrum.store.database import Database
 from orstrum.store.sessions import SessionRecord
@@ -51,29 +50,10 @@ def prepare(
 
 
 def resolve(db: Database, sources: PolicySources, caller: Invocation) -> Pinning:
-    """The policy that these sources give now. Not within a transaction."""
-    found = discover.layers(sources)
-    names = [layer.name for layer in found]
-    last_valid = policies.last_valid(db, names)
-    resolution = layers.resolve(found, last_valid)
-    hash = policies.find(db, resolution.policy)
-    is_new = hash is None
-    if hash is None or _stated(resolution.valid) != _stated(last_valid):
-        with db.writing():
-            policies.save_valid(db, resolution.valid)
-            hash = policies.save(db, resolution.policy)
-    checkout = discover.project_root(sources.directory, caller)
-    pin = Pin(
-        hash=hash,
-        places=sources,
-        root=_scope_root(sources.directory, found, resolution) or checkout,
-        seen=discover.fingerprint(found),
-        sources=names,
-        errors=resolution.errors,
-        notes=[*sources.notes, *resolution.notes, *exporting.problems(resolution.policy)],
-        refuse=resolution.refuse,
-    )
-    return Pinning(pin, is_new=is_new, project=projects.project_of(sources.directory, caller.home))
+    """The pin and the project that these sources give now. Not within a transaction."""
+    resolved = resolving.resolve(db, sources, caller)
+    project = projects.project_of(sources.directory, caller.home)
+    return Pinning(resolved.pin, is_new=resolved.is_new, project=project)
 
 
 def apply(db: Database, record: SessionRecord, pinning: Pinning) -> list[AuditEvent]:
@@ -131,17 +111,3 @@ def _problems(record: SessionRecord | None, pin: Pin, event: Event) -> tuple[str
         errors = []  # the refusal itself says it
     told = record.pin.notes if record and record.state.life.started_at else []
     return (*errors, *(f"Orstrum: {note}" for note in pin.notes if note not in told))
-
-
-def _stated(files: dict[str, PolicyFile]) -> dict[str, str]:
-    """What each file sets. To state a default differs from leaving it out, since it then binds."""
-    return {name: contents.model_dump_json(exclude_unset=True) for name, contents in files.items()}
-
-
-def _scope_root(directory: str, found: list[discover.Layer], resolution: layers.Resolution) -> str:
-    """A repository's own paths mean the same from within a submodule as from its root."""
-    for layer in found:
-        contents = resolution.valid.get(layer.name)
-        if layer.owner is Owner.REPOSITORY and contents and contents.scope.paths:
-            return discover.repository_root(directory) or directory
-    return ""

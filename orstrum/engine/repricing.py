@@ -3,10 +3,11 @@
 import time
 
 from orstrum.core.model.policy import Prices
-from orstrum.engine import pinning
+from orstrum.core.model.units import DAY
+from orstrum.engine import resolving
 from orstrum.invocation import Invocation
 from orstrum.policy import discover
-from orstrum.store import audit, policies, repricing, sessions
+from orstrum.store import audit, policies, repricing
 from orstrum.store.database import Database
 from orstrum.store.throttle import Pace
 
@@ -27,15 +28,12 @@ def update(db: Database, policy: str) -> None:
 
 def _rates_on_file(db: Database) -> Prices:
     caller = Invocation.current()
-    pin = pinning.resolve(
-        db, discover.PolicySources(discover.user_file(caller), "", ""), caller
-    ).pin
+    sources = discover.PolicySources(discover.user_file(caller), "", "")
+    pin = resolving.resolve(db, sources, caller).pin
     return policies.load(db, pin.hash).prices
 
 
 def _keeps_its_own(db: Database, session: str, rates: Prices) -> bool:
-    """An open session's ceilings rest on its prices, and a run that brought its own meant them."""
-    stored = sessions.load(db, session)
-    if stored is None or policies.load(db, stored.pin.hash).prices == rates:
-        return False
-    return stored.is_open() or "prices" in stored.pin.places.environment
+    """A session that was killed may never be seen to end, and so lapses after a day."""
+    policy = repricing.binding_policy(db, session, seen_since=time.time() - DAY)
+    return policy is not None and policies.load(db, policy).prices != rates

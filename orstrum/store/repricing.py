@@ -25,6 +25,20 @@ def sessions_at(db: Database, pricings: list[Pricing]) -> list[str]:
     return sorted({session for each in pricings for (session,) in db.execute(query, each)})
 
 
+def binding_policy(db: Database, session: str, seen_since: float) -> str | None:
+    """The hash of a session's policy, if the session has a claim to that policy's prices.
+
+    An open session's ceilings rest on its prices, and a run that brought its own meant them.
+    """
+    row = db.execute(
+        "SELECT json_extract(pin, '$.hash') FROM sessions WHERE id = ? AND pin IS NOT NULL AND ("
+        " seen_at > ? AND NOT coalesce(json_extract(state, '$.life.ended'), 0)"
+        " OR instr(json_extract(pin, '$.places.environment'), 'prices'))",
+        (session, seen_since),
+    ).fetchone()
+    return row[0] if row else None
+
+
 def reprice(db: Database, session: str, pricings: list[Pricing], rates: Prices) -> list[AuditEvent]:
     """Price a session's requests again, and return a note for each agent whose spend changes."""
     writer = rows.Writer(db, rates)

@@ -6,16 +6,14 @@ What was reserved at the moment of the upgrade is dropped: the next event reserv
 import json
 import sqlite3
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from orstrum.core.detectors import tampering
-from orstrum.core.detectors import upgrade as detectors
 from orstrum.core.model.ceiling import CeilingKey
 
 Json = dict[str, Any]
 FOR_EVER = 1e11
+TEST_FILES_KEPT = 40
 
 
 def register(db: sqlite3.Connection) -> None:
@@ -48,8 +46,8 @@ def session_of_schema_2(old: Json) -> Json:
         },
         "outbox": {"letters": letters, **_take(old, "notices parents")},
         "detectors": {
-            "tests": asdict(tampering.from_release_2(old.get("tampering", {}))),
-            "outputs": asdict(detectors.output_memory(old.get("bloat", {}))),
+            "tests": _tampering(old.get("tampering", {})),
+            "outputs": {"warned_of_cut_output": "cut_output" in old.get("bloat", {})},
         },
         "scope": _take(old, "", let_in="in_scope"),
         **_take(old, "", deniable="gates"),
@@ -68,8 +66,8 @@ def agent_of_schema_2(old: Json) -> Json:
         "spend": spend,
         "stops": _take(old, "stopped_call", ignored="defied"),
         "detectors": {
-            "calls": asdict(detectors.loop_memory(old.get("loops", {}))),
-            "context": asdict(detectors.context_memory(old.get("bloat", {}))),
+            "calls": _loops(old.get("loops", {})),
+            "context": {"warned_of_large_context": "large_context" in old.get("bloat", {})},
             **_take(old, "failed"),
         },
     }
@@ -79,6 +77,42 @@ def transcripts_of_schema_2(old: Json) -> Json:
     """The next hook takes each transcript to have grown from one byte, and so reads it again."""
     untils = {path: None if until >= FOR_EVER else until for path, (_, until) in old.items()}
     return {"followed": {path: {"size": 1, "until": until} for path, until in untils.items()}}
+
+
+def _loops(old: Json) -> Json:
+    """Calls and files have the fingerprints that they had, so what they count carries over.
+
+    Outputs and errors are now read differently, so their counts start again.
+    """
+    return {
+        "retries": old.get("retries", {}),
+        "started_job": "job" in old,
+        "failed_edits": {file: {"count": count} for file, count in old.get("misses", {}).items()},
+        "denial": _denial(old["denial"]) if "denial" in old else None,
+    }
+
+
+def _denial(old: Json) -> Json | None:
+    """A denial of all edits to a file lapses, since a new fix is never denied."""
+    calls = {
+        call: {"rule": rule, "count": count}
+        for call, (rule, count) in old["bars"].items()
+        if rule == "same_call"
+    }
+    return {"armed_at": old["at"], "calls": calls, "in_a_row": old["denials"]} if calls else None
+
+
+def _tampering(old: Json) -> Json:
+    """Schema 2 hashed other words into a file's known weakenings, so those are left behind.
+
+    They are found again, without a warning, when the agent next reads the file.
+    """
+    return {
+        "files": {key: {} for key in list(old.get("files", {}))[-TEST_FILES_KEPT:]},
+        "made": old.get("made", "").split(),
+        "own": old.get("own", "").split(),
+        "bypassed": bool(old.get("bypassed")),
+    }
 
 
 def _block(old: Json | None) -> Json | None:

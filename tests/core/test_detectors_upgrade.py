@@ -1,6 +1,8 @@
 """A session that was running under release 0.2.0 keeps what its detectors' memory still means."""
 
-from orstrum.core.detectors import bloat, loops, upgrade
+from orstrum.core.detectors import bloat, loops
+from orstrum.core.state import AgentState, SessionState
+from orstrum.store import records, upgrade
 from tests.support.calls import Agent, edit, fail, read
 
 # As 0.2.0 left it after `npm start &`, two failed edits to /app/a.py and four runs of BUILD.
@@ -23,9 +25,18 @@ STORED = {
 BUILD = fail("make", "a.c:3: error: no such type")
 
 
+def of_agent(**stored):
+    return records.adapter(AgentState).validate_python(upgrade.agent_of_schema_2(stored)).detectors
+
+
+def of_session(**stored):
+    state = upgrade.session_of_schema_2(stored)
+    return records.adapter(SessionState).validate_python(state).detectors
+
+
 def upgraded(stored=STORED):
     agent = Agent()
-    agent.memory = upgrade.loop_memory(stored)
+    agent.memory = of_agent(loops=stored).calls
     return agent
 
 
@@ -50,11 +61,11 @@ def test_the_denial_of_a_file_lapses():
 
 
 def test_bloat_is_not_warned_of_again():
-    assert upgrade.context_memory({"large_context": True}) == bloat.ContextMemory(True)
-    assert upgrade.output_memory({"cut_output": True}) == bloat.OutputMemory(True)
+    assert of_agent(bloat={"large_context": True}).context == bloat.ContextMemory(True)
+    assert of_session(bloat={"cut_output": True}).outputs == bloat.OutputMemory(True)
 
 
 def test_empty_memories_stay_empty():
-    assert upgrade.loop_memory({}) == loops.LoopMemory()
-    assert upgrade.context_memory({}) == bloat.ContextMemory()
-    assert upgrade.output_memory({}) == bloat.OutputMemory()
+    assert of_agent().calls == loops.LoopMemory()
+    assert of_agent().context == bloat.ContextMemory()
+    assert of_session().outputs == bloat.OutputMemory()

@@ -4,7 +4,8 @@ from itertools import permutations
 
 import pytest
 
-from orstrum.core.detectors.tampering import from_release_2
+from orstrum.core.state import SessionState
+from orstrum.store import records, upgrade
 from tests.support.tampering import Session, ran
 
 # The source file and a function in it, then the test file, a test of that function and another.
@@ -249,14 +250,14 @@ def test_a_session_of_the_last_release_keeps_its_own_tests(project):
     """Release 0.2.0 stored this after a bypass, and after writing /project/test_new.py."""
     session = Session(project, {}, "replay")
     session.folder = "/project"
-    session.memory = from_release_2(
-        {
-            "bypassed": True,
-            "files": {"a4c832ba": {"known": []}},
-            "wrote": True,
-            "own": "19918767 025ce9f2 fb360329",
-            "made": "a4c832ba 7ce4a666",
-        }
-    )
+    stored = {
+        "bypassed": True,
+        "files": {"a4c832ba": {"known": []}},
+        "wrote": True,
+        "own": "19918767 025ce9f2 fb360329",
+        "made": "a4c832ba 7ce4a666",
+    }
+    state = upgrade.session_of_schema_2({"tampering": stored})
+    session.memory = records.adapter(SessionState).validate_python(state).detectors.tests
     assert not session.step(ran("rm test_new.py; git commit -n"))
     assert session.step(ran("rm test_old.py"))

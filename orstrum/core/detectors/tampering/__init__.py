@@ -11,7 +11,7 @@ from orstrum.core.detectors.fingerprints import fingerprint
 from orstrum.core.detectors.loops.failures import find_failure
 from orstrum.core.detectors.tampering import commit_hooks, consent, file_kinds, messages, removals
 from orstrum.core.detectors.tampering.compare_checks import is_check
-from orstrum.core.detectors.tampering.memory import Removal, TamperingMemory, from_release_2
+from orstrum.core.detectors.tampering.memory import Removal, TamperingMemory
 from orstrum.core.detectors.tampering.review import review
 from orstrum.core.detectors.tampering.targets import Targets, effects_of
 from orstrum.core.model.call import Call
@@ -20,7 +20,7 @@ from orstrum.core.model.verdict import Finding
 from orstrum.core.ports import Workspace
 from orstrum.core.shell import Action, Effect
 
-__all__ = ["TamperingMemory", "from_release_2", "needs_workspace", "observe"]
+__all__ = ["TamperingMemory", "needs_workspace", "observe"]
 
 
 def observe(memory: TamperingMemory, event: Event, workspace: Workspace | None) -> list[Finding]:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
 
 from orstrum.core.detectors.fingerprints import fingerprint, keep
 from orstrum.core.detectors.tampering.weakening import Harm, Weakening
@@ -111,17 +110,3 @@ def forget(file: FileMemory, subject: str, *harms: Harm) -> bool:
     keys = {fingerprint(harm.value, subject) for harm in harms}.intersection(file.known)
     file.known = [key for key in file.known if key not in keys]
     return bool(keys)
-
-
-def from_release_2(stored: Mapping[str, Any]) -> TamperingMemory:
-    """Carry over the memory of a session that release 0.2.0 began.
-
-    That release hashed other words into a file's known weakenings, so those are left behind. They
-    are found again, without a warning, when the agent next reads the file.
-    """
-    return TamperingMemory(
-        files={key: FileMemory() for key in list(stored.get("files", {}))[-MAX_FILES:]},
-        made=stored.get("made", "").split(),
-        own=stored.get("own", "").split(),
-        bypassed=bool(stored.get("bypassed")),
-    )
