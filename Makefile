@@ -6,13 +6,13 @@ FRAMEWORKS := $(VENV)-frameworks
 ADAPTERS := $(addprefix orstrum/guard/,langchain.py openai_agents.py pydantic_ai.py)
 PYTEST := $(BIN)/pytest -n auto
 
-.PHONY: demo test test-hosts test-frameworks lint bench
+.PHONY: demo-team test-team demo test test-hosts test-frameworks lint bench
 
 demo: $(READY)
 	@$(BIN)/orstrum demo
 
 test: $(READY) tests/programs/claude/node_modules
-	$(PYTEST) --ignore=tests/other_hosts
+	$(PYTEST) --ignore=tests/other_hosts --ignore=tests/team
 
 test-hosts: $(READY) tests/programs/others/node_modules
 	$(PYTEST) tests/other_hosts
@@ -21,6 +21,13 @@ test-hosts: $(READY) tests/programs/others/node_modules
 test-frameworks: $(FRAMEWORKS)/.ready
 	$(BIN)/mypy --python-executable $(FRAMEWORKS)/bin/python --cache-dir $(FRAMEWORKS)/mypy $(ADAPTERS)
 	$(FRAMEWORKS)/bin/pytest tests/frameworks
+
+# These two start a throwaway PostgreSQL, whose programs must be installed.
+test-team: $(READY) tests/programs/claude/node_modules
+	$(PYTEST) tests/team
+
+demo-team: $(READY)
+	@$(BIN)/python -m scripts.demo_team
 
 lint: $(READY)
 	$(BIN)/ruff check .

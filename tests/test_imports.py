@@ -9,7 +9,7 @@ from tests.support.cli import REPOSITORY
 LAYERS = [
     {"colours", "errors", "paths", "posix", "processes", "variables", "invocation", "__init__"},
     {"core"},
-    {"hosts", "store", "policy"},
+    {"hosts", "store", "policy", "team"},
     {"engine"},
     {"queries", "telemetry"},
     {"hook", "cli", "guard", "__main__"},

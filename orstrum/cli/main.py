@@ -26,6 +26,7 @@ COMMANDS = {
     "on": "overrides",
     "reload": "overrides",
     "why": "why",
+    "team": "team",
     "report": "report",
     "replay": "replay",
     "audit": "audit",

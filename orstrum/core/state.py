@@ -15,6 +15,7 @@ from orstrum.core.ceilings.state import AgentSpend, Parent, SessionSpend, Spende
 from orstrum.core.detectors import AgentMemory, SessionMemory, Watch
 from orstrum.core.lifecycle import AgentLife, SessionLife
 from orstrum.core.model.policy import Policy
+from orstrum.core.model.team import Slice
 from orstrum.core.model.traits import Traits
 from orstrum.core.model.verdict import Finding
 from orstrum.core.model.window import Billing, Plan
@@ -36,6 +37,7 @@ class SessionState:
     outbox: Outbox = field(default_factory=Outbox)
     detectors: SessionMemory = field(default_factory=SessionMemory)
     scope: ScopeState = field(default_factory=ScopeState)
+    team: Slice | None = None  # the engine writes it, as it calls the server
     # The tools that each agent could be denied. Only their calls need a check beforehand.
     deniable: dict[str, list[str]] = field(default_factory=dict)
 
@@ -116,6 +118,7 @@ class State:
             book=self.book,
             now=self.now,
             zone=self.zone,
+            team=self.session.team,
             plan=self.plan,
             shares=self.shares,
         )

@@ -195,5 +195,5 @@ def _fails_closed(visit: Visit, event: Event) -> bool:
     except Exception:
         return pinned or markers.limited(event.directory, visit.caller)
     # Turning fail_closed off is the way out, so it takes effect without a new pin.
-    limited = pinned or resolution.refuse or resolution.policy.fails_closed
+    limited = pinned or where.in_team or resolution.refuse or resolution.policy.fails_closed
     return limited and resolution.policy.ceilings.fail_closed

@@ -1,7 +1,7 @@
 """One event of a live session: read, decide, commit.
 
 Every other session waits for the transaction, so whatever can be slow is done before it: the
-policy's files, the transcripts and git.
+policy's files, the transcripts, git and a team's server.
 """
 
 import time
@@ -13,7 +13,7 @@ from orstrum.core.decide import overrides
 from orstrum.core.model.audit import AuditEvent
 from orstrum.core.model.event import Event, Origin, Sample
 from orstrum.core.model.verdict import Verdict, Wait
-from orstrum.engine import exporting, family, ingest, loading, pinning
+from orstrum.engine import exporting, family, ingest, loading, pinning, team
 from orstrum.engine.git import GitWorkspace
 from orstrum.engine.pinning import Pinning
 from orstrum.engine.visit import Visit
@@ -29,20 +29,31 @@ class Prepared:
     pinning: Pinning
     transcripts: ingest.News
     workspace: GitWorkspace
+    move: team.Move | None
     is_taken_over: bool  # a person has resumed what was another session's child
 
 
 def handle(visit: Visit, event: Event, news: Sequence[AuditEvent] = ()) -> Verdict:
     """Apply the rules to an event. `news` goes on record, and the user is told of it."""
+    arrived = time.monotonic()
+
+    def decide_again(follow_up: Visit, request: Event) -> Verdict:
+        return _decide(follow_up, request, (), arrived)
+
+    verdict = _decide(visit, event, news, arrived)
+    return team.see_through(visit, event, verdict, arrived, decide_again)
+
+
+def _decide(visit: Visit, event: Event, news: Sequence[AuditEvent], arrived: float) -> Verdict:
     began = time.perf_counter()
     with visit.connect() as db:
-        prepared = _prepare(visit, db, event)
+        prepared = _prepare(visit, db, event, arrived)
         with db.writing():
             verdict = receipts.load(db, visit.event_id) if visit.event_id else None
             if verdict is None:
                 verdict = _apply(visit.caller, db, event, prepared, news, began)
                 # An agent that waits for room asks again and again, until it gets a real answer.
-                is_poll = visit.is_follow_up and verdict.wait == Wait.RESERVATIONS
+                is_poll = visit.is_follow_up and verdict.wait in (Wait.RESERVATIONS, Wait.TEAM)
                 if visit.event_id and not is_poll:
                     receipts.save(db, visit.event_id, verdict)
         endpoint = policies.load(db, prepared.pinning.pin.hash).telemetry.endpoint
@@ -53,14 +64,16 @@ def handle(visit: Visit, event: Event, news: Sequence[AuditEvent] = ()) -> Verdi
     return verdict
 
 
-def _prepare(visit: Visit, db: Database, event: Event) -> Prepared:
+def _prepare(visit: Visit, db: Database, event: Event, arrived: float) -> Prepared:
     record = sessions.load(db, event.session)
     caller = visit.caller
     pinned = pinning.prepare(db, record, event, caller)
     if record is None:
         record = SessionRecord(event.session, event.host.name, event.account, pinned.pin)
         record.parent = family.parent_of(db, event)
-    state = loading.for_event(db, replace(record, pin=pinned.pin), event, caller, time.time()).state
+    as_pinned = replace(record, pin=pinned.pin)
+    move = team.prepare(visit, db, as_pinned, event, arrived)
+    state = loading.for_event(db, as_pinned, event, caller, time.time()).state
     transcripts = ingest.read(visit, db, record, state, event)
 
     started_at = record.state.life.started_at or state.now
@@ -70,7 +83,7 @@ def _prepare(visit: Visit, db: Database, event: Event) -> Prepared:
     workspace.freeze()
     is_resumed_child = bool(record.parent) and event.origin == Origin.RESUME
     is_taken_over = is_resumed_child and family.is_attended(event)
-    return Prepared(record, pinned, transcripts, workspace, is_taken_over)
+    return Prepared(record, pinned, transcripts, workspace, move, is_taken_over)
 
 
 def _apply(
@@ -85,6 +98,7 @@ def _apply(
     record = sessions.load(db, event.session) or prepared.record
     if prepared.is_taken_over:
         record.parent = ""
+    team.apply(record, prepared.move)
     policy_before = policies.load(db, record.pin.hash)
     outbox.notify(record.state.outbox, *(each.reason for each in news))
     trail = [*news, *pinning.apply(db, record, prepared.pinning)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orstrum import hosts
 from orstrum.core.ceilings import allowances
-from orstrum.core.decide import questions
+from orstrum.core.decide import questions, team
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.ceiling import CeilingKey
 from orstrum.core.model.event import Event
@@ -111,7 +111,8 @@ def _gate_lines(state: State) -> list[str]:
     if state.session.life.ended:
         return []
     lines = questions.deniable_for_session(state)
-    if state.policy.fails_closed or any(each.policy.fails_closed for each in state.ancestors):
+    by_parent = any(each.policy.fails_closed for each in state.ancestors)
+    if state.policy.fails_closed or by_parent or team.fails_closed(state):
         lines.append(gate_files.FAIL_CLOSED)
     if state.policy.five_hour.resume:
         lines.append(gate_files.RESUME)

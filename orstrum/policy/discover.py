@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from orstrum.core.model.digest import digest
 from orstrum.core.model.text import plain
 from orstrum.hosts import repository
 from orstrum.invocation import Invocation
+from orstrum.team import address
 
 VARIABLE = "ORSTRUM_POLICY"
 SYSTEM_FILE = "/etc/orstrum/policy.json"
@@ -41,6 +42,7 @@ class Layer:
     data: bytes
     owner: Owner
     unreadable: str = ""  # why the file could not be read
+    under_team: bool = False  # a team's budget is one of the user's limits
 
     @property
     def title(self) -> str:
@@ -57,6 +59,7 @@ class PolicySources:
     planted: str = ""  # the text of one that a repository's host settings gave
     planted_by: str = ""  # the file of those settings
     notes: list[str] = field(default_factory=list)  # which variables were ignored, and why
+    in_team: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,14 +88,17 @@ def here(directory: str, caller: Invocation, *, lingering: bool = False) -> Poli
         for name in variables.DIRECTORIES
         if (moved := planted.get(name))
     ]
+    notes += address.notes(caller, directory, lingering=lingering)
+    in_team = address.find(caller, directory, lingering=lingering) is not None
+    given = PolicySources(user_file(caller), directory, "", notes=notes, in_team=in_team)
     text = caller.get(VARIABLE)[: MAX_BYTES + 1]
     if lingering and text:
-        return PolicySources(user_file(caller), directory, "", notes=[*notes, LINGERING])
+        return replace(given, notes=[*notes, LINGERING])
     variable = planted.get(VARIABLE)
     if variable and variable.in_effect:
         own = (variable.own or "")[: MAX_BYTES + 1]
-        return PolicySources(user_file(caller), directory, own, text, str(variable.file), notes)
-    return PolicySources(user_file(caller), directory, text, notes=notes)
+        return replace(given, environment=own, planted=text, planted_by=str(variable.file))
+    return replace(given, environment=text)
 
 
 def user_file(caller: Invocation) -> str:
@@ -139,7 +145,7 @@ def layers(places: PolicySources) -> list[Layer]:
         found.append(Layer(name, os.fsencode(places.planted), Owner.REPOSITORY))
     if places.environment:
         found.append(Layer(VARIABLE, os.fsencode(places.environment), Owner.RUN))
-    return found
+    return [replace(layer, under_team=places.in_team) for layer in found]
 
 
 def read(path: str, owner: Owner) -> Layer:

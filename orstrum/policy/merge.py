@@ -40,6 +40,7 @@ class Key(NamedTuple):
 
 Settings = dict[Key, Any]
 CONSERVE_AT = Key("week.conserve_at")
+FAIL_CLOSED = Key("ceilings.fail_closed")
 WRAP_UP_AT = Key("week.wrap_up_at")
 
 NOT_FOR_A_REPOSITORY = (
@@ -118,7 +119,7 @@ class _Stack:
                 if wanted != below:
                     self._remark(layer, NOT_FOR_A_REPOSITORY, key.name.partition(".")[0])
                 return
-            if self._user_holds(key):
+            if self._user_holds(key) or (layer.under_team and key == FAIL_CLOSED):
                 value = self._restrain(layer, key, below, value, USER_HOLDS)
         if layer.owner is not Owner.SYSTEM and (key in self.system or _upholds(key, self.system)):
             held = self.system.get(key, key.default)

@@ -17,7 +17,7 @@ from orstrum.hosts import repository
 from orstrum.hosts.install.checks import Check
 from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
-from orstrum.queries import unenforced
+from orstrum.queries import team, unenforced
 from orstrum.store import checkup, database, exports, policies, sessions
 
 SESSIONS_LOOKED_AT = 20
@@ -44,6 +44,8 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
 
     if (endpoint := resolution.policy.telemetry.endpoint) and not any(check.fix for check in state):
         yield "Telemetry", _telemetry(endpoint)
+
+    yield from (("Team", check) for check in team.checks(directory))
 
     installed = [name for name in hosts.NAMES if _installed(name)]
     present = [name for name in hosts.NAMES if hosts.setup(name).present()]

@@ -19,7 +19,7 @@ from orstrum.engine.visit import Visit
 from orstrum.invocation import Invocation
 from orstrum.policy import discover
 from orstrum.policy.discover import Pin, PolicySources
-from orstrum.queries import unenforced
+from orstrum.queries import team, unenforced
 from orstrum.store import policies
 from orstrum.store.database import Database
 from orstrum.store.sessions import SessionRecord
@@ -63,6 +63,7 @@ def of(db: Database, record: SessionRecord | None, directory: str, *, pinned: bo
     if policy.counts_other_sessions:
         history.update_recent(db)
 
+    slice = record.state.team = team.present_slice(db, replace(record, pin=pin), directory)
     state = loading.load(db, replace(record, pin=pin), "", Invocation.current(), time.time()).state
     inputs = questions.mode_inputs(state)
     notes = [
@@ -73,6 +74,8 @@ def of(db: Database, record: SessionRecord | None, directory: str, *, pinned: bo
     ]
     if unmeasured := plan_use.unmeasured_week(state):
         notes.append(unmeasured)
+    if slice and slice.outage:
+        notes.append(f"The team's figures may be old or missing: {slice.outage.cause}.")
     edited = policies.load(db, current.pin.hash) != policies.load(db, record.pin.hash)
     if edited and not record.state.life.ended:
         notes.append(STALE.format(command=state.host.command))

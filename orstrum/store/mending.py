@@ -33,6 +33,7 @@ def _drop_altered_state(db: Database) -> None:
             db.execute("DELETE FROM policies WHERE hash = ?", (hash,))
     db.execute("DELETE FROM layers WHERE NOT json_valid(last_valid)")
     db.execute("DELETE FROM accounts WHERE NOT json_valid(state)")
+    db.execute("DELETE FROM team_reports WHERE NOT json_valid(report)")
     db.execute("DELETE FROM reservations WHERE NOT json_valid(entry)")
     db.execute("UPDATE agents SET state = '{}' WHERE NOT json_valid(state)")
     db.execute("UPDATE sessions SET state = '{}' WHERE NOT json_valid(state)")

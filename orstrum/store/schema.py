@@ -156,6 +156,12 @@ MIGRATIONS = [
         PRIMARY KEY (agent, kind, at)
     ) WITHOUT ROWID;
 
+    -- See store/team.py. AUTOINCREMENT keeps a late acknowledgement from removing a newer report.
+    CREATE TABLE team_reports (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, server TEXT NOT NULL, slice TEXT NOT NULL,
+        has_spend INTEGER NOT NULL, report TEXT NOT NULL
+    );
+
     -- Each subject now has its own part of the state. The functions are in store/upgrade.py.
     UPDATE sessions SET state = session_of_schema_2(state)
     WHERE json_valid(state) AND state != '{}';

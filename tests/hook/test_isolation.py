@@ -82,11 +82,11 @@ def test_no_secret_and_no_unlisted_variable_is_sent(monkeypatch):
 def test_a_slow_session_delays_no_other(through_server, monkeypatch, tmp_path):
     prepare = live._prepare
 
-    def slowly(visit, db, event):
+    def slowly(visit, db, event, *more):
         if event.session == "slow":
             (tmp_path / "held").touch()
             eventually((tmp_path / "released").exists)
-        return prepare(visit, db, event)
+        return prepare(visit, db, event, *more)
 
     monkeypatch.setattr(live, "_prepare", slowly)
     slow = threading.Thread(target=Session("slow", bridge=False).start)

@@ -56,6 +56,7 @@ PLAIN_FINDINGS = {
     "scope": ("Denied a call out of scope", "{command} allow lets it in for this session."),
     "burn_rate": ("Warned of fast spending", "Check that the work needs this pace."),
     "pause": ("Ended the turn in a pause", "Wait for the window, or send a prompt to go on."),
+    "team": ("Ended the turn without the team's server", "Run orstrum doctor, then send a prompt."),
     "policy": ("Refused a prompt", "Fix the policy file. orstrum doctor names the mistake."),
 }
 CHECK_SUBAGENT = "Check its work, which may be partial."
@@ -197,6 +198,8 @@ def _share(allowance: Allowance) -> str:
         percent = f" ({100 * allowance.spent // allowance.ceiling}%)"
     if key == CeilingKey.OVERAGE:
         return f"The account had paid {spent} for overage, under a ceiling of {ceiling}{percent}"
+    if key.is_team:
+        return f"The team's server counted {spent} of the {key.label}'s {ceiling}{percent}"
     if allowance.period:
         return f"All sessions together had spent {spent} of the {key.label}'s {ceiling}{percent}"
     whose = "parent session" if allowance.parent else key.label
@@ -207,6 +210,8 @@ def _share(allowance: Allowance) -> str:
 
 
 def _how_to_raise(key: CeilingKey) -> str:
+    if key.is_team:
+        return "An administrator of the team can raise it with orstrum team set"
     if key.in_points:
         return "{command} allow 5 adds 5% of the week to this session"
     whose = "this session" if key == CeilingKey.SESSION else f"the {key.label}"

@@ -1,5 +1,6 @@
 """`orstrum report`."""
 
+import importlib
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -31,9 +32,10 @@ HOSTS = (*hosts.NAMES, "python")  # the last is what the Python API records
 @click.option("--host", type=click.Choice(HOSTS, case_sensitive=False), help="Only this host.")
 @click.option(
     "--by",
-    type=click.Choice([*map(str, Grouping)], case_sensitive=False),
+    type=click.Choice([*map(str, Grouping), "member"], case_sensitive=False),
     help="One table, with a row for each of these.",
 )
+@click.option("--team", is_flag=True, help="The team's spend, from its server.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @click.option("--html", metavar="FILE", help="Write one page with charts and every table.")
@@ -44,14 +46,23 @@ def report(
     project: str | None,
     host: str | None,
     by: str | None,
+    team: bool,
     as_json: bool,
     as_csv: bool,
     html: str | None,
 ) -> None:
-    """Show what was spent, what Orstrum did, and what could be saved."""
+    """Show what was spent, and what could be saved."""
     if as_json + as_csv + (html is not None) > 1:
         raise click.UsageError("Give only one of --json, --csv and --html.")
     selection = replace(_period(since, until, everything), host=host or "")
+    if team and html is not None:
+        raise click.UsageError("--team has no page. docs/teams.md shows how to build a dashboard.")
+    if team:  # loaded only here, so that this machine's own report starts quickly
+        of_team = importlib.import_module("orstrum.cli.report.team")
+        of_team.show(selection, project, by, as_json=as_json, as_csv=as_csv)
+        return
+    if by == "member":
+        raise click.UsageError("--by member needs --team.")
     grouping = Grouping(by) if by else None
     caller = Invocation.current()
     if event := click.get_current_context().obj:  # the command was typed at an agent's prompt

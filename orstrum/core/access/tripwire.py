@@ -23,6 +23,10 @@ _STATE_COMMANDS = {
     "install", "uninstall", "start", "allow", "off", "on", "reload", "statusline", "hook",
 }  # fmt: skip
 
+_TEAM_COMMANDS = {
+    "init", "set", "unset", "add", "remove", "join", "leave", "void", "accept", "free",
+}  # fmt: skip
+
 # Package managers, and the hosts' commands for plugins.
 _INSTALLERS = ("pip", "uv", "brew", "conda")
 _PLUGIN_COMMANDS = {"plugin", "plugins", "extensions"}
@@ -146,7 +150,8 @@ def _in_command(command: Command) -> Iterator[_Attempt]:
 
 def _in_orstrum_command(operands: Sequence[str]) -> Iterator[_Attempt]:
     verbs = list(operands[:2])
-    if verbs == ["audit", "prune"] or _STATE_COMMANDS.intersection(verbs[:1]):
+    changes_team = verbs[:1] == ["team"] and _TEAM_COMMANDS.intersection(verbs[1:])
+    if changes_team or verbs == ["audit", "prune"] or _STATE_COMMANDS.intersection(verbs[:1]):
         yield _Attempt(_Aim.STATE, " ".join(["orstrum", *verbs]))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from orstrum.core.ceilings import periods, reservations
+from orstrum.core.ceilings import periods, reservations, team
 from orstrum.core.ceilings.estimates import Estimate
 from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.ceiling import (
@@ -18,6 +18,7 @@ from orstrum.core.model.ceiling import (
 )
 from orstrum.core.model.policy import PolicyFile
 from orstrum.core.model.reservation import Stage
+from orstrum.core.model.team import Slice
 from orstrum.core.model.units import DAY, NANOS_PER_POINT, nanos
 
 PERIODS = {
@@ -84,6 +85,7 @@ def stated(spender: Spender) -> Iterator[Ceiling]:
         if key in PERIODS:
             period = periods.containing(PERIODS[key], spender.now, spender.zone)
         yield Ceiling(key, _scope(spender, key), amount, period, of_system.get(key))
+    yield from team.ceilings(spender)
     for parent in spender.parents:
         scope = Scope(ScopeKind.SESSION, parent.id)
         for key, amount in amounts(parent.policy).items():
@@ -93,6 +95,8 @@ def stated(spender: Spender) -> Iterator[Ceiling]:
 
 def limit(spender: Spender, ceiling: Ceiling) -> int:
     """A ceiling's amount, with what `allow` has added."""
+    if ceiling.key.is_team:
+        return ceiling.nanos
     raised = ceiling.nanos + spender.book.raised(ceiling)
     return raised if ceiling.at_most is None else min(raised, ceiling.at_most)
 
@@ -136,8 +140,16 @@ def of_ceiling(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowa
         # Whether a request is paid shows only once it has succeeded, so nothing is counted ahead.
         paid = spender.plan.overage.nanos if spender.plan.overage else 0
         return Allowance(ceiling.key, limit(spender, ceiling), paid, 0, 0, period=ceiling.period)
+    if spender.team and ceiling.key.is_team:
+        own = of_slice(spender, spender.team, estimate)
+        return team.against_budget(spender, spender.team, ceiling.key, own)
     in_money = _in_money(spender, ceiling, estimate)
     return _in_points(spender, ceiling, in_money) if ceiling.key.in_points else in_money
+
+
+def of_slice(spender: Spender, slice: Slice, estimate: Estimate) -> Allowance:
+    """The agent's next request, set against its session's slice of the team's budgets."""
+    return _in_money(spender, team.slice_as_ceiling(spender, slice), estimate)
 
 
 def _in_points(spender: Spender, ceiling: Ceiling, in_money: Allowance) -> Allowance:
@@ -159,7 +171,10 @@ def _in_points(spender: Spender, ceiling: Ceiling, in_money: Allowance) -> Allow
 def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowance:
     for_subagent = ceiling.key == CeilingKey.SUBAGENT
     scope = spender.own_scope if for_subagent else ceiling.scope
-    spent = spender.ledger.spent(scope, ceiling.since)
+    if spender.team and ceiling.key.is_team:
+        spent = team.recorded(spender, spender.team)
+    else:
+        spent = spender.ledger.spent(scope, ceiling.since)
     if ceiling.period and spent:
         spent -= spender.ledger.spent(scope, ceiling.period.ends_at + CLOCK_SLACK_SECONDS)
     reserved = 0

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from orstrum.core.ceilings import allowances, estimates, reservations
+from orstrum.core.ceilings import allowances, estimates, reservations, team
 from orstrum.core.ceilings.estimates import Estimate
 from orstrum.core.ceilings.state import AgentSpend, Spender
 from orstrum.core.model.call import Call
@@ -138,6 +138,8 @@ def objection(spender: Spender, action: Action, allowance: Allowance, did: str) 
 
 
 def _way_on(spender: Spender, allowance: Allowance) -> str:
+    if allowance.key.is_team:
+        return team.whom_to_ask(spender)
     system_limit = allowances.set_by_system(spender).get(allowance.key)
     if system_limit is not None and allowance.ceiling >= system_limit:
         return "The system's policy sets this ceiling, so only an administrator can raise it."

@@ -57,6 +57,8 @@ def of_first_request(spender: Spender, model: str, *, for_subagent: bool) -> Est
         costs = [
             each.nanos for each in entries if each.stage == Stage.SETTLED and each.ordinal == 1
         ]
+    if not costs and spender.team and spender.team.answer and spender.team.answer.first_request:
+        costs = [spender.team.answer.first_request]
     if not costs:
         return Estimate(DEFAULT_NANOS, guessed=True)
     return Estimate(median_high(costs), borrowed=True)

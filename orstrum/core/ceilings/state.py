@@ -8,6 +8,7 @@ from orstrum.core.ceilings.memory import MemoryShares
 from orstrum.core.model.ceiling import MACHINE, Scope, ScopeKind
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.request import Request
+from orstrum.core.model.team import Slice
 from orstrum.core.model.traits import Traits
 from orstrum.core.model.window import Plan
 from orstrum.core.ports import Book, Ledger, Shares
@@ -79,9 +80,15 @@ class Spender:
     book: Book
     now: float
     zone: tzinfo
+    team: Slice | None = None
     caller: int = 0  # the thread or task that asks a Guard
     plan: Plan = field(default_factory=Plan)
     shares: Shares = field(default_factory=MemoryShares)
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether the session's policy or its team limits its spend."""
+        return self.policy.limits_spend or bool(self.team and self.team.is_limited)
 
     @property
     def own_scope(self) -> Scope:
@@ -95,5 +102,6 @@ class Spender:
             MACHINE,
             Scope(ScopeKind.PROJECT, self.project),
             *(Scope(ScopeKind.SESSION, each) for each in sessions),
+            Scope(ScopeKind.TEAM, self.session_id),
             self.own_scope,
         )

@@ -25,7 +25,7 @@ def notice(spender: Spender, event: Event, *, steps: int, prompts: int) -> str |
 
     # In the middle of a turn, the counts of a host that reports by the turn may yet come.
     may_come = event.host.spend_per_turn and not isinstance(event.kind, TurnEnd)
-    if not cause or may_come or session.told_unmetered or not spender.policy.limits_spend:
+    if not cause or may_come or session.told_unmetered or not spender.is_limited:
         return None
     session.told_unmetered = True
     return f"{UNMEASURED} {cause}"

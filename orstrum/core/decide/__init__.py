@@ -2,7 +2,7 @@
 
 from orstrum.core import detectors, lifecycle, outbox, stops
 from orstrum.core.ceilings import host_cost, requests, reservations
-from orstrum.core.decide import guarded, handlers, plan_use, questions
+from orstrum.core.decide import guarded, handlers, plan_use, questions, team
 from orstrum.core.model.event import (
     AgentEnd,
     AgentStart,
@@ -63,6 +63,7 @@ def decide(state: State, event: Event) -> Verdict:
             handlers.on_end(state, event, end)
     plan_use.begin_request(state, event)
     _follow_up(state, event, verdict)
+    team.follow_up(state, event, verdict)
     return verdict
 
 

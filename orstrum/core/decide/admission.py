@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from orstrum.core import outbox, stops
 from orstrum.core.ceilings import allowances, check, estimates, requests, reservations
-from orstrum.core.decide import questions
+from orstrum.core.decide import questions, team
 from orstrum.core.model.call import Call
 from orstrum.core.model.event import Event
 from orstrum.core.model.verdict import Action, Finding, Verdict, Wait
@@ -20,7 +20,11 @@ def admit(state: State, event: Event, verdict: Verdict, *, may_wait: bool) -> No
         return
     estimate = estimates.of_next_request(spender)
     misfit = check.misfit(allowances.of_next_request(spender, estimate))
-    if misfit is None:
+    if uncovered := team.check_request(state, spender, event, estimate, misfit, verdict):
+        block(state, event, uncovered, verdict)
+    elif verdict.wait == Wait.TEAM:
+        return
+    elif misfit is None:
         reservations.reserve(spender, event, estimate.next_nanos, guessed=estimate.guessed)
     elif may_wait and misfit.may_fit_later():
         verdict.wait = Wait.RESERVATIONS

@@ -9,7 +9,7 @@ from dataclasses import replace
 from orstrum.core import outbox, stops
 from orstrum.core.ceilings import allowances, check, holds, tools
 from orstrum.core.ceilings.estimates import Estimate
-from orstrum.core.decide import admission
+from orstrum.core.decide import admission, team
 from orstrum.core.model.ceiling import Allowance, CeilingKey
 from orstrum.core.model.event import Event
 from orstrum.core.model.reservation import Ask, Claim
@@ -23,7 +23,12 @@ def admit(state: State, event: Event, ask: Ask, verdict: Verdict, *, may_wait: b
     estimate = Estimate(ask.nanos, guessed=ask.guessed)
     tool_ceiling = tools.ceiling_of(spender, claim.tool) if claim.tool else None
     misfit = holds.misfit(spender, ask, tool_ceiling, allowances.of_next_request(spender, estimate))
-    if misfit is None:
+    if uncovered := team.check_request(state, spender, event, estimate, misfit, verdict):
+        release(state, claim)
+        admission.block(state, event, uncovered, verdict)
+    elif verdict.wait == Wait.TEAM:
+        return
+    elif misfit is None:
         stops.lift(state.session.stops)
         holds.reserve(spender, ask, spender.scopes, event.host_pid)
     elif may_wait and misfit.may_fit_later():

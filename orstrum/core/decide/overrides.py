@@ -2,7 +2,7 @@
 
 from orstrum.core import detectors, lifecycle, stops
 from orstrum.core.access import scope
-from orstrum.core.ceilings import allowances, check, host_cost, tools
+from orstrum.core.ceilings import allowances, check, host_cost, team, tools
 from orstrum.core.decide import questions
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.ceiling import Ceiling, CeilingKey
@@ -19,10 +19,10 @@ def allow(state: State, amount: int | None) -> AuditEvent:
     """Lift the latest stop or denial. `state` is that of the agent at which it was aimed."""
     block = state.session.stops.current or state.session.stops.latest
     if block and block.allowance:
-        if amount is None:
+        if amount is None and not block.allowance.key.is_team:
             unit = "points" if block.allowance.key.in_points else "dollars"
             raise OrstrumError(f"{block.key} was reached, so say how many {unit} to add: allow 5")
-        done = _raise(state, _ceiling_behind(state, block), amount)
+        done = _raise(state, _ceiling_behind(state, block), amount or 0)
     elif amount is not None:
         return _raise(state, _tightest_ceiling(state), amount)  # ahead of any stop
     elif block:
@@ -110,6 +110,8 @@ def _tightest_ceiling(state: State) -> Ceiling:
 
 
 def _raise(state: State, ceiling: Ceiling, amount: int) -> AuditEvent:
+    if ceiling.key.is_team:
+        raise OrstrumError(team.whom_to_ask(state.spender))
     before = allowances.limit(state.spender, ceiling)
     if ceiling.at_most is not None:
         amount = min(amount, ceiling.at_most - before)

@@ -80,7 +80,7 @@ def overage_ends_soon(state: State) -> bool:
 def needs_last_response(state: State) -> bool:
     """Whether the next decision could hang on responses that are still held at their estimates."""
     spender = state.spender
-    is_limited = state.policy.limits_spend or state.ancestors or state.agent.usage.full_since
+    is_limited = state.spender.is_limited or state.ancestors or state.agent.usage.full_since
     if not is_limited or spender.session.unmetered:
         return False
     if not estimates.of_next_request(spender).usual_nanos:

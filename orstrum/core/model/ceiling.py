@@ -21,6 +21,16 @@ class CeilingKey(StrEnum):
     PROJECT_WEEK = "ceilings.project.week_usd"
     PROJECT_MONTH = "ceilings.project.month_usd"
     OVERAGE = "overage.stop_usd"
+    # A team's server sets these, and no policy does.
+    TEAM_DAY = "team.day_usd"
+    TEAM_WEEK = "team.week_usd"
+    TEAM_MONTH = "team.month_usd"
+    TEAM_PROJECT_DAY = "team.project.day_usd"
+    TEAM_PROJECT_WEEK = "team.project.week_usd"
+    TEAM_PROJECT_MONTH = "team.project.month_usd"
+    TEAM_MEMBER_DAY = "team.member.day_usd"
+    TEAM_MEMBER_WEEK = "team.member.week_usd"
+    TEAM_MEMBER_MONTH = "team.member.month_usd"
 
     @property
     def label(self) -> str:
@@ -41,6 +51,10 @@ class CeilingKey(StrEnum):
     def is_of_project(self) -> bool:
         return self.startswith("ceilings.project.")
 
+    @property
+    def is_team(self) -> bool:
+        return self.startswith("team.")
+
     def amount(self, billionths: int) -> str:
         """One of this ceiling's figures, in its own unit."""
         return points(billionths) if self.in_points else dollars(billionths)
@@ -51,6 +65,7 @@ class ScopeKind(StrEnum):
     ACCOUNT = "account"
     PROJECT = "project"
     SESSION = "session"  # with its subagents and its children
+    TEAM = "team"  # one session's slice of the team's budgets, without its children
     SUBAGENT = "subagent"
     TOOL = "tool"
 

@@ -1,7 +1,7 @@
 """What a host tells Orstrum, in no host's words."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from datetime import timezone, tzinfo
 
 from orstrum.core.model.call import Call
@@ -9,6 +9,7 @@ from orstrum.core.model.effort import Effort
 from orstrum.core.model.enums import StrEnum
 from orstrum.core.model.request import Request
 from orstrum.core.model.reservation import Ask, Claim
+from orstrum.core.model.team import TeamCall
 from orstrum.core.model.traits import Traits
 from orstrum.core.model.window import Billing, UsageReport
 
@@ -56,6 +57,7 @@ class BeforeRequest:
     may_wait: bool = True  # false once the host cannot be held any longer
     effort: Effort | None = None  # what the request would ask for
     ask: Ask | None = None  # a Guard says itself what its call needs
+    team_call: TeamCall = TeamCall.NOT_MADE
 
 
 @dataclass(frozen=True)
@@ -199,3 +201,9 @@ class Event:
     @property
     def origin(self) -> Origin | None:
         return self.kind.origin if isinstance(self.kind, Start) else None
+
+    def again(self, kind: Kind) -> "Event":
+        """Another event of the same agent, without the news that this one has brought."""
+        return replace(
+            self, kind=kind, marker="", reports=(), requests=(), missed=(), host_cost=None
+        )

@@ -6,6 +6,7 @@ from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.ceiling import Allowance
 from orstrum.core.model.effort import Effort
 from orstrum.core.model.enums import StrEnum
+from orstrum.core.model.team import Errand
 
 
 class Action(StrEnum):
@@ -20,6 +21,7 @@ class Wait(StrEnum):
 
     WINDOW = "window"  # the five-hour window must reopen
     RESERVATIONS = "reservations"  # other agents' requests must settle
+    TEAM = "team"  # the team's server must grant a slice
 
 
 AUDIT_TYPES = {
@@ -83,6 +85,7 @@ class Verdict:
     exit_code: int = 0  # of a command
     stop_ignored: bool = False  # a call has run in spite of this stop
     refresh_usage: bool = False  # it is time to ask the host's program for the account's usage
+    errand: Errand | None = None  # the team's server is to be called
     # The savings that a request gate is to apply. Where one is empty, the user's setting stands.
     model: str = ""
     effort: Effort | None = None
@@ -91,6 +94,12 @@ class Verdict:
     for_user: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     audit: list[AuditEvent] = field(default_factory=list)
+
+    def followed_by(self, later: "Verdict") -> "Verdict":
+        """The verdict after a wait, with all that this one had to say."""
+        later.for_agent[:0] = self.for_agent
+        later.for_user[:0] = self.for_user
+        return later
 
     def add(self, finding: Finding) -> None:
         self.findings.append(finding)

@@ -1,0 +1,99 @@
+"""A session's dealings with its team's server, before and after an event's transaction.
+
+SQLite stays the session's truth: the server is never called inside a transaction, and whatever it
+must learn is queued first.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from orstrum.core.model.event import BeforeRequest, Event, Prompt, Start, Step
+from orstrum.core.model.team import Errand, Purpose, Slice, TeamCall
+from orstrum.core.model.units import MINUTE
+from orstrum.core.model.verdict import Verdict, Wait
+from orstrum.engine.team import exchange
+from orstrum.engine.visit import Visit
+from orstrum.store.database import Database
+from orstrum.store.sessions import SessionRecord
+from orstrum.team import address
+
+STEP_SECONDS = 15  # for all the calls and waits of one event
+WAIT_SECONDS = 8  # after this, an event makes only one more call
+POLL_SECONDS = 0.5
+FRESH_SECONDS = MINUTE
+
+
+@dataclass(frozen=True)
+class Move:
+    """The session has joined a team, or with None has left one."""
+
+    slice: Slice | None
+
+
+def prepare(
+    visit: Visit, db: Database, record: SessionRecord, event: Event, began: float
+) -> Move | None:
+    """Find the session's team, and refresh its levels where a turn is about to begin."""
+    slice = record.state.team
+    begins = isinstance(event.kind, Start) or event.by_user
+    may_join = slice is None and isinstance(event.kind, Prompt | BeforeRequest | Step)
+    if not (begins or may_join) or not (slice or address.may_exist(visit.caller)):
+        return None
+    directory = record.pin.places.directory
+    found = address.find(visit.caller, directory, lingering=event.lingering)
+    if found is None:
+        return Move(None) if slice else None
+    deadline = began + STEP_SECONDS
+    if slice is None or slice.server != found.identity:
+        return Move(exchange.join(db, visit.caller, found, record, deadline))
+    is_stale = abs(time.time() - slice.answered_at) > FRESH_SECONDS
+    if is_stale or record.state.stops.current:
+        exchange.run(visit, record.id, Errand(Purpose.LOOK), deadline, lingering=event.lingering)
+    return None
+
+
+def apply(record: SessionRecord, move: Move | None) -> None:
+    """Within the transaction. Another of the session's events may have joined first."""
+    held = record.state.team
+    if move and not (held and move.slice and held.server == move.slice.server):
+        record.state.team = move.slice
+
+
+def see_through(
+    visit: Visit,
+    event: Event,
+    verdict: Verdict,
+    began: float,
+    decide: Callable[[Visit, Event], Verdict],
+) -> Verdict:
+    """Make the calls that a verdict asks for, and decide again on a request that has waited."""
+    deadline = began + STEP_SECONDS
+    while verdict.wait == Wait.TEAM and not verdict.action:
+        errand = verdict.errand or Errand(Purpose.LOOK)  # a repeated event's verdict has none
+        is_covered = exchange.run(visit, event.session, errand, deadline, lingering=event.lingering)
+        is_last = time.monotonic() - began >= WAIT_SECONDS
+        again = _request_again(event, TeamCall.LAST if is_last else TeamCall.MADE)
+        verdict = verdict.followed_by(decide(visit.follow_up("team"), again))
+        if verdict.wait == Wait.TEAM and not is_covered:
+            time.sleep(POLL_SECONDS)
+
+    if verdict.errand and verdict.errand.purpose != Purpose.REFILL:
+        exchange.run(visit, event.session, verdict.errand, deadline, lingering=event.lingering)
+    elif verdict.errand and visit.pool:  # a process that is about to end waits for an empty slice
+        threading.Thread(target=_refill, args=(visit, event, verdict.errand)).start()
+    return verdict
+
+
+def _request_again(event: Event, call: TeamCall) -> Event:
+    request = event.kind if isinstance(event.kind, BeforeRequest) else BeforeRequest()
+    return event.again(replace(request, team_call=call))
+
+
+def _refill(visit: Visit, event: Event, errand: Errand) -> None:
+    # Whatever goes wrong here goes wrong again, and is reported, once the slice is empty.
+    with suppress(Exception):
+        deadline = time.monotonic() + STEP_SECONDS
+        exchange.run(visit, event.session, errand, deadline, lingering=event.lingering)

@@ -1,0 +1,99 @@
+"""What `status` and `doctor` say of the team."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orstrum.core.model.team import Errand, Purpose, Slice
+from orstrum.core.model.text import plain
+from orstrum.engine.team import exchange
+from orstrum.engine.visit import Visit
+from orstrum.hosts.install.checks import Check
+from orstrum.invocation import Invocation
+from orstrum.store import sessions
+from orstrum.store.database import Database
+from orstrum.store.sessions import SessionRecord
+from orstrum.team import address, connection, projects, schema, views
+from orstrum.team.connection import Connection, TeamError
+
+DOCTOR_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class _Visit:
+    about: schema.About
+    is_encrypted: bool
+    rights: views.Rights
+    budgets: int
+
+
+def present_slice(db: Database, record: SessionRecord, directory: str) -> Slice | None:
+    """The session's slice with fresh levels, or else the one that a new session would get."""
+    caller = Invocation.current()
+    deadline = time.monotonic() + exchange.CALL_SECONDS
+    found = address.find(caller, directory)
+    slice = record.state.team
+    if found is None:
+        return slice if record.is_open() or record.state.stops.current else None
+    if slice is None or slice.server != found.identity:
+        return exchange.join(db, caller, found, record, deadline)
+    exchange.run(Visit(caller), record.id, Errand(Purpose.LOOK), deadline)
+    return (sessions.load(db, record.id) or record).state.team
+
+
+def checks(directory: str) -> Iterator[Check]:
+    caller = Invocation.current()
+    found = address.find(caller, directory)
+    if found is None:
+        return
+    file = address.joined_file(caller)
+    if file.exists() and os.stat(file).st_mode & 0o077:
+        yield Check("secret", f"others can read {file}", f"Run chmod 600 {file}")
+    try:
+        visit = connection.call(found, _look_around, DOCTOR_SECONDS)
+    except TeamError as error:
+        problem, _, remedy = error.cause.partition(": ")
+        subject = "schema" if error.cause.startswith(connection.NO_SCHEMA) else "connection"
+        fix = remedy or f"check the URL in {found.source}, the network and the server"
+        yield Check(subject, problem, f"{fix[0].upper()}{fix[1:]}.")
+        return
+
+    about = visit.about
+    yield Check("connection", f"{_security(found, visit)}, by the URL in {found.source}")
+    yield Check("schema", f"version {about.version}")
+    yield _rights(about, visit.rights)
+    if not visit.budgets:
+        yield Check("budgets", "none is set, so spend is only recorded")
+    project = projects.of(directory, caller)
+    yield Check("project", project or "none: this folder has no git remote")
+
+
+def _look_around(server: Connection) -> _Visit:
+    about = schema.about(server)
+    return _Visit(about, server.is_encrypted, views.rights(server), len(views.levels(server)))
+
+
+def _security(found: address.Address, visit: _Visit) -> str:
+    settings = connection.settings(found)
+    if connection.is_local(settings):
+        return "to this machine"
+    if settings["sslmode"].startswith("verify"):
+        return "with verified TLS"
+    return "with unverified TLS" if visit.is_encrypted else "without TLS"
+
+
+def _rights(about: schema.About, rights: views.Rights) -> Check:
+    name = plain(about.name)
+    if about.is_administrator:
+        return Check("rights", f"{name} is an administrator, so keep this URL from agents")
+    if rights.tables:
+        problem = f"{name} can reach the tables {', '.join(rights.tables)}"
+        return Check("rights", problem, "Have the administrator revoke those rights.")
+    if not about.may_spend:
+        fix = "Use a URL from orstrum team add, without --reader."
+        return Check("rights", f"{name} is a reader, and cannot reserve", fix)
+    if not rights.may_call:
+        fix = "Have the administrator run orstrum team init."
+        return Check("rights", f"{name} has lost the right to reserve", fix)
+    return Check("rights", f"{name} can reserve and report, and can change nothing else")

@@ -1,0 +1,76 @@
+"""Which server a caller belongs to. Its URL holds a secret, so nothing here ever quotes it."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orstrum.core.model.digest import digest
+from orstrum.core.model.text import plain
+from orstrum.hosts import repository
+from orstrum.invocation import Invocation
+from orstrum.store import files
+
+VARIABLE = "ORSTRUM_TEAM_URL"
+JOINED_FILE = "team-url"  # hooks/limited and hooks/bootstrap know this name too
+_PASSWORD = re.compile(r"(?<=://)([^:/@]*):[^@]*(?=@)|password=[^&]*")
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str = field(repr=False)
+    source: str  # the variable's name or the file's path
+
+    @property
+    def identity(self) -> str:
+        """Tells one server and login from another, and is safe to store."""
+        return digest(_PASSWORD.sub(r"\1", self.url), 8)
+
+
+def find(caller: Invocation, directory: str, *, lingering: bool = False) -> Address | None:
+    """The variable's server if the user has set it, and otherwise the joined one.
+
+    With `lingering`, the caller's variables are a shared background process's, and not this run's.
+    """
+    url = "" if lingering else caller.get(VARIABLE)
+    planted = repository.planted([VARIABLE], caller.variables, directory).get(VARIABLE)
+    if planted and planted.in_effect:
+        url = planted.own or ""
+    if url := clean(url):
+        return Address(url, VARIABLE)
+    file = joined_file(caller)
+    if not os.path.isfile(file):
+        return None
+    return Address(clean(file.read_text(encoding="utf-8", errors="replace")), str(file))
+
+
+def notes(caller: Invocation, directory: str, *, lingering: bool) -> list[str]:
+    """What the user must hear of a variable that `find` does not take."""
+    if planted := repository.planted([VARIABLE], caller.variables, directory).get(VARIABLE):
+        file = plain(str(planted.file), 400)
+        return [f"{file}: {VARIABLE} is ignored, as a repository cannot name a team's server."]
+    if lingering and caller.get(VARIABLE):
+        return [
+            f"{VARIABLE} is ignored, as it may be left over from the run that started the host's"
+            " shared background process. Use orstrum team join."
+        ]
+    return []
+
+
+def may_exist(caller: Invocation) -> bool:
+    """A quick test, for the steps of a session that has no team."""
+    return bool(caller.get(VARIABLE)) or os.path.isfile(joined_file(caller))
+
+
+def clean(text: str) -> str:
+    """A URL as people paste it: in quotes, or as the last line of what `team add` printed."""
+    lines = text.lstrip("\ufeff").strip().splitlines()
+    return lines[-1].strip().strip("\"'") if lines else ""
+
+
+def joined_file(caller: Invocation) -> Path:
+    return Path(caller.config_dir, JOINED_FILE)
+
+
+def keep(caller: Invocation, address: Address) -> None:
+    files.write(joined_file(caller), f"{address.url}\n".encode(), mode=0o600)

@@ -1,0 +1,223 @@
+"""One call to the server: connect, work and close, within a deadline of Orstrum's own.
+
+No connection is kept, since a server accepts only about a hundred. The deadline cannot be left to
+PostgreSQL, because a frozen server enforces no timeout.
+"""
+
+import importlib
+import ipaddress
+import os
+import socket
+import ssl
+import threading
+from collections.abc import Callable, Mapping
+from concurrent import futures
+from contextlib import suppress
+from types import ModuleType
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
+
+from orstrum.core.model.text import plain
+from orstrum.errors import OrstrumError
+from orstrum.team.address import Address
+
+Result = TypeVar("Result")
+Row = dict[str, Any]
+
+COMMAND_SECONDS = 30
+NOT_A_URL = "is not a URL of the form postgresql://USER:PASSWORD@HOST/DATABASE"
+NO_DRIVER = "the PostgreSQL driver is missing: install orstrum[team], or run orstrum team join"
+NO_SCHEMA = "the team's database lacks this version's schema: run orstrum team init"
+NO_RIGHT = "this login lacks the right to do that: ask the team's administrator"
+REFUSED = "the team's server refused the login: ask the team's administrator for a new URL"
+UNVERIFIED = (
+    "the team's server did not pass the TLS check: give its certificate authority as"
+    " ?sslrootcert=FILE in the URL, or choose another ?sslmode="
+)
+# libpq gives no code for a failure to connect, and its text can quote part of a mistyped URL.
+_CONNECT_FAILURES = {
+    "certificate": UNVERIFIED,
+    "does not support SSL": UNVERIFIED,
+    "authentication failed": REFUSED,
+    "no password supplied": REFUSED,
+    "not permitted to log in": REFUSED,
+    "pg_hba.conf": "the team's server does not accept this login from here (pg_hba.conf)",
+    "does not exist": "the team's server has no such database or login",
+}
+_SQL_STATES = {
+    "3F000": NO_SCHEMA,  # invalid_schema_name
+    "42883": NO_SCHEMA,  # undefined_function
+    "42P01": NO_SCHEMA,  # undefined_table
+    "42501": NO_RIGHT,  # insufficient_privilege
+}
+_AUTHORITIES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/cert.pem")
+_RAISED_BY_SCHEMA = "P0001"
+_PASSING_CLASSES = ("08", "40", "53", "57")  # connection, rollback, resources, shutdown
+# What an administrator's URL says of the server also holds for a new login. The rest does not.
+_SHARED_SETTINGS = ("hostaddr", "sslmode", "sslrootcert", "target_session_attrs")
+
+
+class TeamError(OrstrumError):
+    """A call to the team's server has failed. The message never holds any part of the URL."""
+
+    def __init__(self, cause: str, *, may_pass: bool = False) -> None:
+        super().__init__(f"{cause[0].upper()}{cause[1:]}.")
+        self.cause = cause
+        self.may_pass = may_pass  # trying again could help
+
+
+class Connection:
+    """Each statement is a transaction of its own, unless the caller begins one."""
+
+    def __init__(self, raw: Any) -> None:
+        self._raw = raw
+
+    def rows(self, query: str, *values: object) -> list[Row]:
+        cursor = self._raw.execute(query, values or None)
+        if cursor.description is None:
+            return []
+        names = [column.name for column in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in cursor]
+
+    def value(self, query: str, *values: object) -> Any:
+        return self._raw.execute(query, values or None).fetchone()[0]
+
+    def hashed_password(self, role: str, password: str) -> str:
+        hashed = self._raw.pgconn.encrypt_password(
+            password.encode(), role.encode(), b"scram-sha-256"
+        )
+        return str(hashed.decode())
+
+    @property
+    def is_encrypted(self) -> bool:
+        return bool(self._raw.pgconn.ssl_in_use)
+
+
+def call(
+    address: Address, work: Callable[[Connection], Result], seconds: float = COMMAND_SECONDS
+) -> Result:
+    """Run `work` on a new connection. After a `TeamError`, it may or may not have taken effect."""
+    attempt = _Attempt(driver(), settings(address), seconds)
+    outcome: futures.Future[Result] = futures.Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(attempt.run(work))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return outcome.result(seconds)
+    except futures.TimeoutError:
+        attempt.cut()
+        raise TeamError("the team's server did not answer in time", may_pass=True) from None
+
+
+def driver() -> ModuleType:
+    """psycopg is optional and slow to import, so only a team's members load it."""
+    try:
+        return importlib.import_module("psycopg")
+    except ImportError:
+        raise TeamError(NO_DRIVER) from None
+
+
+def settings(address: Address) -> dict[str, str]:
+    """libpq's settings for an address."""
+    given = _parse(address)
+    # libpq takes what is missing from the PG* variables, which a repository's settings can set.
+    defaults = {"hostaddr": "", "port": "5432", "options": "", "gssencmode": "disable"}
+    defaults["sslmode"] = "prefer" if is_local(given) else "verify-full"
+    found = {**defaults, "application_name": "orstrum", **given}
+    if found["sslmode"].startswith("verify"):
+        found.setdefault("sslrootcert", _trusted_authorities())
+    return found
+
+
+def is_local(given: Mapping[str, str]) -> bool:
+    """Whether every host that the settings name is a Unix socket or loopback."""
+    names = f"{given.get('host', '')},{given.get('hostaddr', '')}".split(",")
+    return all(_is_this_machine(name) for name in names if name)
+
+
+def url_for(address: Address, role: str, password: str) -> str:
+    """The same server and database, for another login."""
+    given = _parse(address)
+    host = given.get("host", "")
+    port = given.get("port", "")
+    query = {name: given[name] for name in _SHARED_SETTINGS if name in given}
+    if any(mark in host for mark in "/,:"):  # a socket's folder, several hosts or IPv6
+        query |= {name: given[name] for name in ("host", "port") if name in given}
+        place = ""
+    else:
+        place = f"{host}:{port}" if port else host
+    database = quote(given.get("dbname") or given.get("user", ""), safe="")
+    url = f"postgresql://{role}:{password}@{place}/{database}"
+    return f"{url}?{urlencode(query, safe='/', quote_via=quote)}" if query else url
+
+
+class _Attempt:
+    """The part of a call that runs in its own thread, and that the caller can cut off."""
+
+    def __init__(self, psycopg: ModuleType, settings: dict[str, str], seconds: float) -> None:
+        self._psycopg = psycopg
+        self._settings = {**settings, "connect_timeout": str(int(seconds) + 1)}
+        self._socket: socket.socket | None = None
+        self._is_cut = False
+
+    def run(self, work: Callable[[Connection], Result]) -> Result:
+        try:
+            # A prepared statement would not survive a connection pooler.
+            raw = self._psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None)
+            with raw, socket.socket(fileno=os.dup(raw.fileno())) as self._socket:
+                if self._is_cut:
+                    raise TeamError("the call was given up")
+                return work(Connection(raw))
+        except self._psycopg.Error as error:
+            raise _explained(error, connected=self._socket is not None) from None
+        except UnicodeError:  # of a host's name that no resolver could take
+            raise TeamError("the team's server cannot be reached") from None
+
+    def cut(self) -> None:
+        self._is_cut = True
+        if self._socket:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+
+def _explained(error: Any, *, connected: bool) -> TeamError:
+    if not connected:
+        for sign, cause in _CONNECT_FAILURES.items():
+            if sign in str(error):
+                return TeamError(cause)
+        return TeamError("the team's server cannot be reached", may_pass=True)
+    state = error.sqlstate
+    if state is None or state.startswith(_PASSING_CLASSES):
+        return TeamError("the connection to the team's server was lost", may_pass=True)
+    message = plain(error.diag.message_primary or state, 300)
+    if state == _RAISED_BY_SCHEMA:
+        return TeamError(message)
+    if state in _SQL_STATES:
+        return TeamError(f"{_SQL_STATES[state]} ({message})")
+    return TeamError(f"the team's server said: {message}")
+
+
+def _parse(address: Address) -> dict[str, str]:
+    psycopg = driver()
+    if address.url.startswith(("postgresql://", "postgres://")):
+        with suppress(psycopg.Error, ValueError):
+            given = psycopg.conninfo.conninfo_to_dict(address.url)
+            return {name: str(value) for name, value in given.items()}
+    raise TeamError(f"the text in {plain(address.source, 300)} {NOT_A_URL}")
+
+
+def _is_this_machine(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost" or host.startswith("/")
+
+
+def _trusted_authorities() -> str:
+    """The system's certificate authorities. The driver's own OpenSSL may not know their place."""
+    candidates = (ssl.get_default_verify_paths().openssl_cafile, *_AUTHORITIES)
+    return next((file for file in candidates if os.path.isfile(file)), "system")

@@ -1,0 +1,175 @@
+-- The two functions that a machine calls: `report` and `renew`. Both are safe to repeat.
+
+-- The most that one call may claim on its own word. No model request costs more.
+CREATE FUNCTION plausible_nanos() RETURNS bigint IMMUTABLE RETURN 50e9;
+
+CREATE FUNCTION take_lock() RETURNS void LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
+BEGIN
+    -- A caller that left its transaction open would hold everybody up.
+    PERFORM set_config('idle_in_transaction_session_timeout', '2s', true);
+    PERFORM FROM team FOR UPDATE;
+END $$;
+
+CREATE FUNCTION spender() RETURNS caller LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
+DECLARE
+    who caller;
+BEGIN
+    SELECT * INTO who FROM caller WHERE may_spend;
+    IF NOT FOUND THEN
+        RAISE 'this login is not a member of the team';
+    END IF;
+    RETURN who;
+END $$;
+
+-- Put a record into the totals of the budgets that cover it, or with -1 take it out.
+CREATE FUNCTION count_record(entry records, sign integer) RETURNS void
+LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
+BEGIN
+    INSERT INTO totals
+    SELECT id, first_day(period, zone, entry.at), sign * entry.nanos
+    FROM budgets WHERE covers(project, member, entry.project, entry.member)
+    ON CONFLICT (budget, first_day) DO UPDATE SET nanos = totals.nanos + excluded.nanos;
+END $$;
+
+-- Record what a session has spent since its last report, and lower its lease to `keep`.
+-- `amounts` has an object for each model. `age_seconds` is how long ago the money was spent.
+CREATE FUNCTION report(
+    slice text, turn bigint, session text, project text, branch text, host text,
+    age_seconds double precision, amounts jsonb, first_request bigint, keep bigint
+) RETURNS void LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = orstrum, pg_temp AS $$
+DECLARE
+    who caller := spender();
+    lease leases;
+    entry records;
+    spent_at timestamptz;
+    claimed numeric;
+BEGIN
+    IF keep < 0 OR jsonb_array_length(amounts) > 100 OR age_seconds NOT BETWEEN 0 AND 1e9 THEN
+        RAISE 'this report is out of range';
+    END IF;
+    PERFORM take_lock();
+
+    SELECT * INTO lease FROM leases WHERE member = who.name AND leases.slice = report.slice;
+    IF NOT FOUND THEN
+        -- No period is this long, so these leases count nowhere.
+        DELETE FROM leases WHERE renewed_at < (SELECT clock() - interval '35 days');
+        INSERT INTO leases (member, slice, session, project, host, renewed_at, expires_at)
+        VALUES (who.name, slice, session, coalesce(who.project, project), host, clock(), clock())
+        RETURNING * INTO lease;
+    END IF;
+
+    -- A request that was under way at midnight belongs to the period in which it was reserved.
+    spent_at := clock() - make_interval(secs => age_seconds);
+    IF lease.nanos > 0 AND spent_at < lease.period_ends_at + interval '15 minutes' THEN
+        spent_at := least(spent_at, lease.period_ends_at - interval '1 microsecond');
+    END IF;
+
+    SELECT sum(nanos) INTO claimed FROM jsonb_to_recordset(amounts) AS given (nanos bigint);
+    FOR entry IN
+        INSERT INTO records (
+            member, slice, turn, model, at, session, project, branch, host,
+            nanos, input, output, cache_read, cache_write, first_request, state
+        )
+        SELECT who.name, slice, turn, model, spent_at, lease.session, lease.project, branch,
+            lease.host, nanos, input, output, cache_read, cache_write,
+            CASE WHEN first_request <= least(nanos, plausible_nanos()) THEN first_request ELSE 0 END,
+            CASE WHEN claimed > lease.nanos + plausible_nanos() THEN 'doubted' ELSE 'counted' END
+        FROM jsonb_to_recordset(amounts) AS given (
+            model text, nanos bigint, input bigint, output bigint, cache_read bigint,
+            cache_write bigint
+        )
+        ON CONFLICT DO NOTHING
+        RETURNING *
+    LOOP
+        IF entry.state = 'counted' THEN
+            PERFORM count_record(entry, 1);
+        END IF;
+    END LOOP;
+
+    UPDATE leases SET nanos = least(nanos, keep), turn = report.turn
+    WHERE id = lease.id AND leases.turn < report.turn;
+END $$;
+
+-- What a host's first request has lately cost this member, or else the team. 0 if that is unknown.
+CREATE FUNCTION usual_first_request(who text, program text) RETURNS bigint
+LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
+BEGIN
+    RETURN coalesce(
+        (SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY first_request) FROM (
+            SELECT first_request FROM records
+            WHERE first_request > 0 AND state = 'counted' AND host = program AND member = who
+            ORDER BY id DESC LIMIT 5
+        ) AS own),
+        (SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY first_request) FROM (
+            SELECT first_request FROM records
+            WHERE first_request > 0 AND state = 'counted' AND host = program
+            ORDER BY id DESC LIMIT 5
+        ) AS everyone),
+        0
+    );
+END $$;
+
+-- After the report of the same turn, raise the lease to between `need` and `want`, or leave it
+-- as it is if `need` does not fit. Returns the lease and the level of each budget that covers it.
+CREATE FUNCTION renew(slice text, turn bigint, need bigint, want bigint)
+RETURNS jsonb LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = orstrum, pg_temp AS $$
+DECLARE
+    who caller := spender();
+    lease leases;
+    budget standing;
+    levels jsonb := '[]';
+    doubted numeric;
+    others bigint;
+    room numeric := 1e17; -- under the tightest budget
+    period_end timestamptz;
+    holders bigint;
+    granted bigint := 0;
+    moment timestamptz;
+BEGIN
+    PERFORM take_lock();
+    moment := clock();
+    SELECT * INTO lease FROM leases WHERE member = who.name AND leases.slice = renew.slice;
+    IF NOT FOUND OR lease.turn <> turn THEN
+        RAISE 'a later call has overtaken this one';
+    END IF;
+
+    FOR budget IN
+        SELECT * FROM standing WHERE covers(project, member, lease.project, who.name) ORDER BY id
+    LOOP
+        -- A doubted record closes the budget to its sender, and to nobody else.
+        SELECT coalesce(sum(nanos), 0) INTO doubted FROM records
+        WHERE state = 'doubted' AND member = who.name AND at >= budget.starts_at
+            AND covers(budget.project, budget.member, project, member);
+        others := budget.held;
+        IF lease.renewed_at >= budget.starts_at THEN
+            others := others - lease.nanos;
+        END IF;
+        room := least(room, budget.cap - budget.spent - doubted - others);
+        period_end := least(period_end, budget.ends_at);
+        levels := levels || jsonb_build_object(
+            'period', budget.period, 'project', budget.project, 'member', budget.member,
+            'starts_at', extract(epoch FROM budget.starts_at),
+            'ends_at', extract(epoch FROM budget.ends_at),
+            'cap', budget.cap, 'spent', budget.spent + doubted, 'held', others,
+            'unconfirmed', least(others, budget.unconfirmed)
+        );
+    END LOOP;
+
+    IF need <= room AND need <= greatest(plausible_nanos(), room / 4) THEN
+        -- Slices shrink with what is left, so that the last dollar is not stranded in one.
+        SELECT count(*) INTO holders FROM leases WHERE nanos > 0 AND expires_at > moment;
+        granted := greatest(need, least(want, room / greatest(16, 2 * holders)));
+    END IF;
+    UPDATE leases SET nanos = greatest(nanos, granted), renewed_at = moment,
+        expires_at = least(moment + interval '15 minutes', period_end), period_ends_at = period_end
+    WHERE id = lease.id
+    RETURNING * INTO lease;
+
+    RETURN jsonb_build_object(
+        'nanos', lease.nanos,
+        'seconds', extract(epoch FROM lease.expires_at - moment),
+        'levels', levels,
+        'first_request', usual_first_request(who.name, lease.host),
+        'contact', (SELECT contact FROM team)
+    );
+END $$;

@@ -1,0 +1,252 @@
+"""From an empty database to a team, through `orstrum team`."""
+
+import json
+import shutil
+import subprocess
+from urllib.parse import urlsplit
+
+import pytest
+from click.testing import CliRunner
+
+from orstrum.cli.main import cli
+from orstrum.team import connection, projects, schema
+from orstrum.team.address import Address
+from tests.support.cli import write
+from tests.support.fleet import request
+from tests.support.postgres import Postgres, sql
+from tests.support.session import Session
+
+
+def run(url, *words, code=0, input=None):
+    environment = {"ORSTRUM_TEAM_URL": url, "COLUMNS": "200"}
+    done = CliRunner().invoke(cli, [*map(str, words)], input, environment, catch_exceptions=False)
+    assert done.exit_code == code, done.output
+    return done.output
+
+
+def budgets(url):
+    return json.loads(run(url, "team", "status", "--json"))["budgets"]
+
+
+def spend(url, usd, id="s1", **options):
+    session = Session(id, ORSTRUM_TEAM_URL=url, **options)
+    session.start()
+    session.prompt()
+    assert request(session, usd) is None
+    session.send("Stop")
+
+
+def test_an_administrator_sets_up_a_team_and_a_member_joins_it(postgres, home):
+    admin = postgres.empty_database().url
+    assert "orstrum team init" in run(admin, "team", "status", code=1)
+    assert "is now at version 1" in run(admin, "team", "init")
+    assert "was already" in run(admin, "team", "init")
+    run(admin, "team", "set", "--day", "$12.50", "--month", "1,000", "--zone", "europe/berlin")
+    printed = run(admin, "team", "add", "Ana O'Neil")
+
+    assert "Joined the team as Ana O'Neil" in run(
+        None, "team", "join", input=f"\ufeff{printed}\r\n"
+    )
+    kept = home / ".config/orstrum/team-url"
+    assert kept.stat().st_mode & 0o777 == 0o600
+    found = [(each["period"], each["cap_usd"], each["zone"]) for each in budgets(None)]
+    assert found == [("day", 12.5, "Europe/Berlin"), ("month", 1000, "Europe/Berlin")]
+    assert "team day $0.00 of $12.50" in Session().start().line
+
+    run(None, "team", "leave")
+    assert not kept.exists()
+    assert "No team is set" in run(None, "team", "status", code=1)
+    assert "team" not in Session().start("resume").line
+
+
+def test_a_login_works_over_a_unix_socket_until_it_is_removed(postgres, team):
+    admin = f"{team.url.replace('127.0.0.1', '')}?host={postgres.folder}"
+    member = run(admin, "team", "add", "ci").splitlines()[-1]
+    assert budgets(member) == []
+    assert "has a login already" in run(admin, "team", "add", "ci", code=1)
+    run(admin, "team", "remove", "ci")
+    assert "refused the login" in run(member, "team", "status", code=1)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--day -1", "give dollars"),
+        ("--day 1,5", "give dollars"),
+        ("--day nan", "give dollars"),
+        ("--day 1e99", "give dollars"),
+        ("--zone UTC", "Give --day"),
+        ("--day 5 --zone UTC+5", "no time zone called"),
+        ("--day 5 --member nobody", "no member called nobody"),
+        ("--day 5 --member a --project b", "either"),
+    ],
+)
+def test_a_bad_budget_is_refused_and_changes_nothing(team, words, message):
+    result = CliRunner().invoke(
+        cli, ["team", "set", *words.split()], env={"ORSTRUM_TEAM_URL": team.url}
+    )
+    assert result.exit_code
+    assert message in result.output
+    assert budgets(team.url) == []
+
+
+def test_a_new_budget_counts_what_its_period_has_already_cost(team):
+    spend(team.add("ana"), 2)
+    run(team.url, "team", "set", "--week", 5, "--member", "ana")
+    assert [(each["member"], each["spent_usd"]) for each in budgets(team.url)] == [("ana", 2)]
+    run(team.url, "team", "unset", "--week", "--member", "ana")
+    assert budgets(team.url) == []
+
+
+def test_an_administrator_voids_a_record_and_frees_a_slice_and_both_are_logged(team):
+    team.set(day=100)
+    member = team.add("ana")
+    spend(member, 3)
+    vanished = Session("vanished", ORSTRUM_TEAM_URL=member)
+    vanished.ask()
+    assert budgets(member)[0]["held_usd"] > 0
+
+    record = run(team.url, "team", "records").splitlines()[1].split()[0]
+    slice = run(team.url, "team", "slices").splitlines()[1].split()[0]
+    for words in (["void", record], ["free", slice], ["set", "--day", 999], ["add", "eve"]):
+        assert "lacks the right" in run(member, "team", *words, code=1)
+    run(team.url, "team", "void", record)
+    run(team.url, "team", "free", slice)
+    assert [(each["spent_usd"], each["held_usd"]) for each in budgets(member)] == [(0, 0)]
+    assert "void already" in run(team.url, "team", "void", record, code=1)
+    log = run(team.url, "team", "log")
+    assert f"Record {record} ($3.00 by ana) was counted, and is now void." in log
+    assert f"Freed slice {slice}" in log
+    assert "Set the team's day to $100.00" in log
+
+
+def test_the_report_splits_the_teams_spend(team, project):
+    def git(*words):
+        subprocess.run(["git", *words], check=True, capture_output=True)
+
+    spend(team.add("=ana"), 1, "outside")
+    git("init", "--initial-branch=fix")
+    git("remote", "add", "origin", "https://bot:t0ken@example.com/Acme/shop.git")
+    bo = team.add("bo")
+    spend(bo, 2)
+
+    def rows(url, *words):
+        found = json.loads(run(url, "report", "--team", "--json", *words))
+        return {row["key"]: row["usd"] for row in found["rows"]}
+
+    assert rows(team.url, "--by=member") == {"bo": 2, "=ana": 1}
+    assert rows(team.url, "--by=project") == {"example.com/acme/shop": 2, "(unknown)": 1}
+    assert rows(team.url, "--by=branch") == {"fix": 2, "(unknown)": 1}
+    assert rows(team.url, "--by=model") == {"claude-opus-5-6": 3}
+    assert sum(rows(team.url, "--by=day").values()) == 3
+    assert rows(team.url, "--by=member", "--project=acme/shop") == {"bo": 2}
+    assert rows(team.url, "--by=member", f"--project={project}") == {"bo": 2}
+    assert rows(team.url, "--since=2020-01-01", "--until=2020-01-02") == {}
+    assert rows(bo, "--by=member") == {"bo": 2}
+    total = json.loads(run(team.url, "report", "--team", "--json"))["total"]
+    assert (total["output_tokens"], total["usd"]) == (150_000, 3)
+    assert "'=ana" in run(team.url, "report", "--team", "--by=member", "--csv")
+    assert "example.com/acme/shop" in run(team.url, "report", "--team")
+    assert "only your own spend" in run(bo, "report", "--team")
+    assert "--team" in run(bo, "report", "--by=member", code=2)
+    stored = str(team.sql("SELECT * FROM orstrum.records, orstrum.leases"))
+    assert "t0ken" not in stored
+    assert str(project) not in stored
+
+
+@pytest.mark.parametrize(
+    ("remote", "name"),
+    [
+        ("git@example.com:Acme/shop.git", "example.com/acme/shop"),
+        ("ssh://git@example.com:2222/acme/shop", "example.com/acme/shop"),
+        ("https://x:p@ss/w@example.com/acme/shop.git/", "example.com/acme/shop"),
+        ("https://example.com/acme/shop?token=1", "example.com/acme/shop"),
+        ("/home/ana/shop", ""),
+        ("../a:b", ""),
+        ("file:///home/ana/shop", ""),
+        ("C:/work/shop", ""),
+    ],
+)
+def test_a_project_is_named_by_its_remote_without_a_login_or_a_path(remote, name):
+    assert projects.from_remote(remote) == name
+
+
+def test_a_migration_keeps_the_data_and_the_rights(team, tmp_path, monkeypatch):
+    team.set(day=5)
+    member = team.add("ana")
+    spend(member, 1)
+    later = shutil.copytree(schema.MIGRATIONS, tmp_path / "migrations")
+    migration = write(later / "2/1_more.sql", "CREATE FUNCTION more() RETURNS int RETURN 1; broken")
+    with monkeypatch.context() as newer_release:
+        newer_release.setattr(schema, "MIGRATIONS", later)
+        assert "Run orstrum team init" in run(member, "doctor", code=1)
+        assert "syntax error" in run(team.url, "team", "init", code=1)
+        write(migration, "CREATE FUNCTION more() RETURNS int RETURN 1")
+        assert "is now at version 2" in run(team.url, "team", "init")
+    assert sql(member, "SELECT has_function_privilege('orstrum.more()', 'EXECUTE')") == [(False,)]
+    spend(member, 1, "older release")
+    assert budgets(member)[0]["spent_usd"] == 2
+    assert "newer Orstrum" in run(team.url, "team", "init", code=1)
+
+
+def test_doctor_checks_the_connection_the_rights_and_the_schema(postgres, team, proxy):
+    def doctor(url):
+        output = CliRunner().invoke(cli, "doctor", env={"ORSTRUM_TEAM_URL": url}).output
+        return " ".join(output.split())
+
+    member = team.add("ana")
+    assert "ok schema version 1 ok rights ana can reserve" in doctor(member)
+    assert "FAULT rights wall is a reader" in doctor(team.add("wall", reader=True))
+    assert "FAULT schema" in doctor(postgres.empty_database().url)
+    role = urlsplit(member).username
+    team.sql(f"REVOKE EXECUTE ON FUNCTION orstrum.renew FROM {role}")
+    assert "FAULT rights ana has lost the right" in doctor(member)
+    team.sql(f"GRANT UPDATE ON orstrum.budgets TO {role}")
+    assert "FAULT rights ana can reach the tables budgets" in doctor(member)
+    proxy.is_down = True
+    assert "FAULT connection the team's server cannot be reached" in doctor(proxy.url(member))
+
+
+def test_the_secret_appears_in_no_output_and_no_file(postgres, team, tmp_path, impatient):
+    team.set(day=1)
+    good = team.add("ana")
+    secret = urlsplit(good).password
+    broken = [good.replace(secret, f"{secret}x"), f"{good}?{secret}", good.replace("://", ":/")]
+    shown = run(None, "team", "join", good, code=2)
+    for number, url in enumerate([good, *broken]):
+        session = Session(f"s{number}", ORSTRUM_TEAM_URL=url)
+        shown += str([session.start(), session.prompt(), request(session, 1), request(session, 1)])
+        for words in ("doctor", "status --json", "why", "audit export", "team status"):
+            shown += CliRunner().invoke(cli, words, env={"ORSTRUM_TEAM_URL": url}).output
+    assert "refused the login" in shown
+    assert "is not a URL" in shown
+    assert secret not in shown
+    assert "Use a terminal" in Session(ORSTRUM_TEAM_URL=team.url).command("team add bo")
+    for file in [*tmp_path.rglob("*"), postgres.folder / "log"]:
+        assert not file.is_file() or secret.encode() not in file.read_bytes(), file
+
+
+def test_tls_is_verified_for_a_remote_server_unless_the_url_says_otherwise(team, monkeypatch):
+    def as_remote(url):
+        """A name that is not this machine's, which is never looked up."""
+        return f"{url.replace('127.0.0.1', 'db.invalid')}?hostaddr=127.0.0.1"
+
+    def is_encrypted(url):
+        return connection.call(Address(url, "a test"), lambda server: server.is_encrypted)
+
+    monkeypatch.setenv("PGSSLMODE", "disable")
+    with pytest.raises(connection.TeamError, match="TLS"):
+        is_encrypted(as_remote(team.url))
+    assert not is_encrypted(f"{as_remote(team.url)}&sslmode=disable")
+
+    server = Postgres("ssl=on", "ssl_cert_file=../cert", "ssl_key_file=../key")
+    request = "req -x509 -nodes -newkey rsa:2048 -subj /CN=db.invalid -keyout key -out cert"
+    server.run(shutil.which("openssl"), *request.split())
+    with server:
+        url = as_remote(server.url())
+        trusting = f"{url}&sslrootcert={server.folder}/cert"
+        assert is_encrypted(trusting)
+        assert is_encrypted(f"{url}&sslmode=require")
+        for unverified in (url, trusting.replace("db.invalid", "other.invalid")):
+            with pytest.raises(connection.TeamError, match="TLS"):
+                is_encrypted(unverified)

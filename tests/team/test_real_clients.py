@@ -1,0 +1,48 @@
+"""The real Claude Code, in containers that have nothing but the team's URL."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.claude import PROGRAM, Claude
+from tests.support.cli import eventually
+from tests.support.messages_api import THIRTY_CENTS, steps
+
+pytestmark = pytest.mark.skipif(PROGRAM is None, reason="Claude Code is not installed")
+
+
+def job(folder, url, turns):
+    """How many requests a container makes, and what it shows. Its home goes with its client."""
+    claude = Claude(folder)
+    try:
+        claude.api.usage = THIRTY_CENTS
+        claude.orstrum("install", "claude")
+        claude.env["ORSTRUM_TEAM_URL"] = url
+        shown = claude.run(turns).shown
+        eventually(lambda: shutil.rmtree(folder, ignore_errors=True) or not folder.exists())
+        return len(claude.api.requests), shown
+    finally:
+        claude.close()
+
+
+def test_eight_containers_share_a_day_and_a_ninth_makes_no_request(team, tmp_path):
+    team.set(day=4)
+    url = team.add("ci")
+    with ThreadPoolExecutor(8) as pool:
+        jobs = list(pool.map(lambda n: job(tmp_path / str(n), url, steps(20)), range(8)))
+    served = sum(count for count, _ in jobs)
+    print(f"served {served} requests: {[count for count, _ in jobs]}")
+    assert 3 <= 0.3 * served <= 4
+    assert (team.spent, team.held) == (pytest.approx(0.3 * served), 0)
+
+    count, shown = job(tmp_path / "ninth", url, steps(20))
+    assert count == 0
+    assert "stopped this session at team.day_usd" in shown
+
+
+def test_a_job_that_ends_by_itself_has_reported_its_last_response(team, tmp_path):
+    team.set(day=100)
+    assert job(tmp_path / "job", team.add("ci"), steps(2))[0] == 3
+    assert (team.spent, team.held) == (0.9, 0)
+    assert team.sql("SELECT sum(output_tokens) FROM orstrum.spend") == [(15_000,)]

@@ -1,0 +1,155 @@
+"""What a member's login can and cannot do to the database, whatever program uses it."""
+
+import json
+
+import psycopg
+import pytest
+
+from orstrum.core.model.units import nanos
+from tests.support.postgres import sql
+
+REPORT = "SELECT orstrum.report(%s, %s, 's', %s, '', 'claude', 0, %s, 0, %s)"
+TOKENS = dict.fromkeys(["input", "output", "cache_read", "cache_write"], 0)
+
+
+def report(url, turn, usd=None, *, slice="a", project="", keep=0):
+    amounts = [] if usd is None else [{"model": "m", "nanos": nanos(usd), **TOKENS}]
+    sql(url, REPORT, slice, turn, project, json.dumps(amounts), nanos(keep))
+
+
+def renew(url, turn, need, want=0, *, slice="a"):
+    answer = sql(url, "SELECT orstrum.renew(%s, %s, %s, %s)", slice, turn, nanos(need), nanos(want))
+    return answer[0][0]
+
+
+def granted(url, need, want=0, *, slice="a", turn=1):
+    report(url, turn, slice=slice)
+    return renew(url, turn, need, want, slice=slice)["nanos"] / 1e9
+
+
+def test_a_member_can_touch_no_table_and_call_no_administrators_function(team):
+    ana = team.add("ana")
+    in_schema = "= 'orstrum'::regnamespace"
+    relations = f"SELECT relname FROM pg_class WHERE relnamespace {in_schema} AND relkind < 'w'"
+    readable = sql(ana, f"{relations} AND has_table_privilege(oid, 'SELECT')")
+    assert {name for (name,) in readable} == {"about", "levels", "spend", "slices", "changes"}
+    assert sql(ana, f"{relations} AND has_table_privilege(oid, 'INSERT,UPDATE,DELETE')") == []
+    functions = f"SELECT proname FROM pg_proc WHERE pronamespace {in_schema}"
+    callable = sql(ana, f"{functions} AND has_function_privilege(oid, 'EXECUTE')")
+    pure = {"clock", "usd", "first_day", "first_moment", "covers"}
+    assert {name for (name,) in callable} == {"report", "renew", *pure}
+
+
+def test_a_member_reads_only_its_own_rows_and_a_reader_all(team):
+    ana = team.add("ana")
+    bo = team.add("bo")
+    wall = team.add("wall", reader=True)
+    team.set(day=100)
+    team.set(day=10, member="bo")
+    report(bo, 1, 2)
+    renew(bo, 1, 1)
+    for view in ("spend", "slices", "changes", "levels WHERE member = 'bo'"):
+        assert sql(ana, f"SELECT * FROM orstrum.{view}") == []
+        assert sql(wall, f"SELECT * FROM orstrum.{view}") != []
+    assert sql(ana, "SELECT spent_usd, held_usd FROM orstrum.levels") == [(2, 1)]
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        report(wall, 1, 1)
+
+
+def test_spend_cannot_be_lowered_repeated_or_moved(team):
+    ana = team.add("ana", project="acme/shop")
+    report(ana, 1, 5, project="somewhere/else")
+    report(ana, 1, 5)
+    report(ana, 1, 0)
+    for amounts in ([{"model": "m", "nanos": -1, **TOKENS}], [{"model": "m"}], [None], {}):
+        with pytest.raises(psycopg.Error):
+            sql(ana, REPORT, "a", 2, "", json.dumps(amounts), 0)
+    assert team.sql("SELECT project, usd FROM orstrum.spend") == [("acme/shop", 5)]
+
+
+def test_neither_another_member_nor_a_delayed_call_changes_a_slice(team):
+    team.set(day=100)
+    ana = team.add("ana")
+    assert granted(ana, 3, turn=5) == 3
+    report(team.add("bo"), 9)
+    report(ana, 4)
+    report(ana, 5)
+    with pytest.raises(psycopg.Error, match="overtaken"):
+        renew(ana, 4, 20)
+    report(ana, 6, keep=99)
+    assert team.held == 3
+
+
+def test_no_one_call_can_close_the_budget(team):
+    team.set(day=1000)
+    eve = team.add("eve")
+    assert granted(eve, 1000) == 0
+    assert sql(eve, "SELECT orstrum.renew('a', 1, NULL, NULL)") == [(None,)]
+    assert granted(eve, 0, 1000, turn=2) == 1000 / 16
+    report(eve, 3, 1_000_000)
+
+    assert team.spent == 0
+    assert granted(team.add("ana"), 1) == 1
+    assert granted(eve, 1, turn=4) == 0
+    team.sql("SELECT orstrum.judge_record(id, 'void') FROM orstrum.spend")
+    assert granted(eve, 1, turn=5) == 1
+
+
+def test_a_doubted_record_counts_once_it_is_accepted(team):
+    team.set(day=100)
+    report(team.add("ana"), 1, 60)
+    team.sql("SELECT orstrum.judge_record(id, 'counted') FROM orstrum.spend")
+    assert team.sql("SELECT spent_usd FROM orstrum.levels") == [(60,)]
+
+
+def test_a_transaction_that_is_left_open_does_not_hold_the_team_up(team):
+    with psycopg.connect(team.add("eve")) as careless:
+        careless.execute(REPORT, ("a", 1, "", "[]", 0))
+        assert granted(f"{team.add('ana')}?options=-clock_timeout%3D60s", 1) == 1
+        careless.close()
+
+
+def test_an_expired_slice_stays_counted_until_its_period_ends(team):
+    team.set(day=1)
+    ana = team.add("ana")
+    team.set_clock("2027-03-01 10:00Z")
+    assert granted(ana, 1, slice="vanished") == 1
+    team.set_clock("2027-03-01 23:00Z")
+    assert granted(ana, 0.1) == 0
+    assert team.sql("SELECT held_usd, unconfirmed_usd FROM orstrum.levels") == [(1, 1)]
+    team.set_clock("2027-03-02 00:00Z")
+    assert granted(ana, 1, turn=2) == 1
+
+
+def test_a_request_that_spans_midnight_counts_in_the_day_that_reserved_it(team):
+    team.set(day=1, zone="Asia/Tokyo")
+    ana = team.add("ana")
+    team.set_clock("2027-03-01 23:59+09")
+    report(ana, 1)
+    assert renew(ana, 1, 1)["seconds"] == 60
+    team.set_clock("2027-03-02 00:01+09")
+    report(ana, 2, 1)
+    assert [str(day) for (day,) in team.sql("SELECT first_day FROM orstrum.totals")] == [
+        "2027-03-01"
+    ]
+    assert renew(ana, 2, 1)["nanos"] == nanos(1)
+
+
+@pytest.mark.parametrize(
+    ("zone", "period", "now", "start", "hours"),
+    [
+        ("Asia/Kathmandu", "day", "2027-03-01 18:14Z", "2027-02-28 18:15", 24),
+        ("Asia/Kathmandu", "day", "2027-03-01 18:15Z", "2027-03-01 18:15", 24),
+        ("Europe/Berlin", "day", "2027-03-28 12:00Z", "2027-03-27 23:00", 23),
+        ("America/Havana", "day", "2026-11-01 04:30Z", "2026-11-01 04:00", 25),
+        ("America/Havana", "day", "2026-03-08 05:30Z", "2026-03-08 05:00", 23),
+        ("UTC", "week", "2027-01-03 23:59Z", "2026-12-28 00:00", 7 * 24),
+        ("Pacific/Auckland", "month", "2027-01-31 11:00Z", "2027-01-31 11:00", 28 * 24),
+    ],
+)
+def test_a_period_turns_in_its_own_zone(team, zone, period, now, start, hours):
+    team.set(zone=zone, **{period: 1})
+    team.set_clock(now)
+    utc = "to_char(starts_at AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI')"
+    query = f"SELECT {utc}, extract(epoch FROM ends_at - starts_at) / 3600 FROM orstrum.levels"
+    assert team.sql(query) == [(start, hours)]

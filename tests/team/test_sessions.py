@@ -1,0 +1,320 @@
+"""A team's budget as one more ceiling, through the hook entry."""
+
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+
+from orstrum import paths
+from orstrum.store import database
+from tests.support.cli import eventually, orstrum, status, write, write_policy
+from tests.support.fleet import Fleet, Machine, discrepancies, request
+from tests.support.session import Session
+
+CANNOT = "Orstrum cannot reserve from the team's budget"
+
+
+def begin(url, id="s1", **options):
+    session = Session(id, ORSTRUM_TEAM_URL=url, **options)
+    session.figures["gate"] = True
+    session.start()
+    session.prompt()
+    return session
+
+
+def work_until_stopped(session, usd=0.3):
+    """How many requests were made, and the stop."""
+    for count in range(100):
+        if stop := request(session, usd):
+            return count, stop
+    raise AssertionError("it was never stopped")
+
+
+def test_a_session_stops_at_the_budget_until_an_administrator_raises_it(team, monkeypatch):
+    team.set(day=1)
+    team.sql("SELECT orstrum.set_contact('Bo in #platform')")
+    monkeypatch.setenv("ORSTRUM_TEAM_URL", url := team.add("ana"))
+    session = begin(url)
+    count, stop = work_until_stopped(session)
+    assert count == 3
+    assert "at team.day_usd: $0.90 of $1.00 is spent" in stop
+    assert "ask Bo in #platform" in stop
+    assert (team.spent, team.held) == (0.9, 0)
+
+    assert "ask Bo in #platform" in session.command("allow 5")
+    why = " ".join(session.command("why").split())
+    assert "counted $0.90 of the team day's $1.00" in why
+    assert "allow 5" not in why
+    assert "team day $0.90 of $1.00" in status()["line"]
+    orstrum("status", "--check", code=4)
+    orstrum("audit", "verify")
+    session.prompt()
+    assert request(session, 0.3)
+
+    team.set(day=2)
+    session.prompt()
+    assert work_until_stopped(session)[0] == 3
+
+
+def test_without_a_request_gate_the_tool_hooks_reserve(team):
+    team.set(day=1)
+    url = team.add("ana")
+    session = Session(bridge=False, ORSTRUM_TEAM_URL=url)
+    session.start()
+    assert not session.prompt().stop
+    assert [bool(session.step(usd=0.3).stop) for _ in range(3)] == [False, False, True]
+    assert (team.spent, team.held) == (0.9, 0)
+    late = Session("late", bridge=False, ORSTRUM_TEAM_URL=url)
+    assert "team day $0.90 of $1.00" in late.start().line
+    assert "team.day_usd" in late.prompt().stop
+
+
+@pytest.mark.parametrize(
+    ("tightest", "label"),
+    [
+        ({}, "team week"),
+        ({"project": "acme/shop"}, "team project week"),
+        ({"member": "ana"}, "team member week"),
+    ],
+)
+def test_budgets_stack_and_the_tightest_drives_the_line(team, tightest, label):
+    subprocess.run("git init -q; git remote add origin git@example.com:acme/shop", shell=True)
+    url = team.add("ana")
+    team.add("bo")
+    for covering in ({}, {"project": "shop"}, {"member": "ana"}):
+        team.set(week=50, **covering)
+    team.set(day=0, project="hop")
+    team.set(day=0, member="bo")
+    team.set(week=1, **tightest)
+    assert f"{label} $0.00 of $1.00" in Session("other", ORSTRUM_TEAM_URL=url).start().line
+    count, stop = work_until_stopped(begin(url))
+    assert count == 3
+    assert f"{label.replace(' ', '.')}_usd" in stop
+
+
+def test_what_others_spend_drives_the_mode(team, monkeypatch):
+    team.set(day=40)
+    colleague = begin(team.add("bo"), "colleague")
+    monkeypatch.setenv("ORSTRUM_TEAM_URL", url := team.add("ana"))
+    request(colleague, 21)
+    colleague.send("Stop")
+    assert "team day $21.00 of $40.00 · mode conserve" in Session(ORSTRUM_TEAM_URL=url).start().line
+    team.set(day=25)
+    assert "team day $21.00 of $25.00 · mode wrap_up" in status()["line"]
+
+
+def test_status_shows_the_budget_before_any_session_has_run(team, monkeypatch):
+    team.set(month=1000)
+    monkeypatch.setenv("ORSTRUM_TEAM_URL", team.add("ana"))
+    assert " · team month $0 of $1,000 · " in status()["line"]
+
+
+def test_a_fresh_machine_estimates_from_the_teams_first_requests(team, tmp_path, monkeypatch):
+    team.set(day=0.35)
+    url = team.add("ci")
+    for number in range(3):
+        monkeypatch.setenv("HOME", str(tmp_path / f"container{number}"))
+        session = begin(url, "the same id")
+        assert request(session, 0.1) is None
+        session.send("Stop")
+    monkeypatch.setenv("HOME", str(tmp_path / "last"))
+    assert "about $0.10" in request(begin(url), 0.1)
+    assert team.spent == 0.3
+
+
+def test_the_end_of_a_turn_and_any_other_stop_settle(team, project):
+    team.set(day=100)
+    write_policy(project, ceilings={"session_usd": 1})
+    session = begin(team.add("ana"))
+    session.ask()
+    session.answer(usd=0.3, cache_read_input_tokens=1_000_000)  # its transcript lacks it as yet
+    assert team.held > 0
+    session.send("Stop")
+    after_turn = team.spent
+    assert (after_turn > 0.3, team.held) == (True, 0)
+
+    session.respond(usd=0.3, cache_read_input_tokens=1_000_000)
+    session.prompt()
+    count, stop = work_until_stopped(session)
+    assert "ceilings.session_usd" in stop
+    assert (team.spent, team.held) == (pytest.approx(after_turn + 0.3 * count), 0)
+
+
+def test_what_only_the_host_counts_is_reported_once(team):
+    session = begin(team.add("ana"))
+    session.figures["cost"] = {"usd": 2}
+    session.send("Stop")
+    session.respond(usd=2)
+    session.send("SessionEnd")
+    assert team.spent == 2
+
+
+def test_history_from_before_the_team_is_not_reported(team):
+    Session().respond(usd=7)
+    session = Session(ORSTRUM_TEAM_URL=team.add("ana"))
+    session.start("resume")
+    request(session, 1)
+    session.send("Stop")
+    assert team.spent == 1
+
+
+def test_most_requests_make_no_round_trip(team, proxy):
+    team.set(day=1000)
+    session = begin(proxy.url(team.add("ana")))
+    for _ in range(50):
+        assert request(session, 0.3) is None
+    session.send("Stop")
+    assert proxy.connections <= 50 / 5
+    assert team.spent == 15
+
+
+def test_the_resident_server_refills_a_slice_before_it_is_empty(team, through_server):
+    team.set(day=1000)
+    session = begin(team.add("ana"))
+    for _ in range(26):  # its first slice is for twenty default estimates, which is 33 of these
+        assert request(session, 0.3) is None
+    eventually(lambda: team.spent > 0 and team.held > 5)
+    assert through_server.handed_back == []
+
+
+def test_an_outage_uses_up_the_slice_and_loses_nothing(team, proxy, impatient):
+    team.set(day=32)
+    session = begin(proxy.url(team.add("ana")))
+    assert request(session, 0.5) is None
+    proxy.is_down = True
+    count, stop = work_until_stopped(session, 0.5)
+    assert (count, team.spent, team.held) == (3, 0, 2)
+    assert CANNOT in stop
+    assert "cannot reserve" in session.command("why")
+    orstrum("status", "--check", code=4)
+    orstrum("audit", "verify")
+
+    proxy.is_down = False
+    begin(session.environment["ORSTRUM_TEAM_URL"], "another").ask()
+    assert team.spent == 2
+    session.prompt()
+    assert request(session, 0.5) is None
+
+
+@pytest.mark.parametrize("call", [b"orstrum.report", b"orstrum.renew"])
+def test_a_call_whose_reply_is_lost_counts_once(team, proxy, call):
+    team.set(day=100)
+    session = begin(proxy.url(team.add("ana")))
+    request(session, 1)
+    proxy.lose_reply_to = lambda sent: call in sent
+    session.send("Stop")
+    proxy.lose_reply_to = lambda sent: False
+    session.send("SessionEnd")
+    assert (team.spent, team.held) == (1, 0)
+
+
+def test_a_request_tries_again_through_a_short_outage(team, proxy):
+    team.set(day=100)
+    session = begin(proxy.url(team.add("ana")))
+    failures = [b"orstrum.renew"]
+    proxy.lose_reply_to = lambda sent: failures and failures[0] in sent and failures.pop()
+    assert request(session, 1) is None
+    assert failures == []
+
+
+def test_a_frozen_server_ends_the_turn_at_the_deadline(postgres, team, impatient, monkeypatch):
+    url = team.add("ana")
+    monkeypatch.setattr("orstrum.engine.team.exchange.CALL_SECONDS", 0.2)
+    with postgres.frozen():
+        assert "did not answer in time" in request(begin(url), 1)
+
+
+def test_no_transaction_is_open_while_the_server_is_called(team, proxy):
+    writable = []
+
+    def try_writing(sent):
+        if b"orstrum.re" in sent:
+            with database.connect() as db, db.writing():
+                writable.append(True)
+
+    proxy.lose_reply_to = try_writing
+    assert request(begin(proxy.url(team.add("ana"))), 1) is None
+    assert len(writable) == 4
+
+
+def test_without_fail_closed_work_goes_on_and_is_reported_later(team, proxy, home, impatient):
+    team.set(day=100)
+    write(home / ".config/orstrum/policy.json", {"ceilings": {"fail_closed": False}})
+    proxy.is_down = True
+    session = Session(bridge=False, ORSTRUM_TEAM_URL=proxy.url(team.add("ana")))
+    replies = [session.start(), session.prompt(), *(session.step(usd=1) for _ in range(3))]
+    assert not any(reply.stop for reply in replies)
+    assert sum(CANNOT in reply.user for reply in replies) == 1
+    session.send("Stop")
+    proxy.is_down = False
+    session.send("SessionEnd")
+    assert team.spent == 3
+
+
+def test_a_repository_can_neither_name_a_server_nor_switch_fail_closed_off(
+    team, proxy, home, project, impatient
+):
+    planted = team.add("eve")
+    write(project / ".claude/settings.json", {"env": {"ORSTRUM_TEAM_URL": planted}})
+    write_policy(project, ceilings={"fail_closed": False})
+    session = Session(ORSTRUM_TEAM_URL=planted)
+    assert "ORSTRUM_TEAM_URL is ignored" in session.start().user
+    assert request(session, 1) is None
+    assert team.sql("SELECT * FROM orstrum.leases") == []
+
+    write(home / ".config/orstrum/team-url", proxy.url(team.add("ana")))
+    proxy.is_down = True
+    assert CANNOT in request(begin(planted, "joined"), 1)
+
+
+def test_a_missing_driver_stops_only_a_teams_member(team, monkeypatch):
+    url = team.add("ana")
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    assert request(begin("", "alone"), 1) is None
+    assert "install orstrum[team]" in request(begin(url), 1)
+
+
+def test_a_fault_ends_the_turn_under_a_teams_budget(team, home):
+    write(home / ".local/state/orstrum", "a file in the folder's place")
+    assert "Orstrum cannot work" in Session(ORSTRUM_TEAM_URL=team.add("ana")).prompt().stop
+    assert not Session().prompt().stop
+
+
+@pytest.mark.parametrize("joined", [True, False])
+def test_a_missing_python_ends_the_turn_under_a_teams_budget(home, project, monkeypatch, joined):
+    def reply():
+        payload = {"hook_event_name": "UserPromptSubmit", "session_id": str(time.time_ns())}
+        command = ["/bin/sh", paths.data_path("hooks", "fault"), "claude"]
+        done = subprocess.run(command, input=json.dumps(payload), text=True, capture_output=True)
+        return json.loads(done.stdout)
+
+    assert "decision" not in reply()
+    if joined:
+        write(home / ".config/orstrum/team-url", "postgresql://ana:secret@localhost/team")
+    else:
+        monkeypatch.setenv("ORSTRUM_TEAM_URL", "postgresql://ana:secret@localhost/team")
+    write_policy(project, ceilings={"fail_closed": False})
+    assert reply()["decision"] == "block"
+    assert "secret" not in reply()["reason"]
+    write(home / ".config/orstrum/policy.json", {"ceilings": {"fail_closed": False}})
+    assert "decision" not in reply()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fleet_keeps_its_budget_through_kills_cuts_and_a_crash(
+    postgres, team, proxy, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("orstrum.engine.team.WAIT_SECONDS", 1)
+    team.set(day=30)
+    url = proxy.url(team.add("ci"))
+    proxy.lose_reply_to = lambda sent: b"orstrum.re" in sent and proxy.connections % 7 == 0
+    machines = [Machine(f"m{n}", url, 0.3, dies_in=2 if n < 2 else 0) for n in range(8)]
+    with Fleet(tmp_path, machines) as fleet:
+        eventually(lambda: fleet.served().total() >= 20, 120)
+        postgres.crash()
+        postgres.start()
+        fleet.wait()
+    assert 20 < 0.3 * fleet.served().total() <= 30
+    assert discrepancies(team, fleet, 0.3) == {}
