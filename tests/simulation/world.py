@@ -228,6 +228,8 @@ class World:
         session.stopped = False  # a stop is checked again at each prompt
         verdict = self._send(session, agent.name, Prompt(by_user=True))
         self._go_on(session, agent, verdict)
+        if session.gated:
+            self._ask(session, agent)
 
     def _go_on(self, session, agent, verdict):
         agent.doing = "asking"
