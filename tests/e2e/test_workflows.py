@@ -2,6 +2,7 @@
 
 import json
 
+from orstrum.hook import lifecycle
 from tests.support.cli import write_policy
 from tests.support.messages_api import THIRTY_CENTS, steps, tool
 
@@ -36,10 +37,16 @@ def test_a_run_that_has_given_its_structured_answer_was_not_stopped(claude):
     assert not claude.status()["stopped"]
 
 
-def test_a_workflow_starts_no_agent_under_a_ceiling_once_python_is_gone(claude):
+def test_a_workflow_starts_no_agent_under_a_ceiling_once_python_is_gone(claude, home):
     write_policy(claude.project, ceilings={"session_usd": 9})
     runtime = claude.config / "skills/orstrum/hooks/runtime"
     claude.api.scripts = {f"w{n}": steps(2) for n in range(4)}
-    claude.api.before_answer = lambda: claude.api.seen("w0") and runtime.unlink(missing_ok=True)
+
+    def remove_python():
+        if claude.api.seen("w0"):
+            runtime.unlink(missing_ok=True)
+            lifecycle.end_all(home / ".local/state/orstrum")  # a server would go on checking
+
+    claude.api.before_answer = remove_python
     run_workflow(claude, "for (let n = 0; n < 4; n++) await agent('SCRIPT:w' + n)")
     assert [bool(claude.api.seen(f"w{n}")) for n in range(4)] == [True, False, False, False]
