@@ -281,3 +281,10 @@ def test_a_damaged_row_of_state_costs_no_spend():
     with database.connect() as db:
         assert db.execute("UPDATE accounts SET state = '{\"peaks'").rowcount
     assert "$1.00 since" in report()
+
+
+def test_a_report_loads_nothing_that_only_sessions_or_other_commands_need(monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    loaded = {line.split("|")[-1].strip() for line in orstrum("report").stderr.splitlines()}
+    assert "orstrum.queries.report" in loaded
+    assert not loaded & {"orstrum.core.detectors", "orstrum.core.state", "psycopg", "rich.console"}

@@ -127,3 +127,18 @@ def test_a_file_that_is_no_page_is_not_replaced(project):
     assert "not a web page" in report("--html", notes, code=1)
     assert notes.read_text() == "mine"
     assert "No such file or directory" in report("--html", "missing/report.html", code=1)
+
+
+def test_at_an_agents_prompt_the_page_goes_to_the_sessions_folder(project):
+    (project / "api").mkdir()
+    session = Session()
+    session.start()
+    prompt = "/orstrum:orstrum report --html spend.html"
+    session.send(
+        "UserPromptExpansion",
+        cwd=str(project / "api"),
+        command_name="orstrum:orstrum",
+        command_args=prompt.partition(" ")[2],
+        prompt=prompt,
+    )
+    assert (project / "api/spend.html").exists()
