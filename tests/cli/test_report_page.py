@@ -133,12 +133,6 @@ def test_at_an_agents_prompt_the_page_goes_to_the_sessions_folder(project):
     (project / "api").mkdir()
     session = Session()
     session.start()
-    prompt = "/orstrum:orstrum report --html spend.html"
-    session.send(
-        "UserPromptExpansion",
-        cwd=str(project / "api"),
-        command_name="orstrum:orstrum",
-        command_args=prompt.partition(" ")[2],
-        prompt=prompt,
-    )
+    command = {"command_name": "orstrum:orstrum", "command_args": "report --html spend.html"}
+    session.send("UserPromptExpansion", cwd=str(project / "api"), **command)
     assert (project / "api/spend.html").exists()

@@ -12,7 +12,7 @@ from orstrum.cli import time_options
 from orstrum.cli.render import output
 from orstrum.cli.report import data, page, views
 from orstrum.core.model.units import WEEK
-from orstrum.engine import history, pinning, workers
+from orstrum.engine import history, resolving, workers
 from orstrum.invocation import Invocation
 from orstrum.policy import discover
 from orstrum.queries.report import Grouping, Summary, find_project
@@ -74,7 +74,7 @@ def report(
         if project is not None:
             selection = replace(selection, project=find_project(db, project, caller))
         sources = discover.here(selection.project or caller.directory, caller)
-        pin = pinning.resolve(db, sources, caller).pin
+        pin = resolving.resolve(db, sources, caller).pin
         policy = policies.load(db, pin.hash)
         db.freeze()
         summary = Summary(db, selection, losses)
