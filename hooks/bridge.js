@@ -149,12 +149,16 @@ function earlierSessions(agentId) {
   return [...all].filter((id) => id !== session.sessionId);
 }
 
+async function raiseNotification($, message) {
+  await $.ui.notify(message);
+}
+
 // Resolves to the text of a stop, or to the model and effort that the request is to be made with.
 async function beforeRequest($, e, signal) {
   unreported.set(e.agentId, e.turnId);
   while (!signal.aborted) {
     await followSession($);
-    const { wait, ...answer } = await send($, "turn.step", {
+    const { wait, notify, ...answer } = await send($, "turn.step", {
       agent_id: e.agentId,
       model: e.model,
       effort: e.effort,
@@ -162,6 +166,7 @@ async function beforeRequest($, e, signal) {
       figures: session,
     });
     if (wait) continue;
+    if (notify) await raiseNotification($, notify).catch(() => {}); // a stop holds without it
     await setWindow($, answer).catch(() => {});
     return answer;
   }
@@ -186,7 +191,7 @@ async function afterRequest($, e, usage) {
 
 async function runCommand($, e) {
   const body = await payload($, "command.run", { command_name: e.command, command_args: e.args });
-  const { text, exitCode } = JSON.parse((await launch($, body, "hook")) || "{}");
+  const { text, exitCode } = JSON.parse((await launch($, body, "hook", crypto.randomUUID())) || "{}");
   return { text: text ?? "Orstrum cannot start. Install it again.", exitCode, isTextDisplayOnly: true };
 }
 

@@ -41,6 +41,11 @@ def data_path(*parts: str) -> str:
     return os.path.join(packed if os.path.isdir(packed) else os.path.dirname(PACKAGE), *parts)
 
 
+def is_python_command(arguments: list[str]) -> bool:
+    """Whether a process is a hook, the server or a job, of any installation."""
+    return arguments[1:3] == ["-I", "-S"] and "\nfrom orstrum." in "".join(arguments[:8])
+
+
 def python_command(module: str, *arguments: str) -> list[str]:
     """The command line that runs `module.main(*arguments)` of this installation."""
     path = ":".join([os.path.dirname(PACKAGE), *sys.path])

@@ -12,6 +12,7 @@ LAYERS = [
     {"hosts", "store", "policy", "team"},
     {"engine"},
     {"queries", "telemetry"},
+    {"run"},
     {"hook", "cli", "guard", "__main__"},
 ]
 SOURCES = sorted((REPOSITORY / "orstrum").rglob("*.py"))

@@ -20,6 +20,8 @@ def is_command(arguments: str) -> bool:
     command: click.Command | None = cli
     try:
         words = shlex.split(arguments)
+        if words[:1] == ["run"] and "--" not in words:
+            return False  # any words at all would pass for its command
         while isinstance(command, click.Group) and words and not words[0].startswith("-"):
             command = command.get_command(click.Context(command), words.pop(0))
         if command is None:

@@ -13,6 +13,7 @@ from orstrum.engine import markers
 from orstrum.errors import OrstrumError
 from orstrum.hook import lifecycle
 from orstrum.hosts.claude import setup as claude
+from orstrum.hosts.claude import system as claude_system
 from orstrum.hosts.contract import Setup
 from orstrum.hosts.install import launcher
 from orstrum.invocation import Invocation
@@ -27,15 +28,24 @@ NOT_ON_WINDOWS = (
 hosts_argument = click.argument(
     "names", nargs=-1, type=click.Choice(hosts.NAMES), metavar="[HOST]..."
 )
+system_option = click.option(
+    "--system", is_flag=True, help="For all users, in Claude Code's managed settings. Needs root."
+)
 
 
 @click.command(epilog=f"Hosts: {', '.join(hosts.NAMES)}.")
 @hosts_argument
 @click.option("--statusline", is_flag=True, help="Also set or wrap Claude Code's status line.")
-def install(names: Sequence[str], statusline: bool) -> None:
+@system_option
+def install(names: Sequence[str], statusline: bool, system: bool) -> None:
     """Hook into the named hosts, or all that are present."""
     if sys.platform in WINDOWS_PLATFORMS:
         raise OrstrumError(NOT_ON_WINDOWS)
+    if system:
+        if statusline:
+            raise click.UsageError("--statusline is each user's own. Run that without --system.")
+        _for_system(names, claude_system.install)
+        return
     names = names or [name for name in hosts.NAMES if hosts.setup(name).present()]
     if statusline:
         names = [*names, "claude"]
@@ -55,13 +65,26 @@ def install(names: Sequence[str], statusline: bool) -> None:
 
 @click.command()
 @hosts_argument
-def uninstall(names: Sequence[str]) -> None:
+@system_option
+def uninstall(names: Sequence[str], system: bool) -> None:
     """Unhook, restore the settings, and keep the history."""
+    if system:
+        _for_system(names, claude_system.uninstall)
+        return
     if not _for_each_host(names or hosts.NAMES, lambda setup: setup.uninstall()):
         click.echo("Orstrum was not installed.")
+    if claude_system.installed():
+        click.echo("The hooks for all users stay. sudo orstrum uninstall --system removes them.")
     launcher.remove_shared()
     lifecycle.end_all(Path(paths.state_dir()))
     click.echo(f"Your policy and the history in {short_path(paths.state_dir())} are kept.")
+
+
+def _for_system(names: Sequence[str], act: Callable[[], list[str]]) -> None:
+    if set(names) - {"claude"}:
+        raise click.UsageError("--system is for Claude Code alone.")
+    for message in act() or ["Orstrum was not installed for all users."]:
+        click.echo(f"{claude.TITLE}: {message}")
 
 
 def _for_each_host(names: Sequence[str], act: Callable[[Setup], list[str]]) -> bool:

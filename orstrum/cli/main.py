@@ -21,6 +21,7 @@ COMMANDS = {
     "uninstall": "install",
     "start": "start",
     "status": "status",
+    "run": "run",
     "allow": "overrides",
     "off": "overrides",
     "on": "overrides",

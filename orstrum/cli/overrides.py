@@ -7,6 +7,7 @@ import re
 import click
 
 from orstrum.cli import session_choice
+from orstrum.core.model.text import plain
 from orstrum.core.model.units import nanos
 from orstrum.engine import overrides
 
@@ -29,7 +30,8 @@ def allow(amount: float | None, session: str | None) -> None:
         lambda stored: stored.state.stops.current or stored.state.stops.latest,
         any_of_one_stop=True,
     )
-    click.echo(overrides.allow(session, None if amount is None else nanos(amount)))
+    done = overrides.allow(session, None if amount is None else nanos(amount))
+    click.echo(f"Session {plain(session)}: {done}")
 
 
 @click.command()

@@ -2,33 +2,99 @@
 
 from __future__ import annotations
 
+import time
+from contextlib import suppress
 from typing import Any
 
 import click
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
 
 from orstrum import colours
 from orstrum.cli import session_choice, time_options
-from orstrum.cli.render import output
+from orstrum.cli.render import glances, output
 from orstrum.core.model.ceiling import Allowance, CeilingKey
 from orstrum.core.model.text import clock, dollars, plain
 from orstrum.core.model.units import FIVE_HOURS, WEEK, nanos, to_usd
 from orstrum.core.model.window import Mode, Source, Window
 from orstrum.core.usage import line
 from orstrum.core.usage.windows import forecast
+from orstrum.errors import OrstrumError
+from orstrum.invocation import Invocation
+from orstrum.queries import overview
 from orstrum.queries import status as query
 from orstrum.store import database, sessions
 
 STOPPED, WINDING_DOWN = 4, 3
 BAR_WIDTH = 20
+WATCH_SECONDS = 2
 
 
 @click.command()
 @session_choice.session_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--check", is_flag=True, help="Exit 4 after a stop, 3 in wrap_up or pause, else 0.")
+@click.option("--all", "every", is_flag=True, help="List the live and recent sessions.")
+@click.option("--watch", is_flag=True, help="Keep that list, and the bars, on screen.")
 @session_choice.with_incidents
-def status(session: str | None, as_json: bool, check: bool) -> None:
+def status(session: str | None, as_json: bool, check: bool, every: bool, watch: bool) -> None:
     """Show the mode, the usage windows, the ceilings and the policy."""
+    if watch and (as_json or check):
+        raise click.UsageError("--watch is for a screen, and cannot go with --json or --check.")
+    if every and not watch and (session or check):
+        raise click.UsageError("--session and --check are about one session. Leave out --all.")
+    if watch:
+        _watch(session)
+    elif every:
+        _list(as_json)
+    else:
+        _of_one(session, as_json, check)
+
+
+def _list(as_json: bool) -> None:
+    with database.connect() as db:
+        found = overview.of_all(db, Invocation.current())
+    if as_json:
+        output.print_json({"sessions": [glances.as_json(each) for each in found]})
+    else:
+        console = output.console()
+        console.print(glances.table(found, console.width))
+
+
+def _watch(session: str | None) -> None:
+    if session_choice.prompt_event():
+        raise OrstrumError("--watch needs a terminal of its own. Here, use status --all.")
+    console = output.console()
+    with suppress(KeyboardInterrupt):
+        if not console.is_terminal:
+            while True:
+                console.print(_screen(session, console), "")
+                time.sleep(WATCH_SECONDS)
+        with Live(
+            _screen(session, console), console=console, screen=True, auto_refresh=False
+        ) as live:
+            while True:
+                live.refresh()
+                time.sleep(WATCH_SECONDS)
+                live.update(_screen(session, console))
+
+
+def _screen(session: str | None, console: Console) -> Group:
+    """The bars of the named session, or else of the latest, above the list."""
+    with database.connect() as db:
+        found = overview.of_all(db, Invocation.current())
+        record = found[0].record if found else None
+        if session is not None:
+            record = sessions.load(db, session_choice.by_prefix(db, session))
+        pinned = record is not None
+        standing = query.of(db, record, session_choice.directory(), pinned=pinned)
+    heading = Text(f"Orstrum at {time.strftime('%H:%M:%S')} · Ctrl-C ends this", "bold")
+    return Group(heading, "", _bars(standing, console), "", glances.table(found, console.width))
+
+
+def _of_one(session: str | None, as_json: bool, check: bool) -> None:
     with database.connect() as db:
         named = session_choice.named(db, session)
         session = named or next(iter(session_choice.in_project(db)), None)
@@ -50,9 +116,9 @@ def status(session: str | None, as_json: bool, check: bool) -> None:
             standing.decision.mode in (Mode.WRAP_UP, Mode.PAUSE)
             and not standing.record.state.life.off
         )
-        raise SystemExit(
-            STOPPED if standing.record.state.stops.current else WINDING_DOWN * winding_down
-        )
+        if standing.record.state.stops.current or standing.pin.errors:
+            raise SystemExit(STOPPED)
+        raise SystemExit(WINDING_DOWN if winding_down else 0)
 
 
 def _line(standing: query.Standing) -> str:
@@ -60,12 +126,9 @@ def _line(standing: query.Standing) -> str:
     return line.budget_line(standing.decision, unmetered=unmetered)
 
 
-def _show(standing: query.Standing) -> None:
-    from rich.table import Table
-    from rich.text import Text
-
+def _bars(standing: query.Standing, console: Console) -> Table:
     style, session = colours.MODES[standing.decision.mode], standing.record.state
-    console, table = output.console(), Table.grid(padding=(0, 2))
+    table = Table.grid(padding=(0, 2))
     for justify in ("left", "left", "right", "left"):
         table.add_column(justify=justify, overflow="fold")
 
@@ -105,9 +168,14 @@ def _show(standing: query.Standing) -> None:
             if allowance.period:
                 detail += f" · ends {clock(allowance.period.ends_at, standing.inputs.now)}"
             row(plain(name, 18), share, f"{int(100 * share)}%", detail)
+    return table
 
+
+def _show(standing: query.Standing) -> None:
+    console = output.console()
+    style = colours.MODES[standing.decision.mode]
     console.print(Text(_line(standing), f"bold {style}"), soft_wrap=True)
-    console.print("", table, "", sep="\n")
+    console.print("", _bars(standing, console), "", sep="\n")
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="bold", width=7)
     facts.add_column(overflow="fold")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from orstrum.core.model.event import Event, Prompt
+from orstrum.core.model.event import BeforeRequest, Event, Prompt
 from orstrum.core.model.verdict import Finding, Verdict
 
 
@@ -15,6 +15,7 @@ class Letter:
 @dataclass
 class Outbox:
     notices: list[str] = field(default_factory=list)  # for the user
+    alert: str = ""  # for the host's own notifications
     letters: list[Letter] = field(default_factory=list)  # for agents
     parents: dict[str, str] = field(default_factory=dict)  # of subagents that another one started
 
@@ -78,6 +79,19 @@ def deliver_letters(outbox: Outbox, event: Event, verdict: Verdict) -> None:
 def deliver_notices(outbox: Outbox, verdict: Verdict) -> None:
     verdict.for_user += outbox.notices
     outbox.notices = []
+
+
+def raise_alert(outbox: Outbox, message: str) -> None:
+    outbox.alert = message
+
+
+def deliver_alert(outbox: Outbox, event: Event, verdict: Verdict) -> None:
+    """Only the request gate can raise a host's notification. A user who speaks needs none."""
+    if isinstance(event.kind, BeforeRequest) and not verdict.wait:
+        verdict.alert = outbox.alert
+        outbox.alert = ""
+    elif event.by_user:
+        outbox.alert = ""
 
 
 def _post(outbox: Outbox, letter: Letter) -> None:

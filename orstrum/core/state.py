@@ -21,6 +21,7 @@ from orstrum.core.model.verdict import Finding
 from orstrum.core.model.window import Billing, Plan
 from orstrum.core.outbox import Outbox
 from orstrum.core.ports import Book, Ledger, Machine, Shares, Workspace
+from orstrum.core.runs import SessionRuns
 from orstrum.core.savings import AgentSavings, SessionSavings
 from orstrum.core.stops import AgentStops, SessionStops
 from orstrum.core.usage import overage, shares
@@ -34,6 +35,7 @@ class SessionState:
     spend: SessionSpend = field(default_factory=SessionSpend)
     stops: SessionStops = field(default_factory=SessionStops)
     savings: SessionSavings = field(default_factory=SessionSavings)
+    run: SessionRuns = field(default_factory=SessionRuns)
     outbox: Outbox = field(default_factory=Outbox)
     detectors: SessionMemory = field(default_factory=SessionMemory)
     scope: ScopeState = field(default_factory=ScopeState)
@@ -110,6 +112,7 @@ class State:
             model=self.agent.life.model,
             on_plan=self.session.usage.billing == Billing.PLAN,
             project=self.project,
+            runs=self.session.run.runs,
             parents=[
                 Parent(each.id, each.policy, each.state.spend.closing_nanos)
                 for each in self.ancestors

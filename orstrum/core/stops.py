@@ -14,6 +14,7 @@ PROMPTS_REMEMBERED = 2
 class SessionStops:
     current: Block | None = None  # the stop that the session is in
     latest: Block | None = None  # the last stop or denial of any of its agents
+    untold: bool = False  # no later session has told the user of the current stop
     # On a host where a stop is only a message: the key behind each agent's stop in this turn.
     halted: dict[str, str] = field(default_factory=dict)
 
@@ -36,6 +37,7 @@ def record(stops: SessionStops, finding: Finding, agent: str, prompts: int) -> N
     stops.latest = block
     if finding.action == Action.STOP and (outlasts_turn(block) or not agent):
         stops.current = block
+        stops.untold = True
 
 
 def hear_user(stops: SessionStops, prompts: int) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from orstrum import hosts, paths
-from orstrum.core.decide import admission
+from orstrum.core.decide import admission, unattended
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.digest import digest
 from orstrum.core.model.event import (
@@ -24,8 +24,9 @@ from orstrum.core.model.event import (
     Step,
     TurnEnd,
 )
+from orstrum.core.model.notification import Notification, NotificationType
 from orstrum.core.model.verdict import Action, Finding, Verdict
-from orstrum.engine import diagnosis, live, loading, markers, pinning
+from orstrum.engine import diagnosis, live, loading, markers, notify, pinning, runs
 from orstrum.engine.visit import Visit
 from orstrum.hosts.contract import Json
 from orstrum.hosts.python.events import TRAITS as GUARD
@@ -44,6 +45,8 @@ CLOSED = (
 
 def recover(visit: Visit, event: Event, error: Exception, identity: int | None) -> Verdict:
     """The verdict on an event whose handling raised. `identity` is the database's from before."""
+    with suppress(Exception):  # the fault may lie in what this needs
+        _notify(visit, event, diagnosis.diagnose(error).cause)
     if diagnosis.is_damage(error):
         try:
             return _salvage(visit, event, error, identity)
@@ -99,6 +102,18 @@ def first_time(caller: Invocation, session: str, cause: str, otherwise: bool) ->
     except OSError:
         return otherwise
     return True
+
+
+def _notify(visit: Visit, event: Event, cause: str) -> None:
+    """The policy comes from its files, since the database may be what has failed."""
+    where = discover.here(event.directory, visit.caller, lingering=event.lingering)
+    command = layers.resolve(discover.layers(where), {}).policy.notify.command
+    if command and first_time(visit.caller, event.session, f"notify {cause}", event.by_user):
+        project = discover.project_root(event.directory, visit.caller)
+        message = f"Orstrum has met a fault: {cause}."
+        notify.send(
+            visit, command, [Notification(NotificationType.FAULT, event.session, project, message)]
+        )
 
 
 def _salvage(visit: Visit, event: Event, error: Exception, identity: int | None) -> Verdict:
@@ -165,7 +180,9 @@ def _hold_stop(
     event = Event(state.host, "fault", Sample(), incident.session, agent=incident.agent)
     reason = f"Orstrum could not work, and ended the turn: {incident.cause}."
     finding = Finding("fault", Action.STOP, reason, reason=reason, key=KEY)
-    admission.block(state, event, finding, Verdict())
+    verdict = Verdict()
+    admission.block(state, event, finding, verdict)
+    unattended.follow(state, event, verdict)
 
 
 def _must_stop(visit: Visit, event: Event) -> bool:
@@ -189,6 +206,7 @@ def _can_tell(visit: Visit, event: Event) -> bool:
 def _fails_closed(visit: Visit, event: Event) -> bool:
     """Whether a limit is set, in the session's pinned policy or in the files as they are now."""
     pinned = gate_files.FAIL_CLOSED in gate_files.read(event.session)
+    pinned = pinned or bool(visit.caller.get(runs.LIMITED_VARIABLE) and not event.lingering)
     try:
         where = discover.here(event.directory, visit.caller, lingering=event.lingering)
         resolution = layers.resolve(discover.layers(where), {})

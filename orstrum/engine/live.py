@@ -13,13 +13,24 @@ from orstrum.core.decide import overrides
 from orstrum.core.model.audit import AuditEvent
 from orstrum.core.model.event import Event, Origin, Sample
 from orstrum.core.model.verdict import Verdict, Wait
-from orstrum.engine import exporting, family, ingest, loading, pinning, team
+from orstrum.engine import (
+    earlier_stops,
+    exporting,
+    family,
+    ingest,
+    loading,
+    notify,
+    pinning,
+    runs,
+    team,
+)
 from orstrum.engine.git import GitWorkspace
 from orstrum.engine.pinning import Pinning
 from orstrum.engine.visit import Visit
 from orstrum.invocation import Invocation
 from orstrum.store import policies, receipts, sessions
 from orstrum.store.database import Database
+from orstrum.store.runs import RunRecord
 from orstrum.store.sessions import SessionRecord
 
 
@@ -30,6 +41,7 @@ class Prepared:
     transcripts: ingest.News
     workspace: GitWorkspace
     move: team.Move | None
+    runs: Sequence[RunRecord] | None  # None where the session keeps those that it has
     is_taken_over: bool  # a person has resumed what was another session's child
 
 
@@ -56,7 +68,9 @@ def _decide(visit: Visit, event: Event, news: Sequence[AuditEvent], arrived: flo
                 is_poll = visit.is_follow_up and verdict.wait in (Wait.RESERVATIONS, Wait.TEAM)
                 if visit.event_id and not is_poll:
                     receipts.save(db, visit.event_id, verdict)
-        endpoint = policies.load(db, prepared.pinning.pin.hash).telemetry.endpoint
+        policy = policies.load(db, prepared.pinning.pin.hash)
+    notify.send(visit, policy.notify.command, verdict.notifications)
+    endpoint = policy.telemetry.endpoint
     if endpoint and exporting.claim_start(endpoint):
         visit.start_job(exporting.JOB, endpoint)
     if verdict.refresh_usage:
@@ -67,7 +81,8 @@ def _decide(visit: Visit, event: Event, news: Sequence[AuditEvent], arrived: flo
 def _prepare(visit: Visit, db: Database, event: Event, arrived: float) -> Prepared:
     record = sessions.load(db, event.session)
     caller = visit.caller
-    pinned = pinning.prepare(db, record, event, caller)
+    found_runs = runs.find(db, record, event, caller)
+    pinned = pinning.prepare(db, record, event, runs.with_policy(caller, found_runs))
     if record is None:
         record = SessionRecord(event.session, event.host.name, event.account, pinned.pin)
         record.parent = family.parent_of(db, event)
@@ -83,7 +98,7 @@ def _prepare(visit: Visit, db: Database, event: Event, arrived: float) -> Prepar
     workspace.freeze()
     is_resumed_child = bool(record.parent) and event.origin == Origin.RESUME
     is_taken_over = is_resumed_child and family.is_attended(event)
-    return Prepared(record, pinned, transcripts, workspace, move, is_taken_over)
+    return Prepared(record, pinned, transcripts, workspace, move, found_runs, is_taken_over)
 
 
 def _apply(
@@ -102,6 +117,8 @@ def _apply(
     policy_before = policies.load(db, record.pin.hash)
     outbox.notify(record.state.outbox, *(each.reason for each in news))
     trail = [*news, *pinning.apply(db, record, prepared.pinning)]
+    runs.join(db, record, prepared.runs)
+    earlier_stops.tell(db, record, event, now)
     event, spend = ingest.record(db, record, event, prepared.transcripts, now)
 
     loaded = loading.for_event(db, record, event, caller, now)

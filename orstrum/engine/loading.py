@@ -111,8 +111,10 @@ def _gate_lines(state: State) -> list[str]:
     if state.session.life.ended:
         return []
     lines = questions.deniable_for_session(state)
+    has_limit = any(run.has_limit for run in state.session.run.runs)
+    by_run = has_limit and state.policy.ceilings.fail_closed
     by_parent = any(each.policy.fails_closed for each in state.ancestors)
-    if state.policy.fails_closed or by_parent or team.fails_closed(state):
+    if state.policy.fails_closed or by_parent or by_run or team.fails_closed(state):
         lines.append(gate_files.FAIL_CLOSED)
     if state.policy.five_hour.resume:
         lines.append(gate_files.RESUME)

@@ -92,7 +92,7 @@ def _sleep_through_pause(
             if record is None or record.state.life.ended or record.state.life.off:
                 return False
             state = loading.for_event(db, record, event, visit.caller, time.time()).state
-            if not (state.policy.five_hour.resume and is_wanted(record.state)):
+            if not (questions.may_be_woken(state) and is_wanted(record.state)):
                 return False
             if not questions.awaits_reset(state):
                 return True

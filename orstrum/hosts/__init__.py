@@ -17,6 +17,14 @@ HOOKS_FILES = {
     "copilot": "hooks/orstrum.json",
     "cursor": "hooks.json",
 }
+# The session's id follows each of these.
+RESUME_COMMANDS = {
+    "claude": "claude --resume ",
+    "codex": "codex resume ",
+    "gemini": "gemini --resume ",
+    "copilot": "copilot --resume=",
+    "cursor": "cursor-agent --resume ",
+}
 LAUNCHER = "/orstrum/hooks/launch"  # how an installed hook is recognised
 LINES_BEFORE = "+lines_before"  # in a reply: objects that go out ahead of it, one to a line
 

@@ -21,7 +21,7 @@ PROJECT_FILE = os.path.join(".orstrum", "policy.json")
 MAX_BYTES = 64 * 1024
 LINGERING = (
     f"{VARIABLE} is ignored, as it may be left over from the run that started the host's shared"
-    f" background process. Put the settings in {PROJECT_FILE}."
+    f" background process. Start the host with orstrum run, or put the settings in {PROJECT_FILE}."
 )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from orstrum import hosts, paths
 from orstrum.core.model.text import clock, plain
-from orstrum.engine import diagnosis, exporting
+from orstrum.engine import diagnosis, exporting, notify_job
 from orstrum.errors import OrstrumError
 from orstrum.hosts import repository
 from orstrum.hosts.install.checks import Check
@@ -35,6 +35,9 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
         yield "Policy", Check("valid", names or "no file, so the default preset")
     for note in where.notes + resolution.notes + unenforced.of_policy(resolution.policy):
         yield "Policy", Check("note", note)
+
+    if command := resolution.policy.notify.command:
+        yield "Policy", notify_job.check(command, Invocation.current())
 
     state = _state()
     yield from (("State", check) for check in state)

@@ -6,7 +6,7 @@ from orstrum.core.model.ceiling import Scope, ScopeKind
 from orstrum.core.model.request import Request
 from orstrum.core.model.units import HOUR, MINUTE
 from orstrum.core.ports import FIRST_PROMPT_TOKENS, RECENT_REQUESTS
-from orstrum.store import ledger
+from orstrum.store import ledger, runs
 from orstrum.store.database import Database, storable
 
 # Every time zone's midnight falls on a quarter of an hour.
@@ -150,6 +150,8 @@ def _queries(kind: ScopeKind, since: float) -> list[str]:
                 "SELECT sum(nanos) FROM project_spend WHERE project = :owner AND hour >= :hour",
                 f"SELECT sum(nanos) FROM surplus {WITH_SESSION} {in_project}",
             ]
+        case ScopeKind.RUN:
+            return list(runs.SPEND_QUERIES)
         case ScopeKind.SESSION:
             requests = f"{BY_TIME} WHERE at >= :since AND" if since else f"{BY_AGENT} WHERE"
             return [

@@ -6,7 +6,9 @@ with its event's id, which is random, is known only to the caller, and is itself
 
 import hashlib
 import json
+from dataclasses import asdict
 
+from orstrum.core.model.notification import Notification
 from orstrum.core.model.verdict import Action, Verdict, Wait
 from orstrum.store.database import Database
 
@@ -23,6 +25,8 @@ _FIELDS = (
     "model",
     "effort",
     "compact_tokens",
+    "alert",
+    "notifications",
 )
 
 
@@ -31,7 +35,9 @@ def load(db: Database, event_id: str) -> Verdict | None:
     row = db.execute(query, (_digest(event_id),)).fetchone()
     if row is None:
         return None
-    verdict = Verdict(**json.loads(_cipher(event_id, row[0])))
+    fields = json.loads(_cipher(event_id, row[0]))
+    notifications = [Notification(**each) for each in fields.pop("notifications", ())]
+    verdict = Verdict(**fields, notifications=notifications)
     verdict.action = Action(verdict.action) if verdict.action else None
     verdict.wait = Wait(verdict.wait) if verdict.wait else None
     return verdict
@@ -39,7 +45,7 @@ def load(db: Database, event_id: str) -> Verdict | None:
 
 def save(db: Database, event_id: str, verdict: Verdict) -> None:
     fields = {name: value for name in _FIELDS if (value := getattr(verdict, name))}
-    row = (_digest(event_id), _cipher(event_id, json.dumps(fields).encode()))
+    row = (_digest(event_id), _cipher(event_id, json.dumps(fields, default=asdict).encode()))
     added = db.execute("INSERT INTO receipts (event, verdict) VALUES (?, ?)", row)
     db.execute("DELETE FROM receipts WHERE rowid <= ? - ?", (added.lastrowid, KEPT))
 

@@ -143,6 +143,13 @@ MIGRATIONS = [
         substr(key, instr(key || ' ', ' ') + 1), 0, value
     FROM sessions, json_each(state, '$.extra_nanos') WHERE json_valid(state);
 
+    -- See store/runs.py. A resumed session brings surplus and points from before the run.
+    CREATE TABLE runs (id TEXT PRIMARY KEY, record TEXT NOT NULL, ended_at REAL);
+    CREATE TABLE run_sessions (
+        run TEXT NOT NULL, session TEXT NOT NULL, since REAL NOT NULL,
+        surplus_before INTEGER NOT NULL, points_before REAL NOT NULL, PRIMARY KEY (run, session)
+    );
+
     -- See store/receipts.py. The table is too short to need an index.
     CREATE TABLE receipts (event BLOB NOT NULL, verdict BLOB NOT NULL);
 

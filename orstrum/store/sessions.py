@@ -111,6 +111,32 @@ def seen_since(db: Database, start: float) -> list[str]:
     return [id for (id,) in db.execute(query, (start,))]
 
 
+def active_since(db: Database, since: float) -> list[str]:
+    """The most recent comes first."""
+    query = "SELECT id FROM sessions WHERE seen_at > ? ORDER BY seen_at DESC"
+    return [id for (id,) in db.execute(query, (since,))]
+
+
+def with_untold_stop(db: Database, project: str, since: float) -> list[str]:
+    """The project's stopped sessions of which no later one has told, the most recent first."""
+    query = (
+        "SELECT id FROM sessions WHERE project = ? AND seen_at > ? AND json_valid(state)"
+        " AND json_extract(state, '$.stops.untold') AND json_type(state, '$.stops.current') NOTNULL"
+        " ORDER BY seen_at DESC"
+    )
+    return [id for (id,) in db.execute(query, (storable(project), since))]
+
+
+def branch(db: Database, session: str) -> str:
+    """The git branch of the session's latest request that names one."""
+    query = (
+        "SELECT branch FROM agents CROSS JOIN requests ON agent = agents.id"
+        " WHERE session = ? AND name = '' AND branch != '' ORDER BY at DESC LIMIT 1"
+    )
+    row = db.execute(query, (session,)).fetchone()
+    return str(row[0]) if row else ""
+
+
 def starting_with(db: Database, prefix: str) -> list[str]:
     query = "SELECT id FROM sessions WHERE substr(id, 1, length(:prefix)) = :prefix"
     return [id for (id,) in db.execute(query, {"prefix": storable(prefix)})]

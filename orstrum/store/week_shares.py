@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from orstrum.core.model.ceiling import Scope
+from orstrum.core.model.ceiling import Scope, ScopeKind
 from orstrum.core.model.window import Share
 from orstrum.store.database import Database
 from orstrum.store.ledger_sums import FAMILY
@@ -19,6 +19,11 @@ class StoredShares:
             f"{FAMILY} SELECT total(points), total(unshared) FROM week_shares"
             " WHERE session IN family"
         )
+        if scope.kind == ScopeKind.RUN:
+            query = (
+                "SELECT total(points - points_before), total(unshared) FROM run_sessions"
+                " JOIN week_shares USING (session) WHERE run = :owner"
+            )
         points, unshared = self._db.execute(query, {"owner": scope.owner}).fetchone()
         return Share(points, int(unshared))
 

@@ -24,8 +24,8 @@ AMBIENT = re.compile(
 )
 # These never run for a call to the server: they serve commands, jobs and the client.
 OWN_PROCESS = re.compile(
-    r"(cli|guard|queries|hosts/install)/|hosts/\w+/(setup|ask_usage|app_server)\.py"
-    r"|engine/(history|overrides|repricing)\.py|store/report_sums\.py"
+    r"(cli|guard|queries|run|hosts/install)/|hosts/\w+/(setup|ask_usage|app_server)\.py"
+    r"|engine/(history|notify_job|overrides|repricing)\.py|store/report_sums\.py|telemetry/"
     r"|hook/(client|fallback|lifecycle|protocol)\.py|(__main__|invocation|paths|variables)\.py"
 )
 

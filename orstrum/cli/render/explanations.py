@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from orstrum.cli import time_options
 from orstrum.core.model.ceiling import Allowance, CeilingKey, PeriodKind
 from orstrum.core.model.policy import Policy
+from orstrum.core.model.run import UNTIL
 from orstrum.core.model.text import dollars, plain
 from orstrum.core.model.units import HOUR
 from orstrum.core.model.window import Window
@@ -46,6 +47,8 @@ LOOP_WORDS = {
 }  # fmt: skip
 # By kind: the title, and what to do.
 PLAIN_FINDINGS = {
+    "unmeasured": ("Stopped a session that its run could not measure", ""),
+    "until": ("Stopped the session at the end of its run", "Resume it outside that run."),
     "context_bloat": ("Warned of a large context", "Compact it, or go on in a fresh session."),
     "output_bloat": ("Warned of a large output", "Nothing. The agent was told to ask for less."),
     "tampering": (
@@ -106,6 +109,9 @@ def _mode(policy: Policy, inputs: ModeInputs, figures: Any) -> Words:
     was = f", from {figures['was']}" if figures["was"] not in (None, choice.mode) else ""
     title = f"Mode {choice.mode}{was}"
     advice = MODE_ADVICE.get(choice.mode, "")
+    if choice.ends_at:
+        why = f"The run was about to end, on {time_options.local(choice.ends_at)} ({UNTIL})."
+        return Words(title, why, (), advice)
     if choice.ceiling and choice.ceiling.key == choice.key:
         why, keys = _ceiling_mode(policy, choice.ceiling, choice.mode, inputs)
         if choice.ceiling.key.stops_session:
@@ -213,7 +219,8 @@ def _how_to_raise(key: CeilingKey) -> str:
     if key.is_team:
         return "An administrator of the team can raise it with orstrum team set"
     if key.in_points:
-        return "{command} allow 5 adds 5% of the week to this session"
+        whose = "the run" if key == CeilingKey.RUN_WEEK else "this session"
+        return f"{{command}} allow 5 adds 5% of the week to {whose}"
     whose = "this session" if key == CeilingKey.SESSION else f"the {key.label}"
     return f"{{command}} allow 5 adds $5 to {whose}"
 

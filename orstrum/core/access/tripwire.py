@@ -20,7 +20,7 @@ _PROJECT_FOLDER = ".orstrum"
 # Orstrum's own command line.
 _PROGRAMS = {"orstrum", "orstrum.cli", "orstrum.hook"}
 _STATE_COMMANDS = {
-    "install", "uninstall", "start", "allow", "off", "on", "reload", "statusline", "hook",
+    "install", "uninstall", "start", "allow", "off", "on", "reload", "statusline", "hook", "run",
 }  # fmt: skip
 
 _TEAM_COMMANDS = {

@@ -86,6 +86,11 @@ def stated(spender: Spender) -> Iterator[Ceiling]:
             period = periods.containing(PERIODS[key], spender.now, spender.zone)
         yield Ceiling(key, _scope(spender, key), amount, period, of_system.get(key))
     yield from team.ceilings(spender)
+    for run in spender.runs:
+        if run.usd:
+            yield Ceiling(CeilingKey.RUN, run.scope, nanos(run.usd))
+        if run.week_percent:
+            yield Ceiling(CeilingKey.RUN_WEEK, run.scope, nanos(run.week_percent))
     for parent in spender.parents:
         scope = Scope(ScopeKind.SESSION, parent.id)
         for key, amount in amounts(parent.policy).items():

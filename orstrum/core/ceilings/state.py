@@ -8,6 +8,7 @@ from orstrum.core.ceilings.memory import MemoryShares
 from orstrum.core.model.ceiling import MACHINE, Scope, ScopeKind
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.request import Request
+from orstrum.core.model.run import Run
 from orstrum.core.model.team import Slice
 from orstrum.core.model.traits import Traits
 from orstrum.core.model.window import Plan
@@ -83,12 +84,14 @@ class Spender:
     team: Slice | None = None
     caller: int = 0  # the thread or task that asks a Guard
     plan: Plan = field(default_factory=Plan)
+    runs: Sequence[Run] = ()
     shares: Shares = field(default_factory=MemoryShares)
 
     @property
     def is_limited(self) -> bool:
-        """Whether the session's policy or its team limits its spend."""
-        return self.policy.limits_spend or bool(self.team and self.team.is_limited)
+        """Whether the session's policy, its run or its team limits its spend."""
+        by_run = any(run.limits_spend for run in self.runs)
+        return self.policy.limits_spend or by_run or bool(self.team and self.team.is_limited)
 
     @property
     def own_scope(self) -> Scope:
@@ -101,6 +104,7 @@ class Spender:
         return (
             MACHINE,
             Scope(ScopeKind.PROJECT, self.project),
+            *(run.scope for run in self.runs),
             *(Scope(ScopeKind.SESSION, each) for each in sessions),
             Scope(ScopeKind.TEAM, self.session_id),
             self.own_scope,

@@ -2,7 +2,15 @@
 
 from orstrum.core import detectors, lifecycle, outbox, stops
 from orstrum.core.ceilings import host_cost, requests, reservations
-from orstrum.core.decide import guarded, handlers, plan_use, questions, team
+from orstrum.core.decide import (
+    guarded,
+    handlers,
+    notifications,
+    plan_use,
+    questions,
+    team,
+    unattended,
+)
 from orstrum.core.model.event import (
     AgentEnd,
     AgentStart,
@@ -64,6 +72,8 @@ def decide(state: State, event: Event) -> Verdict:
     plan_use.begin_request(state, event)
     _follow_up(state, event, verdict)
     team.follow_up(state, event, verdict)
+    unattended.follow(state, event, verdict)
+    notifications.add(state, event, verdict)
     return verdict
 
 

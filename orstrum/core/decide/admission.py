@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from orstrum.core import outbox, stops
 from orstrum.core.ceilings import allowances, check, estimates, requests, reservations
-from orstrum.core.decide import questions, team
+from orstrum.core.decide import questions, team, unattended
 from orstrum.core.model.call import Call
 from orstrum.core.model.event import Event
 from orstrum.core.model.verdict import Action, Finding, Verdict, Wait
@@ -15,7 +15,7 @@ def admit(state: State, event: Event, verdict: Verdict, *, may_wait: bool) -> No
     """Reserve the agent's next request if it fits under every ceiling."""
     spender = state.spender
     lift_outdated_stop(state, event)
-    if stop := questions.standing_stop(state, event):
+    if stop := questions.standing_stop(state, event) or unattended.stop(state, event):
         block(state, event, stop, verdict)
         return
     estimate = estimates.of_next_request(spender)

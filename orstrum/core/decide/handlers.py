@@ -235,7 +235,7 @@ def _advise(state: State, event: Event, verdict: Verdict) -> None:
     pause.count_step(usage, event, decision)
     if isinstance(event.kind, Step) and pause.has_overstayed(policy, usage, decision):
         # A host gives up on a subagent that waits, and then nobody would be woken.
-        if policy.five_hour.resume and event.host.wakes and not event.agent:
+        if event.host.wakes and not event.agent and questions.may_be_woken(state):
             verdict.wait = Wait.WINDOW
         else:
             verdict.wait = None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from orstrum.core import detectors, stops
+from orstrum.core import detectors, runs, stops
 from orstrum.core.ceilings import allowances, check, estimates, reservations, tools
 from orstrum.core.model.ceiling import MACHINE, Allowance, CeilingKey
 from orstrum.core.model.event import Event, TurnEnd
@@ -48,6 +48,7 @@ def mode_inputs(state: State, *, more_spend: int = 0) -> ModeInputs:
         allowances=standing,
         usual=estimates.of_next_request(spender).usual_nanos if standing else 0,
         closing=announce.is_wrapping_up(state.usage, standing),
+        deadline=runs.deadline(state.session.run),
     )
 
 
@@ -60,6 +61,16 @@ def wants_waking(state: State, turn: TurnEnd) -> bool:
     return overage_ends_soon(state) or pause.wants_waking(
         state.policy, state.usage, turn, mode(state)
     )
+
+
+def may_be_woken(state: State) -> bool:
+    """Whether the session may go on by itself once the reset that it waits for has come."""
+    at = pause.ends_at(mode(state), state.now)
+    stop = state.session.stops.current
+    if overage_ends_soon(state) and stop and stop.allowance and stop.allowance.period:
+        at = max(at, stop.allowance.period.ends_at)
+    bar = pause.bar_to_waking(state.policy, at, runs.deadline(state.session.run), state.zone)
+    return state.policy.five_hour.resume and not bar
 
 
 def awaits_reset(state: State) -> bool:
@@ -80,7 +91,7 @@ def overage_ends_soon(state: State) -> bool:
 def needs_last_response(state: State) -> bool:
     """Whether the next decision could hang on responses that are still held at their estimates."""
     spender = state.spender
-    is_limited = state.spender.is_limited or state.ancestors or state.agent.usage.full_since
+    is_limited = spender.is_limited or state.ancestors or state.agent.usage.full_since
     if not is_limited or spender.session.unmetered:
         return False
     if not estimates.of_next_request(spender).usual_nanos:

@@ -8,7 +8,7 @@ from orstrum.core.model.text import dollars, points
 
 
 class CeilingKey(StrEnum):
-    """The policy key that sets a ceiling."""
+    """The policy key, or the option, that sets a ceiling."""
 
     SESSION = "ceilings.session_usd"
     SESSION_WEEK = "ceilings.session_week_percent"
@@ -21,6 +21,8 @@ class CeilingKey(StrEnum):
     PROJECT_WEEK = "ceilings.project.week_usd"
     PROJECT_MONTH = "ceilings.project.month_usd"
     OVERAGE = "overage.stop_usd"
+    RUN = "run --usd"
+    RUN_WEEK = "run --week-percent"
     # A team's server sets these, and no policy does.
     TEAM_DAY = "team.day_usd"
     TEAM_WEEK = "team.week_usd"
@@ -45,7 +47,7 @@ class CeilingKey(StrEnum):
     @property
     def in_points(self) -> bool:
         """Whether its amounts are billionths of a point of the plan's week, and not of a dollar."""
-        return self == CeilingKey.SESSION_WEEK
+        return self in (CeilingKey.SESSION_WEEK, CeilingKey.RUN_WEEK)
 
     @property
     def is_of_project(self) -> bool:
@@ -64,6 +66,7 @@ class ScopeKind(StrEnum):
     MACHINE = "machine"
     ACCOUNT = "account"
     PROJECT = "project"
+    RUN = "run"
     SESSION = "session"  # with its subagents and its children
     TEAM = "team"  # one session's slice of the team's budgets, without its children
     SUBAGENT = "subagent"
@@ -75,7 +78,7 @@ class Scope:
     """Whose spend counts against a ceiling."""
 
     kind: ScopeKind
-    owner: str = ""  # the account, the project's root or the session's id
+    owner: str = ""  # the account, the project's root, or the run's or the session's id
     name: str = ""  # the subagent or the tool within that session, or the account's window
 
 

@@ -43,6 +43,8 @@ class FiveHour(Section):
     """End the turn of an agent still working five steps into a measured pause."""
     resume: Annotated[bool, Rule(Tighter.NEITHER)] = False
     """Wake a session that stopped in pause, or at overage.stop_usd, when the window resets."""
+    free_at: Annotated[values.TimeOfDay, Rule(Tighter.NEITHER)] = None
+    """A local time such as "07:00": resume opens no window that would still be open then."""
 
 
 class Overage(Section):
@@ -179,6 +181,13 @@ class Scope(Section):
         return self.tools is not None or self.paths is not None
 
 
+class Notify(Section):
+    """How you hear of a stop while you are away. A repository's policy cannot set it."""
+
+    command: Annotated[values.Arguments, Rule(Tighter.NEITHER, Repository.MAY_NOT_SET)] = None
+    """A program and its arguments, which gets each stop, pause, wake, wrap_up and fault as JSON."""
+
+
 class Telemetry(Section):
     """Where decisions and budget levels are sent. A repository's policy cannot set it."""
 
@@ -218,6 +227,7 @@ class PolicyFile(Section):
     budget: Budget = Budget()
     ceilings: Ceilings = Ceilings()
     scope: Scope = Scope()
+    notify: Notify = Notify()
     telemetry: Telemetry = Telemetry()
     prices: Prices = Prices()
 

@@ -24,6 +24,7 @@ DIGITS = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 NUMBER_TEXT = rf"^ *{DIGITS} *$"
 PERCENT_TEXT = rf"^ *{DIGITS} *%? *$"
 DOLLAR_TEXT = rf"^ *\$? *{DIGITS} *(\$|USD|usd)? *$"
+CLOCK_TEXT = r"^ *([0-9]{1,2})(?:[:.]([0-5][0-9])(?::([0-5][0-9]))?)? *(?:([AaPp])\.?[Mm]\.?)? *$"
 THOUSANDS = r"[1-9][0-9]{0,2}\.[0-9]{3}"
 
 
@@ -114,6 +115,35 @@ def endpoint(value: object) -> str | None:
     return re.sub(r"(/v1/(logs|metrics|traces))?/*$", "", address)
 
 
+def time_of_day(value: object) -> str | None:
+    """A clock time, in the form "07:00" or "07:00:30"."""
+    if value is None:
+        return None
+    found = re.match(CLOCK_TEXT, value) if isinstance(value, str) else None
+    if found:
+        hour, minute, second = (int(part or 0) for part in found.group(1, 2, 3))
+        half = (found[4] or "").lower()
+        is_clear = 1 <= hour <= 12 if half else found[2] and hour <= 23
+        if half:
+            hour = hour % 12 + (12 if half == "p" else 0)
+        if is_clear:
+            return f"{hour:02}:{minute:02}" + (f":{second:02}" if second else "")
+    raise ValueError('is not a time of day. Write one like "07:00" or "7am".')
+
+
+def arguments(value: object) -> list[str] | None:
+    if value is None:
+        return None
+    words = value if isinstance(value, list) else []
+    are_text = all(isinstance(word, str) and "\0" not in word for word in words)
+    if not (are_text and words and words[0]):
+        raise ValueError(
+            "is not a program with its arguments. No shell reads it, so write a list like"
+            ' ["notify-send", "Orstrum"], or null.'
+        )
+    return words
+
+
 def pattern(value: object) -> str:
     text = name(value)
     if text.startswith("!") or re.search(r"\{[^{}]*,", text):
@@ -192,6 +222,9 @@ Points = Annotated[float | None, _read_by(points, _between(1, 100) | PercentText
 Name = Annotated[str, _read_by(name, str)]
 ToolPattern = Annotated[str, _read_by(tool, str)]
 PathPattern = Annotated[str, _read_by(pattern, str)]
+ClockText = Annotated[str, Field(pattern=CLOCK_TEXT)]
+TimeOfDay = Annotated[str | None, _read_by(time_of_day, ClockText | None)]
+Arguments = Annotated[list[str] | None, _read_by(arguments, list[str] | None)]
 Endpoint = Annotated[str | None, _read_by(endpoint, str | None)]
 ModelOrOff = Annotated[str | None, _or_null(name, str)]
 EffortOrOff = Annotated[Effort | None, _read_by(effort, Literal[tuple(map(str, Effort))] | None)]

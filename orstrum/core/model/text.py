@@ -1,6 +1,6 @@
 """Figures, times and other people's text, as every message shows them."""
 
-from datetime import datetime, tzinfo
+from datetime import datetime, time, timedelta, tzinfo
 
 from orstrum.core.model.units import DAY, NANOS_PER_POINT, NANOS_PER_USD, to_usd
 
@@ -26,6 +26,15 @@ def clock(at: float, now: float, zone: tzinfo | None = None) -> str:
     if abs(at - now) <= 7 * DAY:
         return f"{local:%a %H:%M}"
     return f"{local.day} {local:%b %H:%M}"
+
+
+def next_time(time_of_day: str, after: float, zone: tzinfo) -> float:
+    """When a local clock next shows a time such as "07:00"."""
+    today = datetime.fromtimestamp(after, zone).date()
+    moment = datetime.combine(today, time.fromisoformat(time_of_day), zone)
+    if moment.timestamp() <= after:
+        moment += timedelta(days=1)  # on the clock, so a change to summer time counts
+    return moment.timestamp()
 
 
 def plain(text: str, limit: int = 80) -> str:

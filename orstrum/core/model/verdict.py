@@ -6,6 +6,7 @@ from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.ceiling import Allowance
 from orstrum.core.model.effort import Effort
 from orstrum.core.model.enums import StrEnum
+from orstrum.core.model.notification import Notification
 from orstrum.core.model.team import Errand
 
 
@@ -92,6 +93,8 @@ class Verdict:
     compact_tokens: int | None = None
     for_agent: list[str] = field(default_factory=list)
     for_user: list[str] = field(default_factory=list)
+    alert: str = ""  # for the host's own notifications
+    notifications: list[Notification] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     audit: list[AuditEvent] = field(default_factory=list)
 

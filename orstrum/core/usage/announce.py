@@ -55,7 +55,10 @@ def announce(
     usage.session.awaits_reading = decision.window is None
     verdict.for_user.append(text)
     if decision.mode == Mode.PAUSE:
-        notice = line.pause_notice(decision, policy, event.host, inputs.now, event.zone)
+        bar = pause.bar_to_waking(
+            policy, pause.ends_at(decision, inputs.now), inputs.deadline, event.zone
+        )
+        notice = line.pause_notice(decision, policy, event.host, inputs.now, event.zone, bar)
         verdict.for_user.append(notice)
 
 

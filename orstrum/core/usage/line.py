@@ -57,14 +57,19 @@ def percent(window: Window | None) -> str:
 
 def instruction(decision: ModeDecision, now: float, zone: tzinfo) -> str:
     when = reopening(decision, now, zone)
-    return INSTRUCTIONS[decision.mode].format(checkpoint=CHECKPOINT, when=when)
+    text = INSTRUCTIONS[decision.mode].format(checkpoint=CHECKPOINT, when=when)
+    if decision.ends_at:
+        return f"This run ends at {clock(decision.ends_at, now, zone)}. {text}"
+    return text
 
 
 def pause_notice(
-    decision: ModeDecision, policy: Policy, host: Traits, now: float, zone: tzinfo
+    decision: ModeDecision, policy: Policy, host: Traits, now: float, zone: tzinfo, bar: str
 ) -> str:
     if not host.wakes:
         restart = "Work will not restart by itself on this host: send a prompt then."
+    elif policy.five_hour.resume and bar:
+        restart = f"Work will not restart by itself, since {bar}."
     elif policy.five_hour.resume:
         restart = "Work will restart by itself then, unless you close the session or step in."
     else:

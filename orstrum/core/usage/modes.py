@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from orstrum.core.model.ceiling import Allowance, PeriodKind
 from orstrum.core.model.policy import Policy
+from orstrum.core.model.run import UNTIL, Deadline
 from orstrum.core.model.units import HOUR, WEEK
 from orstrum.core.model.window import Mode, Source, Window
 
@@ -24,6 +25,7 @@ class ModeInputs:
     allowances: Sequence[Allowance]
     usual: int  # what one of the agent's requests costs while its cache is warm
     closing: bool  # a ceiling has already called for wrap_up
+    deadline: Deadline | None = None  # of the run that the session is in
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class ModeDecision:
     week: Window | None  # the binding one
     five_hour: Window | None
     ceiling: Allowance | None  # the one that set the mode, or else the tightest
+    ends_at: float | None = None  # the end of the run, if that has set the mode
 
     @property
     def window(self) -> Window | None:
@@ -65,6 +68,8 @@ def choose(policy: Policy, inputs: ModeInputs) -> ModeDecision:
             mode = called_for
             key = allowance.key
             ceiling = allowance
+    if inputs.deadline and inputs.now >= inputs.deadline.wrap_up_from:
+        return ModeDecision(Mode.WRAP_UP, UNTIL, week, five_hour, ceiling, inputs.deadline.at)
     return ModeDecision(mode, key, week, five_hour, ceiling)
 
 

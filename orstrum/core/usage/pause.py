@@ -1,9 +1,13 @@
 """Holding an agent to a pause, and deciding whether to wake it."""
 
 from dataclasses import asdict
+from datetime import tzinfo
 
 from orstrum.core.model.event import Event, Prompt, Start, Step, TurnEnd
 from orstrum.core.model.policy import Policy
+from orstrum.core.model.run import Deadline
+from orstrum.core.model.text import next_time
+from orstrum.core.model.units import FIVE_HOURS
 from orstrum.core.model.verdict import Action, Finding
 from orstrum.core.model.window import Mode, Source
 from orstrum.core.usage import line
@@ -79,6 +83,23 @@ def stop(decision: ModeDecision, event: Event, now: float) -> Finding:
     window = decision.five_hour and asdict(decision.five_hour)
     figures: dict[str, object] = {"steps": GRACE_STEPS, "five_hour": window}
     return Finding("pause", Action.STOP, text, reason=reason, key=ENFORCE, figures=figures)
+
+
+def ends_at(decision: ModeDecision, now: float) -> float:
+    """When the pause ends, as far as that is known."""
+    if decision.mode == Mode.PAUSE and decision.five_hour and decision.five_hour.resets_at:
+        return decision.five_hour.resets_at
+    return now
+
+
+def bar_to_waking(policy: Policy, at: float, deadline: Deadline | None, zone: tzinfo) -> str:
+    """Why a session must not be woken at this time, or "" if it may be."""
+    if deadline and at >= deadline.at:
+        return "the run ends before then"
+    free_at = policy.five_hour.free_at
+    if free_at and next_time(free_at, at, zone) < at + FIVE_HOURS:
+        return f"the next window would still be open at {free_at} (five_hour.free_at)"
+    return ""
 
 
 def wants_waking(policy: Policy, usage: Usage, turn: TurnEnd, decision: ModeDecision) -> bool:

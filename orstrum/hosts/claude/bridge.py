@@ -97,9 +97,10 @@ def reply(event: Event, verdict: Verdict) -> Json:
         fence = "`" * 8  # the text is rendered as Markdown, and holds names that are not ours
         body = verdict.reason.replace(fence, " ".join(fence))
         return {"text": f"\n{fence}text\n{body}\n{fence}", "exitCode": verdict.exit_code}
+    alert = {"notify": verdict.alert} if verdict.alert else {}
     if verdict.action:
-        return {"stopReason": verdict.reason}
-    return {"wait": True} if verdict.wait else _savings(verdict)
+        return {"stopReason": verdict.reason, **alert}
+    return {"wait": True} if verdict.wait else _savings(verdict) | alert
 
 
 def _savings(verdict: Verdict) -> Json:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from orstrum import paths
 from orstrum.errors import OrstrumError
+from orstrum.hosts.claude import system
 from orstrum.hosts.claude.events import config_dir
 from orstrum.hosts.common.fields import table, text
 from orstrum.hosts.install import launcher, settings
@@ -29,7 +30,7 @@ def present() -> bool:
 
 
 def installed() -> bool:
-    return _is_ours(_folder()) or any(_marketplace_copies().values())
+    return _is_ours(_folder()) or system.installed() or any(_marketplace_copies().values())
 
 
 def install() -> list[str]:
@@ -102,9 +103,11 @@ def checks() -> list[Check]:
                 )
     elif enabled := [name for name, on in _marketplace_copies().items() if on]:
         found.append(Check("hooks", f"from the marketplace plugin {enabled[0]}"))
-    else:
+    elif not system.installed():
         found.append(Check("hooks", "not installed", "Run orstrum install claude."))
-    if user.get("disableAllHooks"):
+    if system.installed():
+        found += system.checks()
+    elif user.get("disableAllHooks"):
         fix = f"Remove it from {_settings_file()}."
         found.append(Check("hooks", "disableAllHooks turns every hook off", fix))
     if _wraps(user) is None:

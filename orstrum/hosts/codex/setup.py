@@ -22,7 +22,7 @@ uninstall = _TABLE.uninstall
 
 def install() -> list[str]:
     done = _TABLE.install()
-    if not _approvals_on_file():
+    if not was_approved(_config_dir()):
         done.append(f"The hooks need your approval. {APPROVE}")
     return done
 
@@ -34,11 +34,15 @@ def checks() -> list[Check]:
     return found
 
 
+def _config_dir() -> Path:
+    return Path(config_dir(Invocation.current()))
+
+
 def _approval() -> Check:
     folder = config_dir(Invocation.current())
     answer = app_server.ask(folder, "hooks/list", {"cwds": [folder]})
     if answer is None:
-        if _approvals_on_file():
+        if was_approved(_config_dir()):
             return Check("approval", "on file; no codex program answered to confirm it")
         return Check("approval", "the hooks await approval, and Codex skips them", APPROVE)
 
@@ -56,9 +60,9 @@ def _approval() -> Check:
     return Check("approval", "Codex trusts the hooks")
 
 
-def _approvals_on_file() -> bool:
+def was_approved(folder: Path) -> bool:
     """Whether each hook was ever approved. Only Codex can tell whether an approval still fits."""
-    config = Path(config_dir(Invocation.current()), "config.toml")
+    config = folder / "config.toml"
     if not config.exists():
         return False
     # The config spells an event such as PreToolUse as pre_tool_use.

@@ -12,6 +12,8 @@ NAME = "orstrum"
 # One that is not set arrives empty, which Orstrum reads as not set.
 VARIABLES = (
     "ORSTRUM_POLICY",
+    "ORSTRUM_RUN",
+    "ORSTRUM_RUN_LIMITED",
     "ORSTRUM_TEAM_URL",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",

@@ -23,14 +23,14 @@ def shared() -> Path:
     return Path(Invocation.current().install_dir, "hooks")
 
 
-def install(folder: Path) -> None:
+def install(folder: Path, *, for_everyone: bool = False) -> None:
     for name in SCRIPTS:
         settings.replace(folder / name, _script(name), 0o755)
     if private := private_runtime():  # it is rewritten at each upgrade of the plugin
         source = shlex.quote(str(private))
         settings.replace(folder / "runtime", f"[ ! -r {source} ] || . {source}\n".encode())
     else:
-        write_runtime(folder / "runtime")
+        write_runtime(folder / "runtime", for_everyone=for_everyone)
 
 
 def remove_shared() -> None:
@@ -45,16 +45,27 @@ def private_runtime() -> Path | None:
     return environment.parent / "runtime" if (environment / "plugin.json").exists() else None
 
 
-def write_runtime(file: Path) -> None:
+def write_runtime(file: Path, *, for_everyone: bool = False) -> None:
     # Hooks run without `site`, so they are told where the packages are.
     sites = [each for each in sys.path if Path(each).name in ("site-packages", "dist-packages")]
     folders = [str(Path(paths.PACKAGE).parent), *sites]
     path = ":".join(dict.fromkeys(folders))
     values = {"python": sys.executable, "path": path}
-    values |= {f"own_{name}": os.environ.get(name, "") for name in DIRECTORY_VARIABLES}
+    if not for_everyone:
+        values |= {f"own_{name}": os.environ.get(name, "") for name in DIRECTORY_VARIABLES}
     text = "".join(f"{name}={shlex.quote(value)}\n" for name, value in values.items())
-    settings.replace(file, text.encode(errors="surrogateescape"))
+    settings.replace(file, text.encode(errors="surrogateescape"), 0o644 if for_everyone else None)
     compileall.compile_dir(paths.PACKAGE, quiet=2)  # uv installs no bytecode
+
+
+def has_lost_python(folder: Path) -> bool:
+    """Whether the launcher in this folder names a Python that is no longer there."""
+    try:
+        words = shlex.split(os.fsdecode((folder / "runtime").read_bytes()))
+    except (OSError, ValueError):
+        return False
+    named = [word.removeprefix("python=") for word in words if word.startswith("python=")]
+    return not all(map(os.path.exists, named))
 
 
 def check(folder: Path, subject: str) -> Check:

@@ -1,0 +1,75 @@
+"""Finding the runs that a session belongs to.
+
+`orstrum run` names itself in a variable, which survives where a process is detached. Some hosts
+keep variables from their hooks, so the run is also looked for among the host's ancestors.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from orstrum import processes
+from orstrum.core import runs
+from orstrum.core.model.event import Event, Origin, Prompt, Sample
+from orstrum.core.model.units import DAY
+from orstrum.engine import family
+from orstrum.invocation import Invocation
+from orstrum.policy import discover
+from orstrum.store import runs as stored_runs
+from orstrum.store.database import Database
+from orstrum.store.runs import RunRecord
+from orstrum.store.sessions import SessionRecord
+
+VARIABLE = "ORSTRUM_RUN"  # the ids of the runs that a process is under, with spaces between
+LIMITED_VARIABLE = "ORSTRUM_RUN_LIMITED"  # for a fault to fail closed without the database
+# For this long after a run's command has ended, a job that it left behind still joins the run.
+AFTERLIFE_SECONDS = DAY
+
+
+def find(
+    db: Database, record: SessionRecord | None, event: Event, caller: Invocation
+) -> list[RunRecord] | None:
+    """The runs that cover the event's session, or None where it keeps those that it has."""
+    may_have_moved = event.origin not in (None, Origin.COMPACT) or isinstance(event.kind, Prompt)
+    is_new = record is None and not isinstance(event.kind, Sample)
+    if not (is_new or (may_have_moved and not event.agent)):
+        return None
+    known = stored_runs.not_ended_before(db, time.time() - AFTERLIFE_SECONDS)
+    if not known or event.lingering:  # a host's shared process serves other sessions too
+        return []
+    lineage = list(processes.lineage(event.host_pid or caller.pid))
+    ancestors = {process.pid for process in lineage}
+    named = caller.get(VARIABLE).split()
+    for process in lineage[:1]:
+        named += " ".join(processes.inherited(process, [VARIABLE])).split()
+
+    def covers(run: RunRecord) -> bool:
+        if _is_running(run):
+            return run.pid in ancestors or run.run.id in named
+        # A terminal that the run has opened keeps the variable, and its user must stay free.
+        return run.run.id in named and not family.is_attended(event)
+
+    return [run for run in known if covers(run)]
+
+
+def with_policy(caller: Invocation, found: Sequence[RunRecord] | None) -> Invocation:
+    """The caller with its run's ORSTRUM_POLICY, where the host has not passed that on."""
+    given = next((run.policy for run in found or () if run.policy), "")
+    if caller.get(discover.VARIABLE) or not given:
+        return caller
+    return replace(caller, variables={**caller.variables, discover.VARIABLE: given})
+
+
+def join(db: Database, record: SessionRecord, found: Sequence[RunRecord] | None) -> None:
+    """Within the transaction."""
+    if found is not None:
+        runs.join(record.state.run, [each.run for each in found])
+        for each in found:
+            stored_runs.add_session(db, each.run, record.id)
+
+
+def _is_running(run: RunRecord) -> bool:
+    started_at = processes.started_at(run.pid)
+    # A process that began after the run has only been given the same id.
+    latest = run.run.started_at + family.CLOCK_TOLERANCE_SECONDS
+    return started_at is not None and started_at <= latest

@@ -1,0 +1,46 @@
+"""What a run has cost, and how it ended."""
+
+import time
+from dataclasses import dataclass
+
+from orstrum.core.model.run import Run
+from orstrum.engine import faults
+from orstrum.engine.visit import Visit
+from orstrum.invocation import Invocation
+from orstrum.queries import status
+from orstrum.run import supervisor
+from orstrum.store import runs, sessions, week_shares
+from orstrum.store.database import Database
+from orstrum.store.sessions import SessionRecord
+from orstrum.store.week_shares import StoredShares
+
+
+@dataclass(frozen=True)
+class Receipt:
+    seconds: float
+    sessions: list[SessionRecord]
+    stopped: list[SessionRecord]  # in the order in which they were stopped
+    nanos: int
+    week_points: float | None  # None where no week was measured
+    warnings: dict[str, int]  # by kind
+
+
+def close(db: Database, run: Run) -> Receipt:
+    """End the run, with its sessions' last responses counted."""
+    faults.settle(Visit(Invocation.current()))
+    ids = runs.sessions(db, run)
+    records = [status.catch_up(db, record) for id in ids if (record := sessions.load(db, id))]
+    with db.writing():
+        runs.end(db, run, time.time())
+    stopped = [record for record in records if supervisor.is_stopped(record, run)]
+    week_points = None
+    if week_shares.points(db, ids) is not None:
+        week_points = StoredShares(db, "", "").of(run.scope).points
+    return Receipt(
+        seconds=time.time() - run.started_at,
+        sessions=records,
+        stopped=sorted(stopped, key=lambda record: record.state.run.stopped_at),
+        nanos=runs.spent(db, run),
+        week_points=week_points,
+        warnings=runs.warnings(db, run),
+    )

@@ -1,0 +1,172 @@
+"""Running a command to its end under one allowance.
+
+The hooks enforce the allowance. The supervisor steps in only where they cannot: when an agent runs
+without them, goes on after a stop, or is started again and again only to be refused.
+"""
+
+import sqlite3
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from orstrum import hosts
+from orstrum.core.model.event import BeforeRequest, Event
+from orstrum.core.model.run import UNTIL, Run
+from orstrum.core.model.text import plain
+from orstrum.engine import live
+from orstrum.engine import runs as membership
+from orstrum.engine.visit import Visit
+from orstrum.invocation import Invocation
+from orstrum.run import unhooked
+from orstrum.run.command import Command
+from orstrum.run.unhooked import Lookout
+from orstrum.store import database, incidents, runs, sessions
+from orstrum.store.database import Database
+from orstrum.store.sessions import SessionRecord
+
+REFUSED_STARTS = 3
+NOT_EXECUTABLE = 126  # as in a shell
+NOT_FOUND = 127
+LOOK_BACK_SECONDS = 15  # an event is dated before its transaction commits
+NO_PYTHON = "its Python is missing or broken"  # as hooks/fault words it
+# With this variable set, even to nothing, an interactive Codex does without its shared background
+# process. Its hooks would otherwise run outside the run, with another launch's variables.
+NO_CODEX_DAEMON = {"CODEX_EXEC_SERVER_URL": ""}
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Why Orstrum has ended the command, or refused to start it."""
+
+    cause: str
+    unchecked: bool = False  # an agent was spending, or about to, beyond the allowance's reach
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int = 0  # the command's own, where it has ended by itself
+    ending: Ending | None = None
+    started: bool = True
+    fault: str = ""  # the cause of a stop that the database could not take
+
+
+def supervise(run: Run, words: Sequence[str], variables: Mapping[str, str]) -> Outcome:
+    outer_runs = variables.get(membership.VARIABLE, "")
+    marked = {**NO_CODEX_DAEMON, **variables, membership.VARIABLE: f"{run.id} {outer_runs}".strip()}
+    if run.has_limit:
+        marked[membership.LIMITED_VARIABLE] = "1"
+    watch = _Watch(run)
+    if cause := unhooked.foresee(words, marked, must_measure=run.limits_spend):
+        return Outcome(ending=Ending(cause, unchecked=True), started=False)
+    try:
+        command = Command(words, marked)
+    except OSError as error:
+        print(f"orstrum run: {plain(words[0], 300)}: {error.strerror}", file=sys.stderr)
+        return Outcome(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE)
+    ending = None
+    while command.exit_code is None and ending is None:
+        command.wait_briefly()
+        ending = watch.look(command)
+    if ending:
+        command.end()
+    return Outcome(command.exit_code or 0, ending, fault=watch.fault)
+
+
+def is_stopped(record: SessionRecord, run: Run) -> bool:
+    state = record.state
+    return bool(state.stops.current and state.run.stopped_at and run in state.run.runs)
+
+
+class _Watch:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._caller = Invocation.current()
+        self._lookout = Lookout(must_measure=run.limits_spend)
+        self._sessions: dict[str, SessionRecord] = {}
+        self._looked_at = 0.0
+        self.fault = ""
+
+    def look(self, command: Command) -> Ending | None:
+        descendants = command.descendants()
+        if cause := self._lookout.check_processes(descendants):
+            return Ending(cause, unchecked=True)
+        if ending := self._judge_faults():
+            return ending
+        # While the database fails, the hooks fail closed, and leave the incidents judged above.
+        with suppress(sqlite3.Error, OSError), database.connect() as db:
+            self._refresh(db)
+            living = {process.pid for process in descendants}
+            return self._judge(db, living)
+        return None
+
+    def _refresh(self, db: Database) -> None:
+        active = runs.sessions(db, self._run, self._looked_at - LOOK_BACK_SECONDS)
+        self._looked_at = time.time()
+        for session in active:
+            if record := sessions.load(db, session):
+                self._sessions[session] = record
+                self._lookout.clear(record.state.life.processes)
+
+    def _judge(self, db: Database, living: set[int]) -> Ending | None:
+        if cause := self._lookout.check_transcripts(db):
+            return Ending(cause, unchecked=True)
+        records = [each for each in self._sessions.values() if self._run in each.state.run.runs]
+        for record in records:
+            if cause := record.state.run.unmeasured:
+                return Ending(cause, unchecked=True)
+            if living.isdisjoint(record.state.life.processes):
+                continue
+            if is_stopped(record, self._run) and _goes_on_spending(db, record):
+                return Ending("A session went on spending after its stop.")
+            if self._would_outrun_deadline(record):
+                self._stop_at_deadline(record)
+                return Ending(f"The host cannot be kept from one more request after {UNTIL}.")
+        refused = sum(each.state.run.refused_starts for each in records)
+        if refused >= REFUSED_STARTS and any(is_stopped(each, self._run) for each in records):
+            return Ending(f"{refused} starts were refused.")
+        return None
+
+    def _would_outrun_deadline(self, record: SessionRecord) -> bool:
+        """On some hosts a stop is only a message, which it takes a request to deliver."""
+        is_past = self._run.until is not None and time.time() >= self._run.until
+        host = hosts.events(record.host).TRAITS
+        return is_past and record.state.spend.in_turn and host.requests_after_stop > 0
+
+    def _stop_at_deadline(self, record: SessionRecord) -> None:
+        """Put the stop on record, as the session's own next request would have."""
+        host = hosts.events(record.host).TRAITS
+        request = BeforeRequest(may_wait=False)
+        event = Event(host, "run", request, record.id, zone=self._caller.zone)
+        live.handle(Visit(self._caller), event)
+
+    def _judge_faults(self) -> Ending | None:
+        """A fault can stop an agent before the database knows its session, or its run."""
+        directories = {agent.caller.directory for agent in self._lookout.agents}
+        causes = [
+            incident.cause
+            for incident in incidents.waiting(self._caller).values()
+            if incident.decision == "stop"
+            and incident.at >= int(self._run.started_at)
+            and (incident.session in self._sessions or incident.directory in directories)
+        ]
+        self.fault = causes[-1] if causes else ""
+        if NO_PYTHON in causes:
+            return Ending(
+                f"Orstrum cannot start: {NO_PYTHON}. Run orstrum install.", unchecked=True
+            )
+        if len(causes) >= REFUSED_STARTS:
+            return Ending(f"{len(causes)} starts were refused.")
+        return None
+
+
+def _goes_on_spending(db: Database, record: SessionRecord) -> bool:
+    stop = record.state.stops.current
+    allowed = hosts.events(record.host).TRAITS.requests_after_stop
+    for agent, count in runs.requests_after(db, record.id, record.state.run.stopped_at).items():
+        # Another agent than the stopped one may have had a request under way.
+        under_way = 0 if stop and agent == stop.agent else 1
+        if count > allowed + under_way:
+            return True
+    return False

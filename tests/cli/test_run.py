@@ -1,0 +1,216 @@
+"""`orstrum run` as a wrapper, and its allowance with stand-in sessions."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from orstrum.core.model.run import Run
+from orstrum.hosts import launches
+from orstrum.store import database, runs
+from tests.support.cli import ORSTRUM, REPOSITORY, eventually, orstrum, write, write_policy
+from tests.support.runs import script
+from tests.support.session import HOUR, Session
+from tests.support.terminal import Terminal
+
+COUNTER = """
+import os, signal, sys, time
+got = []
+signal.signal(signal.SIGINT, lambda *_: (got.append(1), print("got", len(got), flush=True)))
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(10 + len(got)))
+print("ready", os.isatty(0), os.getppid(), flush=True)
+time.sleep(60)
+"""
+
+
+def agent(code):
+    """A command that plays a session through the real hook entry."""
+    start = f"import sys; sys.path.append({str(REPOSITORY)!r})"
+    start += "\nfrom tests.support.session import Session\ns = Session(bridge=False); s.start()"
+    return [sys.executable, "-c", f"{start}\n{code}"]
+
+
+def begin(id="r1", pid=None, policy="", **limits):
+    """A run that this process stands for."""
+    run = Run(id, time.time(), **limits)
+    with database.connect() as db, db.writing():
+        runs.begin(db, runs.RunRecord(run, pid or os.getpid(), policy))
+    return run
+
+
+def steps_until_stop(session, usd):
+    session.prompt()
+    return next(count for count in range(1, 100) if session.step(usd=usd).stop)
+
+
+def test_a_command_that_starts_no_agent_just_runs():
+    command = "cat; yes | head -1; echo err >&2; exit 7"
+    done = orstrum("run", "--usd", "$2", "sh", "-c", command, input="in\n", code=7)
+    assert done.stdout == "in\ny\n"
+    assert done.stderr.startswith("err\nOrstrum run: exit 7")
+    assert "$0.00 of $2.00" in done.stderr
+
+
+def test_a_missing_command_and_bad_options_are_named():
+    assert "no-such: No such file" in orstrum("run", "--", "no-such", code=127).stderr
+    for option, value in (("--usd", "0"), ("--week-percent", "0.15"), ("--until", "7")):
+        assert option in orstrum("run", option, value, "--", "touch", "ran", code=2).stderr
+    assert not os.path.exists("ran")
+
+
+def test_a_signal_for_run_alone_is_passed_on_and_ends_it_as_it_ends_the_command():
+    command = [ORSTRUM, "run", "--", "sh", "-c", "echo ready; exec sleep 60"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+        assert b"Orstrum run: ended by signal 15" in process.stderr.read()
+
+
+def test_the_command_has_the_terminal_and_gets_ctrl_c_once(project):
+    words = script(ORSTRUM, "run", "--", sys.executable, "-c", COUNTER)
+    shell = ["sh", "-c", f"trap : INT; {words}; read line"]
+    with Terminal(shell, project, dict(os.environ)) as terminal:
+        terminal.wait("ready True")
+        supervisor = psutil.Process(int(terminal.screen.split()[2]))
+        [witness] = [each for each in supervisor.children() if each.name() == "sh"]
+        terminal.press("C-c")
+        terminal.wait("got 1")
+        eventually(lambda: not witness.is_running() and len(supervisor.children()) == 2)
+        supervisor.terminate()
+        terminal.wait("Orstrum run: exit 11")
+
+
+def test_an_ending_reaches_detached_and_stubborn_processes_and_no_others(project):
+    stubborn = "trap '' TERM; echo $$ > pid; exec sleep 60"
+    bare = f"exec -a claude {sys.executable} -c 'import time; time.sleep(60)' -p --bare"
+    command = f"(setsid sh -c {script(stubborn)} &); until [ -s pid ]; do sleep 0.1; done; {bare}"
+    with subprocess.Popen(["bash", "-c", bare]) as bystander:
+        done = orstrum("run", "--", "bash", "-c", command, code=5)
+        assert bystander.poll() is None
+        bystander.kill()
+    assert "--bare" in done.stderr
+    pid = int((project / "pid").read_text())
+    eventually(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie")
+
+
+def test_a_job_that_finishes_in_wrap_up_or_past_a_subagents_stop_has_its_own_exit_code(project):
+    write_policy(project, ceilings={"subagent_usd": 0.5})
+    code = "s.prompt(); assert s.step(agent='a', usd=0.4).stop"
+    code += "\nassert s.step(usd=0.1, week=95).mode == 'wrap_up'; sys.exit(9)"
+    assert "$0.50 of $0.70" in orstrum("run", "--usd", 0.7, "--", *agent(code), code=9).stderr
+
+
+def test_a_stop_at_the_policys_own_ceiling_counts_and_the_script_goes_on(project):
+    write_policy(project, ceilings={"session_usd": 1})
+    command = script(*agent("s.prompt(); s.step(usd=0.6)")) + "; echo tidied"
+    done = orstrum("run", "--", "sh", "-c", command, code=4)
+    assert done.stdout == "tidied\n"
+    assert "orstrum allow 5 --session s1, then claude --resume s1" in done.stderr
+
+
+def test_a_resumed_session_counts_only_what_it_spends_in_the_run(clock):
+    session = Session(bridge=False)
+    session.start()
+    session.prompt()
+    session.step(usd=5)
+    for _ in range(5):
+        session.step(usd=0.3)
+    clock.advance(60)
+    begin(usd=2)
+    assert "run $0.00 of $2.00" in session.start("resume").line
+    assert steps_until_stop(session, 0.3) == 6
+
+
+def test_an_outer_run_binds_an_inner_one():
+    begin("outer", usd=1)
+    begin("inner", usd=50)
+    session = Session(bridge=False)
+    session.start()
+    assert steps_until_stop(session, 0.3) == 3
+
+
+def test_a_session_beside_a_run_is_free():
+    with subprocess.Popen(["sleep", "60"]) as other:
+        begin(pid=other.pid, usd=0.1)
+        assert "run $" not in Session("beside").start().line
+        assert "run $" in Session("detached", ORSTRUM_RUN="r1").start().line
+        other.kill()
+
+
+def test_a_session_gets_the_runs_policy_where_its_host_hides_the_variable():
+    begin(policy=json.dumps({"ceilings": {"session_usd": 7}}))
+    assert "session $0.00 of $7.00" in Session().start().line
+
+
+@pytest.mark.parametrize(("step_minutes", "heard_minutes_before"), [(1, 15), (10, 30)])
+def test_wrap_up_comes_in_time_before_until(clock, step_minutes, heard_minutes_before):
+    run = begin(until=time.time() + 2 * HOUR)
+    session = Session()
+    session.start()
+    session.prompt()
+    heard = []
+    while not (reply := session.step()).stop:
+        if reply.mode:
+            heard.append((reply.mode, round((run.until - clock.now) / 60), reply.agent))
+        clock.advance(60 * step_minutes)
+    [(mode, minutes_left, words)] = heard
+    assert (mode, minutes_left) == ("wrap_up", heard_minutes_before)
+    assert "This run ends at 20:13." in words
+    assert "run --until" in reply.stop
+    assert "run --until" in session.prompt().stop
+    assert "run --until" in orstrum("why").stdout
+    orstrum("audit", "verify")
+
+
+def test_a_week_that_is_never_measured_stops_the_run_and_a_reset_does_not(clock):
+    begin(week_percent=50)
+    session = Session()
+    session.start()
+    session.prompt()
+    assert not any(session.step(week=10).stop for _ in range(4))
+    clock.advance(4 * 24 * HOUR)
+    assert not session.prompt().stop
+    session.resets["seven_day"] = clock.now + HOUR
+    assert not session.step(week=0).stop
+    clock.advance(2 * HOUR)
+    stops = [session.step().stop for _ in range(3)]
+    assert stops[:2] == [None, None]
+    assert "--week-percent cannot hold" in stops[2]
+
+
+def test_a_stop_that_the_database_cannot_take_still_fails_the_run():
+    code = "from unittest import mock\nwith mock.patch('orstrum.engine.live._apply', None):"
+    code += " assert s.prompt().stop"
+    assert "could not work" in orstrum("run", "--usd", 1, "--", *agent(code), code=4).stderr
+
+
+def test_a_fault_in_a_limited_run_ends_the_turn(home):
+    write(home / ".local/state/orstrum", "a file, where the folder belongs")
+    assert not Session("free").prompt().stop
+    assert "cannot work" in Session(ORSTRUM_RUN_LIMITED="1").prompt().stop
+
+
+@pytest.mark.parametrize(
+    ("line", "host", "starts_agent"),
+    [
+        ("claude -p go", "claude", True),
+        ("/home/me/.local/share/claude/versions/2.1.358", "claude", True),
+        ("claude mcp list", "claude", False),
+        ("node --max-old-space-size=9 /usr/bin/gemini --prompt=go", "gemini", True),
+        ("node /lib/@openai/codex/bin/codex.js exec go", "codex", True),
+        ("codex -p work login", "codex", False),
+        ("copilot svc deploy", "copilot", False),
+        ("claude --version", None, None),
+        ("grep claude -p", None, None),
+        ("node build.js claude", None, None),
+    ],
+)
+def test_only_a_command_line_that_surely_starts_an_agent_is_judged(line, host, starts_agent):
+    launch = launches.recognise(line.split())
+    assert (launch and (launch.host, launch.starts_agent)) == (host and (host, starts_agent))

@@ -1,0 +1,180 @@
+"""`orstrum run` and `install --system`, with the real Claude Code."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.support.claude import PROGRAM, TOOLS
+from tests.support.cli import ORSTRUM, eventually, write, write_policy
+from tests.support.messages_api import MODEL, THIRTY_CENTS, Turn, bash, steps
+from tests.support.runs import Notifications, recipe, run, script, time_in
+
+CLAUDE = [PROGRAM, f"--model={MODEL}", f"--allowedTools={TOOLS}", "-p", "go"]
+
+
+def work(claude, count):
+    claude.api.usage = THIRTY_CENTS
+    claude.api.scripts["main"] = steps(count)
+
+
+def run_recipe(claude, commands):
+    """Run lines of the manual as they stand, with both programs on the PATH."""
+    folder = claude.project.parent / "bin"
+    folder.mkdir()
+    (folder / "claude").symlink_to(PROGRAM)
+    (folder / "orstrum").symlink_to(ORSTRUM)
+    env = claude.env | {"PATH": f"{folder}:{claude.env['PATH']}", "ANTHROPIC_MODEL": MODEL}
+    return subprocess.run(
+        ["bash", "-e", "-c", commands],
+        env=env,
+        cwd=claude.project,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+
+
+def test_sessions_share_the_allowance_and_a_loop_of_refused_starts_is_ended(claude):
+    notifications = Notifications()
+    work(claude, 20)
+    claude.api.scripts["main"][2] = Turn()  # the first session finishes
+    done = run(claude, "--usd", 2, command=f"while :; do {script(*CLAUDE)}; done", code=4)
+
+    assert len(claude.api.seen()) == 6
+    assert "$1.80 of $2.00" in done.stderr
+    assert "run --usd" in done.stderr
+    assert "3 starts were refused" in done.stderr
+    assert "mode wrap_up" in claude.api.seen()[-2].text
+    assert {each["type"] for each in notifications.all()} == {"wrap_up", "stop"}
+    claude.orstrum("audit", "verify")
+
+    stopped = done.stderr.split("claude --resume ")[1].split()[0]
+    assert f"To resume it: claude --resume {stopped}" in claude.run().shown
+    claude.run((), "--resume", stopped)
+    assert len(claude.api.seen()) == 8
+
+
+def test_no_request_is_made_after_until(claude):
+    until = time_in(seconds=12)
+    claude.api.scripts["main"] = [bash("sleep 12"), *steps(3)]  # this outlasts the run
+    done = run(claude, "--until", until, command=CLAUDE, code=4)
+    assert len(claude.api.seen()) <= 1
+    assert "run --until" in done.stderr
+
+
+@pytest.mark.parametrize("flag", ["--bare", "--setting-sources=project"])
+def test_a_script_that_starts_an_agent_without_hooks_is_ended(claude, flag):
+    claude.use_api_key()
+    work(claude, 200)
+    command = f"{script(PROGRAM, flag, *CLAUDE[1:])}; touch after"
+    done = run(claude, "--usd", 1, command=command, code=5)
+    assert flag.split("=")[0] in done.stderr
+    assert not (claude.project / "after").exists()
+
+
+def test_hooks_that_are_off_for_a_hidden_reason_show_at_the_first_response(claude):
+    claude.api.scripts["main"] = [bash("sleep 100")]
+    off = json.dumps({"disableAllHooks": True})
+    done = run(claude, command=[PROGRAM, "--settings", off, *CLAUDE[1:]], code=5)
+    assert "no hook saw" in done.stderr
+    assert len(claude.api.seen()) == 1
+
+
+def test_a_share_of_a_week_that_nothing_measures_cannot_be_granted(claude):
+    claude.use_api_key()
+    claude.api.scripts["main"] = [bash("sleep 100")]
+    assert "--week-percent" in run(claude, "--week-percent", 5, command=CLAUDE, code=5).stderr
+    assert not claude.api.seen()
+
+
+def test_a_stop_raises_the_hosts_own_notification(claude):
+    hook = {"type": "command", "command": "cat >> notified"}
+    write(claude.config / "settings.json", {"hooks": {"Notification": [{"hooks": [hook]}]}})
+    write_policy(claude.project, ceilings={"session_usd": 0.5})
+    claude.api.usage = THIRTY_CENTS
+    notified = write(claude.project / "notified", "")
+    with claude.interactive(steps(3)) as terminal:
+        terminal.send("go")
+        terminal.wait("allow 5")
+        eventually(lambda: "ceilings.session_usd" in notified.read_text())
+
+
+def test_the_overnight_recipe(claude):
+    blocks = recipe("Overnight, on 15% of the week")
+    # The test can run at any hour, so its morning comes three hours from now.
+    morning = time_in(hours=3)
+    write(claude.project / ".orstrum/policy.json", blocks["json"].replace("07:00", morning))
+    claude.api.usage = THIRTY_CENTS
+    claude.api.scripts["main"] = [bash(f"echo {n}", week=20 + 2 * n) for n in range(20)]
+    done = run_recipe(claude, blocks["sh"].replace("02:00", morning))
+    assert done.returncode == 4, done.stderr
+    assert "run --week-percent" in done.stderr
+    assert 10 <= claude.api.percent["7d"] - 20 <= 15
+    assert "mode wrap_up" in claude.api.seen()[-2].text
+
+    # A pause that ends in two hours would open a window that lasts into that morning.
+    claude.api.scripts["main"] = [bash("echo a", five_hour=95), bash("echo b")]
+    assert "would still be open at" in claude.run(claude.api.scripts["main"]).shown
+
+
+@pytest.mark.parametrize(("count", "code"), [(2, 0), (30, 4)])
+def test_the_ci_recipe(client, count, code):
+    client.use_api_key()
+    work(client, count)
+    block = recipe("A CI job that fails when it is stopped")["yaml"]
+    done = run_recipe(client, block.split("run: |\n")[1])
+    assert done.returncode == code, done.stderr
+    assert 0.3 * len(client.api.seen()) <= 2
+
+
+def in_private_etc(claude, commands):
+    """Run a script as the root of a mount namespace of its own, in which /etc is a copy."""
+    copy = claude.project.parent / "etc"
+    copy.mkdir(exist_ok=True)
+    prepare = f"cp -a /etc/passwd /etc/group /etc/alternatives {copy}; mount --bind {copy} /etc"
+    if subprocess.run(["unshare", "-rm", "true"]).returncode:
+        pytest.skip("this machine gives no private mount namespace")
+    return subprocess.run(
+        ["unshare", "-rm", "sh", "-ec", f"{prepare}\n{commands}"],
+        env=claude.env,
+        cwd=claude.project,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+
+
+def test_a_system_install_holds_under_bare_and_nothing_loosens_the_systems_policy(client):
+    client.use_api_key()
+    work(client, 20)
+    write(client.project.parent / "etc/orstrum/policy.json", {"ceilings": {"session_usd": 1}})
+    write_policy(client.project, ceilings={"session_usd": 50})
+    client.env["ORSTRUM_POLICY"] = json.dumps({"ceilings": {"session_usd": None}})
+    bare = script(PROGRAM, "--bare", *CLAUDE[1:])
+    done = in_private_etc(
+        client,
+        f"""{ORSTRUM} install --system
+        {ORSTRUM} doctor
+        {ORSTRUM} run --usd 50 -- {bare} || echo "run $?"
+        {ORSTRUM} allow 5 || echo "allow $?"
+        {ORSTRUM} uninstall --system
+        find /etc/claude-code -type f""",
+    )
+    assert "run 4\nallow 1\n" in done.stdout, done.stdout + done.stderr
+    assert done.stdout.endswith("orstrum.json.\n")
+    assert len(client.api.seen()) == 3
+    assert "ceilings.session_usd" in done.stderr
+
+
+def test_with_the_plugin_and_a_system_install_each_event_counts_once(claude):
+    claude.api.scripts["main"] = [bash("echo 'Error: no table'; exit 3") for _ in range(2)]
+    status = script(*CLAUDE[:-1], "/orstrum:orstrum status")
+    done = in_private_etc(claude, f"{ORSTRUM} install --system; {script(*CLAUDE)}; {status}")
+    assert "Orstrum budget:" in done.stdout, done.stdout + done.stderr
+    last = claude.api.seen()[-1].text
+    assert len(claude.api.seen()) == 3
+    assert last.count("Orstrum budget:") == 1
+    assert "Orstrum:" not in last  # two failures that each counted twice would pass for a loop

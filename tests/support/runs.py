@@ -1,0 +1,67 @@
+"""`orstrum run` around the real programs, and a recorder for `notify.command`."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+from tests.support.cli import ORSTRUM, REPOSITORY, eventually, write
+
+
+def run(client, *options, command, code):
+    """Run a command, or a shell script, in the client's project. Returns the finished process."""
+    words = ["sh", "-c", command] if isinstance(command, str) else command
+    done = subprocess.run(
+        [ORSTRUM, "run", *map(str, options), "--", *map(str, words)],
+        env=client.env,
+        cwd=client.project,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+def script(*words):
+    return shlex.join(map(str, words))
+
+
+def time_in(**span):
+    """A time of day in UTC, which is the zone of every test."""
+    return f"{datetime.now(timezone.utc) + timedelta(**span):%H:%M:%S}"
+
+
+def recipe(heading):
+    """The code blocks under one heading of the manual, by language."""
+    text = (REPOSITORY / "docs/unattended.md").read_text()
+    section = text.split(f"### {heading}\n")[1].split("\n##")[0]
+    return dict(re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL))
+
+
+class Notifications:
+    """Sets the user's `notify.command` to one that keeps what it is given."""
+
+    def __init__(self, **policy):
+        self.file = Path.home() / "notifications"
+        self.file.touch()
+        keep = "import sys; open(sys.argv[1], 'a').write(sys.stdin.read())"
+        command = [sys.executable, "-S", "-c", keep, str(self.file)]
+        user_policy(notify={"command": command}, **policy)
+
+    def await_types(self, *types):
+        """Wait until as many have come, and check that they are these, in any order."""
+        eventually(lambda: len(self.all()) >= len(types))
+        assert sorted(each["type"] for each in self.all()) == sorted(types)
+        return {each["type"]: each for each in self.all()}
+
+    def all(self):
+        return [json.loads(line) for line in self.file.read_text().splitlines()]
+
+
+def user_policy(**policy):
+    write(Path.home() / ".config/orstrum/policy.json", policy)
