@@ -23,7 +23,7 @@ test-frameworks: $(FRAMEWORKS)/.ready
 	$(FRAMEWORKS)/bin/pytest tests/frameworks
 
 # These two start a throwaway PostgreSQL, whose programs must be installed.
-test-team: $(READY) tests/programs/claude/node_modules
+test-team: $(READY) tests/programs/claude/node_modules tests/programs/others/node_modules
 	$(PYTEST) tests/team
 
 demo-team: $(READY)

@@ -1,10 +1,10 @@
-"""python -m benchmarks [step|interfaces|server|report|guard]... Exits 1 if a target is missed."""
+"""python -m benchmarks [NAME]... Exits 1 if a target is missed."""
 
 import importlib
 import sys
 
 missed = False
-for name in sys.argv[1:] or ("step", "interfaces", "server", "report", "guard"):
+for name in sys.argv[1:] or ("step", "interfaces", "server", "report", "guard", "team", "fleet"):
     print(f"\n== {name}", flush=True)
     missed |= not importlib.import_module(f"benchmarks.{name}").main()
 sys.exit(missed)

@@ -65,4 +65,6 @@ def test_each_link_leads_somewhere(page):
 
 def test_the_tripwire_knows_each_command_that_changes_something():
     reading = {"status", "why", "report", "replay", "audit", "doctor", "demo", "schema"}
-    assert COMMANDS.keys() - reading == tripwire._STATE_COMMANDS
+    team = cli.get_command(click.Context(cli), "team")
+    assert team.commands.keys() - {"status", "records", "slices", "log"} == tripwire._TEAM_COMMANDS
+    assert COMMANDS.keys() - reading - {"team"} == tripwire._STATE_COMMANDS

@@ -1,10 +1,12 @@
 """`orstrum team …`."""
 
+import shlex
 import sys
 import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
 from typing import TypeVar
 
 import click
@@ -86,7 +88,10 @@ def _budgets(
 
 def _keep_out_of_session() -> None:
     if session_choice.prompt_event():
-        raise OrstrumError("A URL is a secret, and a session keeps its text. Use a terminal.")
+        # The marketplace plugin's program is on no PATH.
+        program = shlex.quote(str(Path(sys.executable).with_name("orstrum")))
+        command = f"{program} team {click.get_current_context().info_name}"
+        raise OrstrumError(f"A session would keep the secret URL. Use a terminal: {command}")
 
 
 project_option = click.option(

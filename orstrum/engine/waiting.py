@@ -3,11 +3,10 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from orstrum.core.decide import questions
 from orstrum.core.model.audit import AuditEvent, AuditType
-from orstrum.core.model.event import BeforeRequest, Event, Kind, TurnEnd, Wake
+from orstrum.core.model.event import BeforeRequest, Event, TurnEnd, Wake
 from orstrum.core.model.verdict import Verdict, Wait
 from orstrum.core.state import SessionState
 from orstrum.core.usage import pause
@@ -29,9 +28,9 @@ def see_through(visit: Visit, event: Event, verdict: Verdict) -> Verdict:
     """Wait for what a verdict asks, and add what the agent must hear afterwards."""
     if verdict.wait == Wait.WINDOW:
         _sleep_through_pause(visit, event, lambda session: not session.usage.pause_waived)
-        verdict = _joined(verdict, live.handle(visit.follow_up("wake"), _again(event, Wake())))
+        verdict = verdict.followed_by(live.handle(visit.follow_up("wake"), event.again(Wake())))
     if verdict.wait == Wait.RESERVATIONS:
-        verdict = _joined(verdict, _await_reservations(visit, event))
+        verdict = verdict.followed_by(_await_reservations(visit, event))
     return verdict
 
 
@@ -62,7 +61,7 @@ def after_turn(visit: Visit, event: Event) -> str | None:
         return None
     reason = "The pause is over, so work goes on."
     woken = AuditEvent(AuditType.WAKE, "woken", reason, {"key": "five_hour.resume"})
-    wake = _again(event, Wake(visible_to_user=False))
+    wake = event.again(Wake(visible_to_user=False))
     verdict = see_through(visit, wake, live.handle(visit.follow_up("wake"), wake, [woken]))
     return None if verdict.action else "\n".join([*verdict.for_agent, reopened])
 
@@ -74,7 +73,7 @@ def _await_reservations(visit: Visit, event: Event) -> Verdict:
         sweep.settle_others(visit, event)
         timed_out = time.monotonic() >= deadline
         request = BeforeRequest(may_wait=event.gated or not timed_out)
-        verdict = live.handle(visit.follow_up("request"), _again(event, request))
+        verdict = live.handle(visit.follow_up("request"), event.again(request))
         if timed_out or not verdict.wait:
             return verdict
         time.sleep(RESERVATION_POLL_SECONDS)
@@ -98,14 +97,3 @@ def _sleep_through_pause(
                 return True
         time.sleep(WINDOW_POLL_SECONDS)
     return False
-
-
-def _again(cause: Event, kind: Kind) -> Event:
-    """Another event of the same agent, without the news that the first has brought."""
-    return replace(cause, kind=kind, marker="", reports=(), requests=(), missed=(), host_cost=None)
-
-
-def _joined(first: Verdict, second: Verdict) -> Verdict:
-    second.for_agent[:0] = first.for_agent
-    second.for_user[:0] = first.for_user
-    return second

@@ -33,6 +33,7 @@ class Machine:
     url: str
     usd: float  # of each request
     seconds: float = 0  # that each request takes
+    starts_after: float = 0
     dies_in: int = 0  # the request in which it is killed, if any
 
 
@@ -60,10 +61,6 @@ class Fleet:
         for process in self._processes:
             process.join()
             assert process.exitcode in (0, -signal.SIGKILL)
-
-    @property
-    def is_working(self):
-        return any(process.is_alive() for process in self._processes)
 
     def entries(self, kind):
         lines = self._journal.read_text().split("\n")[:-1]
@@ -93,6 +90,7 @@ class Fleet:
                 os.kill(os.getpid(), signal.SIGKILL)
             time.sleep(machine.seconds)
 
+        time.sleep(machine.starts_after)
         session.start()
         stop = ""
         while AT_BUDGET not in stop:  # after an outage's stop, its job is tried again
@@ -100,6 +98,7 @@ class Fleet:
             while not stop:
                 stop = request(session, machine.usd, serve)
             self._note(machine, "stop", text=stop)
+        session.send("SessionEnd")
         self._note(machine, "done", waits=session.waits)
         shutil.rmtree(home)
 

@@ -8,6 +8,7 @@ import pytest
 from tests.support.claude import PROGRAM, Claude
 from tests.support.cli import eventually
 from tests.support.messages_api import THIRTY_CENTS, steps
+from tests.support.other_programs import BIN, Codex, Gemini
 
 pytestmark = pytest.mark.skipif(PROGRAM is None, reason="Claude Code is not installed")
 
@@ -46,3 +47,18 @@ def test_a_job_that_ends_by_itself_has_reported_its_last_response(team, tmp_path
     assert job(tmp_path / "job", team.add("ci"), steps(2))[0] == 3
     assert (team.spent, team.held) == (0.9, 0)
     assert team.sql("SELECT sum(output_tokens) FROM orstrum.spend") == [(15_000,)]
+
+
+@pytest.mark.skipif(not BIN.exists(), reason="`make test-team` installs it where npm is present")
+@pytest.mark.parametrize("program", [Codex, Gemini])
+def test_a_host_without_a_request_gate_keeps_the_budget(team, tmp_path, program):
+    host = program(tmp_path, tmp_path / "cache")
+    team.set(day=4.5 * host.usd)
+    host.install()
+    # Under GitHub Actions, Gemini CLI strips its hooks' environment.
+    host.env |= {"ORSTRUM_TEAM_URL": team.add("ci"), "GITHUB_SHA": "0" * 40}
+    host.api.heeds = True
+    host.run(host.steps(8))
+    host.close()
+    assert len(host.api.requests) == 4
+    assert (team.spent, team.held) == (pytest.approx(4 * host.usd), 0)
