@@ -17,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from orstrum import paths
-from orstrum.cli.render import output
+from orstrum.cli.render import terminal
 from orstrum.core.model.units import DAY, HOUR
 from orstrum.hook import lifecycle
 
@@ -31,7 +31,7 @@ FAILURE = "Exit code 1\nFAILED tests/test_cart.py::test_total - AssertionError: 
 @click.command()
 def demo() -> None:
     """Play a scripted session, and show what agent and user see."""
-    console = output.console()
+    console = terminal.console()
     console.print("A scripted session in a temporary home. Nothing is sent, spent or installed.")
     with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
         stack.callback(lifecycle.end_all, Path(paths.state_dir_of("", home)))

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from orstrum.cli import session_choice
-from orstrum.cli.render import output
+from orstrum.cli.render import terminal
 from orstrum.core.model.text import plain
 from orstrum.hook import lifecycle
 from orstrum.hosts.install.checks import Check
@@ -21,7 +21,7 @@ def doctor(repair: bool) -> None:
     """Check the install, the policy, the state and the samples."""
     if repair:
         click.echo(salvage.repair() or "The database is not damaged.")
-    console, faults = output.console(), 0
+    console, faults = terminal.console(), 0
     parts: dict[str, Table] = {}
     for part, check in [*checks(session_choice.directory()), *_fallbacks()]:
         if part not in parts:

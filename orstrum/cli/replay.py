@@ -10,7 +10,7 @@ import click
 from rich.text import Text
 
 from orstrum.cli import session_choice, time_options
-from orstrum.cli.render import output, timeline
+from orstrum.cli.render import output, terminal, timeline
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import dollars, plain
 from orstrum.core.model.units import DAY, to_usd
@@ -129,7 +129,7 @@ def _caveats(policy: Policy, skipped: int) -> list[str]:
 
 
 def _show(outcomes: list[Outcome], scope: str, caveats: list[str]) -> None:
-    console = output.console()
+    console = terminal.console()
     flagged = [outcome for outcome in outcomes if outcome.fired]
     for outcome in flagged:
         console.print(Text(f"Session {plain(outcome.session or outcome.file, 70)}", "bold"))

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from orstrum import colours
 from orstrum.cli import session_choice, time_options
-from orstrum.cli.render import glances, output
+from orstrum.cli.render import glances, output, terminal
 from orstrum.core.model.ceiling import Allowance, CeilingKey
 from orstrum.core.model.text import clock, dollars, plain
 from orstrum.core.model.units import FIVE_HOURS, WEEK, nanos, to_usd
@@ -59,14 +59,14 @@ def _list(as_json: bool) -> None:
     if as_json:
         output.print_json({"sessions": [glances.as_json(each) for each in found]})
     else:
-        console = output.console()
+        console = terminal.console()
         console.print(glances.table(found, console.width))
 
 
 def _watch(session: str | None) -> None:
     if session_choice.prompt_event():
         raise OrstrumError("--watch needs a terminal of its own. Here, use status --all.")
-    console = output.console()
+    console = terminal.console()
     with suppress(KeyboardInterrupt):
         if not console.is_terminal:
             while True:
@@ -172,7 +172,7 @@ def _bars(standing: query.Standing, console: Console) -> Table:
 
 
 def _show(standing: query.Standing) -> None:
-    console = output.console()
+    console = terminal.console()
     style = colours.MODES[standing.decision.mode]
     console.print(Text(_line(standing), f"bold {style}"), soft_wrap=True)
     console.print("", _bars(standing, console), "", sep="\n")

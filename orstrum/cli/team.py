@@ -13,7 +13,7 @@ import click
 from rich.table import Table
 
 from orstrum.cli import session_choice, time_options
-from orstrum.cli.render import output
+from orstrum.cli.render import output, terminal
 from orstrum.core.model.ceiling import PeriodKind
 from orstrum.core.model.text import clock, dollars, plain
 from orstrum.core.model.units import NANOS_PER_USD
@@ -302,7 +302,7 @@ def _print(rows: Sequence[Row], if_none: str) -> None:
         table.add_column(heading, justify="right" if is_amount else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(_cell, row.values()))
-    output.console().print(table)
+    terminal.console().print(table)
 
 
 def _cell(value: object) -> str:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from orstrum import hosts
 from orstrum.cli import session_choice, time_options
-from orstrum.cli.render import explanations, output, timeline
+from orstrum.cli.render import explanations, output, terminal, timeline
 from orstrum.core.model.audit import AuditType
 from orstrum.core.model.ceiling import CeilingKey
 from orstrum.core.model.text import plain
@@ -41,7 +41,7 @@ def why(session: str | None, last: int) -> None:
             return
         entries = list(islice(_entries(db, stored), last + 1))
 
-    console = output.console()
+    console = terminal.console()
     console.print(Text(f"Session {plain(stored.id)} ({stored.host})", "bold"))
     if len(entries) > last:
         console.print(f"The last {output.counted(last, 'decision')}. --last N shows more.")

@@ -287,4 +287,4 @@ def test_a_report_loads_nothing_that_only_sessions_or_other_commands_need(monkey
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     loaded = {line.split("|")[-1].strip() for line in orstrum("report").stderr.splitlines()}
     assert "orstrum.queries.report" in loaded
-    assert not loaded & {"orstrum.core.detectors", "orstrum.core.state", "psycopg"}
+    assert not loaded & {"orstrum.core.detectors", "orstrum.core.state", "psycopg", "rich.console"}

@@ -9,14 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
-from rich.console import Console
 
 from orstrum.core.model.text import plain
-
-
-def console() -> Console:
-    """Markup is off, since names from users and hosts are printed. Style with `rich.text.Text`."""
-    return Console(markup=False, emoji=False, highlight=False)
 
 
 def bar(share: float, width: int, *, track: bool = False) -> str:
