@@ -8,7 +8,7 @@ import pytest
 
 from tests.e2e.test_ceilings import STOP, block_every, cents
 from tests.support.claude import PROGRAM
-from tests.support.cli import eventually, write, write_policy
+from tests.support.cli import eventually, write_policy
 from tests.support.messages_api import MODEL, THIRTY_CENTS, Turn, bash, spawn, steps, tool
 
 NEVER = threading.Event()
@@ -41,14 +41,10 @@ def test_another_plugins_hook_cannot_keep_a_subagent_spending(claude):
 
 def test_a_subagent_that_its_own_command_wakes_stops_at_the_ceiling(claude):
     write_policy(claude.project, ceilings={"subagent_usd": 1})
-    # Each line wakes the subagent, and comes once it has answered the one before.
-    lines = "for n in 2 3; do until [ -e answered$n ]; do sleep 0.1; done; echo $n; done"
+    lines = "while echo news; do sleep 1; done"  # each wakes the subagent
     claude.api.scripts["w"] = [tool("Monitor", command=lines, description="log", timeout_ms=99000)]
     with claude.interactive([Turn([spawn("w", background=True)])], "--allowedTools=Monitor") as run:
         run.send("go")
-        for count in (2, 3):
-            eventually(lambda: len(claude.api.seen("w")) == count)  # noqa: B023
-            write(claude.project / f"answered{count}", "")
         eventually(lambda: "stopped this subagent" in claude.api.seen()[-1].text)
     assert cents(claude, "w") == 90
 
