@@ -9,6 +9,7 @@ import sqlite3
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from orstrum.core.model.audit import AuditEvent, AuditType
@@ -24,6 +25,7 @@ TYPES: dict[str, tuple[type, ...]] = {
     "BLOB": (bytes,),
 }
 AGENT_INDEX = "sqlite_autoindex_agents_1"
+WIDENED_TABLES = ("sessions", "requests")  # by the third migration, which rewrites each row
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ def set_aside(identity: int | None, error: Exception) -> str | None:
             pages = Pages(stream, log.read_bytes() if log.exists() else b"")
             version = pages.user_version()
             if not 1 <= version <= database.SCHEMA_VERSION:
-                version = database.SCHEMA_VERSION
+                version = _likeliest_version(pages)
             # The old file stays in place until the new one is whole, in case the disk fills.
             with database.drafting(version) as (db, draft):
                 with db.writing():
@@ -107,6 +109,21 @@ def set_aside(identity: int | None, error: Exception) -> str | None:
                         Path(f"{file}{suffix}").rename(kept + suffix)
                 database.adopt(db, draft)
     return message
+
+
+def _likeliest_version(pages: Pages) -> int:
+    """Where the header is lost, the width of the rows shows which schema has written them."""
+    numbers = range(1, pages.count + 1)
+    samples = [record for number in numbers for record in islice(pages.records(number), 1)]
+
+    def rows_that_fit(version: int) -> int:
+        with database.drafting(version) as (db, _):
+            tables = [table for table in _tables(db) if table.name in WIDENED_TABLES]
+        rows = ((table, table.row(record)) for table in tables for record in samples)
+        return sum(len(row) == len(table.columns) for table, row in rows if row)
+
+    # Schemas 1 and 2 tie and the first wins, since the second migration does no harm if repeated.
+    return max(range(1, database.SCHEMA_VERSION + 1), key=rows_that_fit)
 
 
 def _mend(db: Database, error: Exception, kept: str) -> str:

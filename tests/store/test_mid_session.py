@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from orstrum.store import database, schema
+from orstrum.store import database, salvage, schema
 from tests.support.cli import orstrum
 from tests.support.session import Session
 from tests.support.spend import usd
 
 
-@pytest.fixture(autouse=True)
-def upgraded(home, clock):
+@pytest.fixture(autouse=True, params=["whole", "without its header"])
+def upgraded(request, home, clock):
     lines = Path(__file__).with_name("mid_session.sql").read_text().splitlines()
     moved = [  # the audit trail's hashes cover its text
         line if '"audit"' in line else line.replace("/tmp/old-home", str(home)) for line in lines
@@ -22,6 +22,10 @@ def upgraded(home, clock):
     with closing(sqlite3.connect(database.location())) as db:
         db.executescript("\n".join([*schema.MIGRATIONS[:2], *moved, "PRAGMA user_version = 2"]))
     clock.advance(10)
+    if request.param != "whole":
+        with Path(database.location()).open("r+b") as file:
+            file.write(bytes(512))
+        assert "was damaged" in salvage.repair()
 
 
 def test_spend_and_the_trail_are_whole():
