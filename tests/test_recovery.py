@@ -19,7 +19,7 @@ from orstrum.hosts.install import launcher, settings
 from orstrum.invocation import Invocation
 from orstrum.policy import layers
 from orstrum.queries.verify import verify
-from orstrum.store import database, salvage
+from orstrum.store import bug_log, database, salvage
 from tests.support.cli import ORSTRUM, eventually, orstrum, status, write, write_policy
 from tests.support.launcher import Launched
 from tests.support.session import HOUR, Session, limited
@@ -223,6 +223,7 @@ def test_a_package_that_cannot_load_lifts_no_ceiling(hooks, project, tmp_path, p
     payload = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": str(project)}
     env = os.environ | {"PYTHONPATH": str(broken)}
     assert '"block"' in orstrum("hook", "claude", input=json.dumps(payload), env=env).stdout
+    assert str(broken / package) in bug_log.location().read_text()
 
 
 def test_a_policy_reader_that_raises_lifts_no_ceiling(project, monkeypatch):
@@ -266,7 +267,7 @@ def test_a_bug_leaves_a_bounded_log_without_values(monkeypatch):
     session.start()
     value = "database is " + "locked"
     monkeypatch.setattr(decide, "decide", lambda *arguments: {}[value])
-    monkeypatch.setattr(diagnosis, "LOG_BYTES", 4000)
+    monkeypatch.setattr(bug_log, "MAX_BYTES", 4000)
     told = [session.step().user for _ in range(10)]
     log = diagnosis.log_file().read_text()
     assert "met a bug (KeyError" in told[0]
@@ -335,3 +336,11 @@ def test_a_repositorys_settings_move_no_directory(hooks, home, project, variable
     write(project / ".claude/settings.json", {"env": moved})
     assert "of $5.00" in Launched(CLAUDE_PROJECT_DIR=str(project), **moved).start().line
     assert not (project / "moved").exists()
+
+
+def test_a_stop_by_the_launcher_comes_after_an_event_of_the_same_second(hooks, project):
+    write_policy(project, **LIMIT)
+    (hooks / "runtime").write_text("python=/gone/python")
+    Session("earlier").start()
+    assert Launched("later").prompt().stop
+    orstrum("status", "--check", code=4)

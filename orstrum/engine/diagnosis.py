@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import json
-import platform
 import sqlite3
-import time
 import traceback
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
 
-from orstrum import __version__, paths
+from orstrum import paths
 from orstrum.core.model.text import plain
 from orstrum.errors import OrstrumError
-from orstrum.store import database, files
+from orstrum.store import bug_log, database
 
-LOG_BYTES = 64 * 2**10
-FRAMES_LOGGED = 40
 # SQLite reports a mistake in a statement with the same class as these troubles of its file.
 STORAGE_TROUBLES = ("disk", "readonly", "unable to open", "locking protocol", "permission")
 
@@ -50,7 +45,7 @@ def diagnose(error: Exception) -> Diagnosis:
         remedy = "make that folder and its files writable, with space to spare"
         return Diagnosis(f"it cannot use its state in {state} ({detail})", remedy)
 
-    _log(error)
+    bug_log.add(error)
     if isinstance(error, ImportError):
         cause = f"it cannot load {error.name or 'one of its packages'}"
         return Diagnosis(cause, "install it again and run orstrum install")
@@ -71,17 +66,4 @@ def is_damage(error: Exception) -> bool:
 
 
 def log_file() -> Path:
-    return Path(paths.state_dir(), "bugs.log")
-
-
-def _log(error: BaseException) -> None:
-    """Log lines of code and classes of errors, but no message or variable, which could be input."""
-    when = time.strftime("%Y-%m-%d %H:%M:%S")
-    entry = f"{when} Orstrum {__version__}, Python {platform.python_version()}\n"
-    for each in filter(None, [error.__cause__ or error.__context__, error]):
-        entry += "Traceback (most recent call last):\n"
-        entry += "".join(traceback.format_tb(each.__traceback__, -FRAMES_LOGGED))
-        entry += f"{type(each).__name__}\n"
-    with suppress(OSError):
-        earlier = log_file().read_bytes() if log_file().exists() else b""
-        files.write(log_file(), (earlier + f"{entry}\n".encode(errors="replace"))[-LOG_BYTES:])
+    return bug_log.location()

@@ -52,9 +52,12 @@ def _run_here(host: str, role: str, event_id: str, payload: bytes) -> tuple[byte
     gc.disable()  # loading makes no garbage, and looking for some would add a tenth to its time
     try:
         from orstrum.hook import fallback
-    except Exception:
+    except Exception as error:
         import subprocess
 
+        from orstrum.store import bug_log
+
+        bug_log.add(error)
         if role in ("quiet", "statusline", "wake"):
             return b"", 0
         command = ["/bin/sh", paths.data_path("hooks", "fault"), host]

@@ -61,6 +61,8 @@ def waiting(caller: Invocation) -> dict[Path, Incident]:
         for file in Path(folder).glob("incidents/[!.]*"):
             with suppress(OSError, ValueError, TypeError):
                 at, *fields = file.read_text("utf-8", errors="replace").split("\n")[:-1]
+                if at.isdigit():  # the shell's whole seconds are too coarse to order sessions by
+                    at = str(file.stat().st_mtime)
                 found[file] = Incident(float(at), *fields)
     return dict(sorted(found.items(), key=lambda item: item[1].at))
 
