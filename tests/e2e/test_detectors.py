@@ -6,7 +6,7 @@ import pytest
 from tests.support.cli import write, write_policy
 from tests.support.messages_api import Turn, bash, spawn, steps, tool
 
-WARNING = r"Orstrum: (?!Denied).*"
+WARNING = r"Orstrum: .*"
 FAILING = "echo ran >> \"$TMPDIR/runs\"; python3 -c 'import nowhere'"
 
 
@@ -28,7 +28,7 @@ def test_a_repeated_failure_is_warned_of_then_denied_then_stopped(claude):
 
     assert warnings(claude) == [0, 0, 0, 1, 0, 0, 0]
     assert runs(claude) == 4
-    assert claude.api.seen()[-1].text.count("Orstrum: Denied") == 2
+    assert claude.api.seen()[-1].text.count("Orstrum denied this call") == 2
     assert (run.code, run.result["terminal_reason"]) == (0, "hook_stopped")
     claude.orstrum("status", "--check", code=4)
 

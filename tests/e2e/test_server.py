@@ -8,7 +8,7 @@ from tests.support import servers
 from tests.support.cli import write, write_policy
 from tests.support.messages_api import Turn, bash, steps, tool
 
-WARNING = r"Orstrum: (?!Denied).*"
+WARNING = r"Orstrum: .*"
 
 
 @pytest.fixture(params=["max", "team"])

@@ -98,7 +98,8 @@ def _denial(call: Call, outside: _Outside, advice: str, subject: str) -> Finding
     return Finding(
         "scope",
         Action.DENY,
-        f"Orstrum: {outside.shown} is outside {outside.key}. {advice}",
+        f"Orstrum denied this call, as the policy asks: {outside.shown} is outside"
+        f" {outside.key}. {advice}",
         reason=f"A call of {plain(call.tool)} was outside {outside.key}.",
         key=outside.key,
         subject=subject,

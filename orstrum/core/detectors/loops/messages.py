@@ -105,7 +105,8 @@ def denial(call: Call, intent: Intent, grounds: Grounds, denials: int) -> Findin
     if grounds.rule is not Rule.SAME_CALL:
         advice = "This edit repeats one of them, so try a new one"
     text = (
-        f"Denied after an ignored warning: {_evidence(call, intent, grounds)}. "
+        "Orstrum denied this call on purpose, after an ignored warning: "
+        f"{_evidence(call, intent, grounds)}. "
         f"{advice}; the denial lifts as soon as another call succeeds."
     )
     return _finding(call, grounds, Action.DENY, text, {"count": grounds.count, "denials": denials})
