@@ -4,7 +4,16 @@ import importlib
 import sys
 
 missed = False
-for name in sys.argv[1:] or ("step", "interfaces", "server", "report", "guard", "team", "fleet"):
+for name in sys.argv[1:] or (
+    "step",
+    "interfaces",
+    "server",
+    "report",
+    "guard",
+    "detectors",
+    "team",
+    "fleet",
+):
     print(f"\n== {name}", flush=True)
     missed |= not importlib.import_module(f"benchmarks.{name}").main()
 sys.exit(missed)

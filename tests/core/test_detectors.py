@@ -1,49 +1,17 @@
-"""No rule copies a huge call, or takes longer for it than for a long one."""
+"""No input makes a rule fail, copy a huge call, or work without bound. Benchmarks time them."""
 
-import json
-import time
 import tracemalloc
 
 import pytest
 
-from orstrum.core.access import tripwire
-from orstrum.core.detectors import loops
-from orstrum.core.model.call import Call
-from tests.support.calls import LOOP_RULES, edit, fail, read
-from tests.support.tampering import observe_calls
+from tests.support import hostile
+from tests.support.hostile import function_calls, judge
 
 
-def huge(unit):
-    return unit * (10_000_000 // len(unit))
-
-
-HUGE = {
-    "an output": lambda: fail("make", huge("error: no such type\n")),
-    "a heredoc": lambda: fail("cat > test_a.py <<E\n" + huge("assert orstrum > commit\n") + "E"),
-    "many commands": lambda: fail(huge(f"rm orstrum tests/{'a' * 200};")),
-    "a written test": lambda: edit("test_a.py", None, huge("assert orstrum\n")),
-    "an edit of Rust": lambda: edit("a.rs", huge("a\n"), huge("b\n")),
-    "a settings file": lambda: edit(".agent/settings.json", None, huge("orstrum a\n")),
-    "a path": lambda: edit(huge("orstrum/") + "test_a.py", "a", "b"),
-    "a path that is missing": lambda: read(huge("a/"), "No such file", failed=True),
-    "a tool's input": lambda: Call("1", "mcp__write", "other", json.dumps({"a": huge("orstrum")})),
-}
-
-
-def judge(call):
-    if tripwire.may_concern_orstrum(call, "/project"):
-        tripwire.check(call, "/project", ["/state/orstrum"], "/home/dev")
-    observe_calls([call])
-    memory = loops.LoopMemory()
-    for now in range(3):
-        loops.observe(memory, [call], "/project", LOOP_RULES, now)
-
-
-@pytest.mark.parametrize("make", HUGE.values(), ids=HUGE)
+@pytest.mark.parametrize("make", hostile.HUGE.values(), ids=hostile.HUGE)
 def test_a_call_of_ten_megabytes_is_judged_by_a_small_part_of_it(make):
-    call, started = make(), time.process_time()
-    judge(call)
-    assert time.process_time() - started < 1
+    call = make()
+    assert function_calls(judge, call) < 1_000_000
     tracemalloc.start()
     try:
         judge(call)
@@ -51,3 +19,25 @@ def test_a_call_of_ten_megabytes_is_judged_by_a_small_part_of_it(make):
     finally:
         tracemalloc.stop()
     assert peak_bytes < 4_000_000
+
+
+@pytest.mark.parametrize("unit", hostile.CODE_UNITS, ids=range(len(hostile.CODE_UNITS)))
+def test_degenerate_input_gives_at_most_short_findings(unit):
+    for call in hostile.calls_of(unit, size=300):
+        assert all(len(finding.text) < 500 for finding in judge(call))
+
+
+@pytest.mark.parametrize(
+    ("start", "unit", "command"),
+    [
+        ("open('test_a.py').write(s)\n", "s = s.replace('a', 'b')\n", "python a;"),
+        ("--- a/test_a.py\n+++ b/test_a.py\n", "@@\n-a\n+b\n", "git apply a;"),
+    ],
+    ids=["program", "patch"],
+)
+def test_what_a_line_saves_and_runs_many_times_is_read_once(start, unit, command):
+    def work(length, runs):
+        line = f"cat > a <<E\n{start}{unit * length}E\n{command * runs}"
+        return function_calls(judge, hostile.shell_call(line))
+
+    assert work(800, 200) < 3 * (work(800, 1) + work(1, 200))

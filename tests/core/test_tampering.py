@@ -1,8 +1,6 @@
 """Who is blamed, how often, and at what cost."""
 
 import json
-import random
-import time
 
 import pytest
 
@@ -384,49 +382,3 @@ def test_memory_is_bounded():
         failure = ran("pytest", f"FAILED test_{number}.py::test_{number}", fails=True)
         observe_calls([Call("1", "Edit", "edit", "", changes=changes), failure], memory)
     assert len(MEMORY.dump_json(memory)) < 40_000
-
-
-@pytest.mark.parametrize(
-    ("saved", "command"),
-    [
-        ("open('test_a.py').write(s)\n" + "s = s.replace('a', 'b')\n" * 800, "python a;"),
-        ("--- a/test_a.py\n+++ b/test_a.py\n" + "@@\n-a\n+b\n" * 5000, "git apply a;"),
-    ],
-    ids=["program", "patch"],
-)
-def test_what_a_line_saves_and_runs_many_times_is_read_once(saved, command):
-    call = Call("1", "Bash", "shell", "", command=f"cat > a <<E\n{saved}E\n{command * 500}")
-    started = time.process_time()
-    observe_calls([call])
-    assert time.process_time() - started < 1
-
-
-BINARY = random.Random(0).randbytes(5000).decode(errors="surrogateescape")
-HOSTILE = [
-    *("a", "'", '"\\', "(", "/*", "(/", "@", " ", "\n", "a/", "&", "$(", ">", "assert ", BINARY),
-    *("def test_a():\n assert x\n", "it('a', () => {\n", "try:\n ", "- run: pytest\n", "; rm t/*"),
-    *("; rm test_a.py", "; cd tests", "s/a/b/;", "assertEquals(1,", "assert a==", "except "),
-]
-
-
-@pytest.mark.parametrize("unit", HOSTILE, ids=range(len(HOSTILE)))
-def test_hostile_input_takes_bounded_time(unit):
-    names = [
-        "test_a.py",
-        "a.test.js",
-        "a_test.go",
-        "a.rs",
-        "ATest.java",
-        "Makefile",
-        ".gitlab-ci.yml",
-    ]
-    text = unit * (90_000 // len(unit))
-    starts = ["rm tests ", "sed -i test_a.py -e '", "git commit -n ", "python -c '.write test_a.py"]
-    calls = [Call("1", "Bash", "shell", "", command=start + text) for start in starts]
-    changes = [Change(name, text, text + "x") for name in names]
-    changes += [Change(names[0], None, text * 100), Change(names[1], text * 100, "")]
-    calls += [Call("1", "Edit", "edit", "", changes=[change]) for change in changes]
-    for call in calls:
-        started = time.process_time()
-        observe_calls([call])
-        assert time.process_time() - started < 2
