@@ -84,7 +84,7 @@ class MemoryAccount:
         if self._book.entries():
             reservations.tidy(spender)
         terms = self._terms_of(spender, claim.tool)
-        estimate = Estimate(ask.nanos, guessed=ask.guessed)
+        estimate = holds.estimate(ask)
         standing = [allowances.of_ceiling(spender, each, estimate) for each in terms.ceilings]
         misfit = holds.misfit(spender, ask, terms.tool_ceiling, standing)
         if misfit is None:

@@ -183,10 +183,11 @@ class Keeper:
         elif use.last_cost:
             ask = Ask(claim, use.last_cost)
         elif claim.tool in self._last_costs:
-            ask = Ask(claim, self._last_costs[claim.tool])
+            ask = Ask(claim, self._last_costs[claim.tool], borrowed=True)
         else:
             first = self._account.first_estimate()
-            ask = Ask(claim, first.next_nanos + self._costs.fee(claim.tool), first.guessed)
+            cost = first.next_nanos + self._costs.fee(claim.tool)
+            ask = Ask(claim, cost, guessed=first.guessed, borrowed=first.borrowed)
         use.last_estimate = ask.nanos
         return ask
 

@@ -21,18 +21,20 @@ from orstrum.core.model.request import Request
 from orstrum.core.model.reservation import Ask, Claim
 from orstrum.core.model.verdict import Verdict
 from orstrum.core.model.window import Billing
-from orstrum.engine import diagnosis, faults, live, loading, pinning, sweep
+from orstrum.engine import diagnosis, faults, live, loading, sweep
 from orstrum.engine.visit import Visit
 from orstrum.errors import OrstrumError
 from orstrum.guard import accounts
 from orstrum.guard.accounts import Busy, Refusal
 from orstrum.hosts.python.events import ACCOUNT, TRAITS
 from orstrum.invocation import Invocation
-from orstrum.policy import discover
+from orstrum.policy import discover, layers
 from orstrum.store import database, policies
 from orstrum.store.database import Database
 from orstrum.store.ledger_sums import StoredLedger
 from orstrum.store.pool import Pool
+
+STATE_ERRORS = (OrstrumError, OSError, sqlite3.Error)
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class MachineAccount:
                 record = loading.require(db, self._session)
                 state = loading.load(db, record, "", self._visit.caller, time.time()).state
                 return estimates.of_first_request(state.spender, "", for_subagent=True)
-        except (OrstrumError, OSError, sqlite3.Error):  # the check that follows will say why
+        except STATE_ERRORS:  # the check that follows will say why
             return Estimate(estimates.DEFAULT_NANOS, guessed=True)
 
     def spent(self, agents: Iterable[str], tool: str | None) -> int:
@@ -100,16 +102,23 @@ class MachineAccount:
         self._session = str(uuid.uuid4())
         self._unsent: list[Request] = []
         self._has_failed = False  # a fault is waiting to go on record
-        with self._visit.connect() as db:
-            pin = pinning.resolve(db, discover.here(self._directory, caller), caller).pin
-            self.policy = policies.load(db, pin.hash)
-        if pin.refuse:
-            raise OrstrumError(" ".join(pin.errors))
         # Unlike `atexit`, this also runs in the workers of `multiprocessing`.
         self._finalize = Finalize(None, self._end, exitpriority=0)
         start = self._build(Start(), "")
         self._send(start)
-        sweep.settle_others(self._visit, start)
+        try:
+            sweep.settle_others(self._visit, start)
+            with self._visit.connect() as db:
+                pin = loading.require(db, self._session).pin
+                self.policy = policies.load(db, pin.hash)
+            errors = pin.errors if pin.refuse else []
+        except STATE_ERRORS:  # each check will say why, and fail closed where it must
+            found = layers.resolve(discover.layers(discover.here(self._directory, caller)), {})
+            self.policy = found.policy
+            errors = found.errors if found.refuse else []
+        if errors:
+            self.close()
+            raise OrstrumError(" ".join(errors))
 
     def _end(self) -> None:
         self._send(self._build(End(), ""))

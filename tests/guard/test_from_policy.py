@@ -155,3 +155,39 @@ with multiprocessing.get_context("fork").Pool(3) as pool:
     subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
     assert report("host") == {"python": 1.8}
     orstrum("audit", "verify")
+
+
+def test_a_guard_that_starts_without_usable_state_fails_closed(from_policy, home):
+    write(home / ".local/state", "a file, where a folder should be")
+    with pytest.warns(RuntimeWarning, match="cannot use its state"):
+        unlimited = from_policy()
+        assert unlimited.can_call("a", "search")
+        limited = from_policy(ceilings={"day_usd": 1})
+        with pytest.raises(CeilingReached, match="fail_closed"):
+            limited.check("a", "search")
+        unlimited.close()
+        limited.close()
+
+
+def test_a_killed_programs_hold_still_counts_and_makes_nobody_wait(from_policy):
+    guard = from_policy(ceilings={"day_usd": 1})
+    program = (
+        "import os; from orstrum.guard import Guard;"
+        "Guard.from_policy().check('a', 'search', 0.8); os._exit(9)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], timeout=120).returncode == 9
+    assert not guard.can_call("b", "search", 0.3)
+    assert status("--session", guard_session())["stopped"]  # a wait would have been no stop
+    assert guard.can_call("b", "search", 0.2)
+
+
+def guard_session():
+    """The session of the last decision on record."""
+    return json.loads(orstrum("audit", "export").stdout.splitlines()[-1])["session"]
+
+
+def test_a_program_answers_to_the_run_that_started_it():
+    command = [sys.executable, "-c", guards.PROGRAM]
+    done = orstrum("run", "--usd", 1, "--", *command, code=4, stdin=subprocess.DEVNULL)
+    assert done.stdout.split()[-1] == "0.9"
+    assert "$0.90" in done.stderr

@@ -64,6 +64,13 @@ def test_the_default_estimate_never_refuses_the_very_first_call():
     assert not Guard(total_usd=0).can_call("a", "search")
 
 
+def test_nor_does_another_agents_cost():
+    guard = Guard(tool_usd=0.2, agent_usd=0.2)
+    spend(guard, 0.3, "dear")
+    assert guard.can_call("cheap", "search")
+    assert not guard.can_call("dear", "search")
+
+
 def test_check_raises_with_the_figures_and_the_way_on():
     guard, heard = Guard(total_usd=1), []
     guard.on("blocked", heard.append)

@@ -3,11 +3,16 @@
 from dataclasses import replace
 
 from orstrum.core.ceilings import allowances, check, reservations
+from orstrum.core.ceilings.estimates import Estimate
 from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.ceiling import Allowance, Ceiling, CeilingKey, Scope
 from orstrum.core.model.reservation import Ask, Claim, Reservation, Stage
 from orstrum.core.model.text import plain
 from orstrum.core.ports import Book
+
+
+def estimate(ask: Ask) -> Estimate:
+    return Estimate(ask.nanos, guessed=ask.guessed, borrowed=ask.borrowed)
 
 
 def misfit(
@@ -69,5 +74,5 @@ def _of_tool(spender: Spender, ask: Ask, ceiling: Ceiling) -> Allowance:
         reserved=reserved,
         estimate=ask.nanos + ask.next_share,
         pending=reserved,
-        guessed=ask.guessed,
+        guessed=ask.guessed or ask.borrowed,
     )

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from orstrum.core import outbox, stops
 from orstrum.core.ceilings import allowances, check, holds, tools
-from orstrum.core.ceilings.estimates import Estimate
 from orstrum.core.decide import admission, team
 from orstrum.core.model.ceiling import Allowance, CeilingKey
 from orstrum.core.model.event import Event
@@ -20,7 +19,7 @@ from orstrum.core.state import State
 def admit(state: State, event: Event, ask: Ask, verdict: Verdict, *, may_wait: bool) -> None:
     claim = ask.claim
     spender = replace(state.spender, caller=claim.caller)
-    estimate = Estimate(ask.nanos, guessed=ask.guessed)
+    estimate = holds.estimate(ask)
     tool_ceiling = tools.ceiling_of(spender, claim.tool) if claim.tool else None
     misfit = holds.misfit(spender, ask, tool_ceiling, allowances.of_next_request(spender, estimate))
     if uncovered := team.check_request(state, spender, event, estimate, misfit, verdict):

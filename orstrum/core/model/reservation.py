@@ -57,6 +57,7 @@ class Ask(NamedTuple):
     claim: Claim
     nanos: int
     guessed: bool = False  # `nanos` is the default estimate
+    borrowed: bool = False  # `nanos` is what other agents' calls have cost
     # For a tool whose response is paid for: what the next such response is expected to cost it.
     next_share: int = 0
     retry: int = 0  # which retry this is, or 0 for a first call
