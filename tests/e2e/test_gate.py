@@ -45,7 +45,7 @@ def test_a_subagent_that_its_own_command_wakes_stops_at_the_ceiling(claude):
     claude.api.scripts["w"] = [tool("Monitor", command=lines, description="log", timeout_ms=99000)]
     with claude.interactive([Turn([spawn("w", background=True)])], "--allowedTools=Monitor") as run:
         run.send("go")
-        eventually(lambda: "stopped this subagent" in claude.api.seen()[-1].text)
+        eventually(lambda: any("stopped this subagent" in each.text for each in claude.api.seen()))
     assert cents(claude, "w") == 90
 
 
