@@ -1,7 +1,6 @@
 """`orstrum run`."""
 
 import os
-import sqlite3
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -87,7 +86,7 @@ def run(
 
     bill = None
     # The exit code must tell the truth even if the database fails.
-    with suppress(sqlite3.Error, OSError, OrstrumError), database.connect() as db:
+    with suppress(*supervisor.DATABASE_FAILURES), database.connect() as db:
         bill = receipt.close(db, allowed)
     exit_code = _exit_code(outcome, bill)
     with suppress(OSError):  # the terminal, or the reader of a pipe, may have gone

@@ -1,7 +1,9 @@
 """What a command line shows: which host it starts, and whether Orstrum's hooks will run there."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
@@ -10,6 +12,7 @@ from orstrum.hosts import repository
 from orstrum.hosts.claude import system
 from orstrum.hosts.codex import events as codex
 from orstrum.hosts.codex import setup as codex_setup
+from orstrum.hosts.common.fields import table
 from orstrum.hosts.install import launcher, settings
 from orstrum.invocation import Invocation
 
@@ -78,25 +81,45 @@ def _claude_obstacles(launch: Launch, caller: Invocation) -> Iterator[str]:
     if system.installed():
         yield from _broken(system.launcher_folder())
         return
-    if launch.has("--settings"):
-        return  # these may hold hooks of their own
+    config_dir = Path(hosts.events(launch.host).config_dir(caller))
+    given = _given_settings(launch, caller)
+    if given.get("disableAllHooks"):
+        yield f"disableAllHooks in --settings turns every hook off. Remove it, {SYSTEM_INSTALL}"
+    if "orstrum" in str([given.get("hooks"), given.get("enabledPlugins")]):
+        return
+    if caller.get("CLAUDE_CODE_SIMPLE").lower() in ("1", "true"):
+        yield f"CLAUDE_CODE_SIMPLE turns plugins' hooks off. Unset it, {SYSTEM_INSTALL}"
     for option in ("--bare", "--safe-mode"):
         if launch.has(option):
             yield f"claude {option} runs no plugin's hooks. Leave that out, {SYSTEM_INSTALL}"
-    project_files = Path(caller.directory).glob(".claude/settings*.json")
+    project_files = list(Path(caller.directory).glob(".claude/settings*.json"))
     if launch.has("--plugin-dir") or any(settings.mentions(f, "orstrum@") for f in project_files):
         return
     sources = launch.value("--setting-sources")
     if sources is not None and "user" not in sources:
         yield f"--setting-sources leaves out the user's plugins. Add user to it, {SYSTEM_INSTALL}"
-    yield from _switched_off(launch.host, caller)
-    config_dir = Path(hosts.events(launch.host).config_dir(caller))
-    if settings.mentions(config_dir / "settings.json", "orstrum@"):
+    user_file = config_dir / "settings.json"
+    # Each layer of settings outranks those before it.
+    if sources is None and "disableAllHooks" not in given:
+        yield from _switched_off(launch.host, caller)
+        is_overruled = any(settings.mentions(file, "disableAllHooks") for file in project_files)
+        if settings.read(user_file).get("disableAllHooks") and not is_overruled:
+            yield f"disableAllHooks turns every hook off. Remove it from {user_file}."
+    if settings.mentions(user_file, "orstrum@"):
         return  # a marketplace's copy sets itself up
     folder = config_dir / "skills/orstrum/hooks"
     if not folder.exists():
         yield _not_installed(launch.host, config_dir)
     yield from _broken(folder)
+
+
+def _given_settings(launch: Launch, caller: Invocation) -> settings.Settings:
+    """Those of Claude Code's --settings, which takes JSON or a file."""
+    value = (launch.value("--settings") or "{}").strip()
+    with suppress(ValueError):
+        return table(json.loads(value))
+    file = Path(caller.absolute(value))
+    return settings.read(file) if file.is_file() else {}  # reading a pipe would empty it
 
 
 def _other_obstacles(launch: Launch, caller: Invocation) -> Iterator[str]:

@@ -18,6 +18,7 @@ from orstrum.core.model.text import plain
 from orstrum.engine import live
 from orstrum.engine import runs as membership
 from orstrum.engine.visit import Visit
+from orstrum.errors import OrstrumError
 from orstrum.invocation import Invocation
 from orstrum.run import unhooked
 from orstrum.run.command import Command
@@ -31,6 +32,8 @@ NOT_EXECUTABLE = 126  # as in a shell
 NOT_FOUND = 127
 LOOK_BACK_SECONDS = 15  # an event is dated before its transaction commits
 NO_PYTHON = "its Python is missing or broken"  # as hooks/fault words it
+# None of these may end the supervisor, since the command would then run on unwatched.
+DATABASE_FAILURES = (sqlite3.Error, OSError, OrstrumError, ValueError)
 # With this variable set, even to nothing, an interactive Codex does without its shared background
 # process. Its hooks would otherwise run outside the run, with another launch's variables.
 NO_CODEX_DAEMON = {"CODEX_EXEC_SERVER_URL": ""}
@@ -95,7 +98,7 @@ class _Watch:
         if ending := self._judge_faults():
             return ending
         # While the database fails, the hooks fail closed, and leave the incidents judged above.
-        with suppress(sqlite3.Error, OSError), database.connect() as db:
+        with suppress(*DATABASE_FAILURES), database.connect() as db:
             self._refresh(db)
             living = {process.pid for process in descendants}
             return self._judge(db, living)

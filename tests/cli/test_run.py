@@ -12,6 +12,7 @@ import pytest
 
 from orstrum.core.model.run import Run
 from orstrum.hosts import launches
+from orstrum.invocation import Invocation
 from orstrum.store import database, runs
 from tests.support.cli import ORSTRUM, REPOSITORY, eventually, orstrum, write, write_policy
 from tests.support.runs import script
@@ -194,6 +195,35 @@ def test_a_fault_in_a_limited_run_ends_the_turn(home):
     write(home / ".local/state/orstrum", "a file, where the folder belongs")
     assert not Session("free").prompt().stop
     assert "cannot work" in Session(ORSTRUM_RUN_LIMITED="1").prompt().stop
+
+
+OFF = {"disableAllHooks": True}
+
+
+@pytest.mark.parametrize(
+    ("options", "files", "cause"),
+    [
+        ([], {}, None),
+        (["--settings", '{"model": "opus"}', "--setting-sources=user,project"], {}, None),
+        (["--settings", '{"model": "opus"}', "--bare"], {}, "--bare"),
+        (["--settings", json.dumps(OFF)], {}, "disableAllHooks in --settings"),
+        (["--settings=ci.json"], {"project/ci.json": OFF}, "disableAllHooks in --settings"),
+        ([], {"home/.claude/settings.json": OFF}, "Remove it from"),
+        ([], {"project/.claude/settings.json": OFF}, "in this project"),
+        (["--setting-sources=user"], {"project/.claude/settings.json": OFF}, None),
+        ([], {"home/.claude/skills/orstrum/hooks/runtime": "python=/gone"}, "is gone"),
+    ],
+)
+def test_settings_that_keep_the_hooks_from_running_show_beforehand(
+    tmp_path, monkeypatch, options, files, cause
+):
+    monkeypatch.setattr("orstrum.hosts.claude.system.SETTINGS_FILE", tmp_path / "absent")
+    write(tmp_path / "home/.claude/skills/orstrum/hooks/runtime", f"python={sys.executable}")
+    for name, content in files.items():
+        write(tmp_path / name, content)
+    launch = launches.recognise(["claude", *options, "-p", "go"])
+    found = launches.obstacle(launch, Invocation.current(), must_measure=True)
+    assert cause in found if cause else found is None
 
 
 @pytest.mark.parametrize(

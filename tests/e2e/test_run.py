@@ -76,8 +76,8 @@ def test_a_script_that_starts_an_agent_without_hooks_is_ended(claude, flag):
 
 def test_hooks_that_are_off_for_a_hidden_reason_show_at_the_first_response(claude):
     claude.api.scripts["main"] = [bash("sleep 100")]
-    off = json.dumps({"disableAllHooks": True})
-    done = run(claude, command=[PROGRAM, "--settings", off, *CLAUDE[1:]], code=5)
+    write(claude.config / "skills/orstrum/hooks/hooks.json", {"hooks": {}})
+    done = run(claude, command=CLAUDE, code=5)
     assert "no hook saw" in done.stderr
     assert len(claude.api.seen()) == 1
 
