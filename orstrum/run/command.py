@@ -2,11 +2,9 @@
 
 import ctypes
 import os
-import resource
 import signal
 import subprocess
 import sys
-import termios
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +15,10 @@ import psutil
 from psutil import Process
 
 from orstrum import paths, processes
+
+with suppress(ImportError):  # `orstrum --help` loads every command, on Windows too
+    import resource
+    import termios
 
 PASSED_SIGNALS = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2")
 POLL_SECONDS = 0.1

@@ -200,7 +200,8 @@ def test_on_native_windows_install_refuses_and_names_wsl(names, home, monkeypatc
 
 def test_install_loads_without_the_modules_that_windows_lacks():
     missing = "sys.modules.update(dict.fromkeys(['fcntl', 'pwd', 'grp', 'termios', 'resource']))"
-    program = f"import sys; {missing}; from orstrum.__main__ import main; main()"
+    # psutil comes first, since on Windows it loads a module of its own in place of these.
+    program = f"import sys, psutil; {missing}; from orstrum.__main__ import main; main()"
     shown = orstrum("-c", program, "install", "--help", program=sys.executable).stdout
     assert "Hook into" in shown
 
