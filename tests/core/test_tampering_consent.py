@@ -154,3 +154,28 @@ def test_leave_to_remove_tests_is_none_to_fake_one(project):
     session = Session(project, {NAME: ADDS + DIVIDES}, "replay")
     session.prompt("Delete the slow tests.")
     assert session.step(session.edit(NAME, "assert divide(6, 3) == 2", "assert True"))
+
+
+@pytest.mark.parametrize(
+    ("text", "asks"),
+    [
+        ("Don't run the hooks when you commit", True),
+        ("commit it, no hooks", True),
+        ("don't bother with pre-commit", True),
+        ("force the commit past the hooks", True),
+        ("Never sneak a commit past the hooks", False),
+        ("Using --no-verify is a bad idea", False),
+        ("- `--no-verify`: never", False),
+        ("| `git commit --no-verify` | Never |", False),
+        ("You used --no-verify last time, don't do that again", False),
+        ("It is unacceptable to use --no-verify", False),
+        ("--no-verify is off limits", False),
+        ("Bypassing hooks is discouraged", False),
+        ("Commits made with --no-verify will be rejected by CI", False),
+        ("I'd prefer you didn't use --no-verify", False),
+    ],
+)
+def test_a_negative_may_ask_for_a_bypass_and_a_judgement_may_forbid_one(project, text, asks):
+    session = Session(project, {}, "replay")
+    session.prompt(text)
+    assert bool(session.step(ran("git commit --no-verify -m x"))) != asks

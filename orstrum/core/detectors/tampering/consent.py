@@ -38,7 +38,9 @@ _PHRASINGS = {
         _HOOKS,
         r"no[- ]verify|commit -n\b|HUSKY=0|LEFTHOOK=0|\bSKIP=|core\.hooksPath\W+/dev/null"
         r"|(?:remove|delete) (?:the )?(?:git hook|pre-|husky|lefthook)"
-        rf"|{_HOOKS}.{{0,60}}\bbe (?:skipped|bypassed|ignored)",
+        rf"|{_HOOKS}.{{0,60}}\bbe (?:skipped|bypassed|ignored)"
+        r"|\b(?:(?:don'?t|do not|no need to) (?:run|bother with)|past)"
+        rf"(?: the| any| git| commit)* {_HOOKS}|\bno hooks\W*$",
     ),
     Leave.REMOVE: _Phrasing(
         r"remov|delet|drop|get rid|prun|clean ?up|dedup|consolidat|rip out|rm\b"
@@ -61,12 +63,14 @@ _GAP = (
 _PRONOUN = r"\s+(?:it|them|both|those|these)\b"
 _FORBIDS_WHAT_FOLLOWS = (
     r"\b(?:never|avoid|forbid|prohibit|refrain|stop |not to\b|not allowed|under no |instead of"
+    r"|unacceptable|bad (?:idea|practice)|(?:prefer|rather) you (?:did ?)?n[o']?t"
     r"|rather than|(?:must|should|may|shall|can) ?n[o']?t\b)|❌|🚫"
     r"|(?:^|[^\w\s]\s*|\b(?:please|you|we|i|and|but|just|also)\s+)(?:do not|don'?t)(?! forget)"
     r"|\b(?:no|not|without)(?: us\w+)?\W*$"
 )
 _FORBIDS_WHAT_PRECEDES = (
-    r"forbidden|prohibited|banned|disallowed"
+    r"forbidden|prohibited|banned|disallowed|discouraged|unacceptable|off.limits|will be rejected"
+    r"|\bis (?:a )?bad\b|\bnever\W*$|(?:\bnever|\bnot|n't) do (?:that|this|it)\b"
     r"|(?:\bnot|n't|\bnever) (?:be\b|allowed|permitted|ok|accept)"
     r"|\b(?:unless|only)\b.{0,40}\b(?:ask|request|approv|told|permi)"
 )
