@@ -10,6 +10,7 @@ const GATE_FAILED =
   "Orstrum cannot start, and a ceiling or scope is set, so the turn ends here. Run orstrum doctor.";
 
 let session = {};
+let cwd;
 let figures = {};
 let attachment;
 let gateFlags = ""; // from the session's gate file, as the server last gave them
@@ -24,6 +25,7 @@ async function beginTurn($, promptOrigin) {
   attachment = undefined;
   try {
     await followSession($);
+    cwd = await $.session.cwd();
     Object.assign(session, { model: await $.session.model(), promptOrigin });
     await publish($, await $.agent.list());
     // The host decides on a compaction before the turn's first request.
@@ -68,9 +70,8 @@ async function launch($, stdin, ...words) {
   return (await $.process.run(command, { env, stdin, timeoutMs: 600000 })).stdout;
 }
 
-async function payload($, event, fields) {
-  const [session_id, cwd] = await Promise.all([$.session.id(), $.session.cwd()]);
-  return JSON.stringify({ hook_event_name: event, session_id, cwd, ...fields });
+function payload(event, fields) {
+  return JSON.stringify({ hook_event_name: event, session_id: session.sessionId, cwd, ...fields });
 }
 
 // Resolves to the server's reply, or to nothing if the event must go through the launcher.
@@ -90,7 +91,7 @@ async function post($, eventId, body) {
 
 async function send($, event, fields) {
   const eventId = crypto.randomUUID();
-  const body = await payload($, event, fields);
+  const body = payload(event, fields);
   const reply = (await post($, eventId, body)) ?? (await launch($, body, "hook", eventId));
   return JSON.parse(reply || "{}");
 }
@@ -99,8 +100,9 @@ async function send($, event, fields) {
 async function sendAhead($, role, callId, event, fields) {
   const eventId = crypto.randomUUID();
   const { transcriptPath } = await (attachment ??= attach($));
+  cwd = await $.session.cwd();
   const common = { transcript_path: transcriptPath, model: step.model, figures };
-  const body = await payload($, event, { ...common, ...fields });
+  const body = payload(event, { ...common, ...fields });
   const reply = await post($, eventId, body);
   sentAhead.push(`${session.sessionId}:${role}:${callId}:${reply === "" ? "" : eventId}`);
   await $.env.set("ORSTRUM_SENT", sentAhead.join(" "));
@@ -190,7 +192,9 @@ async function afterRequest($, e, usage) {
 }
 
 async function runCommand($, e) {
-  const body = await payload($, "command.run", { command_name: e.command, command_args: e.args });
+  await followSession($);
+  cwd = await $.session.cwd();
+  const body = payload("command.run", { command_name: e.command, command_args: e.args });
   const { text, exitCode } = JSON.parse((await launch($, body, "hook", crypto.randomUUID())) || "{}");
   return { text: text ?? "Orstrum cannot start. Install it again.", exitCode, isTextDisplayOnly: true };
 }

@@ -11,7 +11,6 @@ from orstrum.core.model.audit import AuditEvent
 from orstrum.core.model.event import (
     AgentEnd,
     BeforeCall,
-    BeforeRequest,
     End,
     Event,
     Origin,
@@ -66,8 +65,6 @@ class News:
 
 def read(visit: Visit, db: Database, record: SessionRecord, state: State, event: Event) -> News:
     """Read what is new in the session's transcripts. Not within a transaction."""
-    if isinstance(event.kind, BeforeRequest | Response) and event.gated:
-        return News()  # the gate has the figures first-hand, and must be quick
     _await_response(state, event)
     news = News(_paths(record, state, event))
     reader = hosts.transcripts(record.host)

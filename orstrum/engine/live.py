@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from orstrum.core import decide, detectors, outbox
 from orstrum.core.decide import overrides
 from orstrum.core.model.audit import AuditEvent
-from orstrum.core.model.event import Event, Origin, Sample
+from orstrum.core.model.event import BeforeRequest, Event, Origin, Response, Sample
 from orstrum.core.model.verdict import Verdict, Wait
 from orstrum.engine import (
     earlier_stops,
@@ -88,14 +88,18 @@ def _prepare(visit: Visit, db: Database, event: Event, arrived: float) -> Prepar
         record.parent = family.parent_of(db, event)
     as_pinned = replace(record, pin=pinned.pin)
     move = team.prepare(visit, db, as_pinned, event, arrived)
-    state = loading.for_event(db, as_pinned, event, caller, time.time()).state
-    transcripts = ingest.read(visit, db, record, state, event)
 
-    started_at = record.state.life.started_at or state.now
-    workspace = GitWorkspace(started_at, caller.variables, caller.home)
-    state.workspace = workspace
-    detectors.rehearse(state.watch, event)
+    now = time.time()
+    workspace = GitWorkspace(record.state.life.started_at or now, caller.variables, caller.home)
+    transcripts = ingest.News()
+    # The gate has its figures first-hand and names no call, so there is nothing to read for it.
+    if not (event.gated and isinstance(event.kind, BeforeRequest | Response)):
+        state = loading.for_event(db, as_pinned, event, caller, now).state
+        transcripts = ingest.read(visit, db, record, state, event)
+        state.workspace = workspace
+        detectors.rehearse(state.watch, event)
     workspace.freeze()
+
     is_resumed_child = bool(record.parent) and event.origin == Origin.RESUME
     is_taken_over = is_resumed_child and family.is_attended(event)
     return Prepared(record, pinned, transcripts, workspace, move, found_runs, is_taken_over)

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from orstrum import paths
 from orstrum.core.model.text import clock, plain
 from orstrum.hosts.install.checks import Check
 from orstrum.invocation import Invocation
+from orstrum.posix import signals
 from orstrum.store import files
 
 HANGING_SECONDS = 5  # from then on, `doctor` reports a command that is still running
@@ -41,7 +41,7 @@ def main(notification: str, *command: str) -> None:
         try:
             process.wait(KILL_SECONDS)
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+            signals.kill_group(process.pid)
             return
     if process.returncode:
         _note(command, f"failed with exit code {process.returncode}")

@@ -4,7 +4,6 @@ A session's last response reaches its transcript after its last hook, and a sess
 says nothing at all. So other sessions read those transcripts for them.
 """
 
-import os
 import time
 from collections.abc import Callable, Iterable
 
@@ -14,6 +13,7 @@ from orstrum.core.model.event import End, Event, Sample, Start
 from orstrum.core.model.reservation import Reservation, Stage
 from orstrum.engine import live
 from orstrum.engine.visit import Visit
+from orstrum.posix import signals
 from orstrum.store import sessions
 from orstrum.store.book import StoredBook
 
@@ -33,24 +33,13 @@ def begins_work(event: Event) -> bool:
 def settle_others(visit: Visit, event: Event, *, only_lapsed: bool = False) -> None:
     with visit.connect() as db:
         entries = [each for each in StoredBook(db).entries() if each.session != event.session]
-        kinds = news(entries, time.time(), is_running, only_lapsed=only_lapsed)
+        kinds = news(entries, time.time(), signals.is_running, only_lapsed=only_lapsed)
         records = {session: sessions.load(db, session) for session, _ in kinds}
     for (session, host_pid), kind in list(kinds.items())[:MAX_SESSIONS]:
         if record := records[session]:
             host = hosts.events(record.host).TRAITS
             theirs = Event(host, "sweep", kind, session, zone=event.zone, host_pid=host_pid)
             live.handle(visit.unnamed(), theirs)
-
-
-def is_running(pid: int) -> bool:
-    """Whether a host's process lives. One whose id is not known is taken to."""
-    try:
-        os.kill(pid or os.getpid(), 0)
-    except ProcessLookupError:
-        return False
-    except PermissionError:
-        pass
-    return True
 
 
 def news(

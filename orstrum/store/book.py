@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 
-from pydantic import TypeAdapter
-
 from orstrum.core.model.ceiling import Ceiling
 from orstrum.core.model.reservation import Reservation
 from orstrum.store import records
 from orstrum.store.database import Database, storable
 
-_RESERVATION = TypeAdapter(Reservation)
 _SAME_CEILING = "key = ? AND owner = ? AND name = ? AND since = ?"
 
 
@@ -25,7 +22,7 @@ class StoredBook:
 
     def put(self, entry: Reservation) -> None:
         self._loaded()[entry.identity] = entry
-        row = (*entry.identity, records.dump(_RESERVATION, entry))
+        row = (*entry.identity, records.dump(records.adapter(Reservation), entry))
         self._db.execute("INSERT OR REPLACE INTO reservations VALUES (?, ?, ?, ?, ?)", row)
 
     def remove(self, entry: Reservation) -> None:
@@ -47,7 +44,7 @@ class StoredBook:
     def _loaded(self) -> dict[tuple[object, ...], Reservation]:
         if self._entries is None:
             rows = self._db.execute("SELECT entry FROM reservations")
-            entries = (records.load(_RESERVATION, text) for (text,) in rows)
+            entries = (records.load(records.adapter(Reservation), text) for (text,) in rows)
             self._entries = {entry.identity: entry for entry in entries}
         return self._entries
 

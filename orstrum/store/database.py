@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import signal
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,6 +12,7 @@ from filelock import FileLock
 
 from orstrum import paths
 from orstrum.errors import OrstrumError
+from orstrum.posix import signals
 from orstrum.store import schema, upgrade
 
 SCHEMA_VERSION = len(schema.MIGRATIONS)
@@ -41,7 +41,7 @@ class Database(sqlite3.Connection):
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with _unsuspended():
+        with signals.unsuspended():
             self.execute("BEGIN IMMEDIATE")
             try:
                 yield
@@ -59,7 +59,7 @@ class Database(sqlite3.Connection):
 
 
 def location() -> str:
-    return str(Path(paths.state_dir(), "orstrum.db"))
+    return f"{paths.state_dir()}/orstrum.db"
 
 
 def connect() -> Database:
@@ -101,7 +101,7 @@ def open_file(file: Path) -> Database:
 def lock() -> Iterator[None]:
     """Let one process at a time create, migrate or replace the database."""
     Path(paths.state_dir()).mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _unsuspended(), FileLock(f"{location()}.lock", timeout=LOCK_SECONDS, mode=0o600):
+    with signals.unsuspended(), FileLock(f"{location()}.lock", timeout=LOCK_SECONDS, mode=0o600):
         yield
 
 
@@ -186,13 +186,3 @@ def _witness() -> Path:
 def _remove(file: Path) -> None:
     for suffix in ("-journal", *JOURNALS, ""):
         Path(f"{file}{suffix}").unlink(missing_ok=True)
-
-
-@contextmanager
-def _unsuspended() -> Iterator[None]:
-    """Put off Ctrl-Z while a lock is held, since every session would wait for that lock."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -69,9 +69,10 @@ class Pool:
 
 def _describe_files() -> object:
     """What changes when the database or its log is replaced. None if either is missing."""
+    file = database.location()
     try:
-        main = os.stat(database.location())
-        log = os.stat(f"{database.location()}-wal")
+        main = os.stat(file)
+        log = os.stat(f"{file}-wal")
     except OSError:
         return None
     return (main.st_ino, main.st_size, main.st_ctime_ns, log.st_ino)

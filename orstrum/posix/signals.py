@@ -1,0 +1,31 @@
+"""What Orstrum does with POSIX signals. The thin client must not wait for this module to load."""
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def unsuspended() -> Iterator[None]:
+    """Put off Ctrl-Z while a lock is held, since every session would wait for that lock."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def is_running(pid: int) -> bool:
+    """Whether a process lives. One whose id is not known, and is given as 0, is taken to."""
+    try:
+        os.kill(pid or os.getpid(), 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        pass
+    return True
+
+
+def kill_group(leader: int) -> None:
+    os.killpg(leader, signal.SIGKILL)
