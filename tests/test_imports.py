@@ -1,7 +1,12 @@
-"""Imports point one way."""
+"""The rules of the architecture that a reader could not see in one file."""
 
 import ast
 import json
+import re
+from functools import cache
+from graphlib import TopologicalSorter
+
+import pytest
 
 from orstrum import __version__, hosts
 from tests.support.cli import REPOSITORY
@@ -15,37 +20,97 @@ LAYERS = [
     {"run"},
     {"hook", "cli", "guard", "__main__"},
 ]
-SOURCES = sorted((REPOSITORY / "orstrum").rglob("*.py"))
+# What every subject of the core may build on. Subjects meet only in `decide` and `state`.
+FOUNDATIONS = {"model", "ports", "pricing", "shell"}
+MEETING_PLACES = {"decide", "state"}
 
 
-def layer(part):
-    return next(rank for rank, parts in enumerate(LAYERS) if part in parts)
+def module_name(file):
+    return ".".join(file.relative_to(REPOSITORY).with_suffix("").parts).removesuffix(".__init__")
 
 
-def imports(file):
-    for node in ast.walk(ast.parse(file.read_text())):
+SOURCES = {module_name(file): file for file in sorted((REPOSITORY / "orstrum").rglob("*.py"))}
+
+
+@cache
+def tree(module):
+    return ast.parse(SOURCES[module].read_text())
+
+
+def imports(module):
+    for node in ast.walk(tree(module)):
         if isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in SOURCES else node.module for name in names)
         elif isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
 
 
+def own_imports(module):
+    return {name for name in imports(module) if name in SOURCES and name != "orstrum"}
+
+
+def within(package):
+    return [name for name in SOURCES if name.startswith(f"orstrum.{package}.")]
+
+
+def layer(module):
+    part = module.partition(".")[2].partition(".")[0] or "__init__"
+    return next(rank for rank, parts in enumerate(LAYERS) if part in parts)
+
+
+def strings(module):
+    constants = (node.value for node in ast.walk(tree(module)) if isinstance(node, ast.Constant))
+    return {value for value in constants if isinstance(value, str)}
+
+
 def test_imports_point_one_way():
-    for file in SOURCES:
-        own = file.relative_to(REPOSITORY / "orstrum").parts[0].removesuffix(".py")
-        for name in imports(file):
-            if name.startswith("orstrum.") and name != "orstrum.__version__":
-                assert layer(name.split(".")[1]) <= layer(own), f"{file} imports {name}"
+    upward = [(m, name) for m in SOURCES for name in own_imports(m) if layer(name) > layer(m)]
+    assert upward == []
 
 
-def test_the_core_reaches_no_file_or_process_and_names_no_host():
-    for file in (REPOSITORY / "orstrum/core").rglob("*.py"):
-        outside = {"os", "sys", "pathlib", "sqlite3", "subprocess", "io"}
-        assert not outside & set(imports(file)), file
-        tree = ast.parse(file.read_text())
-        words = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
-        # A model's family can share a host's name.
-        assert file.stem in ("table", "model_ids") or not words & set(hosts.NAMES), file
+def test_there_is_no_import_cycle():
+    graph = {module: own_imports(module) for module in SOURCES}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(SOURCES)
+
+
+def test_the_subjects_of_the_core_meet_only_in_decide():
+    crossings = []
+    for module in within("core"):
+        subject = module.split(".")[2]
+        others = {name.split(".")[2] for name in own_imports(module) if name in within("core")}
+        if subject not in MEETING_PLACES:
+            crossings += [(module, other) for other in others - FOUNDATIONS - {subject}]
+    assert crossings == []
+
+
+@pytest.mark.parametrize("module", within("core"))
+def test_the_core_reaches_no_file_clock_or_process_and_names_no_host(module):
+    assert not {"os", "sys", "pathlib", "sqlite3", "subprocess", "io", "time"} & set(
+        imports(module)
+    )
+    # A model's family can share a host's name.
+    assert module.startswith("orstrum.core.pricing") or not strings(module) & set(hosts.NAMES)
+
+
+def test_sql_lives_only_in_the_stores():
+    statement = re.compile(r"(SELECT|INSERT|UPDATE|DELETE|PRAGMA|BEGIN|CREATE)( |$)")
+    # A team's server has a schema of its own, and Copilot keeps its usage in a database.
+    allowed = {*within("store"), *within("team"), "orstrum.hosts.copilot.usage_table"}
+    assert [m for m in SOURCES.keys() - allowed if any(map(statement.match, strings(m)))] == []
+
+
+def test_imports_stand_at_the_top_of_their_module():
+    late = {
+        module
+        for module in SOURCES
+        for function in ast.walk(tree(module))
+        if isinstance(function, ast.FunctionDef)
+        for node in ast.walk(function)
+        if isinstance(node, ast.Import | ast.ImportFrom)
+    }
+    # Each of these must load where what it imports cannot: on Windows, or in a broken install.
+    assert late <= {"orstrum.__main__", "orstrum.hook.client", "orstrum.posix"}
 
 
 def test_the_plugin_and_the_package_have_one_version():
