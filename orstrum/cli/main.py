@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import importlib
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -15,27 +15,32 @@ from orstrum.engine import diagnosis
 from orstrum.errors import OrstrumError
 from orstrum.store import database, salvage
 
-# Each command's module. One is imported only when its command is wanted.
+
+class Listed(NamedTuple):
+    module: str  # imported only when its command is wanted
+    summary: str  # for the list in `--help`, which would otherwise have to import them all
+
+
 COMMANDS = {
-    "install": "install",
-    "uninstall": "install",
-    "start": "start",
-    "status": "status",
-    "run": "run",
-    "allow": "overrides",
-    "off": "overrides",
-    "on": "overrides",
-    "reload": "overrides",
-    "why": "why",
-    "team": "team",
-    "report": "report",
-    "replay": "replay",
-    "audit": "audit",
-    "doctor": "doctor",
-    "demo": "demo",
-    "schema": "schema",
-    "statusline": "for_hosts",
-    "hook": "for_hosts",
+    "install": Listed("install", "Hook into the named hosts, or all that are present."),
+    "uninstall": Listed("install", "Unhook, restore the settings, and keep the history."),
+    "start": Listed("start", "Write this project's policy from a preset."),
+    "status": Listed("status", "Show the mode, the usage windows, the ceilings and the policy."),
+    "run": Listed("run", "Run a command, and all its sessions, under one allowance."),
+    "allow": Listed("overrides", "Lift the latest stop or denial, or add dollars to a ceiling."),
+    "off": Listed("overrides", "Suspend a session's modes and detectors."),
+    "on": Listed("overrides", "Restore a session's modes and detectors."),
+    "reload": Listed("overrides", "Apply an edited policy to a running session."),
+    "why": Listed("why", "Explain the latest decisions, and what to do about them."),
+    "team": Listed("team", "Share budgets through a PostgreSQL server."),
+    "report": Listed("report", "Show what was spent, and what could be saved."),
+    "replay": Listed("replay", "Show what the rules would have done in past sessions."),
+    "audit": Listed("audit", "Export, verify or prune the record of decisions and spend."),
+    "doctor": Listed("doctor", "Check the install, the policy, the state and the samples."),
+    "demo": Listed("demo", "Play a scripted session, and show what agent and user see."),
+    "schema": Listed("schema", "Print the policy's JSON Schema, for editors."),
+    "statusline": Listed("for_hosts", "Print a mode line from Claude Code's status-line input."),
+    "hook": Listed("for_hosts", "Answer one hook event on standard input (for hosts)."),
 }
 
 
@@ -46,9 +51,13 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name not in COMMANDS:
             return None
-        module = importlib.import_module(f"orstrum.cli.{COMMANDS[name]}")
+        module = importlib.import_module(f"orstrum.cli.{COMMANDS[name].module}")
         command: click.Command = getattr(module, name)
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, listed.summary) for name, listed in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -28,7 +28,7 @@ OTHER_HOSTS = "Codex, Gemini or Copilot"
 NOUNS: dict[Action, str] = {Action.WARN: "warning", Action.DENY: "denial", Action.STOP: "stop"}
 
 
-@click.command(short_help="Show what the rules would have done in past sessions.")
+@click.command()
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=FILE)
 @click.option(
     "--preset", type=click.Choice(presets.NAMES, case_sensitive=False), help="Judge by this preset."

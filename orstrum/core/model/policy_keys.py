@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 class Section(BaseModel):
     """A group of keys. The docstring under a key is its description in the JSON Schema."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Tighter(Enum):
