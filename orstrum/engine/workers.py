@@ -3,17 +3,17 @@
 Only a process with one thread may use this. The server starts a job instead.
 """
 
-import fcntl
 import os
 import pickle
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO, NoReturn, TypeVar, cast
 
+from orstrum import posix
 from orstrum.errors import OrstrumError
 
 Job = TypeVar("Job")
@@ -93,8 +93,7 @@ def _work(work: Callable[[Job], Iterator[Result]], jobs: list[Job], pipe: Binary
 def _child(run: Callable[[BinaryIO], None], siblings: list[BinaryIO]) -> Iterator[BinaryIO]:
     """The reading end of a pipe that `run` writes to in a child, which ends with this block."""
     reading, writing = os.pipe()
-    with suppress(AttributeError, OSError):  # only Linux can
-        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+    posix.widen_pipe(writing, PIPE_BYTES)
     with open(reading, "rb") as pipe:
         child = os.fork()
         if child == 0:

@@ -105,3 +105,10 @@ def kill(pid: int) -> None:
         os.kill(pid, _SIGKILL)
     except ProcessLookupError:
         return
+
+
+def widen_pipe(descriptor: int, size_bytes: int) -> None:
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, size_bytes)
+    except (AttributeError, OSError):  # only Linux can
+        return
