@@ -21,9 +21,9 @@ from tests.support.postgres import Postgres, Proxy, Team
 MACHINES = 200
 KILLED = 20
 REQUEST_USD = 0.3
-REQUEST_SECONDS = 10
+REQUEST_SECONDS = 20
 BUDGET_USD = 300
-START_SECONDS = 30  # over which the machines start
+START_SECONDS = 60  # over which the machines start
 LOST_REPLIES = 0.05
 FROZEN_SECONDS = 20  # longer than a step may wait
 CUT_SECONDS = 5
@@ -32,8 +32,11 @@ CALLS = 200
 
 
 def main() -> bool:
-    with tempfile.TemporaryDirectory() as scratch, Postgres() as postgres:
+    # Two hundred homes on one disk would measure the disk. A killed process needs no fsync.
+    in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
+    with tempfile.TemporaryDirectory(dir=in_memory) as scratch, Postgres("fsync=off") as postgres:
         held = simulate(postgres, Path(scratch))
+    with Postgres() as postgres:
         measure_calls(postgres)
     return held
 

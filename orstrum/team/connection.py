@@ -52,7 +52,7 @@ _SQL_STATES = {
 }
 _AUTHORITIES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/cert.pem")
 _RAISED_BY_SCHEMA = "P0001"
-_PASSING_CLASSES = ("08", "40", "53", "57")  # connection, rollback, resources, shutdown
+_PASSING_CLASSES = ("08", "40", "53", "55", "57")  # connection, rollback, resources, lock, shutdown
 # What an administrator's URL says of the server also holds for a new login. The rest does not.
 _SHARED_SETTINGS = ("hostaddr", "sslmode", "sslrootcert", "target_session_attrs")
 
@@ -193,7 +193,7 @@ def _explained(error: Any, *, connected: bool) -> TeamError:
         return TeamError("the team's server cannot be reached", may_pass=True)
     state = error.sqlstate
     if state is None or state.startswith(_PASSING_CLASSES):
-        return TeamError("the connection to the team's server was lost", may_pass=True)
+        return TeamError("the team's server did not finish the call", may_pass=True)
     message = plain(error.diag.message_primary or state, 300)
     if state == _RAISED_BY_SCHEMA:
         return TeamError(message)

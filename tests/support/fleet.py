@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
+from orstrum import hosts
 from tests.support.session import Session
 
 AT_BUDGET = "Orstrum stopped this session at team."
@@ -44,6 +45,8 @@ class Fleet:
         self._folder = folder
         self._journal = folder / "journal"
         self._journal.touch()
+        hosts.events("claude")  # loaded once, and not by each machine
+        hosts.transcripts("claude")
         context = multiprocessing.get_context("fork")
         self._processes = [context.Process(target=self._work, args=(each,)) for each in machines]
 
@@ -98,6 +101,7 @@ class Fleet:
             while not stop:
                 stop = request(session, machine.usd, serve)
             self._note(machine, "stop", text=stop)
+            time.sleep(0 if AT_BUDGET in stop else machine.seconds)
         session.send("SessionEnd")
         self._note(machine, "done", waits=session.waits)
         shutil.rmtree(home)

@@ -95,5 +95,5 @@ def _print_tables(spend: _Spend, selection: Selection) -> None:
     sections = [[layout.bold(f"The team's spend {since}")]]
     for by, table in spend.tables.items():
         rows = [Row(plain(key, 200), sums) for key, sums in table.items()]
-        sections.append(views.whole_table(f"By {by}", rows, layout.width()))
+        sections.append(views.whole_table(by.capitalize(), rows, layout.width()))
     layout.echo(sections)

@@ -4,6 +4,7 @@ SQLite stays the session's truth: the server is never called inside a transactio
 must learn is queued first.
 """
 
+import random
 import threading
 import time
 from collections.abc import Callable
@@ -20,9 +21,11 @@ from orstrum.store.database import Database
 from orstrum.store.sessions import SessionRecord
 from orstrum.team import address
 
-STEP_SECONDS = 15  # for all the calls and waits of one event
+STEP_SECONDS = 15  # the longest that one event waits for the server
+CALLS_END_SECONDS = STEP_SECONDS - 2  # a last decision follows the last call
 WAIT_SECONDS = 8  # after this, an event makes only one more call
-POLL_SECONDS = 0.5
+FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 2
 FRESH_SECONDS = MINUTE
 
 
@@ -46,7 +49,7 @@ def prepare(
     found = address.find(visit.caller, directory, lingering=event.lingering)
     if found is None:
         return Move(None) if slice else None
-    deadline = began + STEP_SECONDS
+    deadline = began + CALLS_END_SECONDS
     if slice is None or slice.server != found.identity:
         return Move(exchange.join(db, visit.caller, found, record, deadline))
     is_stale = abs(time.time() - slice.answered_at) > FRESH_SECONDS
@@ -70,7 +73,8 @@ def see_through(
     decide: Callable[[Visit, Event], Verdict],
 ) -> Verdict:
     """Make the calls that a verdict asks for, and decide again on a request that has waited."""
-    deadline = began + STEP_SECONDS
+    deadline = began + CALLS_END_SECONDS
+    pause = FIRST_PAUSE_SECONDS
     while verdict.wait == Wait.TEAM and not verdict.action:
         errand = verdict.errand or Errand(Purpose.LOOK)  # a repeated event's verdict has none
         is_covered = exchange.run(visit, event.session, errand, deadline, lingering=event.lingering)
@@ -78,7 +82,9 @@ def see_through(
         again = _request_again(event, TeamCall.LAST if is_last else TeamCall.MADE)
         verdict = verdict.followed_by(decide(visit.follow_up("team"), again))
         if verdict.wait == Wait.TEAM and not is_covered:
-            time.sleep(POLL_SECONDS)
+            # A whole fleet may be waiting, and must not keep a struggling server down.
+            time.sleep(pause * random.uniform(0.5, 1))
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     if verdict.errand and verdict.errand.purpose != Purpose.REFILL:
         exchange.run(visit, event.session, verdict.errand, deadline, lingering=event.lingering)
@@ -95,5 +101,5 @@ def _request_again(event: Event, call: TeamCall) -> Event:
 def _refill(visit: Visit, event: Event, errand: Errand) -> None:
     # Whatever goes wrong here goes wrong again, and is reported, once the slice is empty.
     with suppress(Exception):
-        deadline = time.monotonic() + STEP_SECONDS
+        deadline = time.monotonic() + CALLS_END_SECONDS
         exchange.run(visit, event.session, errand, deadline, lingering=event.lingering)

@@ -7,6 +7,8 @@ CREATE FUNCTION take_lock() RETURNS void LANGUAGE plpgsql SET search_path = orst
 BEGIN
     -- A caller that left its transaction open would hold everybody up.
     PERFORM set_config('idle_in_transaction_session_timeout', '2s', true);
+    -- A machine gives a call up after five seconds. Serving it later would only lengthen the queue.
+    PERFORM set_config('lock_timeout', '4s', true);
     PERFORM FROM team FOR UPDATE;
 END $$;
 
@@ -156,9 +158,10 @@ BEGIN
     END LOOP;
 
     IF need <= room AND need <= greatest(plausible_nanos(), room / 4) THEN
-        -- Slices shrink with what is left, so that the last dollar is not stranded in one.
-        SELECT count(*) INTO holders FROM leases WHERE nanos > 0 AND expires_at > moment;
-        granted := greatest(need, least(want, room / greatest(16, 2 * holders)));
+        -- Slices shrink with what is left and as a fleet grows, so that little lies idle in them.
+        SELECT 1 + count(*) INTO holders FROM leases
+        WHERE nanos > 0 AND renewed_at > moment - interval '15 minutes' AND id <> lease.id;
+        granted := greatest(need, least(want, room / (16 * holders)));
     END IF;
     UPDATE leases SET nanos = greatest(nanos, granted), renewed_at = moment,
         expires_at = least(moment + interval '15 minutes', period_end), period_ends_at = period_end
