@@ -11,7 +11,7 @@ import psutil
 
 from orstrum.core.model.team import Amounts, Report
 from orstrum.core.model.units import nanos
-from orstrum.engine.team import STEP_SECONDS
+from orstrum.engine.team.patience import STEP_SECONDS
 from orstrum.team import connection, slices
 from orstrum.team.address import Address
 from tests.support.cli import eventually

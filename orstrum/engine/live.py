@@ -26,6 +26,7 @@ from orstrum.engine import (
 )
 from orstrum.engine.git import GitWorkspace
 from orstrum.engine.pinning import Pinning
+from orstrum.engine.team.patience import Patience
 from orstrum.engine.visit import Visit
 from orstrum.invocation import Invocation
 from orstrum.store import policies, receipts, sessions
@@ -47,19 +48,19 @@ class Prepared:
 
 def handle(visit: Visit, event: Event, news: Sequence[AuditEvent] = ()) -> Verdict:
     """Apply the rules to an event. `news` goes on record, and the user is told of it."""
-    arrived = time.monotonic()
+    patience = Patience()
 
     def decide_again(follow_up: Visit, request: Event) -> Verdict:
-        return _decide(follow_up, request, (), arrived)
+        return _decide(follow_up, request, (), patience)
 
-    verdict = _decide(visit, event, news, arrived)
-    return team.see_through(visit, event, verdict, arrived, decide_again)
+    verdict = _decide(visit, event, news, patience)
+    return team.see_through(visit, event, verdict, patience, decide_again)
 
 
-def _decide(visit: Visit, event: Event, news: Sequence[AuditEvent], arrived: float) -> Verdict:
+def _decide(visit: Visit, event: Event, news: Sequence[AuditEvent], patience: Patience) -> Verdict:
     began = time.perf_counter()
     with visit.connect() as db:
-        prepared = _prepare(visit, db, event, arrived)
+        prepared = _prepare(visit, db, event, patience)
         with db.writing():
             verdict = receipts.load(db, visit.event_id) if visit.event_id else None
             if verdict is None:
@@ -78,7 +79,7 @@ def _decide(visit: Visit, event: Event, news: Sequence[AuditEvent], arrived: flo
     return verdict
 
 
-def _prepare(visit: Visit, db: Database, event: Event, arrived: float) -> Prepared:
+def _prepare(visit: Visit, db: Database, event: Event, patience: Patience) -> Prepared:
     record = sessions.load(db, event.session)
     caller = visit.caller
     found_runs = runs.find(db, record, event, caller)
@@ -87,7 +88,7 @@ def _prepare(visit: Visit, db: Database, event: Event, arrived: float) -> Prepar
         record = SessionRecord(event.session, event.host.name, event.account, pinned.pin)
         record.parent = family.parent_of(db, event)
     as_pinned = replace(record, pin=pinned.pin)
-    move = team.prepare(visit, db, as_pinned, event, arrived)
+    move = team.prepare(visit, db, as_pinned, event, patience)
 
     now = time.time()
     workspace = GitWorkspace(record.state.life.started_at or now, caller.variables, caller.home)

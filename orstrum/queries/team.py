@@ -1,13 +1,13 @@
 """What `status` and `doctor` say of the team."""
 
 import os
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from orstrum.core.model.team import Errand, Purpose, Slice
 from orstrum.core.model.text import plain
 from orstrum.engine.team import exchange
+from orstrum.engine.team.patience import Patience
 from orstrum.engine.visit import Visit
 from orstrum.hosts.install.checks import Check
 from orstrum.invocation import Invocation
@@ -21,7 +21,7 @@ DOCTOR_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class _Visit:
+class _Findings:
     about: schema.About
     is_encrypted: bool
     rights: views.Rights
@@ -31,14 +31,13 @@ class _Visit:
 def present_slice(db: Database, record: SessionRecord, directory: str) -> Slice | None:
     """The session's slice with fresh levels, or else the one that a new session would get."""
     caller = Invocation.current()
-    deadline = time.monotonic() + exchange.CALL_SECONDS
     found = address.find(caller, directory)
     slice = record.state.team
     if found is None:
         return slice if record.is_open() or record.state.stops.current else None
     if slice is None or slice.server != found.identity:
-        return exchange.join(db, caller, found, record, deadline)
-    exchange.run(Visit(caller), record.id, Errand(Purpose.LOOK), deadline)
+        return exchange.join(db, caller, found, record, Patience(), only_to_look=True)
+    exchange.run(Visit(caller), record.id, Errand(Purpose.LOOK), Patience())
     return (sessions.load(db, record.id) or record).state.team
 
 
@@ -51,7 +50,7 @@ def checks(directory: str) -> Iterator[Check]:
     if file.exists() and os.stat(file).st_mode & 0o077:
         yield Check("secret", f"others can read {file}", f"Run chmod 600 {file}")
     try:
-        visit = connection.call(found, _look_around, DOCTOR_SECONDS)
+        seen = connection.call(found, _look_around, DOCTOR_SECONDS)
     except TeamError as error:
         problem, _, remedy = error.cause.partition(": ")
         subject = "schema" if error.cause.startswith(connection.NO_SCHEMA) else "connection"
@@ -59,28 +58,28 @@ def checks(directory: str) -> Iterator[Check]:
         yield Check(subject, problem, f"{fix[0].upper()}{fix[1:]}.")
         return
 
-    about = visit.about
-    yield Check("connection", f"{_security(found, visit)}, by the URL in {found.source}")
+    about = seen.about
+    yield Check("connection", f"{_security(found, seen)}, by the URL in {found.source}")
     yield Check("schema", f"version {about.version}")
-    yield _rights(about, visit.rights)
-    if not visit.budgets:
+    yield _rights(about, seen.rights)
+    if not seen.budgets:
         yield Check("budgets", "none is set, so spend is only recorded")
     project = projects.of(directory, caller)
     yield Check("project", project or "none: this folder has no git remote")
 
 
-def _look_around(server: Connection) -> _Visit:
+def _look_around(server: Connection) -> _Findings:
     about = schema.about(server)
-    return _Visit(about, server.is_encrypted, views.rights(server), len(views.levels(server)))
+    return _Findings(about, server.is_encrypted, views.rights(server), len(views.levels(server)))
 
 
-def _security(found: address.Address, visit: _Visit) -> str:
+def _security(found: address.Address, seen: _Findings) -> str:
     settings = connection.settings(found)
     if connection.is_local(settings):
         return "to this machine"
     if settings["sslmode"].startswith("verify"):
         return "with verified TLS"
-    return "with unverified TLS" if visit.is_encrypted else "without TLS"
+    return "with unverified TLS" if seen.is_encrypted else "without TLS"
 
 
 def _rights(about: schema.About, rights: views.Rights) -> Check:

@@ -24,7 +24,7 @@ from orstrum.team import administration, connection, schema
 from orstrum.team.address import Address
 from tests.support.cli import eventually
 
-_FOUND = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
+_FOUND = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))]
 PROGRAMS = next((Path(initdb).resolve().parent for initdb in _FOUND if initdb), None)
 MISSING = "PostgreSQL is not installed: apt-get install postgresql"
 

@@ -1,6 +1,7 @@
 """What a member's login can and cannot do to the database, whatever program uses it."""
 
 import json
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -56,6 +57,15 @@ def test_a_member_reads_only_its_own_rows_and_a_reader_all(team):
         report(wall, 1, 1)
 
 
+def test_a_member_who_is_made_an_administrator_sees_each_row_once(team):
+    ana = team.add("ana")
+    report(ana, 1, 2)
+    [(owner,)] = team.sql("SELECT nspowner::regrole FROM pg_namespace WHERE nspname = 'orstrum'")
+    team.sql(f"GRANT {owner} TO {urlsplit(ana).username}")
+    assert sql(ana, "SELECT member, usd FROM orstrum.spend") == [("ana", 2)]
+    sql(ana, "SELECT orstrum.set_contact('Ana')")
+
+
 def test_spend_cannot_be_lowered_repeated_or_moved(team):
     ana = team.add("ana", project="acme/shop")
     report(ana, 1, 5, project="somewhere/else")
@@ -105,7 +115,7 @@ def test_a_doubted_record_counts_once_it_is_accepted(team):
 def test_a_transaction_that_is_left_open_does_not_hold_the_team_up(team):
     with psycopg.connect(team.add("eve")) as careless:
         careless.execute(REPORT, ("a", 1, "", "[]", 0))
-        assert granted(f"{team.add('ana')}?options=-clock_timeout%3D60s", 1) == 1
+        assert granted(team.add("ana"), 1) == 1
         careless.close()
 
 

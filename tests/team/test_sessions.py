@@ -8,6 +8,7 @@ import time
 import pytest
 
 from orstrum import paths
+from orstrum.engine import ingest
 from orstrum.store import database
 from tests.support.cli import eventually, orstrum, status, write, write_policy
 from tests.support.fleet import Fleet, Machine, discrepancies, request
@@ -226,6 +227,19 @@ def test_a_frozen_server_ends_the_turn_at_the_deadline(postgres, team, impatient
         assert "did not answer in time" in request(begin(url), 1)
 
 
+def test_the_machines_own_slow_work_does_not_pass_for_an_outage(team, monkeypatch):
+    session = begin(team.add("ana"))
+    monotonic = time.monotonic
+    read = ingest.read
+
+    def read_for_a_minute(*arguments):
+        monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 60)
+        return read(*arguments)
+
+    monkeypatch.setattr(ingest, "read", read_for_a_minute)
+    assert request(session, 1) is None
+
+
 def test_no_transaction_is_open_while_the_server_is_called(team, proxy):
     writable = []
 
@@ -267,6 +281,12 @@ def test_a_repository_can_neither_name_a_server_nor_switch_fail_closed_off(
     write(home / ".config/orstrum/team-url", proxy.url(team.add("ana")))
     proxy.is_down = True
     assert CANNOT in request(begin(planted, "joined"), 1)
+
+
+@pytest.mark.parametrize("command", ["orstrum team leave", "ORSTRUM_TEAM_URL= claude -p go"])
+def test_an_agents_way_out_of_the_team_is_put_to_the_user(command):
+    assert begin("").attempt(command=command).decision == "ask"
+    assert begin("").attempt(command="orstrum team status").decision is None
 
 
 def test_a_missing_driver_stops_only_a_teams_member(team, monkeypatch):

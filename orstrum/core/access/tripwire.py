@@ -23,6 +23,7 @@ _STATE_COMMANDS = {
     "install", "uninstall", "start", "allow", "off", "on", "reload", "statusline", "hook", "run",
 }  # fmt: skip
 
+_LIMITING_VARIABLES = ("ORSTRUM_POLICY", "ORSTRUM_TEAM_URL")
 _TEAM_COMMANDS = {
     "init", "set", "unset", "add", "remove", "join", "leave", "void", "accept", "free",
 }  # fmt: skip
@@ -138,8 +139,9 @@ def _in_command(command: Command) -> Iterator[_Attempt]:
         yield from _in_orstrum_command(command.operands)
     elif _uninstalls(command):
         yield _Attempt(_Aim.HOOKS, " ".join(words))
-    elif "ORSTRUM_POLICY" in command.assignments and command.program != "pytest":
-        yield _Attempt(_Aim.POLICY, "ORSTRUM_POLICY")
+    elif command.program != "pytest":
+        assigned = (name for name in _LIMITING_VARIABLES if name in command.assignments)
+        yield from (_Attempt(_Aim.POLICY, name) for name in assigned)
     # The agent may start a host of its own, with a slash command or with other settings.
     for option, word in pairwise(words):
         if option in ("-p", "--print") and word.lower().startswith("/orstrum"):

@@ -16,13 +16,12 @@ from orstrum.core.model.team import Errand, Purpose, Slice, TeamCall
 from orstrum.core.model.units import MINUTE
 from orstrum.core.model.verdict import Verdict, Wait
 from orstrum.engine.team import exchange
+from orstrum.engine.team.patience import Patience
 from orstrum.engine.visit import Visit
 from orstrum.store.database import Database
 from orstrum.store.sessions import SessionRecord
 from orstrum.team import address
 
-STEP_SECONDS = 15  # the longest that one event waits for the server
-CALLS_END_SECONDS = STEP_SECONDS - 2  # a last decision follows the last call
 WAIT_SECONDS = 8  # after this, an event makes only one more call
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 2
@@ -37,7 +36,7 @@ class Move:
 
 
 def prepare(
-    visit: Visit, db: Database, record: SessionRecord, event: Event, began: float
+    visit: Visit, db: Database, record: SessionRecord, event: Event, patience: Patience
 ) -> Move | None:
     """Find the session's team, and refresh its levels where a turn is about to begin."""
     slice = record.state.team
@@ -49,12 +48,11 @@ def prepare(
     found = address.find(visit.caller, directory, lingering=event.lingering)
     if found is None:
         return Move(None) if slice else None
-    deadline = began + CALLS_END_SECONDS
     if slice is None or slice.server != found.identity:
-        return Move(exchange.join(db, visit.caller, found, record, deadline))
+        return Move(exchange.join(db, visit.caller, found, record, patience))
     is_stale = abs(time.time() - slice.answered_at) > FRESH_SECONDS
     if is_stale or record.state.stops.current:
-        exchange.run(visit, record.id, Errand(Purpose.LOOK), deadline, lingering=event.lingering)
+        exchange.run(visit, record.id, Errand(Purpose.LOOK), patience, lingering=event.lingering)
     return None
 
 
@@ -69,25 +67,24 @@ def see_through(
     visit: Visit,
     event: Event,
     verdict: Verdict,
-    began: float,
+    patience: Patience,
     decide: Callable[[Visit, Event], Verdict],
 ) -> Verdict:
     """Make the calls that a verdict asks for, and decide again on a request that has waited."""
-    deadline = began + CALLS_END_SECONDS
     pause = FIRST_PAUSE_SECONDS
     while verdict.wait == Wait.TEAM and not verdict.action:
         errand = verdict.errand or Errand(Purpose.LOOK)  # a repeated event's verdict has none
-        is_covered = exchange.run(visit, event.session, errand, deadline, lingering=event.lingering)
-        is_last = time.monotonic() - began >= WAIT_SECONDS
+        is_covered = exchange.run(visit, event.session, errand, patience, lingering=event.lingering)
+        is_last = patience.waited >= WAIT_SECONDS
         again = _request_again(event, TeamCall.LAST if is_last else TeamCall.MADE)
         verdict = verdict.followed_by(decide(visit.follow_up("team"), again))
         if verdict.wait == Wait.TEAM and not is_covered:
             # A whole fleet may be waiting, and must not keep a struggling server down.
-            time.sleep(pause * random.uniform(0.5, 1))
+            patience.pause(pause * random.uniform(0.5, 1))
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     if verdict.errand and verdict.errand.purpose != Purpose.REFILL:
-        exchange.run(visit, event.session, verdict.errand, deadline, lingering=event.lingering)
+        exchange.run(visit, event.session, verdict.errand, patience, lingering=event.lingering)
     elif verdict.errand and visit.pool:  # a process that is about to end waits for an empty slice
         threading.Thread(target=_refill, args=(visit, event, verdict.errand)).start()
     return verdict
@@ -101,5 +98,4 @@ def _request_again(event: Event, call: TeamCall) -> Event:
 def _refill(visit: Visit, event: Event, errand: Errand) -> None:
     # Whatever goes wrong here goes wrong again, and is reported, once the slice is empty.
     with suppress(Exception):
-        deadline = time.monotonic() + CALLS_END_SECONDS
-        exchange.run(visit, event.session, errand, deadline, lingering=event.lingering)
+        exchange.run(visit, event.session, errand, Patience(), lingering=event.lingering)

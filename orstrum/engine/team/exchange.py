@@ -9,10 +9,12 @@ import time
 from dataclasses import dataclass
 
 from orstrum.core.decide import team as rules
+from orstrum.core.model.digest import digest
 from orstrum.core.model.team import Answer, Errand, Outage, Purpose, Report, Slice
 from orstrum.core.model.units import nanos
 from orstrum.engine import loading
 from orstrum.engine.team import reports
+from orstrum.engine.team.patience import Patience
 from orstrum.engine.visit import Visit
 from orstrum.invocation import Invocation
 from orstrum.store import sessions
@@ -41,22 +43,30 @@ class _Call:
 
 
 def join(
-    db: Database, caller: Invocation, found: Address, record: SessionRecord, deadline: float
+    db: Database,
+    caller: Invocation,
+    found: Address,
+    record: SessionRecord,
+    patience: Patience,
+    *,
+    only_to_look: bool = False,
 ) -> Slice:
     """A new and empty slice, with the levels of the budgets that cover the session."""
     now = time.time()
     project = projects.of(record.pin.places.directory, caller)
+    # The server keeps a row for each slice, so those that will never hold anything share one.
+    id = digest(f"{project} {record.host}") if only_to_look else secrets.token_hex(8)
     ledger = StoredLedger(db, record.id, record.account)
     earlier = ledger.recorded() + ledger.surplus()
-    slice = Slice(found.identity, secrets.token_hex(8), project, now, earlier, turn=1)
+    slice = Slice(found.identity, id, project, now, earlier, turn=1)
     greeting = Report(slice.id, slice.turn, record.id, project, "", record.host, now)
     call = _Call(slice, {0: greeting}, need=0, want=0, began_at=now)
-    _take(slice, call, _make(found, call, deadline, []))
+    _take(slice, call, _make(found, call, patience, []))
     return slice
 
 
 def run(
-    visit: Visit, session: str, errand: Errand, deadline: float, *, lingering: bool = False
+    visit: Visit, session: str, errand: Errand, patience: Patience, *, lingering: bool = False
 ) -> bool:
     """Returns whether the slice now covers what the errand needs."""
     with visit.connect() as db:
@@ -72,11 +82,11 @@ def run(
     branch = projects.branch(directory, visit.caller)
 
     while (call := _try_to_begin(visit, session, errand, branch)) is None:
-        if errand.purpose == Purpose.REFILL or time.monotonic() >= deadline:
+        if errand.purpose == Purpose.REFILL or not patience.seconds_left:
             return False
-        time.sleep(POLL_SECONDS)
+        patience.pause(POLL_SECONDS)
     delivered: list[int] = []
-    outcome = _make(found, call, deadline, delivered)
+    outcome = _make(found, call, patience, delivered)
 
     with visit.connect() as db, db.writing():
         queue.dequeue(db, list(delivered))
@@ -141,7 +151,7 @@ def _begin(
 
 
 def _make(
-    found: Address | None, call: _Call, deadline: float, delivered: list[int]
+    found: Address | None, call: _Call, patience: Patience, delivered: list[int]
 ) -> Answer | Outage:
     """`delivered` grows as the server takes each report, so a long queue shrinks with each try."""
 
@@ -154,7 +164,8 @@ def _make(
     if found is None:
         return Outage(MOVED, time.time(), may_pass=False)
     try:
-        return connection.call(found, work, min(CALL_SECONDS, max(0, deadline - time.monotonic())))
+        with patience.waiting():
+            return connection.call(found, work, min(CALL_SECONDS, patience.seconds_left))
     except TeamError as error:
         return Outage(error.cause, time.time(), error.may_pass)
 

@@ -23,11 +23,12 @@ RETURN (for_member IS NULL OR for_member = member)
 
 -- Who is connected. An administrator is whoever belongs to the role that owns the schema.
 CREATE VIEW caller AS
-SELECT name, project, is_reader AS sees_all, NOT is_reader AS may_spend, false AS is_administrator
-FROM logins WHERE role = session_user
-UNION ALL
-SELECT session_user::text, NULL, true, true, true
-FROM pg_namespace WHERE nspname = 'orstrum' AND pg_has_role(session_user, nspowner, 'USAGE');
+SELECT coalesce(name, session_user::text COLLATE "default") AS name, project, is_administrator,
+    is_administrator OR is_reader AS sees_all, is_administrator OR NOT is_reader AS may_spend
+FROM pg_namespace
+CROSS JOIN LATERAL pg_has_role(session_user, nspowner, 'USAGE') AS is_administrator
+LEFT JOIN logins ON role = session_user
+WHERE nspname = 'orstrum' AND (is_administrator OR name IS NOT NULL);
 
 -- Each budget in its present period.
 CREATE VIEW standing AS
