@@ -11,6 +11,7 @@ from orstrum.core.model.call import Call, Change
 from orstrum.core.model.event import Event, Prompt, Step, TurnEnd
 from orstrum.core.model.traits import Traits
 from orstrum.engine.git import GitWorkspace
+from orstrum.store import records
 
 MEMORY = TypeAdapter(TamperingMemory)
 LONG_AGO = 1_600_000_000
@@ -112,13 +113,13 @@ class Session:
         if self.setting != "replay":
             workspace = GitWorkspace(self.started_at, os.environ, os.environ["HOME"])
             if needs_workspace(self.memory, made):
-                observe(MEMORY.validate_json(stored), made, workspace)
+                observe(records.load(MEMORY, stored), made, workspace)
             workspace.freeze()
-        self.memory = MEMORY.validate_json(stored)
+        self.memory = records.load(MEMORY, stored)
         return observe(self.memory, made, workspace)
 
     def stored(self):
-        return MEMORY.dump_json(self.memory).decode()
+        return records.dump(MEMORY, self.memory)
 
     def warnings(self, *calls):
         return " ".join(finding.text for finding in self.step(*calls))

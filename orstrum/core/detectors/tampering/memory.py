@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import Enum
 
 from orstrum.core.detectors.fingerprints import fingerprint, keep
 from orstrum.core.detectors.tampering.weakening import Harm, Weakening
+from orstrum.core.model.enums import StrEnum
 
 MAX_FILES = 40
 MAX_KNOWN = 50  # weakenings of one file
@@ -15,7 +15,7 @@ MAX_REMOVALS = 30
 MAX_FINGERPRINTS = 400  # in each list
 
 
-class Leave(Enum):
+class Leave(StrEnum):
     """What a user can ask for that would otherwise be warned of."""
 
     BYPASS = "bypass"

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import Enum
+
+from orstrum.core.model.enums import StrEnum
 
 
-class Harm(Enum):
+class Harm(StrEnum):
     SKIPPED = "skipped"
     DELETED = "deleted"
     STRIPPED = "stripped"
