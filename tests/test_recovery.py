@@ -92,9 +92,12 @@ def test_damage_to_any_page_loses_only_the_rows_on_it(history, db_file, filler):
 
 
 def test_an_undamaged_database_is_carried_over_row_for_row(history):
+    query("UPDATE requests SET rowid = rowid + 1000 WHERE rowid % 2")
     tables = ("requests", "agents", "policies", "accounts", "tool_spend", "hourly_spend", "audit")
     before = {table: query(f"SELECT * FROM {table}") for table in tables}
+    order = query("SELECT rowid, key FROM requests ORDER BY rowid")
     salvage.set_aside(database.identity(), sqlite3.DatabaseError())
+    assert query("SELECT rowid, key FROM requests ORDER BY rowid") == order
     after = {table: query(f"SELECT * FROM {table}") for table in tables}
     after["audit"].pop()
     assert after == before

@@ -217,9 +217,14 @@ def _likeliest(tables: list[Table], records: list[Record]) -> Table:
 def _insert(db: Database, table: Table, records: Iterable[Record]) -> None:
     for record in records:
         if row := table.row(record):
-            names = ", ".join(f'"{column.name}"' for column in table.columns[: len(row)])
+            names = [f'"{column.name}"' for column in table.columns[: len(row)]]
+            # Pages come in no particular order, so only its rowid keeps a row in its place.
+            if table.has_rowid and table.rowid_position is None:
+                names.append("rowid")
+                row.append(record.rowid)
             marks = ", ".join("?" * len(row))
-            db.execute(f"INSERT OR IGNORE INTO {table.name} ({names}) VALUES ({marks})", row)
+            insert = f"INSERT OR IGNORE INTO {table.name} ({', '.join(names)}) VALUES ({marks})"
+            db.execute(insert, row)
 
 
 def _is_intact(text: str) -> bool:
