@@ -19,7 +19,7 @@ from orstrum.errors import OrstrumError
 from orstrum.hosts.install.settings import replace
 from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers, parse, presets
-from orstrum.store import database
+from orstrum.store import database, sessions
 
 WRITTEN = {
     "week": ("conserve_at", "wrap_up_at", "wrap_up_min_hours_to_reset"),
@@ -106,10 +106,18 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
     if user and (root := discover.repository_root(session_choice.directory())):
         file = Path(root, discover.PROJECT_FILE)
         click.echo(f"{short_path(str(file))} still lies over it, but can only tighten it.")
-    if event := session_choice.prompt_event():
-        click.echo(overrides.reload(event.session))
-    else:
+    event = session_choice.prompt_event()
+    if event is None:
         click.echo("It applies from the next session. A running one takes it with orstrum reload.")
+    elif _is_pinned(event.session):
+        click.echo(overrides.reload(event.session))
+    else:  # the plugin was installed in mid-session, and this is its first event
+        click.echo("It applies from your next prompt.")
+
+
+def _is_pinned(session: str) -> bool:
+    with database.connect() as db:
+        return sessions.load(db, session) is not None
 
 
 def _project_file() -> Path:

@@ -5,6 +5,7 @@ import json5
 import pytest
 
 from tests.support.cli import orstrum, status, write
+from tests.support.session import Session
 
 
 @pytest.fixture
@@ -114,3 +115,9 @@ def test_the_plain_json_of_an_earlier_release_is_no_edit(file):
     orstrum("start")
     policy = status()["policy"]
     assert (policy["week"]["conserve_at"], policy["ceilings"]["session_usd"]) == (35, 3)
+
+
+def test_as_a_sessions_first_event_it_is_no_error_and_applies():
+    session = Session()
+    assert session.command("start --session-usd 1").endswith("It applies from your next prompt.")
+    assert "session $0.00 of $1.00" in session.prompt().line
