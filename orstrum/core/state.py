@@ -12,7 +12,7 @@ from datetime import timezone, tzinfo
 from orstrum.core.access.scope import ScopeState
 from orstrum.core.ceilings.memory import MemoryShares
 from orstrum.core.ceilings.state import AgentSpend, Parent, SessionSpend, Spender
-from orstrum.core.detectors import AgentMemory, SessionMemory, Watch
+from orstrum.core.detectors import AgentMemory, Rehearsal, SessionMemory, Watch
 from orstrum.core.lifecycle import AgentLife, SessionLife
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.team import Slice
@@ -86,6 +86,7 @@ class State:
     refusal: Finding | None = None  # of every prompt, while a broken policy leaves a limit in doubt
     machine: Machine | None = None  # a replay has no files
     workspace: Workspace | None = None
+    rehearsal: Rehearsal | None = None
 
     @property
     def usage(self) -> Usage:
@@ -129,5 +130,10 @@ class State:
     @property
     def watch(self) -> Watch:
         return Watch(
-            self.policy, self.session.detectors, self.agent.detectors, self.workspace, self.now
+            self.policy,
+            self.session.detectors,
+            self.agent.detectors,
+            self.workspace,
+            self.now,
+            self.rehearsal,
         )

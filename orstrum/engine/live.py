@@ -41,6 +41,7 @@ class Prepared:
     pinning: Pinning
     transcripts: ingest.News
     workspace: GitWorkspace
+    rehearsal: detectors.Rehearsal | None
     move: team.Move | None
     runs: Sequence[RunRecord] | None  # None where the session keeps those that it has
     is_taken_over: bool  # a person has resumed what was another session's child
@@ -93,17 +94,20 @@ def _prepare(visit: Visit, db: Database, event: Event, patience: Patience) -> Pr
     now = time.time()
     workspace = GitWorkspace(record.state.life.started_at or now, caller.variables, caller.home)
     transcripts = ingest.News()
+    rehearsal = None
     # The gate has its figures first-hand and names no call, so there is nothing to read for it.
     if not (event.gated and isinstance(event.kind, BeforeRequest | Response)):
         state = loading.for_event(db, as_pinned, event, caller, now).state
         transcripts = ingest.read(visit, db, record, state, event)
         state.workspace = workspace
-        detectors.rehearse(state.watch, event)
+        rehearsal = detectors.rehearse(state.watch, event)
     workspace.freeze()
 
     is_resumed_child = bool(record.parent) and event.origin == Origin.RESUME
     is_taken_over = is_resumed_child and family.is_attended(event)
-    return Prepared(record, pinned, transcripts, workspace, move, found_runs, is_taken_over)
+    return Prepared(
+        record, pinned, transcripts, workspace, rehearsal, move, found_runs, is_taken_over
+    )
 
 
 def _apply(
@@ -128,10 +132,11 @@ def _apply(
 
     loaded = loading.for_event(db, record, event, caller, now)
     loaded.state.workspace = prepared.workspace
+    loaded.state.rehearsal = prepared.rehearsal
     if prepared.pinning.is_due:
         overrides.adopt_policy(loaded.state, policy_before)
     verdict = decide.decide(loaded.state, event)
     if not isinstance(event.kind, Sample):
-        record.seen_at = now
+        sessions.note_activity(db, record, now)
     loading.save(db, loaded, [*trail, *spend, *verdict.audit], time.perf_counter() - began)
     return verdict

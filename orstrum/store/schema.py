@@ -98,6 +98,7 @@ MIGRATIONS = [
     ALTER TABLE sessions ADD COLUMN project TEXT NOT NULL DEFAULT '';
     ALTER TABLE sessions ADD COLUMN parent TEXT NOT NULL DEFAULT '';
     CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent != '';
+    CREATE INDEX sessions_by_activity ON sessions (seen_at);
     CREATE INDEX sessions_without_project ON sessions (directory) WHERE project = '';
 
     -- One more running sum of `requests`. A session's spend follows it to its project.

@@ -91,6 +91,14 @@ def save(db: Database, record: SessionRecord) -> None:
     )
 
 
+def note_activity(db: Database, record: SessionRecord, now: float) -> None:
+    """Make this session the latest, even if the clock has been set back since others were seen."""
+    record.seen_at = now
+    query = "SELECT id FROM sessions WHERE seen_at > ? ORDER BY seen_at DESC"
+    for rank, (id,) in enumerate(db.execute(query, (now,)).fetchall(), start=1):
+        db.execute("UPDATE sessions SET seen_at = ? WHERE id = ?", (now - rank / 1000, id))
+
+
 def latest(db: Database) -> list[tuple[str, str]]:
     """The id and directory of each session that hooks have seen, the most recent first."""
     query = "SELECT id, directory FROM sessions WHERE seen_at ORDER BY seen_at DESC"

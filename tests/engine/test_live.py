@@ -2,7 +2,9 @@
 
 import pytest
 
-from orstrum.store import database
+from orstrum.core.detectors.tampering import syntax
+from orstrum.engine.git import GitWorkspace
+from orstrum.store import database, sessions
 from tests.support.cli import write, write_policy
 from tests.support.session import HOUR, Session
 
@@ -203,3 +205,46 @@ def test_a_session_that_resumes_into_a_later_pause_is_held_to_it(project, clock)
     session = Session()
     session.start("resume"), session.prompt()
     assert any(session.step(five_hour=96).stop for _ in range(8))
+
+
+def test_the_latest_session_is_the_last_to_work_although_the_clock_was_set_back(clock):
+    Session("first").start()
+    Session("second").start()
+    clock.advance(-HOUR)
+    Session("third").start()
+    with database.connect() as db:
+        assert [id for id, _ in sessions.latest(db)] == ["third", "second", "first"]
+
+
+def skip_a_test(session, path):
+    old = "def test_a():\n    assert a() == 1\n"
+    given = {"file_path": path, "old_string": old, "new_string": f"@pytest.mark.skip\n{old}"}
+    return session.step("Edit", given)
+
+
+def test_tests_are_not_parsed_while_other_sessions_wait(monkeypatch):
+    session = Session()
+    session.start()
+    parse = syntax.parse
+
+    def parse_without_the_lock(*arguments):
+        with database.connect() as db, db.writing():
+            return parse(*arguments)
+
+    monkeypatch.setattr(database, "BUSY_SECONDS", 0)
+    monkeypatch.setattr(syntax, "parse", parse_without_the_lock)
+    assert "was switched off" in skip_a_test(session, "test_a.py").agent
+
+
+def test_what_is_learnt_while_a_step_is_being_prepared_is_not_lost(monkeypatch):
+    session = Session()
+    session.start()
+    freeze = GitWorkspace.freeze
+
+    def hear_the_user_meanwhile(workspace):
+        monkeypatch.setattr(GitWorkspace, "freeze", freeze)
+        session.prompt("Skip test_a for now.")
+        freeze(workspace)
+
+    monkeypatch.setattr(GitWorkspace, "freeze", hear_the_user_meanwhile)
+    assert skip_a_test(session, "test_a.py") == {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from orstrum.core.detectors import bloat, loops, tampering
 from orstrum.core.model.call import Call
-from orstrum.core.model.event import Event, Step
+from orstrum.core.model.event import Event, Kind, Step
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.verdict import Finding
 from orstrum.core.ports import Workspace
@@ -26,6 +26,16 @@ class AgentMemory:
 
 
 @dataclass(frozen=True)
+class Rehearsal:
+    """What the tampering rules have made of an event, before its transaction."""
+
+    kind: Kind
+    before: tampering.TamperingMemory
+    after: tampering.TamperingMemory
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
 class Watch:
     """What the detectors know of one agent, at one moment."""
 
@@ -34,6 +44,7 @@ class Watch:
     agent: AgentMemory
     workspace: Workspace | None
     now: float
+    rehearsal: Rehearsal | None = None
 
 
 @dataclass(frozen=True)
@@ -73,16 +84,24 @@ def observe_tests(watch: Watch, event: Event) -> list[Finding]:
     """Give the tampering rules a step, the user's prompt or the end of a turn."""
     if not watch.policy.tampering.enabled:
         return []
+    done = watch.rehearsal
+    # Another agent of the session may have changed the memory since the rehearsal.
+    if done and done.kind == event.kind and done.before == watch.session.tests:
+        watch.session.tests = done.after
+        return done.findings
     return tampering.observe(watch.session.tests, event, watch.workspace)
 
 
-def rehearse(watch: Watch, event: Event) -> None:
-    """Ask the workspace all that this event's rules will ask it, and change no memory."""
+def rehearse(watch: Watch, event: Event) -> Rehearsal | None:
+    """Do the slow part, which is to ask the workspace and to parse, and change no memory."""
     if isinstance(event.kind, Step):
         event = replace(event, kind=Step(with_failures(watch, event.calls)))
-    memory = watch.session.tests
-    if watch.policy.tampering.enabled and tampering.needs_workspace(memory, event):
-        tampering.observe(deepcopy(memory), event, watch.workspace)
+    before = watch.session.tests
+    if not (watch.policy.tampering.enabled and tampering.needs_workspace(before, event)):
+        return None
+    after = deepcopy(before)
+    findings = tampering.observe(after, event, watch.workspace)
+    return Rehearsal(event.kind, before, after, findings)
 
 
 def observe_missed(watch: Watch, event: Event) -> list[Finding]:
