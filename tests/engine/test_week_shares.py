@@ -115,6 +115,15 @@ def test_points_outlast_the_weeks_reset(project, clock):
     assert session.ask().stop
 
 
+def test_a_request_across_a_reset_gets_no_more_points_than_there_were():
+    session = started()
+    request(session, 0.01, week=10)
+    request(session, 0.01, week=90)  # nearly all of this rise was another device's
+    before = points(session)
+    request(session, 1, week=1)
+    assert points(session) - before == 10 + 1
+
+
 def test_an_api_user_is_told_once_that_it_cannot_hold(project):
     write_policy(project, ceilings={"session_week_percent": 5})
     session = Session(ANTHROPIC_API_KEY="made-up")

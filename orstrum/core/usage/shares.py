@@ -38,7 +38,7 @@ def share_rise(usage: Usage, shares: Shares, under_way: int, now: float) -> None
         return
     rise = _rise(last, week)
     if rise is None or last is None or week.at - last.at > readings.FRESH_SECONDS:
-        _bridge_gap(account, shares, rise)
+        _bridge_gap(account, shares, _most_used(last, week))
     elif rise or account.pool.points:
         _add_spend(account.pool, shares)
         if not account.pool.nanos:
@@ -66,14 +66,21 @@ def _rise(last: Reading | None, week: Reading) -> float | None:
     return week.percent - last.percent
 
 
-def _bridge_gap(account: AccountUsage, shares: Shares, rise: float | None) -> None:
+def _most_used(last: Reading | None, week: Reading) -> float:
+    """The most points that can have been used between two readings, even across a reset."""
+    rise = _rise(last, week)
+    if rise is not None:
+        return rise
+    left_before_reset = max(0, 100 - last.percent) if last else 0
+    return left_before_reset + week.percent
+
+
+def _bridge_gap(account: AccountUsage, shares: Shares, most_points: float) -> None:
     """The points of a gap between figures may have gone to another device, so go by their price."""
     _close_pool(account, shares)
     gap = Pool()
     _add_spend(gap, shares)
-    gap.points = sum(gap.nanos.values()) * points_per_nano(account)
-    if rise is not None:
-        gap.points = min(gap.points, rise)
+    gap.points = min(sum(gap.nanos.values()) * points_per_nano(account), most_points)
     _divide(gap, shares)
 
 
