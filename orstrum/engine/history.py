@@ -13,15 +13,16 @@ from filelock import FileLock, Timeout
 
 from orstrum import hosts
 from orstrum.core.model.units import DAY
-from orstrum.engine import projects, repricing, resolving, reviews, sources, workers
+from orstrum.engine import projects, repricing, resolving, reviews, sources
 from orstrum.engine.sources import Transcript
-from orstrum.engine.workers import Progress
 from orstrum.hosts.common import jsonl
 from orstrum.hosts.common.extract import Extract, pieces
 from orstrum.hosts.common.fields import name
 from orstrum.hosts.common.folders import Unreadable
 from orstrum.invocation import Invocation
 from orstrum.policy import discover
+from orstrum.posix import workers
+from orstrum.posix.workers import Progress
 from orstrum.store import audit, cursors, database, ledger, policies
 from orstrum.store.database import Database, storable
 from orstrum.store.throttle import Pace

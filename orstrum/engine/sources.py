@@ -27,17 +27,18 @@ def find(
     known = list(served)
     found: dict[object, Transcript] = {}
     for host in hosts.NAMES:
-        reader = hosts.transcripts(host)
+        locations = hosts.locations(host)
         accounts = [
-            hosts.events(host).config_dir(caller),
+            locations.config_dir(caller),
             *(account for its_host, account in known if its_host == host),
-            *reader.other_config_dirs(caller, unreadable),
+            *locations.other_config_dirs(caller, unreadable),
         ]
         searched = set()
         for account in filter(os.path.isabs, accounts):
-            if (real := os.path.realpath(account)) not in searched:
+            real = os.path.realpath(account)
+            if real not in searched and not _is_missing(account):
                 searched.add(real)
-                for path in reader.find(account, unreadable):
+                for path in hosts.transcripts(host).find(account, unreadable):
                     found.setdefault(_identity(path), Transcript(host, account, path))
     return list(found.values())
 
@@ -47,6 +48,15 @@ def modified(path: str) -> float | None:
     with suppress(OSError):
         return os.path.getmtime(path)
     return None
+
+
+def _is_missing(folder: str) -> bool:
+    """A folder that may not be looked at is searched all the same, so that it gets named."""
+    try:
+        os.lstat(folder)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
 
 
 def _identity(path: str) -> object:

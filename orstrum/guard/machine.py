@@ -26,7 +26,8 @@ from orstrum.engine.visit import Visit
 from orstrum.errors import OrstrumError
 from orstrum.guard import accounts
 from orstrum.guard.accounts import Busy, Refusal
-from orstrum.hosts.python.events import ACCOUNT, TRAITS
+from orstrum.hosts.python.events import TRAITS
+from orstrum.hosts.python.locations import ACCOUNT
 from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
 from orstrum.store import database, policies

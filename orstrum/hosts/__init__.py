@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 from orstrum.hosts.common.fields import name
-from orstrum.hosts.contract import Events, Json, Setup, Transcripts, Usage
+from orstrum.hosts.contract import Events, Json, Locations, Setup, Transcripts, Usage
 from orstrum.invocation import Invocation
 
 NAMES = ("claude", "codex", "gemini", "copilot", "cursor")
@@ -46,7 +47,7 @@ def caller(payload: Json) -> str:
 
 def account(host: str, caller: Invocation) -> str:
     """The id under which samples are shared: the host's config directory, fit to be stored."""
-    return name(events(host).config_dir(caller))
+    return name(locations(host).config_dir(caller))
 
 
 def hooks_file(host: str, config_dir: str) -> str:
@@ -60,6 +61,11 @@ def hooked(host: str, config_dir: str) -> bool:
             return LAUNCHER.encode() in file.read()
     except OSError:
         return False
+
+
+def locations(host: str) -> Locations:
+    module: Locations = _load(host, "locations")
+    return module
 
 
 def events(host: str) -> Events:
@@ -82,5 +88,6 @@ def usage(host: str) -> Usage:
     return module
 
 
+@cache
 def _load(host: str, part: str) -> Any:
     return import_module(f"orstrum.hosts.{host}.{part}")

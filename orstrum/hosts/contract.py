@@ -20,11 +20,18 @@ Json = dict[str, Any]
 Unreadable = dict[str, str]  # files and folders, each with the reason
 
 
-class Events(Protocol):
-    TRAITS: Traits
+class Locations(Protocol):
+    """This module imports little, so that it is cheap to find out that a host is absent."""
 
     def config_dir(self, caller: Invocation) -> str:
         """The host's config directory, as the caller's environment names it."""
+
+    def other_config_dirs(self, caller: Invocation, unreadable: Unreadable) -> list[str]:
+        """Where older versions and other front ends of the host keep their history."""
+
+
+class Events(Protocol):
+    TRAITS: Traits
 
     def parse(self, payload: Json, caller: Invocation, now: float) -> Event | None:
         """None for an event that Orstrum has no use for."""
@@ -33,9 +40,6 @@ class Events(Protocol):
 
 
 class Transcripts(Protocol):
-    def other_config_dirs(self, caller: Invocation, unreadable: Unreadable) -> list[str]:
-        """Where older versions and other front ends of the host keep their history."""
-
     def find(self, config_dir: str, unreadable: Unreadable) -> list[str]:
         """Every transcript of one account. What cannot be searched goes to `unreadable`."""
 

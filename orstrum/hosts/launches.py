@@ -81,7 +81,7 @@ def _claude_obstacles(launch: Launch, caller: Invocation) -> Iterator[str]:
     if system.installed():
         yield from _broken(system.launcher_folder())
         return
-    config_dir = Path(hosts.events(launch.host).config_dir(caller))
+    config_dir = Path(hosts.locations(launch.host).config_dir(caller))
     given = _given_settings(launch, caller)
     if given.get("disableAllHooks"):
         yield f"disableAllHooks in --settings turns every hook off. Remove it, {SYSTEM_INSTALL}"
@@ -123,7 +123,7 @@ def _given_settings(launch: Launch, caller: Invocation) -> settings.Settings:
 
 
 def _other_obstacles(launch: Launch, caller: Invocation) -> Iterator[str]:
-    config_dir = Path(hosts.events(launch.host).config_dir(caller))
+    config_dir = Path(hosts.locations(launch.host).config_dir(caller))
     if not hosts.hooked(launch.host, str(config_dir)):
         yield _not_installed(launch.host, config_dir)
     skips_approval = any("hook-trust" in word for word in launch.words)

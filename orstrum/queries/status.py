@@ -114,6 +114,6 @@ def _likely_host() -> str:
     present = (
         name
         for name in hosts.NAMES
-        if os.path.isdir(hosts.events(name).config_dir(Invocation.current()))
+        if os.path.isdir(hosts.locations(name).config_dir(Invocation.current()))
     )
     return next(present, hosts.NAMES[0])

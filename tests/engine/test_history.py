@@ -8,9 +8,10 @@ import pytest
 from filelock import FileLock
 
 from benchmarks.history import History
-from orstrum.engine import history, workers
+from orstrum.engine import history
 from orstrum.errors import OrstrumError
 from orstrum.hosts.claude import transcripts
+from orstrum.posix import workers
 from orstrum.store import database
 from tests.support.cli import ORSTRUM
 from tests.support.session import DAY, Session

@@ -3,7 +3,7 @@
 import pytest
 
 from orstrum.engine import jobs, refresh
-from orstrum.hosts.claude import ask_usage, events, readings
+from orstrum.hosts.claude import ask_usage, locations, readings
 from orstrum.invocation import Invocation
 from tests.support.session import DAY, HOUR, Session, iso
 
@@ -18,7 +18,7 @@ def fields(id="new", **options):
 
 def answer(monkeypatch, clock, **rate_limits):
     monkeypatch.setattr(ask_usage, "ask", lambda: readings.from_answer(rate_limits, clock.now))
-    refresh.main("claude", events.config_dir(Invocation.current()))
+    refresh.main("claude", locations.config_dir(Invocation.current()))
 
 
 def test_a_missing_window_is_unknown_and_an_empty_report_changes_nothing():

@@ -12,9 +12,10 @@ from orstrum.cli import time_options
 from orstrum.cli.render import output
 from orstrum.cli.report import data, page, views
 from orstrum.core.model.units import WEEK
-from orstrum.engine import history, resolving, workers
+from orstrum.engine import history, resolving
 from orstrum.invocation import Invocation
 from orstrum.policy import discover
+from orstrum.posix import workers
 from orstrum.queries.report import Grouping, Summary, find_project
 from orstrum.store import database, policies
 from orstrum.store.report_sums import Selection

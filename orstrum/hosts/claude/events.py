@@ -45,10 +45,6 @@ TRAITS = Traits(
 COMMANDS = ("orstrum", "orstrum:orstrum")
 
 
-def config_dir(caller: Invocation) -> str:
-    return caller.absolute(caller.get("CLAUDE_CONFIG_DIR") or caller.expand("~/.claude"))
-
-
 def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
     if not hook:

@@ -1,4 +1,4 @@
-"""Where Claude Code keeps its transcripts."""
+"""Where Claude Code keeps its settings and its transcripts."""
 
 import os
 
@@ -10,6 +10,10 @@ XCODE = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
 # Claude Desktop gives each Cowork session a config directory, some levels below one of these.
 COWORK = ("Library/Application Support/Claude", ".config/Claude")
 COWORK_DEPTH = 5
+
+
+def config_dir(caller: Invocation) -> str:
+    return caller.absolute(caller.get("CLAUDE_CONFIG_DIR") or caller.expand("~/.claude"))
 
 
 def other_config_dirs(caller: Invocation, unreadable: Unreadable) -> list[str]:

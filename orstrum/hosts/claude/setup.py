@@ -9,7 +9,7 @@ from pathlib import Path
 from orstrum import paths
 from orstrum.errors import OrstrumError
 from orstrum.hosts.claude import system
-from orstrum.hosts.claude.events import config_dir
+from orstrum.hosts.claude.locations import config_dir
 from orstrum.hosts.common.fields import table, text
 from orstrum.hosts.install import launcher, settings
 from orstrum.hosts.install.checks import Check

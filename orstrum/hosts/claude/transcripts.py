@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from orstrum.core.model.request import UNNAMED_SUBAGENTS, Request
 from orstrum.hosts.claude import calls, readings
-from orstrum.hosts.claude.locations import find, of_agent, of_session, other_config_dirs
+from orstrum.hosts.claude.locations import find, of_agent, of_session
 from orstrum.hosts.claude.responses import Between, OpenResponse, Record, Response
 from orstrum.hosts.common import anthropic, jsonl
 from orstrum.hosts.common.extract import Extract, pieces
@@ -15,7 +15,7 @@ from orstrum.hosts.common.fields import content_text, epoch, name, table, tables
 from orstrum.hosts.common.jsonl import size
 from orstrum.hosts.common.steps import Opening, Place, Steps
 
-__all__ = ["find", "of_agent", "of_session", "opening", "other_config_dirs", "read", "size"]
+__all__ = ["find", "of_agent", "of_session", "opening", "read", "size"]
 
 EVERY_LINE = b'"type"'
 USAGE = b"put_tokens"  # in every usage object, and quicker to search for than its short name

@@ -17,6 +17,7 @@ from orstrum.core.model.traits import Traits
 from orstrum.core.model.verdict import Action, Verdict
 from orstrum.core.model.window import Billing
 from orstrum.hosts.codex import calls, daemon, goals
+from orstrum.hosts.codex.locations import config_dir
 from orstrum.hosts.common import payloads, replies, tools
 from orstrum.hosts.common.fields import text
 from orstrum.hosts.contract import Json
@@ -41,10 +42,6 @@ HOOKS = (
     "SessionEnd",
 )
 BEFORE_CALL_HOOKS = ("PreToolUse",)
-
-
-def config_dir(caller: Invocation) -> str:
-    return caller.absolute(caller.get("CODEX_HOME") or caller.expand("~/.codex"))
 
 
 def parse(payload: Json, caller: Invocation, now: float) -> Event | None:

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from orstrum.hosts.codex import app_server
-from orstrum.hosts.codex.events import BEFORE_CALL_HOOKS, HOOKS, config_dir
+from orstrum.hosts.codex.events import BEFORE_CALL_HOOKS, HOOKS
+from orstrum.hosts.codex.locations import config_dir
 from orstrum.hosts.common.fields import tables
 from orstrum.hosts.install.checks import Check
 from orstrum.hosts.install.hooktable import HookTable, is_ours

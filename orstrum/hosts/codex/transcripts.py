@@ -13,9 +13,8 @@ from orstrum.hosts.common.fields import content_text, epoch, name, table, text
 from orstrum.hosts.common.jsonl import size
 from orstrum.hosts.common.steps import Opening, Place, Steps
 from orstrum.hosts.contract import Json, Unreadable
-from orstrum.invocation import Invocation
 
-__all__ = ["find", "of_session", "opening", "other_config_dirs", "read", "size"]
+__all__ = ["find", "of_session", "opening", "read", "size"]
 
 COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 BURST_SECONDS = 1  # copied lines follow each other faster than this, and requests do not
@@ -44,10 +43,6 @@ class _Memo:
     answering: bool = False  # the last lines were a response's calls
     # How release 0.2.0 named the session, so that its rows can be corrected.
     former_session: str = ""
-
-
-def other_config_dirs(caller: Invocation, unreadable: Unreadable) -> list[str]:
-    return []
 
 
 def find(config_dir: str, unreadable: Unreadable) -> list[str]:

@@ -19,6 +19,7 @@ from orstrum.hosts.common import payloads, replies, tools
 from orstrum.hosts.common.fields import name, text
 from orstrum.hosts.contract import Json
 from orstrum.hosts.copilot import calls, transcripts
+from orstrum.hosts.copilot.locations import config_dir
 from orstrum.invocation import Invocation
 
 TRAITS = Traits(
@@ -48,10 +49,6 @@ HOOKS = (
     "SessionEnd",
 )
 BEFORE_CALL_HOOKS = ("PreToolUse", "PermissionRequest")
-
-
-def config_dir(caller: Invocation) -> str:
-    return caller.absolute(caller.get("COPILOT_HOME") or caller.expand("~/.copilot"))
 
 
 def parse(payload: Json, caller: Invocation, now: float) -> Event | None:

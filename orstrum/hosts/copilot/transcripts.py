@@ -14,13 +14,8 @@ from orstrum.hosts.common.steps import Opening
 from orstrum.hosts.contract import Unreadable
 from orstrum.hosts.copilot import event_log
 from orstrum.hosts.copilot.usage_table import FILE, UsageTable
-from orstrum.invocation import Invocation
 
 ROWS = f"{FILE}#"
-
-
-def other_config_dirs(caller: Invocation, unreadable: Unreadable) -> list[str]:
-    return []
 
 
 def find(config_dir: str, unreadable: Unreadable) -> list[str]:

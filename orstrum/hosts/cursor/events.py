@@ -46,10 +46,6 @@ HOOKS = (
 BEFORE_CALL_HOOKS = ("preToolUse",)
 
 
-def config_dir(caller: Invocation) -> str:
-    return caller.absolute(caller.expand("~/.cursor"))
-
-
 def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
     event = payloads.event(TRAITS, hook, payload, caller)

@@ -3,11 +3,6 @@
 from orstrum.hosts.common.extract import Extract
 from orstrum.hosts.common.steps import Opening
 from orstrum.hosts.contract import Unreadable
-from orstrum.invocation import Invocation
-
-
-def other_config_dirs(caller: Invocation, unreadable: Unreadable) -> list[str]:
-    return []
 
 
 def find(config_dir: str, unreadable: Unreadable) -> list[str]:

@@ -34,10 +34,6 @@ HOOKS = ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent",
 BEFORE_CALL_HOOKS = ("BeforeTool",)
 
 
-def config_dir(caller: Invocation) -> str:
-    return caller.absolute(os.path.join(caller.get("GEMINI_CLI_HOME") or caller.home, ".gemini"))
-
-
 def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     hook = text(payload.get("hook_event_name"))
     event = payloads.event(TRAITS, hook, payload, caller)

@@ -12,7 +12,6 @@ from orstrum.hosts.common.jsonl import size
 from orstrum.hosts.common.steps import Opening, Place, Steps
 from orstrum.hosts.contract import Json, Unreadable
 from orstrum.hosts.gemini import calls
-from orstrum.invocation import Invocation
 
 __all__ = [
     "agent",
@@ -20,7 +19,6 @@ __all__ = [
     "of_caller",
     "of_session",
     "opening",
-    "other_config_dirs",
     "read",
     "size",
 ]
@@ -29,10 +27,6 @@ SUFFIXES = (".jsonl", ".json")  # older versions keep a whole chat in one JSON o
 TAIL_BYTES = 2**18
 MAX_OBJECT_BYTES = 2**29
 FINISHED = ("success", "error", "cancelled")
-
-
-def other_config_dirs(caller: Invocation, unreadable: Unreadable) -> list[str]:
-    return [os.path.join(caller.home, ".cache", ".gemini")]  # used inside the macOS sandbox
 
 
 def find(config_dir: str, unreadable: Unreadable) -> list[str]:

@@ -33,11 +33,11 @@ class HookTable:
     @property
     def file(self) -> Path:
         return Path(
-            hosts.hooks_file(self.host, hosts.events(self.host).config_dir(Invocation.current()))
+            hosts.hooks_file(self.host, hosts.locations(self.host).config_dir(Invocation.current()))
         )
 
     def present(self) -> bool:
-        folder = Path(hosts.events(self.host).config_dir(Invocation.current()))
+        folder = Path(hosts.locations(self.host).config_dir(Invocation.current()))
         return folder.exists() or any(map(shutil.which, self.programs))
 
     def installed(self) -> bool:
