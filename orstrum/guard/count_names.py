@@ -32,7 +32,12 @@ _OUTPUT_DETAILS = r"(completion_tokens|output_tokens?|candidates_tokens|response
 _TIER = r"(priority_|flex_)?"  # LangChain puts the tier into its names
 _LIFETIMES = rf"(cache_creation\.|{_DETAILS}(\w+\.)?)"
 _READABLE = "(text|image|video|document)"  # audio, and images that are made, have other prices
-_ANTHROPIC_CACHE = ("cache_read_input_tokens", "cache_creation_input_tokens", "cache_creation.")
+_ANTHROPIC_CACHE = (  # beside these names, `input_tokens` leaves out the cache
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+    "cache_creation.",
+    "cache_write_input_tokens",  # Bedrock's Converse API
+)
 
 # The names of each field of `Counts`. A name is the path to a count, with dots, in snake case.
 _NAMES = {
@@ -47,7 +52,7 @@ _NAMES = {
         rf"{_DETAILS}(cached_tokens|{_TIER}cache_read)",  # OpenAI and LangChain
     ],
     "cache_write": [
-        "cache_creation_input_tokens",
+        "cache_(creation|write)_input_tokens",
         "cache_write_tokens",
         rf"{_DETAILS}(cache_write_tokens|cache_creation_tokens|{_TIER}cache_creation)",
     ],

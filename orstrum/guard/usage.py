@@ -22,6 +22,7 @@ _MAIN_COUNTS = (
     "output_tokens",
     "prompt_token_count",
     "promptTokenCount",
+    "inputTokens",
 )
 _SETTINGS = ("service_tier", "speed", "inference_geo")
 
@@ -50,12 +51,17 @@ def with_settings(usage: object, *sources: Mapping[str, Any] | None) -> dict[str
 
 
 def _require_counts(fields: Mapping[str, Any], kind: str) -> None:
+    if fields.get("output_tokens") and fields.get("input_tokens", 0) is None:
+        raise ValueError(
+            f"This {kind} counts the output but not the input, as one event of a stream does."
+            " Pass the usage of the stream's final message."
+        )
     for key in _MAIN_COUNTS:
         if fields.get(key) is not None:
             return
     raise ValueError(
         f"This {kind} holds no token counts. Pass response.usage, or response.usage_metadata for"
-        " Google and LangChain."
+        " Google and LangChain. Of a stream, pass the usage that comes at its end."
     )
 
 
@@ -95,6 +101,7 @@ def _fresh_input(names: tuple[Name, ...], counts: Counts, cached: int) -> int:
 
 
 def _by_meaning(named: Mapping[Name, int]) -> Counts:
+    """Sort the counts by meaning. Two names for the same count must agree."""
     found: dict[str, int] = {}
     for (_, meaning), count in named.items():
         if found.setdefault(meaning, count) != count:
@@ -158,6 +165,7 @@ def _tier_named(stated: object) -> Tier:
 
 
 def _side_passes(response: Request, fields: Mapping[str, Any]) -> list[Request]:
+    """The passes that Anthropic bills beside a response, such as an advisor's or a compaction."""
     passes = [_plain(each) for each in fields["iterations"]]
     if fields.get("prompt_tokens"):  # LiteLLM's totals hold every pass but an advisor's
         passes = [each for each in passes if each.get("type") == "advisor_message"]
@@ -181,6 +189,7 @@ def _fields(source: object) -> Mapping[str, Any]:
 
 
 def _plain(value: Any) -> Any:
+    """An object as JSON would hold it, in dicts and lists."""
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, list):

@@ -41,6 +41,10 @@ def cost(usage, model="mine"):
             0.02,
         ),
         ({**OPENAI, "prompt_tokens_details": {"cache_type": "ephemeral"}}, 0.06),
+        ({"inputTokens": 5000, "outputTokens": 100, "totalTokens": 5100}, 0.06),  # Bedrock
+        ({"inputTokens": 5000, "cacheReadInputTokens": 4000, "cacheWriteInputTokens": 500}, 0.064),
+        ({**OPENAI, "prompt_tokens_details": {"audio_tokens": 0, "cached_tokens": None}}, 0.06),
+        ({"prompt_tokens": 5000, "total_tokens": 5000}, 0.05),  # an embedding
         ({"input_tokens": 0, "output_tokens": 0}, 0),
         (namedtuple("Usage", PLAIN)(**PLAIN), 0.06),
         (make_dataclass("Usage", PLAIN, slots=True)(**PLAIN), 0.06),
@@ -71,6 +75,8 @@ def test_each_count_is_priced_once(usage, usd):
         ({**PLAIN, "completion_tokens": 200}, "should be equal"),
         ({**OPENAI, "total_tokens": 5500}, "400 tokens that no count explains"),
         ({**PLAIN, "output_tokens": "many"}, "token count"),
+        ({"input_tokens": None, "output_tokens": 100}, "final message"),
+        (None, "Of a stream"),
     ],
 )
 def test_what_is_not_understood_raises_and_is_not_priced_in_part(usage, complaint):
