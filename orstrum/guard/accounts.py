@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
 from datetime import timezone
 from typing import NamedTuple, Protocol
 
 from orstrum.core.ceilings import allowances, check, estimates, holds, reservations, tools
 from orstrum.core.ceilings.estimates import Estimate
-from orstrum.core.ceilings.memory import MemoryBook, MemoryLedger
+from orstrum.core.ceilings.memory import MemoryBook, MemoryLedger, MemoryShares
 from orstrum.core.ceilings.state import AgentSpend, SessionSpend, Spender
 from orstrum.core.model.ceiling import Allowance, Ceiling, CeilingKey, Scope, ScopeKind
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.request import Request
 from orstrum.core.model.reservation import Ask, Claim
+from orstrum.core.model.window import Plan
 from orstrum.core.ports import Ledger
 from orstrum.hosts.python.events import TRAITS
 
@@ -35,20 +37,25 @@ class Busy(Exception):
 
 
 class Account(Protocol):
-    """Its caller lets in one thread at a time."""
+    """A guard's spend and holds. The `Keeper` calls it from one thread at a time."""
 
     policy: Policy
     price_advice: str  # how to price a model, with a place for its name
+    # One thread that works for the asynchronous adapters, in the order that they asked. An account
+    # that never waits has none.
+    worker: Executor | None
 
     def hold(self, ask: Ask, *, may_wait: bool) -> Refusal | None:
-        """Reserve a call if it fits. With `may_wait`, a no that is not final raises `Busy`."""
+        """Reserve a call if it fits. With `may_wait`, raise `Busy` if it may fit later."""
 
     def settle(self, claim: Claim, requests: Sequence[Request]) -> None:
         """End a hold, and in the same step add the priced requests that it was for, if any."""
 
-    def first_estimate(self) -> Estimate: ...
+    def first_estimate(self) -> Estimate:
+        """What to expect of a tool that no agent of this guard has called yet."""
 
-    def spent(self, agents: Iterable[str], tool: str | None) -> int: ...
+    def spent(self, agents: Iterable[str], tool: str | None) -> int:
+        """These agents' spend in nanodollars, in all or on one tool."""
 
     def close(self) -> None: ...
 
@@ -68,14 +75,19 @@ class _Terms(NamedTuple):
 
 
 class MemoryAccount:
+    """The account of a plain `Guard`. To the core it is one session, whose agents are subagents."""
+
     price_advice = "Guard(prices={{'models': {{{model!r}: {{'input': 3, 'output': 15}}}}}})"
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
+        self.worker: Executor | None = None
         self._ledger = MemoryLedger()
         self._book = MemoryBook()
         self._session = SessionSpend()
         self._agent = AgentSpend()
+        self._plan = Plan()
+        self._shares = MemoryShares()
         self._terms: dict[tuple[str, str], _Terms] = {}
 
     def hold(self, ask: Ask, *, may_wait: bool) -> Refusal | None:
@@ -131,6 +143,8 @@ class MemoryAccount:
             now=time.monotonic(),  # no ceiling here has a period, so only durations matter
             zone=timezone.utc,
             caller=caller,
+            plan=self._plan,
+            shares=self._shares,
         )
 
     def _terms_of(self, spender: Spender, tool: str) -> _Terms:

@@ -1,18 +1,24 @@
-"""What the adapters for frameworks share, and what one for another framework would use.
+"""The functions that an adapter for a framework is made of.
 
-An adapter checks each model request before it is sent. Its cost is shared by the tools that its
-response calls, and each of those is checked against its own ceiling before it runs.
+An adapter checks each model request before it is sent. The request's cost is shared by the tools
+that its response calls, and each tool is checked against its own ceiling before it runs.
+
+A guard from `from_policy` can wait seconds for the database or for a team's server. The
+asynchronous functions therefore leave its work to the guard's worker thread, and the event loop
+goes on meanwhile.
 """
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import TypeVar
 
 from orstrum.core.model.reservation import NO_TOOL
 from orstrum.core.model.units import MINUTE, to_usd
 from orstrum.guard.accounts import Busy
 from orstrum.guard.api import Guard
-from orstrum.guard.keeper import Hold
+from orstrum.guard.keeper import CeilingReached, Hold
 
 DEFAULT_AGENT = "agent"  # for an agent that has no name
 POLL_SECONDS = 0.05
@@ -22,20 +28,45 @@ NO_USAGE = (
     " When streaming from another base URL, ask for them with {option}."
 )
 
+T = TypeVar("T")
+
 
 def begin_request(guard: Guard, agent: str) -> Hold:
-    """Hold room for a model request. One that only others' holds keep out waits for them."""
+    """Hold room for a model request. If only others' holds are in the way, wait for them."""
+    hold = empty_hold(guard, agent)
     deadline = time.monotonic() + WAIT_SECONDS
-    while (hold := _try_request(guard, agent, deadline)) is None:
-        time.sleep(POLL_SECONDS)
+    try:
+        while not _try_to_fill(hold, deadline):
+            time.sleep(POLL_SECONDS)
+    except CeilingReached as refusal:
+        guard.keeper.announce(refusal)
+        raise
     return hold
 
 
 async def abegin_request(guard: Guard, agent: str) -> Hold:
+    hold = empty_hold(guard, agent)
     deadline = time.monotonic() + WAIT_SECONDS
-    while (hold := _try_request(guard, agent, deadline)) is None:
-        await asyncio.sleep(POLL_SECONDS)
+    try:
+        while not await off_the_loop(guard, lambda: _try_to_fill(hold, deadline)):
+            await asyncio.sleep(POLL_SECONDS)
+    except CeilingReached as refusal:
+        guard.keeper.announce(refusal)
+        raise
+    except asyncio.CancelledError:
+        release_soon(hold)  # the worker may still grant it
+        raise
     return hold
+
+
+@asynccontextmanager
+async def arequest(guard: Guard, agent: str) -> AsyncIterator[Hold]:
+    """Hold room for a model request, and free it if the block ends without `end_request`."""
+    hold = await abegin_request(guard, agent)
+    try:
+        yield hold
+    finally:
+        await off_the_loop(guard, hold.release)
 
 
 def end_request(hold: Hold, model: str, usage: object, called: Sequence[str] = ()) -> float:
@@ -45,12 +76,48 @@ def end_request(hold: Hold, model: str, usage: object, called: Sequence[str] = (
 
 def begin_tool(guard: Guard, agent: str, tool: str) -> None:
     """Let a tool run, and charge its fixed price, or raise `CeilingReached`."""
-    guard.keeper.use_tool(guard.keeper.new_claim(agent, tool))
-
-
-def _try_request(guard: Guard, agent: str, deadline: float) -> Hold | None:
-    claim = guard.keeper.new_claim(agent, NO_TOOL)
     try:
-        return guard.keeper.admit(claim, may_wait=time.monotonic() < deadline)
+        guard.keeper.use_tool(agent, tool)
+    except CeilingReached as refusal:
+        guard.keeper.announce(refusal)
+        raise
+
+
+async def abegin_tool(guard: Guard, agent: str, tool: str) -> None:
+    try:
+        await off_the_loop(guard, lambda: guard.keeper.use_tool(agent, tool))
+    except CeilingReached as refusal:
+        guard.keeper.announce(refusal)
+        raise
+
+
+async def off_the_loop(guard: Guard, work: Callable[[], T]) -> T:
+    """Do some of a guard's work without blocking the event loop. Cancelling does not stop it."""
+    worker = guard.keeper.worker
+    if worker is None:
+        return work()
+    job = worker.submit(work)
+    # To await the job itself would let a cancellation drop it from the queue, and lose a record.
+    return await asyncio.get_running_loop().run_in_executor(worker, job.result)
+
+
+def release_soon(hold: Hold) -> None:
+    """Free a hold from code that runs on the event loop and cannot await."""
+    worker = hold.keeper.worker
+    if worker is None:
+        hold.release()
+    else:
+        worker.submit(hold.release)
+
+
+def empty_hold(guard: Guard, agent: str) -> Hold:
+    """A hold for one model request that has reserved nothing so far."""
+    return Hold(guard.keeper, guard.keeper.new_claim(agent, NO_TOOL))
+
+
+def _try_to_fill(hold: Hold, deadline: float) -> bool:
+    try:
+        hold.keeper.admit(hold.claim, may_wait=time.monotonic() < deadline)
     except Busy:
-        return None
+        return False
+    return True

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, SupportsFloat
 
 from orstrum.core.model.policy import Policy
+from orstrum.core.model.reservation import Claim
 from orstrum.core.model.units import nanos, to_usd
 from orstrum.errors import OrstrumError
 from orstrum.guard.accounts import MemoryAccount
@@ -13,6 +14,7 @@ from orstrum.guard.keeper import Blocked, CeilingReached, Hold, Keeper
 from orstrum.policy.validate import validate
 
 MAX_USD = 1e9
+UNNAMED = "unnamed"
 
 
 class Guard:
@@ -41,7 +43,8 @@ class Guard:
             rules["tool_usd"] = {"*": _amount("tool_usd", tool_usd)}
         policy = _validated({"ceilings": rules, "prices": dict(prices or {})})
 
-        # A guard is a session, and its agents are subagents. Unlike a policy file, it accepts 0.
+        # A guard is a session, and its agents are subagents. These two limits skip the policy's
+        # validation, because a guard accepts 0 for them and a policy file does not.
         limits = {}
         if agent_usd is not None:
             limits["subagent_usd"] = _amount("agent_usd", agent_usd)
@@ -77,11 +80,17 @@ class Guard:
         `with guard.check(...):` frees the hold if the call in it fails or is cancelled.
         """
         estimate = None if estimate_usd is None else nanos(_amount("estimate_usd", estimate_usd))
-        return self.keeper.admit(self.keeper.claim(agent, tool), estimate)
+        claim = self._claim(agent, tool)
+        try:
+            self.keeper.admit(claim, estimate)
+        except CeilingReached as refusal:
+            self.keeper.announce(refusal)
+            raise
+        return Hold(self.keeper, claim)
 
     def record(self, agent: str, tool: str, model: str, usage: object) -> float:
         """Add a response's cost, from its usage object or a dict of it, and return the dollars."""
-        return to_usd(self.keeper.record_call(self.keeper.claim(agent, tool), model, usage))
+        return to_usd(self.keeper.record_call(self._claim(agent, tool), model, usage))
 
     def should_retry(self, agent: str, tool: str) -> bool:
         """Whether a failed call may be made again. A yes counts as a retry, and holds its estimate.
@@ -89,17 +98,22 @@ class Guard:
         The k-th retry is expected to cost what the last call did, and weighs 1 + k × the surcharge.
         """
         try:
-            self.keeper.admit_retry(self.keeper.claim(agent, tool))
-        except CeilingReached:
+            self.keeper.admit_retry(self._claim(agent, tool))
+        except CeilingReached as refusal:
+            self.keeper.announce(refusal)
             return False
         return True
 
     def release(self, agent: str, tool: str) -> None:
         """Give up what this thread or task holds for a call that it will not record."""
-        self.keeper.release(self.keeper.claim(agent, tool))
+        self.keeper.release(self._claim(agent, tool))
 
     def spent_usd(self, agent: str | None = None, tool: str | None = None) -> float:
         """The guard's real spend, in all or of one agent, one tool, or one tool within an agent."""
+        if agent is not None:
+            agent = _name(agent)
+        if tool is not None:
+            tool = _name(tool)
         return to_usd(self.keeper.spent(agent, tool))
 
     def on(self, event: Literal["blocked"], callback: Callable[[Blocked], object]) -> None:
@@ -113,6 +127,16 @@ class Guard:
     def close(self) -> None:
         """End the session of a guard from `from_policy` now, and not when the process exits."""
         self.keeper.close()
+
+    def _claim(self, agent: str, tool: str) -> Claim:
+        return self.keeper.claim(_name(agent), _name(tool))
+
+
+def _name(given: object) -> str:
+    """Programs also number their agents. To the core, an empty name means no agent or no tool."""
+    if isinstance(given, str):
+        return given or UNNAMED
+    return str(given)
 
 
 def _amount(name: str, value: float) -> float:

@@ -34,7 +34,7 @@ class Callers:
             return self._tasks[task]
 
     def report_failures(self) -> None:
-        """Whoever awaits a task can resume before its callback has run, so this does not wait."""
+        """Report the failed tasks now. Code that awaits a task can run before its callback does."""
         with self._lock:
             done = [task for task in self._tasks if task.done()]
         for task in done:

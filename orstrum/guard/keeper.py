@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -66,12 +67,17 @@ class _Use:
 
     last_cost: int = 0
     last_estimate: int = 0
-    retries: int = 0
+    retries: int = 0  # since the last call that was no retry
     retrying: bool = False  # the next call to be recorded is a retry
-    surcharges: int = 0
+    surcharges: int = 0  # what all retries so far have weighed beyond their cost
 
 
 class Keeper:
+    """Estimates each call, counts retries, and lets one thread at a time into the account.
+
+    A claim names a hold by its agent, its tool and its caller. All amounts are in nanodollars.
+    """
+
     def __init__(self, account: Account) -> None:
         self.callbacks: list[Callable[[Blocked], object]] = []
         self._account = account
@@ -83,6 +89,10 @@ class Keeper:
         self._last_costs: dict[str, int] = {}  # by tool, of any agent
         self._surcharges: Counter[str] = Counter()  # by agent
 
+    @property
+    def worker(self) -> Executor | None:
+        return self._account.worker
+
     def claim(self, agent: str, tool: str) -> Claim:
         """A claim in the name of the running task or thread."""
         return Claim(agent, tool, self._callers.current())
@@ -91,21 +101,27 @@ class Keeper:
         """A claim of its own, for a framework that moves one call between tasks."""
         return Claim(agent, tool, self._callers.new())
 
-    def admit(self, claim: Claim, estimate: int | None = None, *, may_wait: bool = False) -> Hold:
+    def admit(self, claim: Claim, estimate: int | None = None, *, may_wait: bool = False) -> None:
         """Hold room for a call, or raise `CeilingReached`. With `may_wait`, it can raise `Busy`."""
-        return self._admit(claim, lambda use: self._first_try(claim, use, estimate), may_wait)
+        self._admit(claim, lambda use: self._first_try(claim, use, estimate), may_wait=may_wait)
 
-    def admit_retry(self, claim: Claim) -> Hold:
-        return self._admit(claim, lambda use: self._retry(claim, use), may_wait=False)
+    def admit_retry(self, claim: Claim) -> None:
+        self._admit(claim, lambda use: self._retry(claim, use), may_wait=False)
 
-    def use_tool(self, claim: Claim) -> None:
-        """Let a tool run whose response is recorded already, and add its fixed price."""
-        fees = self._costs.fees(claim.tool)
+    def announce(self, refusal: CeilingReached) -> None:
+        """Tell the callbacks. The lock is free, so a callback can use the guard."""
+        for callback in list(self.callbacks):
+            callback(refusal.blocked)
+
+    def use_tool(self, agent: str, tool: str) -> None:
+        """Let a tool run, and add its fixed price. The response that called it is recorded."""
+        fees = self._costs.fees(tool)
         if not (fees or self._account.policy.ceilings.tool_usd):
             return
-        fee = self._costs.fee(claim.tool)
+        claim = self.new_claim(agent, tool)
+        fee = self._costs.fee(tool)
         self._admit(claim, lambda use: Ask(claim, fee, next_share=use.last_cost), may_wait=False)
-        attribute(fees, claim.agent, [claim.tool])
+        attribute(fees, agent, [tool])
         with self._lock:
             self._end(claim, fees)
 
@@ -126,8 +142,9 @@ class Keeper:
         cost = attribute(requests, claim.agent, called)
         with self._lock:
             self._end(claim, requests)
-            for tool, share in [*shares(cost, called), (NO_TOOL, cost)]:
+            for tool, share in shares(cost, called):
                 self._learn(claim.agent, tool, share)
+            self._learn(claim.agent, NO_TOOL, cost)  # the estimate for the next request
         return cost
 
     def release(self, claim: Claim) -> None:
@@ -145,29 +162,23 @@ class Keeper:
             self._open.clear()
             self._account.close()
 
-    def _admit(self, claim: Claim, asking: Callable[[_Use], Ask], may_wait: bool) -> Hold:
+    def _admit(self, claim: Claim, make_ask: Callable[[_Use], Ask], *, may_wait: bool) -> None:
         try:
-            error = self._hold(claim, asking, may_wait=True)
+            self._hold(claim, make_ask, may_wait=True)
+            return
         except Busy:
+            # Other holds are in the way. Some may belong to tasks that have just failed.
             self._callers.report_failures()
-            error = self._hold(claim, asking, may_wait=may_wait)
-        if error is None:
-            return Hold(self, claim)
-        # This is outside the lock, so that a callback can ask the guard in its turn.
-        for callback in list(self.callbacks):
-            callback(error.blocked)
-        raise error
+        self._hold(claim, make_ask, may_wait=may_wait)
 
-    def _hold(
-        self, claim: Claim, asking: Callable[[_Use], Ask], *, may_wait: bool
-    ) -> CeilingReached | None:
+    def _hold(self, claim: Claim, make_ask: Callable[[_Use], Ask], *, may_wait: bool) -> None:
         with self._lock:
             use = self._uses[claim.agent, claim.tool]
-            ask = asking(use)
+            ask = make_ask(use)
             refusal = self._account.hold(ask, may_wait=may_wait)
             self._open.pop(claim, None)
             if refusal:
-                return _error(ask, refusal)
+                raise _error(ask, refusal)
             self._open[claim] = time.monotonic()
             self._forget_lapsed()
             if ask.retry:
@@ -175,9 +186,9 @@ class Keeper:
                 use.retrying = True
                 use.surcharges = ask.tool_surcharge
                 self._surcharges[claim.agent] = ask.agent_surcharge
-            return None
 
     def _first_try(self, claim: Claim, use: _Use, given: int | None) -> Ask:
+        """Ask for the caller's estimate, or else for the best one that the guard has."""
         if given is not None:
             ask = Ask(claim, given + self._costs.fee(claim.tool))
         elif use.last_cost:
@@ -204,22 +215,29 @@ class Keeper:
         )
 
     def _asker(self, claim: Claim) -> Claim:
-        """Whose hold a record ends. One thread may ask, and hand the call over to another."""
+        """The hold that a record ends: the caller's own, or else the oldest for the same call.
+
+        One thread may check a call and hand it over to another, which records it.
+        """
         if claim in self._open:
             return claim
-        alike = (c for c in self._open if (c.agent, c.tool) == (claim.agent, claim.tool))
-        return next(alike, claim)
+        for other in self._open:
+            if other.agent == claim.agent and other.tool == claim.tool:
+                return other
+        return claim
 
     def _end(self, claim: Claim, requests: Sequence[Request]) -> None:
         self._open.pop(claim, None)
         self._account.settle(claim, requests)
 
     def _forget_lapsed(self) -> None:
+        """Drop the oldest hold if it has lapsed, so that unrecorded calls do not fill memory."""
         oldest = next(iter(self._open))
         if time.monotonic() - self._open[oldest] > HOLD_SECONDS:
             del self._open[oldest]
 
     def _learn(self, agent: str, tool: str, cost: int) -> None:
+        """Take a recorded cost as the next estimate."""
         use = self._uses[agent, tool]
         use.last_cost = cost
         if not use.retrying:
@@ -234,14 +252,20 @@ class Keeper:
 
 
 def _error(ask: Ask, refusal: Refusal) -> CeilingReached:
-    allowance = refusal.allowance
+    ceiling = 0
+    spent = 0
+    estimate = ask.nanos
+    if refusal.allowance:
+        ceiling = refusal.allowance.ceiling
+        spent = refusal.allowance.spent
+        estimate = refusal.allowance.estimate
     blocked = Blocked(
         agent=ask.claim.agent,
         tool=ask.claim.tool,
         key=refusal.key,
-        ceiling_usd=to_usd(allowance.ceiling if allowance else 0),
-        spent_usd=to_usd(allowance.spent if allowance else 0),
-        estimate_usd=to_usd(allowance.estimate if allowance else ask.nanos),
+        ceiling_usd=to_usd(ceiling),
+        spent_usd=to_usd(spent),
+        estimate_usd=to_usd(estimate),
         retry=ask.retry,
     )
     return CeilingReached(refusal.message, blocked)

@@ -36,9 +36,9 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        with await adapter.abegin_request(self._guard, _agent_name()) as hold:
+        async with adapter.arequest(self._guard, _agent_name()) as hold:
             response = await handler(request)
-            _record(hold, request, response)
+            await adapter.off_the_loop(self._guard, lambda: _record(hold, request, response))
         return response
 
     def wrap_tool_call(
@@ -50,7 +50,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        adapter.begin_tool(self._guard, _agent_name(), request.tool_call["name"])
+        await adapter.abegin_tool(self._guard, _agent_name(), request.tool_call["name"])
         return await handler(request)
 
 

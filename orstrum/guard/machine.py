@@ -10,6 +10,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from multiprocessing.util import Finalize
@@ -56,8 +57,11 @@ class MachineAccount:
     def __init__(self, directory: str) -> None:
         self._directory = directory
         self._pool = Pool()
-        # A connection that a child has inherited would damage the database.
-        os.register_at_fork(before=self._pool.close)
+        self.worker: Executor | None = None
+        self._replace_worker()
+        # A forked child would damage the database through an inherited connection, and it inherits
+        # no threads.
+        os.register_at_fork(before=self._pool.close, after_in_child=self._replace_worker)
         self._begin()
 
     def hold(self, ask: Ask, *, may_wait: bool) -> Refusal | None:
@@ -96,6 +100,10 @@ class MachineAccount:
 
     def close(self) -> None:
         self._finalize()
+
+    def _replace_worker(self) -> None:
+        """The worker starts its thread only when it is first given work."""
+        self.worker = ThreadPoolExecutor(1, thread_name_prefix="orstrum-guard")
 
     def _begin(self) -> None:
         caller = Invocation.current()
@@ -149,7 +157,7 @@ class MachineAccount:
         )
 
     def _send(self, event: Event) -> Verdict:
-        """Spend that a fault has kept from the ledger goes along with the next event."""
+        """Have the engine decide an event. It carries all spend that is not in the ledger yet."""
         event.requests = self._unsent
         identity = database.identity()
         try:

@@ -5,6 +5,7 @@ from typing import Any
 from agents import (
     Agent,
     AgentsException,
+    FunctionTool,
     ModelResponse,
     RunConfig,
     RunContextWrapper,
@@ -15,8 +16,8 @@ from agents import (
     Tool,
 )
 from agents.models import get_default_model
+from agents.tool_context import ToolContext
 
-from orstrum.core.model.reservation import NO_TOOL
 from orstrum.guard import adapter
 from orstrum.guard.api import Guard
 from orstrum.guard.keeper import CeilingReached, Hold
@@ -37,28 +38,50 @@ class GuardedRunner:
         try:
             return await Runner.run(starting_agent, input, **options)
         finally:
-            hooks.release()
+            for hold in hooks.take_holds():
+                await adapter.off_the_loop(self._guard, hold.release)
 
     def run_sync(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
         hooks = self._add_hooks(options)
         try:
             return Runner.run_sync(starting_agent, input, **options)
         finally:
-            hooks.release()
+            for hold in hooks.take_holds():
+                hold.release()
 
     def run_streamed(
         self, starting_agent: Agent[Any], input: Any, **options: Any
     ) -> RunResultStreaming:
         hooks = self._add_hooks(options)
         result = Runner.run_streamed(starting_agent, input, **options)
+
+        def release(_task: object) -> None:
+            for hold in hooks.take_holds():
+                adapter.release_soon(hold)
+
         if result.run_loop_task:
-            result.run_loop_task.add_done_callback(lambda _: hooks.release())
+            result.run_loop_task.add_done_callback(release)
         return result
 
-    def _add_hooks(self, options: dict[str, Any]) -> "GuardHooks":
+    def as_tool(self, agent: Agent[Any], *arguments: Any, **options: Any) -> FunctionTool:
+        """`agent.as_tool(…)` under the guard. Such a tool starts a run of its own at each call."""
+        hooks = self._add_hooks(options)
+        tool = agent.as_tool(*arguments, **options)
+        invoke = tool.on_invoke_tool
+
+        async def invoke_and_release(call: ToolContext[Any], input: str) -> Any:
+            try:
+                return await invoke(call, input)
+            finally:
+                hooks.release_call(call)
+
+        tool.on_invoke_tool = invoke_and_release
+        return tool
+
+    def _add_hooks(self, options: dict[str, Any]) -> "_GuardHooks":
         config: RunConfig | dict[str, Any] = options.get("run_config") or {}
         model = config.get("model") if isinstance(config, dict) else config.model
-        hooks = GuardHooks(self._guard, options.get("hooks"), model)
+        hooks = _GuardHooks(self._guard, options.get("hooks"), model)
         options["hooks"] = hooks
         return hooks
 
@@ -67,26 +90,37 @@ class _ToolDenied(CeilingReached, AgentsException):
     """The SDK wraps any error from before a tool in a `UserError`, unless it is one of its own."""
 
 
-class GuardHooks(RunHooks[Any]):
-    """For a run that the SDK starts by itself: `agent.as_tool(…, hooks=GuardHooks(guard))`."""
+class _GuardHooks(RunHooks[Any]):
+    """Checks and records a run's requests, and passes each event on to the user's own hooks."""
 
-    def __init__(
-        self, guard: Guard, others: RunHooks[Any] | None = None, model: object = None
-    ) -> None:
+    def __init__(self, guard: Guard, others: RunHooks[Any] | None, model: object) -> None:
         self._guard = guard
         self._others: RunHooks[Any] = others or RunHooks()  # a run takes only one set of hooks
         self._model = model
         self._holds: dict[RunContextWrapper[Any], Hold] = {}
 
-    def release(self) -> None:
-        while self._holds:
-            self._holds.popitem()[1].release()
+    def take_holds(self) -> list[Hold]:
+        """Hand over the holds of the requests that got no response, once the run has ended."""
+        holds = list(self._holds.values())
+        self._holds.clear()
+        return holds
+
+    def release_call(self, call: ToolContext[Any]) -> None:
+        """Free what one call of an agent as a tool still holds. Other calls may be under way."""
+        for context in list(self._holds):
+            # The inner run has a context of its own, with the call's id and the outer run's usage.
+            has_same_id = getattr(context, "tool_call_id", None) == call.tool_call_id
+            if has_same_id and context.usage is call.usage:
+                self._release(context)
+
+    def _release(self, context: RunContextWrapper[Any]) -> None:
+        if hold := self._holds.pop(context, None):
+            adapter.release_soon(hold)
 
     async def on_llm_start(
         self, context: RunContextWrapper[Any], agent: Agent[Any], *details: Any, **named: Any
     ) -> None:
-        if unanswered := self._holds.pop(context, None):
-            unanswered.release()
+        self._release(context)  # an earlier request may have failed
         self._holds[context] = await adapter.abegin_request(self._guard, agent.name)
         await self._others.on_llm_start(context, agent, *details, **named)
 
@@ -95,20 +129,14 @@ class GuardHooks(RunHooks[Any]):
     ) -> None:
         chosen = self._model or agent.model or get_default_model()
         model = str(getattr(chosen, "model", chosen))
-        called = [item.name for item in response.output if item.type == "function_call"]
-        keeper = self._guard.keeper
         # A run that is resumed can report a response whose request these hooks never saw.
-        hold = self._holds.pop(context, None) or Hold(keeper, keeper.new_claim(agent.name, NO_TOOL))
-        with hold:
-            if not (response.usage.input_tokens or response.usage.output_tokens):
-                option = "ModelSettings(include_usage=True)"
-                raise ValueError(adapter.NO_USAGE.format(model=model, option=option))
-            adapter.end_request(hold, model, response.usage, called)
+        hold = self._holds.pop(context, None) or adapter.empty_hold(self._guard, agent.name)
+        await adapter.off_the_loop(self._guard, lambda: _record(hold, model, response))
         await self._others.on_llm_end(context, agent, response)
 
     async def on_tool_start(self, context: RunContextWrapper[Any], agent: Any, tool: Tool) -> None:
         try:
-            adapter.begin_tool(self._guard, agent.name, tool.name)
+            await adapter.abegin_tool(self._guard, agent.name, tool.name)
         except CeilingReached as error:
             raise _ToolDenied(str(error), error.blocked) from None
         await self._others.on_tool_start(context, agent, tool)
@@ -124,3 +152,12 @@ class GuardHooks(RunHooks[Any]):
 
     async def on_handoff(self, *details: Any, **named: Any) -> None:
         await self._others.on_handoff(*details, **named)
+
+
+def _record(hold: Hold, model: str, response: ModelResponse) -> None:
+    with hold:
+        if not (response.usage.input_tokens or response.usage.output_tokens):
+            option = "ModelSettings(include_usage=True)"
+            raise ValueError(adapter.NO_USAGE.format(model=model, option=option))
+        called = [item.name for item in response.output if item.type == "function_call"]
+        adapter.end_request(hold, model, response.usage, called)

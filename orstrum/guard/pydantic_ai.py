@@ -38,13 +38,14 @@ class GuardCapability(AbstractCapability[Any]):
         request_context: ModelRequestContext,
         handler: WrapModelRequestHandler,
     ) -> ModelResponse:
-        with await adapter.abegin_request(self.guard, _agent_name(ctx)) as hold:
+        async with adapter.arequest(self.guard, _agent_name(ctx)) as hold:
             try:
                 return await handler(request_context)
             finally:
                 responses = self._responses
                 self._responses = []
-                _record(hold, request_context.model.model_name, responses)
+                asked = request_context.model.model_name
+                await adapter.off_the_loop(self.guard, lambda: _record(hold, asked, responses))
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
@@ -55,7 +56,7 @@ class GuardCapability(AbstractCapability[Any]):
     async def before_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
     ) -> Any:
-        adapter.begin_tool(self.guard, _agent_name(ctx), call.tool_name)
+        await adapter.abegin_tool(self.guard, _agent_name(ctx), call.tool_name)
         return args
 
 
@@ -72,11 +73,11 @@ def _record(hold: Hold, asked: str, responses: Sequence[ModelResponse]) -> None:
         counts = usage.with_settings(response.usage, response.provider_details)
         adapter.end_request(hold, model, counts, [call.tool_name for call in response.tool_calls])
 
-    # A fallback model rejects responses by itself, and no hook sees those.
-    rejected = [
-        attempt for response in responses[-1:] for attempt in response.failed_attempts or ()
-    ]
-    for attempt in rejected:
-        is_seen = any(attempt.usage == response.usage for response in responses[:-1])
-        if attempt.usage and attempt.usage.total_tokens and not is_seen:
+    if not responses:
+        return
+    # A fallback model rejects responses by itself. No hook sees those, but the last lists them.
+    *earlier, last = responses
+    for attempt in last.failed_attempts or ():
+        is_recorded = any(attempt.usage == response.usage for response in earlier)
+        if attempt.usage and attempt.usage.total_tokens and not is_recorded:
             adapter.end_request(hold, attempt.model_name, attempt.usage)

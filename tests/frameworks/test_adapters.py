@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from contextlib import suppress
 
 import agents
@@ -13,9 +14,10 @@ from langchain_anthropic import ChatAnthropic
 from langchain_openai import ChatOpenAI
 from pydantic_ai.models.fallback import FallbackModel
 
+from orstrum.engine import live
 from orstrum.guard import CeilingReached, Guard
 from orstrum.guard.langchain import GuardMiddleware
-from orstrum.guard.openai_agents import GuardedRunner, GuardHooks
+from orstrum.guard.openai_agents import GuardedRunner
 from orstrum.guard.pydantic_ai import GuardCapability
 from tests.support.cli import orstrum, write
 from tests.support.messages_api import MODEL
@@ -194,6 +196,33 @@ def test_an_adapter_works_under_the_users_policy(api, run, home):
     assert json.loads(orstrum("report", "--json").stdout)["total"]["usd"] == 0.9
 
 
+@pytest.mark.parametrize("run", ASYNC)
+@pytest.mark.parametrize("status", [200, 400])
+def test_an_adapter_never_waits_for_the_ledger_on_the_event_loop(
+    api, run, status, home, monkeypatch
+):
+    ceilings = {"session_usd": 1, "tool_usd": {"*": 5}}
+    write(home / ".config/orstrum/policy.json", {"ceilings": ceilings, "prices": PRICES})
+    api.calls_left = 1
+    api.status = status
+    guard = Guard.from_policy()
+    threads = set()
+    handle = live.handle
+
+    def watched(*arguments):
+        threads.add(threading.current_thread())
+        return handle(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(live, "handle", watched)
+        with suppress(openai.BadRequestError, pydantic_ai.ModelHTTPError):
+            asyncio.run(run(guard))
+    assert threads
+    assert threading.current_thread() not in threads
+    assert guard.spent_usd() == {200: 0.6, 400: 0}[status]
+    guard.close()
+
+
 def test_a_stream_without_usage_is_never_free(api):
     with pytest.raises(ValueError, match="stream_usage=True"):
         asyncio.run(langchain_astream(under(1), stream_usage=False))
@@ -221,13 +250,28 @@ def test_the_runs_own_hooks_and_model_are_honoured(api):
     assert guard.spent_usd() == 0.6
 
 
-def test_an_agent_that_serves_as_a_tool_is_guarded_by_its_hooks(api):
+def test_an_agent_that_serves_as_a_tool_is_guarded_too(api):
     guard = under(1)
-    inner = openai_agent().as_tool("search", "Look it up.", hooks=GuardHooks(guard))
+    inner = GuardedRunner(guard).as_tool(openai_agent(), "search", "Look it up.")
     outer = openai_agent().clone(name="lead", tools=[inner])
     with pytest.raises(CeilingReached):
         asyncio.run(GuardedRunner(guard).run(outer, "hello"))
     assert (guard.spent_usd("lead"), guard.spent_usd("scout")) == (0.3, 0.6)
+
+
+def test_a_failed_request_of_such_an_agent_frees_its_hold(api):
+    class Broken(agents.OpenAIResponsesModel):
+        async def get_response(self, *details, **named):
+            raise ConnectionError
+
+    api.calls_left = 1
+    guard = under(1)
+    runner = GuardedRunner(guard)
+    inner = runner.as_tool(openai_agent(Broken), "search", "Look it up.")
+    outer = openai_agent().clone(name="lead", tools=[inner])
+    assert asyncio.run(runner.run(outer, "hello")).final_output == ANSWER
+    assert guard.spent_usd() == 0.6
+    assert guard.can_call("other", "search", 0.4)
 
 
 def test_a_response_that_a_fallback_model_rejects_is_counted(api):

@@ -40,6 +40,18 @@ def test_the_example_that_opens_the_manual_prints_what_it_says():
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == printed
 
 
+@pytest.mark.parametrize("name", [7, ""])
+@pytest.mark.parametrize("ceilings", [{"subagent_usd": 1}, {"tool_usd": {"*": 1}}])
+def test_a_number_or_an_empty_string_is_a_name_like_any_other(project, ceilings, name):
+    write_policy(project, ceilings=ceilings)
+    in_memory = Guard(ceilings.get("tool_usd"), ceilings.get("subagent_usd"))
+    for guard in (in_memory, Guard.from_policy()):
+        spend(guard, 0.9, name, name)
+        assert not guard.can_call(name, name, 0.3)
+        assert guard.spent_usd(name, name) == 0.9
+        guard.close()
+
+
 def test_the_total_caps_all_agents_together():
     guard = Guard(agent_usd=1, total_usd=5)
     for agent in map(str, range(50)):

@@ -1,0 +1,103 @@
+"""The asynchronous functions of the adapters, while the ledger or a team's server is slow."""
+
+import asyncio
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+import pytest
+
+from orstrum.engine import live
+from orstrum.guard import CeilingReached, Guard, adapter
+from tests.support.cli import write_policy
+from tests.support.messages_api import MODEL, THIRTY_CENTS
+
+PATIENCE = 30  # seconds, after which a blocked event loop fails its test
+
+
+class SlowEngine:
+    """It decides nothing until `may_answer` is set."""
+
+    def __init__(self, monkeypatch):
+        self.asked = threading.Event()
+        self.may_answer = threading.Event()
+        self._handle = live.handle
+        monkeypatch.setattr(live, "handle", self.handle)
+
+    def handle(self, *arguments):
+        self.asked.set()
+        assert self.may_answer.wait(PATIENCE)
+        return self._handle(*arguments)
+
+
+@pytest.fixture
+def guard(project):
+    write_policy(project, ceilings={"session_usd": 1})
+    guard = Guard.from_policy()
+    yield guard
+    guard.close()
+
+
+async def cancel(task):
+    task.cancel()
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+def test_a_request_that_is_cancelled_during_a_slow_check_holds_nothing(guard, monkeypatch):
+    engine = SlowEngine(monkeypatch)
+
+    async def main():
+        task = asyncio.create_task(adapter.abegin_request(guard, "a"))
+        await asyncio.to_thread(engine.asked.wait, PATIENCE)
+        assert not task.done()
+        await cancel(task)
+        engine.may_answer.set()
+        assert await adapter.off_the_loop(guard, lambda: guard.can_call("b", "search", 1))
+
+    asyncio.run(main())
+
+
+def test_a_record_that_is_cancelled_while_it_waits_its_turn_is_not_lost(guard, monkeypatch):
+    async def main():
+        hold = await adapter.abegin_request(guard, "a")
+        engine = SlowEngine(monkeypatch)
+        ahead = asyncio.create_task(adapter.abegin_request(guard, "b"))
+        record = adapter.off_the_loop(guard, lambda: adapter.end_request(hold, MODEL, THIRTY_CENTS))
+        task = asyncio.create_task(record)
+        await asyncio.to_thread(engine.asked.wait, PATIENCE)
+        await cancel(task)
+        engine.may_answer.set()
+        await ahead
+        assert await adapter.off_the_loop(guard, guard.spent_usd) == 0.3
+
+    asyncio.run(main())
+
+
+def test_a_refusal_is_announced_once_in_the_thread_of_the_event_loop(guard):
+    threads = []
+    guard.on("blocked", lambda blocked: threads.append(threading.current_thread()))
+    for _ in range(3):
+        guard.record("a", "search", MODEL, THIRTY_CENTS)
+    with pytest.raises(CeilingReached):
+        asyncio.run(adapter.abegin_request(guard, "a"))
+    assert threads == [threading.current_thread()]
+
+
+def test_a_forked_child_gets_a_worker_of_its_own(project):
+    program = """
+import asyncio, multiprocessing
+from orstrum.guard import Guard, adapter
+
+def ask():
+    asyncio.run(asyncio.wait_for(adapter.abegin_request(guard, "a"), 30))
+
+guard = Guard.from_policy()
+ask()
+child = multiprocessing.get_context("fork").Process(target=ask)
+child.start()
+child.join()
+raise SystemExit(child.exitcode)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
