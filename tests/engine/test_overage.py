@@ -130,6 +130,15 @@ def test_the_account_shares_one_amount_and_allow_adds_to_it(clock, tmp_path):
     assert first.ask().stop
 
 
+def test_after_a_change_of_login_one_allowed_response_ends_the_stop():
+    session = stopped(week=100)
+    session.resets["seven_day"] -= DAY
+    assert "another account" in session.ask().stop
+    session.command("allow 0.3")
+    assert stop_among(session, 9, week=10) == (9, None)
+    assert stop_among(started("s2"), 1) == (1, None)
+
+
 def test_the_stop_ends_with_the_window(clock):
     session = stopped(five_hour=100)
     clock.advance(2 * HOUR)
@@ -194,11 +203,13 @@ def test_why_and_status_know_the_stop():
     assert "overage $1.20 of $1.00" in session.command("status")
 
 
-@pytest.mark.parametrize(("has_credits", "stops"), [(True, 1), (False, 0)])
-def test_a_replay_finds_overage_in_a_codex_rollout(has_credits, stops):
+@pytest.mark.parametrize(
+    ("credits", "stops"), [({"has_credits": True}, 1), ({"has_credits": False}, 0), (None, 0)]
+)
+def test_a_replay_finds_overage_in_a_codex_rollout(credits, stops):
     rollout = Rollout("0199aaaa-0000-7000-8000-000000000001", BEGAN)
     week = {"used_percent": 100, "window_minutes": 10080, "resets_at": BEGAN + DAY}
-    limits = {"primary": week, "credits": {"has_credits": has_credits}}
+    limits = {"primary": week, "credits": credits}
     for _ in range(5):
         rollout.add("event_msg", type="user_message", message="go on")
         rollout.turn(20_000)

@@ -149,7 +149,8 @@ def _way_on(spender: Spender, allowance: Allowance) -> str:
     if allowance.key == CeilingKey.OVERAGE:
         return (
             f"To go on before then, {allow} for this account. Setting {allowance.key} to null in"
-            " your own policy turns this rule off."
+            " your own policy turns this rule off. If you have signed in to another account, allow"
+            " lets one response show that, and the stop ends."
         )
     if allowance.key == CeilingKey.TOOL:
         return f"Other tools still work; for the user, {allow}."

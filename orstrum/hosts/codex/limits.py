@@ -25,10 +25,10 @@ def report(limits: Json, at: float) -> UsageReport | None:
     if not readings:
         return None
     # Codex lets a turn finish at 100%, and charges for that only where the account has credits.
-    has_no_credits = table(limits.get("credits")).get("has_credits") is False
-    return UsageReport(
-        "rollout", str(at), readings, overage_in_use=False if has_no_credits else None
-    )
+    # An account without them often has `"credits": null`.
+    credits = table(limits.get("credits"))
+    can_pay = credits.get("has_credits") is True or credits.get("unlimited") is True
+    return UsageReport("rollout", str(at), readings, overage_in_use=None if can_pay else False)
 
 
 def _label(window: Json) -> str | None:
