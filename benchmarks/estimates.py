@@ -91,7 +91,7 @@ def trials_of(host: str, spend: Iterable[Request], moments: Iterable[Moment]) ->
                 estimate = estimates.of_next_request(state.spender).next_nanos
                 yield Trial(each, recent, state.agent.spend.compacted_at, estimate)
             ledger.add(each)
-            state.agent.spend.added_tokens = 0
+            state.agent.spend.forget_added_tokens()
 
 
 def read_trials(paths: Sequence[Path]) -> list[Trial]:

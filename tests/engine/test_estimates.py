@@ -1,7 +1,9 @@
 """An estimate follows what has changed since the last request, so that no stop is false."""
 
+import pytest
+
 from tests.support.cli import write_policy
-from tests.support.hosts import Codex
+from tests.support.hosts import Codex, Gemini
 from tests.support.session import Session, limited
 
 
@@ -50,3 +52,23 @@ def test_a_response_that_is_still_streaming_is_no_measure_of_a_subagent(project)
     session.step(usd=0.45)
     session.respond(usd=0.001)
     assert session.attempt("Agent").decision == "deny"
+
+
+def test_a_refused_prompt_is_no_part_of_the_next_estimate(project):
+    session = limited(project, session_usd=1)
+    session.step(usd=0.3)
+    session.send("Stop")
+    assert session.prompt("word " * 120_000).stop
+    assert session.prompt("Then leave the log out.").stop is None
+
+
+@pytest.mark.parametrize("tool", ["run_shell_command", "mcp_logs_fetch"])
+def test_output_that_gemini_keeps_from_the_model_is_no_part_of_the_estimate(project, tool):
+    write_policy(project, ceilings={"session_usd": 2})
+    gemini = Gemini()
+    gemini.shell = tool
+    gemini.start()
+    gemini.prompt()
+    gemini.spend(0.1)
+    heard = gemini.run("make", "a line of the build's log\n" * 200_000)
+    assert not heard.refusal

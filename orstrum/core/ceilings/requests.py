@@ -24,7 +24,7 @@ def begin_session(spender: Spender, event: Event, start: Start) -> None:
 
 def note_compaction(spender: Spender) -> None:
     spender.agent.compacted_at = spender.now
-    spender.agent.added_tokens = 0
+    spender.agent.forget_added_tokens()
 
 
 def note_model_switch(spender: Spender) -> None:
@@ -63,13 +63,15 @@ def take_response(spender: Spender, response: Request | None) -> None:
     response.nanos = pricing.cost(response, spender.policy.prices)
     reservations.settle(spender, response)
     spender.agent.last_response = response
-    spender.agent.added_tokens = 0
+    spender.agent.forget_added_tokens()
 
 
 def take_prompt(spender: Spender, event: Event, prompt: Prompt) -> None:
-    spender.agent.added_tokens += estimates.tokens_in(prompt.text)
+    tokens = estimates.tokens_in(prompt.text)
     if event.gated:
+        spender.agent.prompt_tokens += tokens  # a prompt stays even if the gate stops its request
         return
+    spender.agent.prompt_tokens = tokens  # the host has discarded a prompt that a hook refused
     reservations.release(spender)
     reservations.forget_lost_responses(spender)
     ended = {prompt.task}
@@ -83,12 +85,12 @@ def take_prompt(spender: Spender, event: Event, prompt: Prompt) -> None:
 def take_step(spender: Spender, event: Event, calls: Sequence[Call]) -> None:
     agent = spender.agent
     if not event.gated:
-        agent.added_tokens = 0
+        agent.forget_added_tokens()
         begin_subagent(spender)  # not every host says that a subagent starts
         reservations.answer_step(spender, calls, estimates.of_next_request(spender).next_nanos)
         reservations.break_promises(spender, calls)
         _note_main_agent(spender, in_turn=True)
-    agent.added_tokens += sum(estimates.tokens_in(call.output) for call in calls)
+    agent.result_tokens += sum(estimates.tokens_in(call.output) for call in calls)
 
 
 def begin_subagent(spender: Spender) -> int:
@@ -110,7 +112,7 @@ def end_agent(spender: Spender, event: Event) -> None:
         reservations.release(spender)
     else:
         reservations.answer_last(spender)
-        spender.agent.added_tokens = 0
+        spender.agent.forget_added_tokens()
 
 
 def end_turn(spender: Spender, event: Event, turn: TurnEnd) -> None:

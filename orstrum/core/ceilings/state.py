@@ -43,7 +43,8 @@ class AgentSpend:
 
     # What the next request is estimated from.
     last_response: Request | None = None  # as the request gate saw it
-    added_tokens: int = 0  # the prompts and results since the last response
+    prompt_tokens: int = 0  # of the prompts since the last response
+    result_tokens: int = 0  # of the tools' results since the last response
     history_tokens: int = 0  # what its first request will carry from another session or agent
     history_is_cached: bool = False
     compacted_at: float = 0
@@ -52,6 +53,15 @@ class AgentSpend:
     # By tool.
     tool_nanos: dict[str, int] = field(default_factory=dict)
     surcharge_nanos: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def added_tokens(self) -> int:
+        """What the conversation has gained since the last response."""
+        return self.prompt_tokens + self.result_tokens
+
+    def forget_added_tokens(self) -> None:
+        self.prompt_tokens = 0
+        self.result_tokens = 0
 
 
 @dataclass(frozen=True)

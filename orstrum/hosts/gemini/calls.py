@@ -21,7 +21,10 @@ TOOLS: tools.Tools = {
 # Gemini adds these lines after a command's own output.
 FAILURE_LINES = ("Exit Code: ", "Signal: ")
 TRAILING_LINES = (*FAILURE_LINES, "Process Group PGID: ", "Background PIDs: ")
-SHOWN_CHARACTERS = 40_000  # The model gets this much of a command's output, and the hook all.
+# Of a long output from a command or an MCP tool, the hook gets all and the model only the ends.
+SHOWN_FIRST_CHARACTERS = 8_000
+SHOWN_LAST_CHARACTERS = 32_000
+MCP_PREFIX = "mcp_"
 
 
 def finish(call: Call, response: Json) -> None:
@@ -35,6 +38,8 @@ def finish(call: Call, response: Json) -> None:
     else:
         tools.finish(call, result)
         call.created = table(response.get("returnDisplay")).get("isNewFile") is True
+    if call.kind == "shell" or call.tool.startswith(MCP_PREFIX):
+        _cut_as_shown(call)
 
 
 def _finish_command(call: Call, result: str) -> None:
@@ -50,4 +55,10 @@ def _finish_command(call: Call, result: str) -> None:
     if output == "(empty)":
         output = ""
     tools.finish(call, output, failed=failed)
-    call.cut = len(output) > SHOWN_CHARACTERS
+
+
+def _cut_as_shown(call: Call) -> None:
+    output = call.output
+    if len(output) > SHOWN_FIRST_CHARACTERS + SHOWN_LAST_CHARACTERS:
+        call.output = f"{output[:SHOWN_FIRST_CHARACTERS]}\n{output[-SHOWN_LAST_CHARACTERS:]}"
+        call.cut = True
