@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from orstrum.core.ceilings import tools
+from orstrum.core.ceilings import allowances, tools
+from orstrum.core.model.ceiling import CeilingKey
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import plain
 from orstrum.core.model.traits import Traits
 
-# What becomes of each ceiling on a host that reports spend only when a turn ends.
+BETWEEN_TURNS = "is checked between turns, so the last turn can overshoot it."
+# What becomes of each other ceiling on a host that reports spend only when a turn ends.
 PER_TURN = {
-    "session_usd": "is checked between turns, so the last turn can overshoot it.",
     "subagent_usd": "has no effect: spend is not shown by agent.",
     "tool_usd": "counts only prices.tools: spend is not shown by tool.",
     "alert_usd_per_minute": "sees a turn's spend only once it has ended.",
@@ -52,9 +53,15 @@ def _in_pauses(policy: Policy, host: Traits) -> Iterator[str]:
 
 def _in_ceilings(policy: Policy, host: Traits) -> Iterator[str]:
     rules = policy.ceilings
+    on_totals = (CeilingKey.SESSION, *allowances.PERIODS)
+    totals = [key for key in allowances.amounts(policy) if key in on_totals]
+    if rules.session_week_percent and not host.sources:
+        yield f"{CeilingKey.SESSION_WEEK} has no effect: no window is shown."
     if host.spend_per_turn:
+        for total in totals:
+            yield f"{total} {BETWEEN_TURNS}"
         for key, gap in PER_TURN.items():
             if getattr(rules, key):
                 yield f"ceilings.{key} {gap}"
-    elif host.unstoppable and (rules.session_usd or rules.subagent_usd):
+    elif host.unstoppable and (totals or rules.subagent_usd):
         yield f"{host.unstoppable} that keeps trying after a stop is denied, but still spends."
