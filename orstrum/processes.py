@@ -25,6 +25,19 @@ def started_at(pid: int) -> float | None:
     return None
 
 
+def is_running(pid: int) -> bool:
+    """Whether a process lives. The id 0 stands for an unknown process, which is taken to live.
+
+    A killed process stays listed until its parent reaps it, and in a container nobody may do so.
+    """
+    try:
+        return pid == 0 or Process(pid).status() != psutil.STATUS_ZOMBIE
+    except (psutil.NoSuchProcess, OverflowError):
+        return False
+    except psutil.AccessDenied:
+        return True
+
+
 def arguments(process: Process) -> list[str]:
     with suppress(psutil.Error):
         return process.cmdline()

@@ -44,6 +44,7 @@ IMPORT_SECONDS = 20
 CATCH_UP_SECONDS = 60  # between two searches for other sessions' transcripts
 FOLLOW_SECONDS = HOUR  # after a subagent was last heard from
 SETTLE_SECONDS = 5  # after it ended
+SEARCH_SECONDS = 60  # after a subagent's response that no followed transcript holds
 
 
 @dataclass(frozen=True)
@@ -131,15 +132,8 @@ def _await_response(state: State, event: Event) -> None:
     """Give a lagging transcript a moment, where a decision hangs on what it has yet to show."""
     if not (event.host.transcript_lags and event.transcript):
         return
-    turn = event.kind if isinstance(event.kind, TurnEnd) else TurnEnd()
-    if not turn.rate_limited:
-        if event.gated or not (event.marker or turn.continues):
-            return
-        if not (
-            questions.needs_last_response(state)
-            or (turn.continues and questions.next_request(state))
-        ):
-            return
+    if not _hangs_on_response(state, event):
+        return
     if not event.marker:
         time.sleep(UNMARKED_WAIT_SECONDS)  # a response without calls has no mark to look for
         return
@@ -149,22 +143,42 @@ def _await_response(state: State, event: Event) -> None:
         time.sleep(0.01)
 
 
+def _hangs_on_response(state: State, event: Event) -> bool:
+    if isinstance(event.kind, TurnEnd) and event.kind.rate_limited:
+        return True  # only the transcript says which window is full
+    if event.gated:
+        return False  # the gate has reported the response already
+    if isinstance(event.kind, TurnEnd) and event.kind.continues:
+        return bool(questions.next_request(state)) or questions.needs_last_response(state)
+    return bool(event.marker) and questions.needs_last_response(state)
+
+
 def _paths(record: SessionRecord, state: State, event: Event) -> list[str]:
     """The transcripts that this event brings into view."""
     reader = hosts.transcripts(record.host)
     followed = record.transcripts.followed
-    if isinstance(event.kind, TurnEnd | End | Sample):
-        # The gate also sees subagents for which no hook has named a transcript.
-        settled = reservations.of_session(state.spender, Stage.SETTLED)
-        if any(entry.agent for entry in settled):
-            mains = [path for path, each in followed.items() if each.until is None]
-            return [path for main in mains for path in reader.of_session(main)]
+    paths = []
+    if _misses_subagent(state, event):
+        mains = [path for path, each in followed.items() if each.until is None]
+        paths = [path for main in mains for path in reader.of_session(main)]
     if not event.transcript:
-        return []
+        return paths
     # Where the state was lost, the main transcript is first met in the middle of its session.
     if isinstance(event.kind, Start) or not (event.agent or event.transcript in followed):
-        return reader.of_session(event.transcript)
-    return [event.transcript]
+        return paths + reader.of_session(event.transcript)
+    return [*paths, event.transcript]
+
+
+def _misses_subagent(state: State, event: Event) -> bool:
+    """Whether to search for the transcript of a subagent that the gate has seen and no hook has.
+
+    The search must come before the book gives up on a response, or that would count twice.
+    """
+    may_be_last_event = isinstance(event.kind, TurnEnd | End | Sample)
+    return any(
+        entry.agent and (may_be_last_event or state.now - entry.at > SEARCH_SECONDS)
+        for entry in reservations.of_session(state.spender, Stage.SETTLED)
+    )
 
 
 def _import_history(
@@ -249,10 +263,11 @@ def _completed(db: Database, session: SessionRecord, event: Event) -> Iterator[R
             counted = event.kind.usage
         if entry.session != session.id or counted is None:
             continue
-        since_then = recorded.count(session.id, entry.agent) - entry.ordinal
-        if since_then < 0:
-            continue
-        for written in ledger.recent(db, session.id, entry.agent, since_then + 1)[:1]:
+        later_rows = recorded.count(session.id, entry.agent) - entry.ordinal
+        if later_rows < 0:
+            continue  # the ledger does not hold this response yet
+        # Of these rows, the oldest is the entry's own.
+        for written in ledger.recent(db, session.id, entry.agent, later_rows + 1)[:1]:
             if written.prompt == counted.prompt and written.output < counted.output:
                 written.output = counted.output
                 yield written

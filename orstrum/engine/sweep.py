@@ -7,13 +7,12 @@ says nothing at all. So other sessions read those transcripts for them.
 import time
 from collections.abc import Callable, Iterable
 
-from orstrum import hosts
+from orstrum import hosts, processes
 from orstrum.core.ceilings.reservations import has_lapsed
 from orstrum.core.model.event import End, Event, Sample, Start
 from orstrum.core.model.reservation import Reservation, Stage
 from orstrum.engine import live
 from orstrum.engine.visit import Visit
-from orstrum.posix import signals
 from orstrum.store import sessions
 from orstrum.store.book import StoredBook
 
@@ -33,7 +32,7 @@ def begins_work(event: Event) -> bool:
 def settle_others(visit: Visit, event: Event, *, only_lapsed: bool = False) -> None:
     with visit.connect() as db:
         entries = [each for each in StoredBook(db).entries() if each.session != event.session]
-        kinds = news(entries, time.time(), signals.is_running, only_lapsed=only_lapsed)
+        kinds = news(entries, time.time(), processes.is_running, only_lapsed=only_lapsed)
         records = {session: sessions.load(db, session) for session, _ in kinds}
     for (session, host_pid), kind in list(kinds.items())[:MAX_SESSIONS]:
         if record := records[session]:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 
+from orstrum import processes
 from orstrum.core.decide import questions
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.event import BeforeRequest, Event, TurnEnd, Wake
@@ -12,7 +13,6 @@ from orstrum.core.state import SessionState
 from orstrum.core.usage import pause
 from orstrum.engine import live, loading, sweep
 from orstrum.engine.visit import Visit
-from orstrum.posix import signals
 from orstrum.store import sessions
 
 # A long sleep would not count the time for which a laptop is suspended.
@@ -86,7 +86,7 @@ def _sleep_through_pause(
     """Sleep until the pause is over. False if the session, or the reason to wait, went first."""
     visit.require_own_process()  # this can take hours, and must end when the host ends the hook
     parent = os.getppid()
-    while os.getppid() == parent and signals.is_running(event.host_pid):
+    while os.getppid() == parent and processes.is_running(event.host_pid):
         with visit.connect() as db:
             record = sessions.load(db, event.session)
             if record is None or record.state.life.ended or record.state.life.off:

@@ -16,16 +16,5 @@ def unsuspended() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def is_running(pid: int) -> bool:
-    """Whether a process lives. One whose id is not known, and is given as 0, is taken to."""
-    try:
-        os.kill(pid or os.getpid(), 0)
-    except ProcessLookupError:
-        return False
-    except PermissionError:
-        pass
-    return True
-
-
 def kill_group(leader: int) -> None:
     os.killpg(leader, signal.SIGKILL)

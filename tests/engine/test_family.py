@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.cli import write_policy
+from tests.support.hosts import Codex, Gemini
 from tests.support.lagging import Lagging
 
 
@@ -16,8 +17,8 @@ def process(project):
     write_policy(project, ceilings={"session_usd": 1})
     with ExitStack() as stack:
 
-        def start(inherited=""):
-            variables = {**os.environ, "CLAUDE_CODE_SESSION_ID": inherited}
+        def start(inherited="", variable="CLAUDE_CODE_SESSION_ID"):
+            variables = {**os.environ, variable: inherited}
             return stack.enter_context(
                 subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=variables)
             )
@@ -63,3 +64,39 @@ def test_a_child_stays_one_after_its_parent_has_gone_until_a_person_resumes_it(p
     child.environment["CLAUDE_CODE_SESSION_ATTENDED"] = "1"
     child.start("resume")
     assert child.go().work(0.3) == 3
+
+
+def other_host_in(process, kind, id, monkeypatch):
+    """A stand-in's hook has no launcher above it, by which Orstrum would find its host."""
+    monkeypatch.setattr("orstrum.hosts.common.payloads._host_process", lambda _: process.pid)
+    host = kind()
+    host.id = id
+    host.start()
+    return host
+
+
+def test_a_gemini_child_spends_from_a_claude_parents_ceiling(process, monkeypatch):
+    parent = session_in(process(), "parent")
+    parent.work(0.3, most=1)
+    child = other_host_in(process("parent"), Gemini, "child", monkeypatch)
+    child.prompt()
+    refusals = []
+    for _ in range(2):
+        child.spend(0.3)
+        refusals.append(child.run("true").refusal)
+    assert refusals[0] == ""
+    assert "of the session that started it: $0.90 of $1.00" in refusals[1]
+    assert not parent.begin()
+
+
+def test_a_claude_child_leaves_its_codex_parent_room_to_report(process, project, monkeypatch):
+    write_policy(project, ceilings={"session_usd": 1.25})
+    parent = other_host_in(process(), Codex, "parent", monkeypatch)
+    parent.prompt()
+    parent.spend(0.2)
+    parent.run("true")
+    parent.spend(0.2)
+    parent.attempt("claude -p work")
+    child = session_in(process("parent", variable="CODEX_THREAD_ID"), "child")
+    assert child.work(0.2) == 3
+    assert "started it: $1.00 of $1.25 is spent, $0.20 is reserved" in child.stop

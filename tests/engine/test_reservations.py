@@ -9,7 +9,7 @@ from orstrum.hosts.common import jsonl
 from tests.support import spend
 from tests.support.cli import write_policy
 from tests.support.lagging import NO_TRANSCRIPT, Lagging
-from tests.support.session import HOUR
+from tests.support.session import HOUR, Session
 
 pytestmark = pytest.mark.usefixtures("clock")
 WAYS = [(True, 0), (True, 3), (False, 0), (False, 2)]
@@ -165,3 +165,51 @@ def test_a_subagent_brings_its_spend_through_two_clears(project):
     assert sessions[2].ask("a", earlier_sessions=["s1", "s2"]) == {}
     sessions[2].finish(0.3, "a")
     assert "$1.50 of $1.60" in sessions[2].ask("a", earlier_sessions=["s1", "s2"]).stop
+
+
+def test_a_killed_host_that_nobody_has_reaped_makes_no_one_wait(project):
+    write_policy(project, ceilings={"day_usd": 0.7})
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as host:
+        killed = Lagging("killed", gate=True, lag=0, CLAUDE_PID=str(host.pid)).go()
+        killed.work(0.3, most=1)
+        assert killed.begin()
+        host.kill()
+        os.waitid(os.P_PID, host.pid, os.WEXITED | os.WNOWAIT)
+        answer = Lagging(gate=True, lag=0).go().ask()
+    assert "$0.30 of $0.70 is spent, $0.30 is reserved" in (answer.stop or "")
+
+
+def test_a_request_that_outlasts_a_laptops_sleep_counts_once(project, clock):
+    write_policy(project, ceilings={"session_usd": 1})
+    session = Lagging(gate=True, lag=0).go()
+    session.begin()
+    clock.advance(HOUR)
+    session.respond(usd=0.3)
+    session.attempt()  # a call can start while its response is still streaming
+    session.answer(usd=0.3)
+    assert session.work(0.3) == 2
+
+
+def test_a_subagent_that_no_hook_has_named_counts_once_after_a_long_turn(project, clock):
+    session = Lagging(gate=True, lag=0).go()
+    session.begin("unnamed")
+    session.answer("unnamed", 0.5)
+    session.respond(agent="unnamed", usd=0.5)
+    clock.advance(HOUR)
+    session.work(0.1, most=1)
+    session.send("SessionEnd")
+    assert spend.usd() == {"s1": 0.6}
+    write_policy(project, ceilings={"day_usd": 9})
+    assert "day $0.60 of" in Session("later").start().line
+
+
+def test_the_next_session_completes_a_line_that_came_after_its_session_ended(clock):
+    session = Lagging(gate=True, lag=1).go()
+    session.begin()
+    session.finish(0.4, written=0)
+    session.send("SessionEnd")
+    session.flush()
+    spend.usd()  # a report reads the line first
+    clock.advance(HOUR)
+    Session("later").start()
+    assert spend.usd() == {"s1": 0.4}

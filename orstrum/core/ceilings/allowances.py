@@ -174,34 +174,33 @@ def _in_points(spender: Spender, ceiling: Ceiling, in_money: Allowance) -> Allow
 
 
 def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowance:
+    """Add up what the ledger and the book hold against a ceiling."""
     for_subagent = ceiling.key == CeilingKey.SUBAGENT
     scope = spender.own_scope if for_subagent else ceiling.scope
-    if spender.team and ceiling.key.is_team:
-        spent = team.recorded(spender, spender.team)
-    else:
-        spent = spender.ledger.spent(scope, ceiling.since)
-    if ceiling.period and spent:
-        spent -= spender.ledger.spent(scope, ceiling.period.ends_at + CLOCK_SLACK_SECONDS)
+    spent = _recorded(spender, ceiling, scope)
     reserved = 0
     pending = 0
     for entry in reservations.within(spender, scope):
         holder = (entry.session, entry.agent, entry.caller)
         is_own = holder == (spender.session_id, spender.agent_id, spender.caller)
         if entry.stage == Stage.SETTLED:
-            spent += entry.nanos if entry.at >= ceiling.since else 0
+            if entry.at >= ceiling.since:
+                spent += entry.nanos
         elif not (is_own and entry.stage == Stage.IN_FLIGHT):  # the estimate stands for that one
             reserved += entry.nanos
             if not is_own and reservations.settles_soon(entry, spender.now):
                 pending += entry.nanos
     if for_subagent:
         spent += spender.agent.earlier_nanos
-        # The host's figure overlaps the ledger's, so the higher one stands.
-        beyond_ledger = 0 if spender.session.user_priced else spender.agent.host_nanos - spent
-        spent += max(0, beyond_ledger)
-        reserved = max(0, reserved - max(0, beyond_ledger))
+        # What only the host has seen may be a response that is still held at its estimate.
+        unrecorded = _only_seen_by_host(spender, spent)
+        spent += unrecorded
+        reserved = max(0, reserved - unrecorded)
     parent = parent_of(spender, ceiling)
+    # A child leaves room for the last request of a parent whose host cannot stop at once.
     reserved += sum(each.closing_nanos for each in spender.parents if each.id == parent)
-    # Only a request can correct an estimate that is not the agent's own, so one must be let in.
+    # An estimate taken from other agents may be far too high, and only a request can correct it.
+    # So under an unused ceiling it refuses nothing, like the default.
     guessed = estimate.guessed or (estimate.borrowed and not (spent or reserved))
     if not guessed:
         reserved += estimate.next_nanos * spender.host.requests_after_stop
@@ -216,3 +215,21 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
         period=ceiling.period,
         parent=parent,
     )
+
+
+def _recorded(spender: Spender, ceiling: Ceiling, scope: Scope) -> int:
+    """What the ledger holds against a ceiling, less spend that is dated far after its period."""
+    if spender.team and ceiling.key.is_team:
+        spent = team.recorded(spender, spender.team)
+    else:
+        spent = spender.ledger.spent(scope, ceiling.since)
+    if ceiling.period and spent:
+        spent -= spender.ledger.spent(scope, ceiling.period.ends_at + CLOCK_SLACK_SECONDS)
+    return spent
+
+
+def _only_seen_by_host(spender: Spender, spent: int) -> int:
+    """By how much the host's own figure for a subagent exceeds what Orstrum has counted."""
+    if spender.session.user_priced:
+        return 0
+    return max(0, spender.agent.host_nanos - spent)

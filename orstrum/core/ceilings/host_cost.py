@@ -58,14 +58,16 @@ def reconcile(spender: Spender, figure: HostCost | None) -> None:
         _take_figure(spender, figure, known)
     if session.user_priced or not session.host_nanos:
         return
-    # The host may already count responses that the book still holds at their estimates.
+    # The host may already count responses that the book still holds at their estimates. So the
+    # true surplus is known only within a range, and the stored one is moved into that range.
     unsettled = reservations.of_session(spender, Stage.IN_FLIGHT, Stage.ANSWERED, Stage.ABANDONED)
     at_most = max(0, session.host_nanos - known)
     at_least = at_most - sum(entry.nanos for entry in unsettled)
-    surplus = spender.ledger.surplus()
-    if change := min(max(surplus, at_least), at_most) - surplus:
+    stored = spender.ledger.surplus()
+    surplus = min(max(stored, at_least), at_most)
+    if surplus != stored:
         # Spend from before a resume belongs to no period that is running now.
-        spender.ledger.add_surplus(change, spender.now if session.host_followed else 0)
+        spender.ledger.add_surplus(surplus - stored, spender.now if session.host_followed else 0)
     if figure and figure.nanos:
         session.host_followed = True
 

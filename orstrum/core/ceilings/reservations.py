@@ -49,9 +49,10 @@ def settled_nanos(spender: Spender, scope: Scope) -> int:
 
 
 def settles_soon(entry: Reservation, now: float) -> bool:
-    """Whether it is worth waiting for an entry. Without a gate, an interruption goes unseen."""
+    """Whether it is worth waiting for an entry."""
     if entry.stage == Stage.ABANDONED:
         return False
+    # Without a gate, an older entry may be that of an interrupted request, which never settles.
     return entry.gated or now - entry.at < MINUTE
 
 
@@ -156,7 +157,9 @@ def begin_session(spender: Spender) -> None:
 def tidy(spender: Spender) -> None:
     """Remove this session's entries that the ledger has taken over, or that have lapsed."""
     for entry in of_session(spender, *Stage):
-        if _is_over(spender, entry):
+        # A lapsed request may still be answered, as after a laptop's sleep. Its entry holds no
+        # money any more, but its ordinal tells whether the ledger has that response already.
+        if _is_over(spender, entry) and not _awaits_gate(entry):
             spender.book.remove(entry)
         elif entry.stage in LIFETIMES and entry.at > spender.now:  # the clock has been set back
             spender.book.put(replace(entry, at=spender.now))
@@ -177,13 +180,20 @@ def has_lapsed(entry: Reservation, now: float) -> bool:
 def _is_over(spender: Spender, entry: Reservation) -> bool:
     if has_lapsed(entry, spender.now):
         return True
-    # A transcript can show a response that is still streaming, without its output.
-    if not entry.ordinal or (entry.stage == Stage.IN_FLIGHT and entry.gated):
-        return False
+    if not entry.ordinal:
+        return False  # a promise or a Guard's hold, which its owner removes
+    if _awaits_gate(entry):
+        return False  # a transcript can show a response that still streams, without its output
     return entry.ordinal <= spender.ledger.count(entry.session, entry.agent)
 
 
+def _awaits_gate(entry: Reservation) -> bool:
+    """Whether this is a host's request whose end the gate has yet to report."""
+    return entry.gated and entry.stage == Stage.IN_FLIGHT and entry.ordinal > 0
+
+
 def _advanced(spender: Spender, stage: Stage, amount: int) -> Reservation:
+    """This agent's request in flight at a later stage, or a new entry if there is none."""
     in_flight = of_agent(spender, Stage.IN_FLIGHT)
     entry = in_flight[0] if in_flight else _next_entry(spender, stage, amount)
     return replace(entry, stage=stage, nanos=amount, at=spender.now, guessed=False)
