@@ -50,7 +50,8 @@ def test_a_persons_session_in_a_terminal_with_the_parents_variables_is_no_child(
         with claude.interactive() as person:
             person.wait("session $0.00 of $1.00")
             person.send("SCRIPT:child")
-            person.wait("ceilings.session_usd: $0.90 of $1.00")
+            # The first mention is the notice of the parent's stop.
+            person.wait("ceilings.session_usd: $0.90 of $1.00", count=2)
         assert len(claude.api.seen("child")) == 3
 
         claude.api.scripts["child"] = steps(5)
