@@ -114,12 +114,14 @@ class _Reader:
             self.extract.reports.append(readings.from_refusal(quota, _time(record)))
         steps = None if is_relayed else self.extract.steps
         usage = message.get("usage") or {}
-        if not (usage or steps) or _is_made_up(message):
+        if not (usage or steps):
             return
         agent = _agent(record)
         current = self.open.get(agent) or self._recall(agent)
         if not (current and current.absorbs(record, usage)):
-            current = self._count(record, usage, current, is_relayed)
+            if _is_made_up(message):
+                return
+            current = self._count(record, agent, usage, current, is_relayed)
         current.last_line = record.get("uuid")
         if not is_relayed:
             if agent not in self.last_lines:
@@ -137,11 +139,15 @@ class _Reader:
                     steps.call(place, calls.call(id, tool, block.get("input")))
 
     def _count(
-        self, record: Record, usage: Record, current: OpenResponse | None, is_relayed: bool
+        self,
+        record: Record,
+        agent: str,
+        usage: Record,
+        current: OpenResponse | None,
+        is_relayed: bool,
     ) -> OpenResponse:
         """Add a line's usage to the response that it belongs to. The last usage is the true one."""
         message = record["message"]
-        agent = _agent(record)
         id = name(str(message.get("id") or record["uuid"]))
         request_id = name(record.get("requestId")) or (id if id.startswith(CLOUD_IDS) else "")
         if not request_id and current and current.response.id == id:
@@ -227,14 +233,14 @@ class _Reader:
 
 
 def _requests(record: Record, id: str, agent: str, usage: Record) -> list[Request]:
-    model, holder, maker, project = _names(
+    model, holder, maker, project, branch = _names(
         record["message"].get("model"),
         record.get("sessionId"),
         record.get("requestSessionId"),  # in a fork's copy, newer versions name the original
         record.get("cwd"),
+        record.get("gitBranch"),
     )
     session = maker or holder
-    branch = _shared(record.get("gitBranch"))
     requests = anthropic.requests(model, usage)
     for index, request in enumerate(requests):
         request.id = f"{id} {index}" if index else id
@@ -242,16 +248,19 @@ def _requests(record: Record, id: str, agent: str, usage: Record) -> list[Reques
         request.session = session
         request.agent = agent
         request.project = project
-        request.branch = "" if branch == NO_BRANCH else branch
+        request.branch = branch
         request.certain = False
         request.copied = session != holder
     return requests
 
 
 @lru_cache(NAMES_KEPT)
-def _names(model: object, session: object, maker: object, cwd: object) -> tuple[str, str, str, str]:
+def _names(
+    model: object, session: object, maker: object, cwd: object, branch: object
+) -> tuple[str, ...]:
     """Line after line repeats these, and one copy of each is also less for a worker to send."""
-    return name(model) or "unknown", name(session), name(maker), text(cwd)
+    branch_name = "" if branch == NO_BRANCH else name(branch)
+    return name(model) or "unknown", name(session), name(maker), text(cwd), branch_name
 
 
 def _shared(value: object) -> str:
