@@ -96,6 +96,16 @@ def by_day(db: Database, selection: Selection) -> dict[date, Totals]:
     return days
 
 
+def last_before(db: Database, selection: Selection) -> float | None:
+    """The time of the last request that only the start of the period leaves out."""
+    row = db.execute(
+        f"SELECT at FROM requests WHERE at < :since {_of_agents(selection)}"
+        " ORDER BY at DESC LIMIT 1",
+        selection.values(),
+    ).fetchone()
+    return row[0] if row else None
+
+
 def by_model(db: Database, selection: Selection) -> dict[str, Totals]:
     """The fixed prices of tools are under the model ""."""
     return gather(_by_column(db, selection, "model"))

@@ -3,6 +3,7 @@ import io
 import os
 import pty
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -288,3 +289,22 @@ def test_a_report_loads_nothing_that_only_sessions_or_other_commands_need(monkey
     loaded = {line.split("|")[-1].strip() for line in orstrum("report").stderr.splitlines()}
     assert "orstrum.queries.report" in loaded
     assert not loaded & {"orstrum.core.detectors", "orstrum.core.state", "psycopg", "rich.console"}
+
+
+def test_an_empty_period_says_when_the_last_spend_was():
+    append("s1", response("m1", MILLION, at="2020-03-04T12:00:00Z"))
+    assert "The last before that was on Wed 4 Mar 2020" in flowed(report())
+    assert "The last before" not in flowed(report("--host", "codex"))
+
+
+def test_subagents_without_ids_are_called_unnamed():
+    append("s1", response("m1", MILLION, isSidechain=True))
+    assert line_with(report("--by", "agent"), "work").startswith("(unnamed) work")
+
+
+def test_no_reader_is_loaded_for_a_host_that_is_absent():
+    append("s1", response("m1", MILLION))
+    words = ("-v", "-m", "orstrum", "report")
+    loaded = orstrum(*words, program=sys.executable).stderr
+    assert "orstrum.hosts.claude.transcripts" in loaded
+    assert "orstrum.hosts.codex.transcripts" not in loaded

@@ -38,6 +38,7 @@ def test_a_new_subagent_starts_on_the_cheaper_model_and_none_is_raised(claude):
     assert models(claude, "small") == {HAIKU}
     assert "savings begin with conserve" in run.shown
     assert f"A subagent was started on {SONNET}" in claude.orstrum("why").stdout
+    assert f"A subagent was started on {SONNET}" in claude.orstrum("report").stdout
 
 
 def test_effort_is_capped_outside_normal_and_never_raised(claude):

@@ -9,6 +9,7 @@ from itertools import pairwise
 from orstrum.cli import time_options
 from orstrum.cli.render import output
 from orstrum.cli.render.output import counted
+from orstrum.core.model.request import UNNAMED_SUBAGENTS
 from orstrum.core.model.text import dollars, plain
 from orstrum.queries.report import Grouping, SessionFacts, Summary
 from orstrum.queries.report_charts import Gauge
@@ -51,7 +52,10 @@ def cost(sums: Totals) -> str:
 def no_spend(summary: Summary) -> str:
     if summary.unmeasured:
         return f"Spend {period(summary)} was not measured."
-    return f"No spend was found {period(summary)}."
+    sentence = f"No spend was found {period(summary)}."
+    if earlier := report_sums.last_before(summary.db, summary.selection):
+        sentence += f" The last before that was on {time_options.local(earlier)}: see --all."
+    return sentence
 
 
 def gauge_title(gauge: Gauge, gauges: Sequence[Gauge]) -> str:
@@ -152,7 +156,7 @@ def _agent_names(summary: Summary) -> dict[str, str]:
 
 def _with_projects(projects: dict[str, str]) -> dict[str, str]:
     """Each id as its start and the name of its project's folder."""
-    short = _short_ids(projects)
+    short = _short_ids(projects) | {UNNAMED_SUBAGENTS: "(unnamed)"}
     return {id: plain(f"{short[id]} {os.path.basename(path)}") for id, path in projects.items()}
 
 
