@@ -6,7 +6,7 @@ FRAMEWORKS := $(VENV)-frameworks
 ADAPTERS := $(addprefix orstrum/guard/,langchain.py openai_agents.py pydantic_ai.py)
 PYTEST := $(BIN)/pytest -n auto
 
-.PHONY: demo-team test-team demo test test-hosts test-frameworks lint bench
+.PHONY: demo-team test-team demo test test-hosts test-frameworks lint bench picture
 
 demo: $(READY)
 	@$(BIN)/orstrum demo
@@ -28,6 +28,9 @@ test-team: $(READY) tests/programs/claude/node_modules tests/programs/others/nod
 
 demo-team: $(READY)
 	@$(BIN)/python -m scripts.demo_team
+
+picture: $(READY) tests/programs/claude/node_modules
+	$(BIN)/python -m scripts.generate_picture
 
 lint: $(READY)
 	$(BIN)/ruff check .
