@@ -26,7 +26,7 @@ TERMINAL = {"COLUMNS": str(COLUMNS), "FORCE_COLOR": "1", "TERM": "xterm", "LANG"
 
 # rich's own template loads a font from the network.
 TEMPLATE = """\
-<svg viewBox="0 0 {width} {height}" width="{width}" xmlns="http://www.w3.org/2000/svg">
+<svg viewBox="0 0 {width} {height}" width="760" xmlns="http://www.w3.org/2000/svg">
 <style>
 .{unique_id}-matrix {{ font: {char_height}px Menlo, Consolas, "DejaVu Sans Mono", monospace }}
 {styles}
@@ -39,13 +39,14 @@ TEMPLATE = """\
 
 PROGRAM = """\
 guard = Guard(total_usd=1)
-while guard.can_call("scout", "search"):
-    guard.record("scout", "search", response.model, response.usage)
-guard.check("scout", "search")"""
+while True:
+    guard.check("scout", "search")
+    response = ask_the_model()
+    guard.record("scout", "search", response.model, response.usage)"""
 BEFORE_PROGRAM = f"""\
 import sys, types
 from orstrum.guard import Guard
-response = types.SimpleNamespace(model={MODEL!r}, usage={THIRTY_CENTS!r})
+ask_the_model = lambda: types.SimpleNamespace(model={MODEL!r}, usage={THIRTY_CENTS!r})
 sys.excepthook = lambda kind, error, _: print(f"{{kind.__name__}}: {{error}}")
 """
 
@@ -97,10 +98,14 @@ def ci_fleet(console: Console, scratch: Path) -> None:
             "PATH": str(ORSTRUM.parent),
             "ORSTRUM_TEAM_URL": server.empty_database().url,
         }
-        for words in ("init", "set --month 200"):
-            orstrum("team", *shlex.split(words), env=variables, cwd=scratch)
-        url = orstrum("team", "add", "ci", env=variables, cwd=scratch).stdout.splitlines()[-1]
-        orstrum("team", "set", "--day", "20", "--member", "ci", env=variables, cwd=scratch)
+
+        def team(*words: str) -> str:
+            return orstrum("team", *words, env=variables, cwd=scratch).stdout
+
+        team("init")
+        team("set", "--month", "200")
+        url = team("add", "ci").splitlines()[-1]
+        team("set", "--day", "20", "--member", "ci")
         jobs = [Machine(f"job-{number}", url, usd=0.3) for number in range(6)]
         with Fleet(scratch, jobs) as fleet:
             fleet.wait()

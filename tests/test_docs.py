@@ -68,3 +68,9 @@ def test_the_tripwire_knows_each_command_that_changes_something():
     team = cli.get_command(click.Context(cli), "team")
     assert team.commands.keys() - {"status", "records", "slices", "log"} == tripwire._TEAM_COMMANDS
     assert COMMANDS.keys() - reading - {"team"} == tripwire._STATE_COMMANDS
+
+
+def test_the_picture_loads_nothing_and_names_no_path():
+    picture = (REPOSITORY / "docs/picture.svg").read_text()
+    assert re.findall(r"https?://[^\"]*", picture) == ["http://www.w3.org/2000/svg"]
+    assert not re.search(r"href|@import|url\((?!#)|/(tmp|home|Users)/", picture)
