@@ -13,6 +13,7 @@ from orstrum.core.model.verdict import Action, Verdict
 
 TERMINAL_ONLY = ("hook", "statusline")  # they read standard input
 MAX_CHARACTERS = 20_000
+COLUMNS = 75  # Claude Code indents the output by five, and a screen may have only 80
 
 
 def is_command(arguments: str) -> bool:
@@ -39,7 +40,7 @@ def run(event: Event, arguments: str) -> Verdict:
     """A verdict that keeps the prompt from the model, with the command's output as its reason."""
     verdict, output = Verdict(), io.StringIO()
     verdict.action = Action.STOP
-    os.environ.update(NO_COLOR="1", COLUMNS="80")
+    os.environ.update(NO_COLOR="1", COLUMNS=str(COLUMNS))
     with redirect_stdout(output), redirect_stderr(output):
         verdict.exit_code = _invoke(event, arguments)
     text = output.getvalue().rstrip()

@@ -24,7 +24,11 @@ def usd(value: str) -> float:
 @click.argument("amount", type=usd, required=False)
 @session_choice.session_option
 def allow(amount: float | None, session: str | None) -> None:
-    """Lift the latest stop or denial, or add dollars to a ceiling."""
+    """Lift the latest stop or denial, or add dollars to a ceiling.
+
+    After a stop at a ceiling, give the AMOUNT to add, as in: orstrum allow 5. It is in dollars, or
+    in points for a share of the plan's week. A denial in a loop or out of scope needs no amount.
+    """
     session = session_choice.target(
         session,
         lambda stored: stored.state.stops.current or stored.state.stops.latest,

@@ -1,7 +1,5 @@
 """The checks behind `orstrum doctor`. None of them repairs anything."""
 
-from __future__ import annotations
-
 import glob
 import os
 import sqlite3
@@ -10,7 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orstrum import hosts, paths
+from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import clock, plain
+from orstrum.core.usage.state import AccountUsage
 from orstrum.engine import diagnosis, exporting, notify_job
 from orstrum.errors import OrstrumError
 from orstrum.hosts import repository
@@ -21,58 +21,72 @@ from orstrum.queries import team, unenforced
 from orstrum.store import checkup, database, exports, policies, sessions
 
 SESSIONS_LOOKED_AT = 20
+EDIT_THE_FILE = "Edit the file as it says."
+SOURCE_NAMES = {"statusline": "status line"}  # where the manual's name is not the stored one
 
 
 def checks(directory: str) -> Iterator[tuple[str, Check]]:
     """Each check, with the part of the set-up that it is about."""
-    where = discover.here(directory, Invocation.current())
-    found = discover.layers(where)
-    resolution = layers.resolve(found, {})
+    caller = Invocation.current()
+    where = discover.here(directory, caller)
+    files = discover.layers(where)
+    resolution = layers.resolve(files, {})
+    policy = resolution.policy
     for error in resolution.errors:
-        yield "Policy", Check("file", error, "Edit the file as it says.")
+        yield "Policy", Check("files", error, EDIT_THE_FILE)
     if not resolution.errors:
-        names = ", then ".join(layer.name for layer in found)
-        yield "Policy", Check("valid", names or "no file, so the default preset")
-    for note in where.notes + resolution.notes + unenforced.of_policy(resolution.policy):
+        names = ", then ".join(layer.name for layer in files)
+        yield "Policy", Check("files", names or "none, so the default preset applies")
+    for note in where.notes + resolution.notes + unenforced.of_policy(policy):
         yield "Policy", Check("note", note)
-
-    if command := resolution.policy.notify.command:
-        yield "Policy", notify_job.check(command, Invocation.current())
+    if policy.notify.command:
+        yield "Policy", notify_job.check(policy.notify.command, caller)
 
     state = _state()
-    yield from (("State", check) for check in state)
+    is_state_sound = not any(check.fix for check in state)
+    for check in state:
+        yield "State", check
     if diagnosis.log_file().exists():
-        logged = f"{diagnosis.log_file()} has tracebacks to send with a report"
-        yield "State", Check("bugs", logged)
+        yield "State", Check("note", f"{diagnosis.log_file()} has tracebacks to send with a report")
 
-    if (endpoint := resolution.policy.telemetry.endpoint) and not any(check.fix for check in state):
-        yield "Telemetry", _telemetry(endpoint)
+    if policy.telemetry.endpoint and is_state_sound:
+        yield "Telemetry", _telemetry(policy.telemetry.endpoint)
+    for check in team.checks(directory):
+        yield "Team", check
+    yield from _hosts(policy, directory, is_state_sound=is_state_sound)
 
-    yield from (("Team", check) for check in team.checks(directory))
 
+def _hosts(policy: Policy, directory: str, *, is_state_sound: bool) -> Iterator[tuple[str, Check]]:
+    """The installed hosts are checked. If there is none, each that is present lacks its hooks."""
     installed = [name for name in hosts.NAMES if _installed(name)]
     present = [name for name in hosts.NAMES if hosts.setup(name).present()]
-    for name in installed or present:
-        setup = hosts.setup(name)
-        try:
-            yield from ((setup.TITLE, check) for check in setup.checks())
-        except OrstrumError as error:
-            yield setup.TITLE, Check("settings", str(error), "Edit the file as it says.")
-        except OSError as error:
-            yield setup.TITLE, Check("settings", str(error), "Make it readable.")
-        for file, setting in repository.hooks_switches(name, directory, Path.home()):
-            problem = f"{setting} turns Orstrum off in this project"
-            yield setup.TITLE, Check("hooks", problem, f"Remove it from {plain(str(file), 400)}.")
-        for gap in unenforced.of_host(resolution.policy, hosts.events(name).TRAITS):
-            yield setup.TITLE, Check("note", gap)
-        if name in installed and not any(check.fix for check in state):
-            yield from ((setup.TITLE, check) for check in _samples(name))
-    for name in present if installed else ():
-        if name not in installed:
+    checked = installed or present
+    if not checked:
+        yield "Hosts", Check("hooks", "no host was found", "Install one, then run orstrum install.")
+    for name in checked:
+        found = list(_set_up(name, policy, directory))
+        if name in installed and is_state_sound:
+            found += _usage(name)
+        for check in found:
+            yield hosts.setup(name).TITLE, check
+    for name in present:
+        if name not in checked:
             advice = f"present, but not hooked (optional: orstrum install {name})"
             yield hosts.setup(name).TITLE, Check("note", advice)
-    if not (installed or present):
-        yield "Hosts", Check("hooks", "no host was found", "Install one, then run orstrum install.")
+
+
+def _set_up(host: str, policy: Policy, directory: str) -> Iterator[Check]:
+    try:
+        yield from hosts.setup(host).checks()
+    except OrstrumError as error:
+        yield Check("settings", str(error), EDIT_THE_FILE)
+    except OSError as error:
+        yield Check("settings", str(error), "Make it readable.")
+    for file, setting in repository.hooks_switches(host, directory, Path.home()):
+        problem = f"{setting} turns Orstrum off in this project"
+        yield Check("hooks", problem, f"Remove it from {plain(str(file), 400)}.")
+    for gap in unenforced.of_host(policy, hosts.events(host).TRAITS):
+        yield Check("note", gap)
 
 
 def _installed(host: str) -> bool:
@@ -108,32 +122,40 @@ def _state() -> list[Check]:
     if os.stat(paths.state_dir()).st_mode & 0o077:
         found.append(Check("privacy", "others can read it", f"Run chmod 700 {paths.state_dir()}"))
     for kept in sorted(glob.glob(glob.escape(path) + ".damaged-*[0-9]")):
-        found.append(Check("set aside", f"{kept} was damaged; delete it once it is not needed"))
+        found.append(
+            Check("note", f"{kept} was damaged and set aside; delete it once it is not needed")
+        )
     return found
 
 
-def _samples(host: str) -> Iterator[Check]:
-    """Which sources of usage have spoken in the latest sessions."""
-    account_id, now = hosts.account(host, Invocation.current()), time.time()
+def _usage(host: str) -> Iterator[Check]:
+    """Which sources have given the latest sessions a figure for the plan's usage."""
+    account_id = hosts.account(host, Invocation.current())
     with database.connect() as db:
         account = sessions.load_account(db, account_id)
-        latest = (sessions.load(db, id) for id, _ in sessions.latest(db)[:SESSIONS_LOOKED_AT])
-        ours = [stored for stored in latest if stored and stored.account == account_id]
-        minutes = policies.load(db, ours[0].pin.hash).usage.refresh_minutes if ours else 0
-    if not ours:
-        yield Check("sessions", "none has run yet")
-        return
-    yield Check("sessions", f"last active {clock(ours[0].seen_at, now)}")
+        latest = [sessions.load(db, id) for id, _ in sessions.latest(db)[:SESSIONS_LOOKED_AT]]
+        ours = [record for record in latest if record and record.account == account_id]
+        if not ours:
+            yield Check("sessions", "none has run yet")
+            return
+        policy = policies.load(db, ours[0].pin.hash)
+    yield Check("sessions", f"last active {clock(ours[0].seen_at, time.time())}")
     for source in hosts.events(host).TRAITS.sources:
-        if source != "refresh":
-            heard = any(source in stored.state.usage.stamps for stored in ours)
-            yield Check(source, "gives samples" if heard else "has given no sample lately")
-        elif not minutes:
-            yield Check(source, "off (usage.refresh_minutes is 0)")
-        elif account.refresh_error:
-            fix = "Sign in again, or set usage.refresh_minutes to 0."
-            yield Check(source, f"the last attempt failed: {account.refresh_error}", fix)
-        elif account.refreshed_at:
-            yield Check(source, f"last asked {clock(account.refreshed_at, now)}")
+        name = SOURCE_NAMES.get(source, source)
+        if source == "refresh":
+            yield _refresh(account, policy)
+        elif any(source in record.state.usage.stamps for record in ours):
+            yield Check("usage", f"the {name} gives figures")
         else:
-            yield Check(source, "not used: it needs a stored subscription sign-in")
+            yield Check("usage", f"the {name} has given no figure lately")
+
+
+def _refresh(account: AccountUsage, policy: Policy) -> Check:
+    if not policy.usage.refresh_minutes:
+        return Check("usage", "the refresh is off (usage.refresh_minutes is 0)")
+    if account.refresh_error:
+        fix = "Sign in again, or set usage.refresh_minutes to 0."
+        return Check("usage", f"the last refresh failed: {account.refresh_error}", fix)
+    if account.refreshed_at:
+        return Check("usage", f"the refresh last ran at {clock(account.refreshed_at, time.time())}")
+    return Check("usage", "the refresh needs a stored subscription sign-in")

@@ -150,3 +150,32 @@ def test_a_closed_pipe_gets_no_complaint(command):
     done = subprocess.run(words, input=b"", stdout=writing, stderr=subprocess.PIPE, check=False)
     os.close(writing)
     assert done.stderr == b""
+
+
+def test_an_api_user_is_shown_no_bar_for_a_plan(project):
+    write_policy(project, ceilings={"session_usd": 5})
+    Session(ANTHROPIC_API_KEY="made-up").start()
+    shown = orstrum("status").stdout
+    assert "no figure yet" not in shown
+    assert "0%  $0.00 of $5.00" in shown
+
+    Session("on a plan").start()
+    assert orstrum("status").stdout.count("no figure yet") == 2
+
+
+def test_output_at_the_prompt_fits_80_columns_after_the_hosts_indent(project):
+    write_policy(project, ceilings={"session_usd": 1.5})
+    session = Session()
+    for _ in range(5):
+        session.step(usd=0.3)
+    lines = session.command("why").splitlines()
+    assert 70 < max(map(len, lines)) <= 75
+
+
+def test_doctor_has_one_name_for_the_status_line():
+    orstrum("install", "claude", "--statusline")
+    Session().redraw(week=10)
+    shown = " ".join(orstrum("doctor").stdout.split())
+    assert "ok status line working" in shown
+    assert "ok usage the status line gives figures" in shown
+    assert "statusline" not in shown

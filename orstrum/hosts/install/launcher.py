@@ -80,7 +80,7 @@ def check(folder: Path, subject: str) -> Check:
     )
     if not probe.stdout:
         return Check(subject, f"the Python named in {folder / 'runtime'} does not run Orstrum", fix)
-    return Check(subject, f"{folder} runs")
+    return Check(subject, f"working, from {folder}")
 
 
 def _script(name: str) -> bytes:

@@ -1,0 +1,14 @@
+"""The form that every explanation takes."""
+
+from typing import NamedTuple
+
+
+class Words(NamedTuple):
+    title: str
+    why: str
+    keys: tuple[str, ...] = ()  # the policy keys whose values are shown
+    advice: str = ""  # {command} stands for the way to run orstrum at the agent's prompt
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}."

@@ -1,0 +1,149 @@
+"""One session's standing on a screen: the line, the bars and the facts."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from orstrum import colours
+from orstrum.cli.render import output
+from orstrum.core.model.ceiling import Allowance
+from orstrum.core.model.text import clock, dollars, plain
+from orstrum.core.model.units import FIVE_HOURS, WEEK, nanos
+from orstrum.core.model.window import Billing, Source, Window
+from orstrum.core.usage import line
+from orstrum.core.usage.windows import forecast
+from orstrum.queries.status import Standing
+from orstrum.store.sessions import SessionRecord
+
+BAR_WIDTH = 20
+
+
+class Bar(NamedTuple):
+    label: str
+    detail: str
+    share: float = 0
+    figure: str = "?"
+
+
+def budget_line(standing: Standing) -> str:
+    return line.budget_line(standing.decision, unmetered=standing.record.state.spend.unmetered)
+
+
+def show(standing: Standing, console: Console) -> None:
+    colour = colours.MODES[standing.decision.mode]
+    console.print(Text(budget_line(standing), f"bold {colour}"), soft_wrap=True)
+    console.print()
+    levels = bars(standing, console.width)
+    if levels.rows:
+        console.print(levels, "", sep="\n")
+
+    facts = Table.grid(padding=(0, 2))
+    facts.add_column(style="bold", width=7)
+    facts.add_column(overflow="fold")
+    for label, fact in _facts(standing):
+        facts.add_row(label, fact)
+    if facts.rows:
+        console.print(facts)
+
+    # This is no row of the table, so that a long path stays in one piece.
+    sources = ["the default preset", *map(output.short_path, standing.pin.sources)]
+    policy = Text.assemble(("Policy   ", "bold"), "\n         then ".join(sources))
+    console.print(policy, soft_wrap=True)
+
+
+def bars(standing: Standing, screen_width: int) -> Table:
+    colour = colours.MODES[standing.decision.mode]
+    width = min(BAR_WIDTH, screen_width // 4)
+    table = Table.grid(padding=(0, 2))
+    for justify in ("left", "left", "right", "left"):
+        table.add_column(justify=justify, overflow="fold")
+    for bar in _bars(standing):
+        drawn = Text(output.bar(bar.share, width, track=True), colour if bar.share else "dim")
+        table.add_row(Text(bar.label, "bold"), drawn, bar.figure, bar.detail)
+    return table
+
+
+def _bars(standing: Standing) -> Iterator[Bar]:
+    inputs = standing.inputs
+    yield from _window_bars(standing, "week", WEEK, [*inputs.weeks, *standing.other_models])
+    yield from _window_bars(standing, "5h", FIVE_HOURS, list(inputs.five_hours))
+    for allowance in inputs.allowances:
+        yield _ceiling_bar(standing, allowance.key.label, allowance)
+    for tool, allowance in standing.tools.items():
+        yield _ceiling_bar(standing, plain(tool, 18), allowance)
+
+
+def _window_bars(
+    standing: Standing, name: str, seconds: float, windows: list[Window]
+) -> Iterator[Bar]:
+    may_have_plan = standing.record.state.usage.billing != Billing.API
+    if may_have_plan and not windows:
+        yield Bar(name, "no figure yet")
+    for window in windows:
+        whose = "budget" if window.source == Source.METERED else plain(window.model, 12)
+        yield Bar(
+            label=f"{name} {whose}".strip(),
+            detail=_window_detail(window, seconds, standing.inputs.now),
+            share=window.percent / 100,
+            figure=f"{int(window.percent)}%",
+        )
+
+
+def _window_detail(window: Window, seconds: float, now: float) -> str:
+    is_metered = window.source == Source.METERED
+    if is_metered:
+        text = str(window.source)
+    elif window.at is None:
+        text = f"{window.source}, age unknown"
+    else:
+        text = f"{window.source}, {output.span(now - window.at)} old"
+    if window.resets_at:
+        verb = "reopens" if is_metered else "resets"
+        text = f"{verb} {clock(window.resets_at, now)} · {text}"
+
+    expected = forecast(window, seconds, now)
+    if expected is None:
+        return text
+    if expected.full_at:
+        return f"{text}\nat this pace, full at {clock(expected.full_at, now)}"
+    return f"{text}\nat this pace, {expected.percent_at_reset:.0f}% by then"
+
+
+def _ceiling_bar(standing: Standing, label: str, allowance: Allowance) -> Bar:
+    ceiling = allowance.key.amount(allowance.ceiling)
+    if standing.record.state.spend.unmetered:
+        return Bar(label, f"not measured (ceiling {ceiling})")
+    detail = f"{allowance.key.amount(allowance.spent)} of {ceiling}"
+    if allowance.period:
+        detail += f" · ends {clock(allowance.period.ends_at, standing.inputs.now)}"
+    share = allowance.spent / allowance.ceiling if allowance.ceiling else 1
+    return Bar(label, detail, share, f"{int(100 * share)}%")
+
+
+def _facts(standing: Standing) -> Iterator[tuple[str, str]]:
+    if stop := standing.record.state.stops.current:
+        yield "Stopped", stop.reason
+    if standing.record.id:
+        yield "Session", _session(standing.record)
+    if standing.subagent_ceiling:
+        yield "Ceiling", f"{dollars(standing.subagent_ceiling)} for each subagent"
+    if rate := standing.policy.ceilings.alert_usd_per_minute:
+        yield "Alert", f"above {dollars(nanos(rate))} a minute"
+    for name, allowed in standing.policy.scope:
+        if allowed:
+            for patterns in allowed.root:
+                yield "Scope", f"{name}: {plain(', '.join(patterns), 300) or 'none'}"
+    for note in standing.notes:
+        yield "Note", note
+
+
+def _session(record: SessionRecord) -> str:
+    about = record.host
+    if record.state.life.ended:
+        about += ", ended"
+    elif record.state.life.off:
+        about += ", modes and detectors off"
+    return f"{plain(record.id)} ({about})"
