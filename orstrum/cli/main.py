@@ -36,7 +36,7 @@ COMMANDS = {
     "report": Listed("report", "Show what was spent, and what could be saved."),
     "replay": Listed("replay", "Show what the rules would have done in past sessions."),
     "audit": Listed("audit", "Export, verify or prune the record of decisions and spend."),
-    "doctor": Listed("doctor", "Check the install, the policy, the state and the samples."),
+    "doctor": Listed("doctor", "Check the set-up, and name the fix for each fault."),
     "demo": Listed("demo", "Play a scripted session, and show what agent and user see."),
     "schema": Listed("schema", "Print the policy's JSON Schema, for editors."),
     "statusline": Listed("for_hosts", "Print a mode line from Claude Code's status-line input."),
@@ -87,7 +87,11 @@ class Commands(click.Group):
         return super().invoke(again)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="New here? Try orstrum demo, then run orstrum install.",
+)
 @click.version_option(__version__)
 def cli() -> None:
     """Keep a coding agent inside its budget."""

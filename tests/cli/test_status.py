@@ -174,7 +174,9 @@ def test_output_at_the_prompt_fits_80_columns_after_the_hosts_indent(project):
 
 def test_doctor_has_one_name_for_the_status_line():
     orstrum("install", "claude", "--statusline")
-    Session().redraw(week=10)
+    session = Session()
+    session.start()
+    session.redraw(week=10)
     shown = " ".join(orstrum("doctor").stdout.split())
     assert "ok status line working" in shown
     assert "ok usage the status line gives figures" in shown
