@@ -186,3 +186,13 @@ def test_it_is_about_the_calling_session_or_else_the_latest(project):
 
 def test_without_a_session_it_says_so():
     assert "no session here yet" in why()
+
+
+def test_a_tool_with_a_ceiling_of_zero_is_denied_in_plain_words(project):
+    write_policy(project, ceilings={"tool_usd": {"WebSearch": 0}})
+    session = Session()
+    session.start()
+    denial = session.attempt("WebSearch")["hookSpecificOutput"]["permissionDecisionReason"]
+    assert denial.startswith("Orstrum deliberately denied WebSearch")
+    assert "this tool may cost nothing" in denial
+    assert "lets WebSearch cost nothing" in " ".join(orstrum("why").stdout.split())

@@ -112,6 +112,8 @@ def deny_subagent(spender: Spender, call: Call, estimate: Estimate) -> Finding |
 
 def figures(allowance: Allowance) -> str:
     key = allowance.key
+    if key == CeilingKey.TOOL and not allowance.ceiling:
+        return "this tool may cost nothing"
     text = f"{key.amount(allowance.spent)} of {key.amount(allowance.ceiling)} is spent"
     if key == CeilingKey.OVERAGE:
         text = f"the plan's limit is used up, and {text} on paid overage"
@@ -134,6 +136,8 @@ def objection(spender: Spender, action: Action, allowance: Allowance, did: str) 
     if spender.on_plan and not (key.in_points or key == CeilingKey.OVERAGE):
         reason += f" {API_PRICES}"
     text = f"{reason} {_way_on(spender, allowance)}"
+    if action == Action.DENY:  # Claude Code puts "hook error" before a denial
+        text = text.replace("Orstrum", "Orstrum deliberately", 1)
     return Finding("ceiling", action, text, reason=reason, key=allowance.key, allowance=allowance)
 
 
