@@ -194,5 +194,5 @@ def test_a_tool_with_a_ceiling_of_zero_is_denied_in_plain_words(project):
     session.start()
     denial = session.attempt("WebSearch")["hookSpecificOutput"]["permissionDecisionReason"]
     assert denial.startswith("Orstrum deliberately denied WebSearch")
-    assert "this tool may cost nothing" in denial
-    assert "lets WebSearch cost nothing" in " ".join(orstrum("why").stdout.split())
+    assert "its ceiling is zero" in denial
+    assert "gives WebSearch a ceiling of zero" in " ".join(orstrum("why").stdout.split())

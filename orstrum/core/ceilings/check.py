@@ -113,7 +113,7 @@ def deny_subagent(spender: Spender, call: Call, estimate: Estimate) -> Finding |
 def figures(allowance: Allowance) -> str:
     key = allowance.key
     if key == CeilingKey.TOOL and not allowance.ceiling:
-        return "this tool may cost nothing"
+        return "its ceiling is zero"
     text = f"{key.amount(allowance.spent)} of {key.amount(allowance.ceiling)} is spent"
     if key == CeilingKey.OVERAGE:
         text = f"the plan's limit is used up, and {text} on paid overage"

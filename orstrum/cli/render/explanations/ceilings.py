@@ -77,7 +77,7 @@ def _denied_tool(tool: str, allowance: Allowance) -> Words:
         why += f", and retries weighed {dollars(allowance.reserved)} more"
     why += f". {_what_was_left(allowance)}"
     if not allowance.ceiling:
-        why = f"The policy lets {tool} cost nothing, so every call of it is denied."
+        why = f"The policy gives {tool} a ceiling of zero, so every call of it is denied."
     advice = "Other tools still work. {command} allow 5 adds $5 for it."
     return Words(f"Denied {tool} at its ceiling", why, (CeilingKey.TOOL,), advice)
 
