@@ -1,13 +1,12 @@
 """Work out what the commands of a line do to files."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
 from posixpath import basename, join, splitext
 
-from orstrum.core.shell import code, git
-from orstrum.core.shell.patches import hunks, sed_passages
+from orstrum.core.shell import code, git, simple_programs
+from orstrum.core.shell.patches import Hunk, hunks, sed_passages
 from orstrum.core.shell.paths import Places
 from orstrum.core.shell.programs import (
     edits_in_place,
@@ -26,42 +25,6 @@ ReadFile = Callable[[str], str | None]
 _MAX_EFFECTS = 2000
 _MAX_GUESSES = 200  # for one program
 _ANY_FILE = "*"
-
-
-@dataclass(frozen=True)
-class _Tool:
-    """A program that does the same to each of its operands."""
-
-    action: Action
-    valued: tuple[str, ...] = ()  # its options that take the next word as their value
-    guessed: bool = False
-
-
-_TOOLS = {
-    # coreutils
-    "cat": _Tool(Action.READ),
-    "head": _Tool(Action.READ, ("-n", "-c")),
-    "nl": _Tool(Action.READ, ("-b", "-v", "-w", "-s")),
-    "tac": _Tool(Action.READ),
-    "tail": _Tool(Action.READ, ("-n", "-c")),
-    "mkdir": _Tool(Action.CREATE, ("-m",)),
-    "touch": _Tool(Action.CREATE, ("-d", "-r", "-t")),
-    "rm": _Tool(Action.REMOVE),
-    "rmdir": _Tool(Action.REMOVE, guessed=True),  # it leaves a folder that holds anything
-    "shred": _Tool(Action.REMOVE, ("-n", "-s")),
-    "unlink": _Tool(Action.REMOVE),
-    # pagers, editors and desktop tools
-    **dict.fromkeys(("bat", "less", "more"), _Tool(Action.READ)),
-    **dict.fromkeys(("ed", "ex", "nano", "vi", "vim"), _Tool(Action.WRITE, ("-c",))),
-    "trash": _Tool(Action.REMOVE),
-    # PowerShell
-    "Add-Content": _Tool(Action.APPEND, ("-Value", "-Encoding")),
-    "Out-File": _Tool(Action.WRITE, ("-Encoding",)),
-    "Remove-Item": _Tool(Action.REMOVE),
-    "Set-Content": _Tool(Action.WRITE, ("-Value", "-Encoding")),
-}
-_FILTERS = {"awk", "egrep", "fgrep", "grep", "rg", "sed"}
-_OUTPUT_OPTIONS = {"curl": ("-o", "--output"), "sort": ("-o",), "wget": ("-O",)}
 _INTO_FOLDER = ("-t", "--target-directory")
 # The programs that copy or move, each with its options that take a value.
 _TRANSFERS = {
@@ -71,7 +34,6 @@ _TRANSFERS = {
     "mv": _INTO_FOLDER,
     "rsync": ("-e", "--exclude", "--include"),
 }
-_OPTION_OF_CHMOD = re.compile(r"-[^rwxXst]")
 _PATCH_TRIALS = {"--check", "--stat", "--numstat", "--dry-run", "--cached"}
 
 
@@ -85,6 +47,8 @@ def effects(
 
 @dataclass
 class _Line:
+    """Walks the commands of one line, and remembers what the earlier ones have written."""
+
     places: Places
     read_file: ReadFile | None
     command: Command = field(default_factory=Command)  # whose effects are being listed
@@ -122,11 +86,10 @@ class _Line:
         yield from self.on(Action.READ, command.reads)
         yield from self.on(Action.APPEND, command.appends, command.output)
         for effect in self.on(Action.WRITE, command.writes, command.output):
-            is_old_version = git_words(command)[:1] == ("show",) and any(
-                word.partition(":")[2] and basename(word.partition(":")[2]) == basename(effect.path)
-                for word in command.operands
-            )
-            yield replace(effect, action=Action.RESTORE) if is_old_version else effect
+            if _shows_old_version(command, effect.path):
+                yield replace(effect, action=Action.RESTORE)
+            else:
+                yield effect
 
     def of_command(self, command: Command) -> Iterator[Effect]:
         if "xargs" not in command.launchers or command.after is not Join.PIPE:
@@ -143,33 +106,15 @@ class _Line:
 
     def of_program(self, command: Command) -> Iterator[Effect]:
         program = command.program
-        words = command.words
-        if tool := _TOOLS.get(program):
-            for effect in self.on(tool.action, operands(words, tool.valued)):
-                yield replace(effect, guessed=tool.guessed)
-        elif program in ("chmod", "chown"):
-            # The mode or the owner comes first, and a mode such as `-x` looks like an option.
-            given = [word for word in command.arguments if not _OPTION_OF_CHMOD.match(word)]
-            yield from self.on(Action.PERMIT, given[1:])
-        elif edits_in_place(command):
+        if edits_in_place(command):
             yield from self.of_stream_edit(command)
-        elif program in _FILTERS:
-            yield from self.on(Action.READ, script_and_files(command)[1])
+        elif operation := simple_programs.operation(command):
+            for effect in self.on(operation.action, operation.files, operation.content):
+                yield replace(effect, guessed=operation.guessed)
         elif program in _TRANSFERS:
             yield from self.of_transfer(command)
-        elif program in _OUTPUT_OPTIONS:
-            targets = values(words, _OUTPUT_OPTIONS[program])
-            yield from self.on(Action.WRITE, [word for word in targets if word != "-"])
-        elif program == "dd":
-            yield from self.on(Action.WRITE, [word[3:] for word in words if word[:3] == "of="])
-        elif program in ("tee", "sponge"):
-            action = Action.APPEND if {"-a", "--append"} & {*words} else Action.WRITE
-            yield from self.on(action, command.operands, command.stdin or None)
-        elif program == "truncate":
-            content = "" if {"0", "-s0", "--size=0"} & {*words} else None
-            yield from self.on(Action.WRITE, operands(words, ("-s", "--size", "-r")), content)
         elif program == "find":
-            removal = [Command(("rm", "{}"))] if "-delete" in words else []
+            removal = [Command(("rm", "{}"))] if "-delete" in command.words else []
             for run in [*run_by_find(command), *removal]:
                 yield from self.of_matches(command, run)
         elif program in ("patch", "apply_patch"):
@@ -242,14 +187,7 @@ class _Line:
             folder = "".join(values(words, ("-d",))[:1])
             target = "".join(named[:1])
             named = named[1:] + values(words, ("-i",))
-        if command.after is Join.PIPE and self.previous.program == "cat":
-            named += self.previous.operands
-        if command.program == "apply_patch":
-            texts = [command.stdin, *named]
-        else:
-            files = self.places.paths([*named, *command.reads][:4])
-            texts = [command.stdin, *(self.content(path, self.read_file) for path in files)]
-        found = list(islice((hunk for text in texts for hunk in hunks(text)), _MAX_EFFECTS))
+        found = self.read_hunks(command, named)
         if {"-R", "--reverse"} & {*words}:
             paths = dict.fromkeys(join(folder, target or hunk.path) for hunk in found)
             yield from self.on(Action.RESTORE, paths or [join(folder, target or _ANY_FILE)])
@@ -261,6 +199,17 @@ class _Line:
             passages = (hunk.passage,) if hunk.action is Action.PATCH else ()
             for effect in self.on(hunk.action, [join(folder, target or hunk.path)], content):
                 yield replace(effect, passages=passages)
+
+    def read_hunks(self, command: Command, named: list[str]) -> list[Hunk]:
+        """Read the patches that a command is given: as input, through `cat`, or in `named`."""
+        if command.after is Join.PIPE and self.previous.program == "cat":
+            named = [*named, *self.previous.operands]
+        if command.program == "apply_patch":  # it takes the patch itself as an argument
+            texts = [command.stdin, *named]
+        else:
+            files = self.places.paths([*named, *command.reads][:4])
+            texts = [command.stdin, *(self.content(path, self.read_file) for path in files)]
+        return list(islice((hunk for text in texts for hunk in hunks(text)), _MAX_EFFECTS))
 
     def of_code(self, command: Command) -> Iterator[Effect]:
         """Guess that a program which changes files does so to each path that it mentions."""
@@ -296,6 +245,14 @@ class _Line:
         if text is not None:
             self.used.add(path)
         return text or ""
+
+
+def _shows_old_version(command: Command, path: str) -> bool:
+    """Whether this is `git show REVISION:FILE`, for a file with the same name as `path`."""
+    if git_words(command)[:1] != ("show",):
+        return False
+    shown = [word.partition(":")[2] for word in command.operands]
+    return any(file and basename(file) == basename(path) for file in shown)
 
 
 def _with_files(command: Command, files: Sequence[str]) -> Command:

@@ -9,10 +9,11 @@ _NEW_BRANCH = {"-b", "-B", "-c", "-C", "--orphan"}
 _VALUED = {*_NEW_BRANCH, "-s", "--source", "-m", "--message", "-e", "--exclude"}
 # `git checkout x` may name a branch or a file. Only a file is likely to look like this.
 _PATH = re.compile(r"^\.|\.[A-Za-z]\w*$|/$|\*")
+_TRIAL_OF_CLEAN = re.compile(r"--dry-run|-[dfxX]*n[dfxX]*")
 
 
 def restored(words: Sequence[str]) -> list[str]:
-    """Take git's words from the verb on. `*` stands for files that they do not name."""
+    """The restored files. `words` start at git's verb, and `*` stands for unnamed files."""
     named = operands(words, _VALUED)
     after_dashes = list(words[words.index("--") + 1 :]) if "--" in words else []
     match words[0]:
@@ -23,11 +24,11 @@ def restored(words: Sequence[str]) -> list[str]:
         case "checkout":
             return after_dashes or named[1:] or ["*"]
         case "restore":
-            only_index = {"--staged", "-S"} & {*words} and not {"--worktree", "-W"} & {*words}
-            return [] if only_index else named
+            return [] if _restores_only_index(words) else named
+        case "clean" if any(_TRIAL_OF_CLEAN.fullmatch(word) for word in words):
+            return []
         case "clean":
-            is_trial = any(re.fullmatch(r"--dry-run|-[dfxX]*n[dfxX]*", word) for word in words)
-            return [] if is_trial else named or ["*"]
+            return named or ["*"]
         case "stash" if named[:1] == ["push"]:
             return named[1:] or ["*"]
         case "stash" if named[:1] not in (["drop"], ["clear"]):
@@ -37,3 +38,8 @@ def restored(words: Sequence[str]) -> list[str]:
         case "reset" if "--hard" in words:
             return ["*"]
     return []
+
+
+def _restores_only_index(words: Sequence[str]) -> bool:
+    given = set(words)
+    return bool(given & {"--staged", "-S"}) and not given & {"--worktree", "-W"}
