@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import click
+from rich.console import Console
 from rich.text import Text
 
 from orstrum.cli import session_choice, time_options
@@ -14,7 +15,7 @@ from orstrum.cli.render import output, terminal, timeline
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import dollars, plain
 from orstrum.core.model.units import DAY, to_usd
-from orstrum.core.model.verdict import Action
+from orstrum.core.model.verdict import Action, Finding
 from orstrum.errors import OrstrumError
 from orstrum.hosts.common.folders import Unreadable
 from orstrum.invocation import Invocation
@@ -78,11 +79,9 @@ def replay(
     elif files or result.outcomes:
         _show(result.outcomes, f"{period}, under {basis}", _caveats(policy, result.skipped_lines))
     else:
-        ways = (
-            "Name a FILE, or raise --days"
-            if everywhere
-            else "Name a FILE, add --all, or raise --days"
-        )
+        ways = "Name a FILE, add --all, or raise --days"
+        if everywhere:
+            ways = "Name a FILE, or raise --days"
         click.echo(f"There is no Claude Code session{period},")
         click.echo(f"and none of {OTHER_HOSTS}. {ways}.")
 
@@ -132,41 +131,54 @@ def _show(outcomes: list[Outcome], scope: str, caveats: list[str]) -> None:
     console = terminal.console()
     flagged = [outcome for outcome in outcomes if outcome.fired]
     for outcome in flagged:
-        console.print(Text(f"Session {plain(outcome.session or outcome.file, 70)}", "bold"))
-        if outcome.has_looped:
-            console.print(f"Spent {_spent(outcome.spent)} in all,")
-            waste = _spent(outcome.after_loop)
-            console.print(f"of which {waste} came after the first warning of a loop.\n")
-        else:
-            console.print(f"Spent {_spent(outcome.spent)} in all.\n")
-        for _, repeats in groupby(outcome.fired, _sameness):
-            timeline.show(console, _entry(list(repeats)))
+        _show_session(console, outcome)
 
     responses = output.counted(sum(outcome.responses for outcome in outcomes), "response")
     console.print(f"Replayed {output.counted(len(outcomes), 'session')} ({responses}){scope}.")
-    counts = Counter((each.finding.kind, each.finding.action) for o in flagged for each in o.fired)
     if flagged:
         console.print(Text(f"The rules would have fired in {len(flagged):,} of them:", "bold"))
+        _show_counts(console, [fired.finding for outcome in flagged for fired in outcome.fired])
     else:
         console.print(Text("Nothing would have fired.", "bold green"))
-    for kind in sorted({kind for kind, _ in counts}):
-        each = [output.counted(n, noun) for act, noun in NOUNS.items() if (n := counts[kind, act])]
-        console.print(f"  {kind:<16} {', '.join(each)}")
     for caveat in caveats:
         console.print(caveat)
+
+
+def _show_session(console: Console, outcome: Outcome) -> None:
+    console.print(Text(f"Session {plain(outcome.session or outcome.file, 70)}", "bold"))
+    if outcome.has_looped:
+        console.print(f"Spent {_spent(outcome.spent)} in all,")
+        waste = _spent(outcome.after_loop)
+        console.print(f"of which {waste} came after the first warning of a loop.\n")
+    else:
+        console.print(f"Spent {_spent(outcome.spent)} in all.\n")
+    for _, repeats in groupby(outcome.fired, _sameness):
+        timeline.show(console, _entry(list(repeats)))
+
+
+def _show_counts(console: Console, findings: list[Finding]) -> None:
+    """Print a line for each kind of finding, with its warnings, denials and stops."""
+    for kind in sorted({finding.kind for finding in findings}):
+        counts = Counter(finding.action for finding in findings if finding.kind == kind)
+        parts = [
+            output.counted(counts[action], noun) for action, noun in NOUNS.items() if counts[action]
+        ]
+        console.print(f"  {kind:<16} {', '.join(parts)}")
 
 
 def _sameness(fired: Fired) -> object:
     """Denials in a row are shown as one. Each warning and stop stands alone."""
     finding = fired.finding
-    return (fired.agent, finding.kind, finding.key) if finding.action == "deny" else id(fired)
+    if finding.action == Action.DENY:
+        return (fired.agent, finding.kind, finding.key)
+    return id(fired)
 
 
 def _entry(repeats: list[Fired]) -> timeline.Entry:
     first = repeats[0]
     finding = first.finding
     facts = [("Call", first.call), ("Said", finding.text)]
-    if first.is_loop and finding.action != "deny":
+    if first.is_loop and finding.action != Action.DENY:
         until = "by this subagent" if first.agent else "before the user next spoke"
         facts.append(("Then", f"{_spent(first.after)} {until}"))
     title = f"{NOUNS[finding.action].capitalize()}: {finding.kind}"

@@ -1,7 +1,5 @@
 """Who runs a command, and so which session it is about."""
 
-from __future__ import annotations
-
 import functools
 import os
 import time
@@ -43,7 +41,7 @@ def directory() -> str:
 
 
 def with_incidents(command: Callable[..., None]) -> Callable[..., None]:
-    """Have a command see the turns that faults have ended, even while the fault lasts."""
+    """Make a command report a turn that a fault has ended, even if the same fault breaks it."""
 
     @functools.wraps(command)
     def run(session: str | None, **options: Any) -> None:
@@ -77,17 +75,19 @@ def _is_stop_of(incident: incidents.Incident, session: str | None) -> bool:
         return False
     if session:
         return incident.session.startswith(session)
-    return discover.project_root(incident.directory, Invocation.current()) == discover.project_root(
-        directory(), Invocation.current()
-    )
+    caller = Invocation.current()
+    root = discover.project_root(directory(), caller)
+    return discover.project_root(incident.directory, caller) == root
 
 
 def by_prefix(db: database.Database, given: str) -> str:
     if not given:  # an unset shell variable must not stand for some other session
         raise click.UsageError("--session needs the start of a session's id.")
     known = sessions.starting_with(db, given)
-    if given in known or len(known) == 1:
-        return given if given in known else known[0]
+    if given in known:
+        return given
+    if len(known) == 1:
+        return known[0]
     problem = "Several sessions start with" if known else "No session starts with"
     raise OrstrumError(f"{problem} {plain(given)}. orstrum report --by session lists them.")
 
@@ -108,19 +108,17 @@ def named(db: database.Database, given: str | None) -> str | None:
 def in_project(db: database.Database) -> list[str]:
     """The sessions that started in this project, the most recent first."""
     here = os.path.realpath(directory())
-    root = discover.project_root(here, Invocation.current())
-    known = sessions.latest(db)
-    folders = {folder: os.path.realpath(folder) for folder in {folder for _, folder in known}}
-    ours = {
-        folder
-        for folder, real in folders.items()
-        if real == here
-        or (
-            (real + "/").startswith(root)
-            and discover.project_root(real, Invocation.current()) == root
-        )
-    }
-    return [id for id, folder in known if folder in ours]
+    caller = Invocation.current()
+    root = discover.project_root(here, caller)
+
+    @functools.cache
+    def is_in_project(folder: str) -> bool:
+        real = os.path.realpath(folder)
+        if real == here:
+            return True
+        return (real + "/").startswith(root) and discover.project_root(real, caller) == root
+
+    return [id for id, folder in sessions.latest(db) if is_in_project(folder)]
 
 
 def target(
@@ -129,7 +127,11 @@ def target(
     *,
     any_of_one_stop: bool = False,
 ) -> str:
-    """The one session that a command is to change. Those that are `wanted` come before the open."""
+    """The one session that a command is to change.
+
+    If none is named, a recent session that is `wanted` comes first, then one that is open, and then
+    the project's latest.
+    """
     with database.connect() as db:
         if session := named(db, given):
             return session

@@ -81,10 +81,7 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
             preset = preset or origin.preset
             session_usd = session_usd or origin.session_usd
         elif force:
-            backups = (file.with_name(f"policy.json.bak{n or ''}") for n in itertools.count())
-            backup = next(each for each in backups if not each.exists())
-            replace(backup, file.read_bytes())
-            click.echo(f"The edited file is kept as {short_path(str(backup))}.")
+            _back_up(file)
         else:
             raise OrstrumError(
                 f"{short_path(str(file))} has been edited. Change it by hand, or add --force to"
@@ -94,25 +91,40 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
     replace(Path(os.path.realpath(file)), text.encode(), None if file.exists() else 0o644)
     click.echo(f"Wrote the {preset or 'default'} preset to {short_path(str(file))}:\n\n{text}")
 
-    markers.leave(session_choice.directory(), Invocation.current())
+    directory = session_choice.directory()
+    markers.leave(directory, Invocation.current())
+    _show_problems(directory)
+    if user and (root := discover.repository_root(directory)):
+        project_file = short_path(str(Path(root, discover.PROJECT_FILE)))
+        click.echo(f"{project_file} still lies over it, but can only tighten it.")
+    click.echo(_apply_to_calling_session())
+
+
+def _back_up(file: Path) -> None:
+    backups = (file.with_name(f"policy.json.bak{n or ''}") for n in itertools.count())
+    backup = next(each for each in backups if not each.exists())
+    replace(backup, file.read_bytes())
+    click.echo(f"The edited file is kept as {short_path(str(backup))}.")
+
+
+def _show_problems(directory: str) -> None:
+    """Print the errors and notes of the policy that now applies in a directory."""
+    caller = Invocation.current()
     with database.connect() as db:
-        pin = pinning.resolve(
-            db,
-            discover.here(session_choice.directory(), Invocation.current()),
-            Invocation.current(),
-        ).pin
+        pin = pinning.resolve(db, discover.here(directory, caller), caller).pin
     for problem in pin.errors + pin.notes:
         click.echo(problem, err=True)
-    if user and (root := discover.repository_root(session_choice.directory())):
-        file = Path(root, discover.PROJECT_FILE)
-        click.echo(f"{short_path(str(file))} still lies over it, but can only tighten it.")
+
+
+def _apply_to_calling_session() -> str:
+    """Reload the session at whose prompt `start` was typed, and say when the policy applies."""
     event = session_choice.prompt_event()
     if event is None:
-        click.echo("It applies from the next session. A running one takes it with orstrum reload.")
-    elif _is_pinned(event.session):
-        click.echo(overrides.reload(event.session))
-    else:  # the plugin was installed in mid-session, and this is its first event
-        click.echo("It applies from your next prompt.")
+        return "It applies from the next session. A running one takes it with orstrum reload."
+    if _is_pinned(event.session):
+        return overrides.reload(event.session)
+    # The plugin was installed in mid-session, and this is its first event.
+    return "It applies from your next prompt."
 
 
 def _is_pinned(session: str) -> bool:

@@ -1,13 +1,14 @@
 """Bringing the ledger up to date from a live session's transcripts, with the work capped."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from orstrum import hosts
 from orstrum.core.ceilings import reservations, tools
 from orstrum.core.decide import questions
 from orstrum.core.model.audit import AuditEvent
+from orstrum.core.model.call import Call
 from orstrum.core.model.event import (
     AgentEnd,
     BeforeCall,
@@ -52,7 +53,7 @@ class Read:
     extract: Extract
     size: int
     skipped_ahead: bool  # only the tail was read, so the cursor must stay where it is
-    is_repeat: bool  # the file has been read before, and its failed calls are old news
+    is_repeat: bool  # the file is read again from its start, so its failed calls are known
 
 
 @dataclass
@@ -71,10 +72,8 @@ def read(visit: Visit, db: Database, record: SessionRecord, state: State, event:
     reader = hosts.transcripts(record.host)
     followed = dict.fromkeys(news.paths, Followed()) | record.transcripts.followed
     sizes = {path: reader.size(path) for path in followed}
-    changed = [path for path in followed if sizes[path] != followed[path].size]
-    news.import_started = _import_history(
-        visit, db, record, state, event, {p: sizes[p] for p in changed}
-    )
+    changed = {path: size for path, size in sizes.items() if size != followed[path].size}
+    news.import_started = _import_history(visit, db, record, state, event, changed)
 
     budget = MAX_BYTES
     for path in changed:
@@ -98,19 +97,18 @@ def record(
     """Record the new spend. Return the event with what the transcripts add to it."""
     _follow(session, event, news, now)
     prices = policies.load(db, session.pin.hash).prices
+    reads = [each for each in news.reads if _advance_cursor(db, each)]
+    extracts = [each.extract for each in reads]
     requests = [*event.requests, *tools.fees(prices, event, now)]
-    extracts = [each.extract for each in news.reads if _advance_cursor(db, each)]
+    reports = list(event.reports)
     for extract in extracts:
         requests += extract.requests
+        reports += extract.reports
 
-    # A fork's transcript begins with a copy of the original's, which keeps that cost.
+    # A fork's transcript begins with a copy of the original's, and that cost stays the original's.
     forked_at = _forked_at(session, event, now)
     requests = [request for request in requests if not 0 < request.at < forked_at]
-    on_api = (session.state.usage.billing or event.billing) == Billing.API
-    for request in requests:
-        request.session = request.session or event.session
-        request.at = request.at or now
-        request.plan = request.plan and not on_api
+    _fill_in(requests, session, event, now)
     covered = [span for extract in extracts for span in extract.coverage(forked_at)]
     trail = []
     if requests or covered:
@@ -118,21 +116,33 @@ def record(
     if completed := list(_completed(db, session, event)):
         trail += ledger.record(db, completed, prices, session.host, session.account)
 
-    reports = [*event.reports, *(report for extract in extracts for report in extract.reports)]
-    missed = event.missed
-    for each in news.reads:
-        is_news = each.extract in extracts and not each.is_repeat
-        is_own = each.extract.path == event.transcript
-        if is_news and is_own and isinstance(event.kind, BeforeCall | Step):
-            missed = each.extract.missed
+    missed = _missed_calls(event, reads)
     return replace(event, requests=requests, reports=reports, missed=missed), trail
 
 
+def _fill_in(requests: list[Request], session: SessionRecord, event: Event, now: float) -> None:
+    """Give each request what only the live session knows about it."""
+    on_api = (session.state.usage.billing or event.billing) == Billing.API
+    for request in requests:
+        request.session = request.session or event.session
+        request.at = request.at or now
+        request.plan = request.plan and not on_api
+
+
+def _missed_calls(event: Event, reads: list[Read]) -> Sequence[Call]:
+    """The agent's failed calls that no hook has seen, as its own transcript shows them."""
+    if isinstance(event.kind, BeforeCall | Step):
+        for each in reads:
+            if each.extract.path == event.transcript and not each.is_repeat:
+                return each.extract.missed
+    return event.missed
+
+
 def _await_response(state: State, event: Event) -> None:
-    """Give a lagging transcript a moment, where a decision hangs on what it has yet to show."""
+    """Wait briefly for a lagging transcript, if the decision depends on its latest response."""
     if not (event.host.transcript_lags and event.transcript):
         return
-    if not _hangs_on_response(state, event):
+    if not _depends_on_response(state, event):
         return
     if not event.marker:
         time.sleep(UNMARKED_WAIT_SECONDS)  # a response without calls has no mark to look for
@@ -143,7 +153,7 @@ def _await_response(state: State, event: Event) -> None:
         time.sleep(0.01)
 
 
-def _hangs_on_response(state: State, event: Event) -> bool:
+def _depends_on_response(state: State, event: Event) -> bool:
     if isinstance(event.kind, TurnEnd) and event.kind.rate_limited:
         return True  # only the transcript says which window is full
     if event.gated:
@@ -189,7 +199,7 @@ def _import_history(
     event: Event,
     sizes: dict[str, int],
 ) -> bool:
-    """Have the history import read what no hook should, and say whether it was started."""
+    """Leave to the history import what is too much for a hook. Say whether an import has run."""
     backlog = sum(size - cursors.load(db, path)[0] for path, size in sizes.items())
     behind = (
         backlog > MAX_BYTES and abs(state.now - record.transcripts.imported_at) > IMPORT_SECONDS
@@ -197,7 +207,7 @@ def _import_history(
     if behind:
         visit.require_own_process()  # the bridge could not start the import
         since = str(_forked_at(record, event, state.now))
-        # Only a limit that hangs on the result is worth the user's wait.
+        # The user waits for the import only if a ceiling depends on its result.
         wait = IMPORT_SECONDS if state.policy.ceilings.is_set else 0
         visit.start_job("orstrum.engine.history", record.host, since, *sizes, wait_seconds=wait)
 
@@ -213,6 +223,7 @@ def _import_history(
 
 
 def _follow(session: SessionRecord, event: Event, news: News, now: float) -> None:
+    """Update which transcripts the session follows, and the size at which each was read."""
     transcripts = session.transcripts
     followed = transcripts.followed
     if news.import_started:
@@ -251,9 +262,9 @@ def _forked_at(session: SessionRecord, event: Event, now: float) -> float:
 
 
 def _completed(db: Database, session: SessionRecord, event: Event) -> Iterator[Request]:
-    """The rows whose output the gate has counted higher, whoever has read them into the ledger.
+    """The ledger's rows for which the request gate has counted more output, with that count.
 
-    A response that is written while it still streams can keep its opening count for good.
+    The host can write a response to its transcript while it still streams, and never correct it.
     """
     recorded = StoredLedger(db, session.id, session.account)
     for entry in StoredBook(db).entries():

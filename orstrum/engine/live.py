@@ -12,6 +12,7 @@ from orstrum.core import decide, detectors, outbox
 from orstrum.core.decide import overrides
 from orstrum.core.model.audit import AuditEvent
 from orstrum.core.model.event import BeforeRequest, Event, Origin, Response, Sample
+from orstrum.core.model.policy import Policy
 from orstrum.core.model.verdict import Verdict, Wait
 from orstrum.engine import (
     earlier_stops,
@@ -37,6 +38,8 @@ from orstrum.store.sessions import SessionRecord
 
 @dataclass(frozen=True)
 class Prepared:
+    """What has been read for an event before its transaction."""
+
     record: SessionRecord  # as it was before the transaction, or a new one
     pinning: Pinning
     transcripts: ingest.News
@@ -47,37 +50,44 @@ class Prepared:
     is_taken_over: bool  # a person has resumed what was another session's child
 
 
-def handle(visit: Visit, event: Event, news: Sequence[AuditEvent] = ()) -> Verdict:
-    """Apply the rules to an event. `news` goes on record, and the user is told of it."""
+def handle(visit: Visit, event: Event, notices: Sequence[AuditEvent] = ()) -> Verdict:
+    """Apply the rules to an event. `notices` go into the audit trail and are shown to the user."""
     patience = Patience()
 
     def decide_again(follow_up: Visit, request: Event) -> Verdict:
         return _decide(follow_up, request, (), patience)
 
-    verdict = _decide(visit, event, news, patience)
+    verdict = _decide(visit, event, notices, patience)
     return team.see_through(visit, event, verdict, patience, decide_again)
 
 
-def _decide(visit: Visit, event: Event, news: Sequence[AuditEvent], patience: Patience) -> Verdict:
+def _decide(
+    visit: Visit, event: Event, notices: Sequence[AuditEvent], patience: Patience
+) -> Verdict:
     began = time.perf_counter()
     with visit.connect() as db:
         prepared = _prepare(visit, db, event, patience)
         with db.writing():
+            # An event that is delivered twice gets its first verdict again, and counts once.
             verdict = receipts.load(db, visit.event_id) if visit.event_id else None
             if verdict is None:
-                verdict = _apply(visit.caller, db, event, prepared, news, began)
+                verdict = _apply(visit.caller, db, event, prepared, notices, began)
                 # An agent that waits for room asks again and again, until it gets a real answer.
                 is_poll = visit.is_follow_up and verdict.wait in (Wait.RESERVATIONS, Wait.TEAM)
                 if visit.event_id and not is_poll:
                     receipts.save(db, visit.event_id, verdict)
         policy = policies.load(db, prepared.pinning.pin.hash)
+    _start_background_work(visit, event, policy, verdict)
+    return verdict
+
+
+def _start_background_work(visit: Visit, event: Event, policy: Policy, verdict: Verdict) -> None:
     notify.send(visit, policy.notify.command, verdict.notifications)
     endpoint = policy.telemetry.endpoint
     if endpoint and exporting.claim_start(endpoint):
         visit.start_job(exporting.JOB, endpoint)
     if verdict.refresh_usage:
         visit.start_job("orstrum.engine.refresh", event.host.name, event.account)
-    return verdict
 
 
 def _prepare(visit: Visit, db: Database, event: Event, patience: Patience) -> Prepared:
@@ -95,7 +105,7 @@ def _prepare(visit: Visit, db: Database, event: Event, patience: Patience) -> Pr
     workspace = GitWorkspace(record.state.life.started_at or now, caller.variables, caller.home)
     transcripts = ingest.News()
     rehearsal = None
-    # The gate has its figures first-hand and names no call, so there is nothing to read for it.
+    # The request gate reports a response's usage itself and names no call, so nothing is read.
     if not (event.gated and isinstance(event.kind, BeforeRequest | Response)):
         state = loading.for_event(db, as_pinned, event, caller, now).state
         transcripts = ingest.read(visit, db, record, state, event)
@@ -115,17 +125,18 @@ def _apply(
     db: Database,
     event: Event,
     prepared: Prepared,
-    news: Sequence[AuditEvent],
+    notices: Sequence[AuditEvent],
     began: float,
 ) -> Verdict:
     now = time.time()
+    # Another event may have changed the session since it was prepared, so it is loaded again.
     record = sessions.load(db, event.session) or prepared.record
     if prepared.is_taken_over:
         record.parent = ""
     team.apply(record, prepared.move)
     policy_before = policies.load(db, record.pin.hash)
-    outbox.notify(record.state.outbox, *(each.reason for each in news))
-    trail = [*news, *pinning.apply(db, record, prepared.pinning)]
+    outbox.notify(record.state.outbox, *(each.reason for each in notices))
+    trail = [*notices, *pinning.apply(db, record, prepared.pinning)]
     runs.join(db, record, prepared.runs)
     earlier_stops.tell(db, record, event, now)
     event, spend = ingest.record(db, record, event, prepared.transcripts, now)

@@ -80,17 +80,26 @@ def _with_subagents(opened: Iterable[PastSession], unreadable: Unreadable) -> li
     found = sorted(opened, key=lambda each: (each.opening.at, sources.modified(each.path) or 0))
     by_path = {each.path: each for each in found}
     mains = [each for each in found if not each.opening.subagent_of]
+    placed: set[str] = set()
     for main in mains:
-        for path in hosts.transcripts(main.host).of_session(main.path)[1:]:
-            if subagent := by_path.get(path) or _open(main.host, path, unreadable):
-                main.subagents[path] = subagent.opening.at
-    placed = {path for main in mains for path in main.subagents}
+        _add_listed_subagents(main, by_path, unreadable)
+        placed.update(main.subagents)
+    # Any other subagent is placed by the session that its own transcript names.
     by_id = {main.opening.session: main for main in mains if main.opening.session}
     for each in found:
         if each.path not in placed and (parent := by_id.get(each.opening.subagent_of)):
             parent.subagents[each.path] = each.opening.at
             placed.add(each.path)
     return [each for each in found if each.path not in placed]
+
+
+def _add_listed_subagents(
+    main: PastSession, opened: dict[str, PastSession], unreadable: Unreadable
+) -> None:
+    """Add the subagents whose transcripts the host's reader finds from the main transcript."""
+    for path in hosts.transcripts(main.host).of_session(main.path)[1:]:
+        if subagent := opened.get(path) or _open(main.host, path, unreadable):
+            main.subagents[path] = subagent.opening.at
 
 
 class Reader:
@@ -105,7 +114,7 @@ class Reader:
         self.skipped = 0  # lines that could not be understood
         self._db = db
         self._unreadable = unreadable
-        self._progress = progress  # hears how many more bytes have been read
+        self._progress = progress  # is called with the bytes of each piece that is read
         self._spans: dict[str, list[Coverage]] = defaultdict(list)  # by main transcript
         self._reports: dict[str, list[UsageReport]] = defaultdict(list)  # the same
         self._seen: set[int] = set()

@@ -1,7 +1,5 @@
 """Appending to the audit trail, in which each event's hash covers the one before."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from orstrum import __version__
@@ -14,30 +12,29 @@ HASH_BYTES = 16
 
 
 def append(
-    db: Database, notes: Iterable[AuditEvent], *, policy: str, now: float, duration: float
+    db: Database, events: Iterable[AuditEvent], *, policy: str, now: float, duration: float
 ) -> None:
     """Add events within the caller's transaction, so that they commit with what they explain."""
     head = db.execute("SELECT hash FROM audit ORDER BY seq DESC LIMIT 1").fetchone()
-    previous, seq = head[0] if head else b"", last_number(db)
+    previous = head[0] if head else b""
     rows = []
-    for note in notes:
-        seq += 1
+    for seq, event in enumerate(events, start=last_number(db) + 1):
         fields = (
             seq,
             round(now * 1000),
-            note.session,
-            note.agent,
-            note.type,
-            note.decision,
-            storable(note.reason),
-            encode(note.inputs),
-            None if note.measured_at is None else round(note.measured_at * 1000),
+            event.session,
+            event.agent,
+            event.type,
+            event.decision,
+            storable(event.reason),
+            encode(event.inputs),
+            None if event.measured_at is None else round(event.measured_at * 1000),
             policy,
             prices.AS_OF,
             __version__,
-            note.cost,
-            note.total,
-            note.ceiling,
+            event.cost,
+            event.total,
+            event.ceiling,
             round(duration * 1e6),
         )
         previous = link(previous, fields)

@@ -1,16 +1,22 @@
-"""Writing a great deal, in turns short enough that no hook waits for one."""
-
-from __future__ import annotations
+"""Writing many rows, in transactions that are too short to hold up a hook."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from orstrum.store.database import Database
 
-# The rows in a transaction, the rest after it as a share of its time, and the log's pages between
-# checkpoints. A hook would do the checkpoint itself at 1,000.
-ALONE, BESIDE_HOOKS = (4000, 0.05, 2500), (300, 1.5, 500)
+
+@dataclass(frozen=True)
+class Speed:
+    rows: int  # in one transaction
+    rest_share: float  # the rest after a transaction, as a share of its time
+    log_pages: int  # between checkpoints; at 1,000 a hook would do the checkpoint itself
+
+
+ALONE = Speed(rows=4000, rest_share=0.05, log_pages=2500)
+BESIDE_HOOKS = Speed(rows=300, rest_share=1.5, log_pages=500)
 
 
 class Pace:
@@ -18,7 +24,7 @@ class Pace:
 
     def __init__(self, db: Database) -> None:
         self.db = db
-        self._set(*ALONE)
+        self._set(ALONE)
         self.rested_at = 0.0
         self.version = self._version()
 
@@ -30,12 +36,13 @@ class Pace:
             yield began
         ended = time.perf_counter()
         if self._version() != self.version:  # someone else has written, so a session is at work
-            self._set(*BESIDE_HOOKS)
+            self._set(BESIDE_HOOKS)
         self.rested_at = ended + (ended - began) * self.rest_share
 
-    def _set(self, rows: int, rest_share: float, log_pages: int) -> None:
-        self.rows, self.rest_share = rows, rest_share
-        self.db.execute(f"PRAGMA wal_autocheckpoint = {log_pages}")
+    def _set(self, speed: Speed) -> None:
+        self.rows = speed.rows
+        self.rest_share = speed.rest_share
+        self.db.execute(f"PRAGMA wal_autocheckpoint = {speed.log_pages}")
 
     def _version(self) -> int:
         return int(self.db.execute("PRAGMA data_version").fetchone()[0])

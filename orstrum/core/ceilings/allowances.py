@@ -54,7 +54,7 @@ def amounts(policy: PolicyFile) -> dict[CeilingKey, int]:
 
 
 def set_by_system(spender: Spender) -> dict[CeilingKey, int]:
-    """The ceilings that `allow` cannot raise. A default is not the administrator's word."""
+    """The ceilings that the system's policy itself states, which `allow` cannot raise."""
     system = spender.policy.system
     found = amounts(system)
     if "stop_usd" not in system.overage.model_fields_set:
@@ -63,7 +63,7 @@ def set_by_system(spender: Spender) -> dict[CeilingKey, int]:
 
 
 def ceilings(spender: Spender) -> Iterator[Ceiling]:
-    """The ceilings that the agent answers to. One in points needs a week that has been measured."""
+    """The ceilings that apply to the agent. A ceiling in points needs a measured week."""
     for ceiling in stated(spender):
         can_hold = spender.plan.week_measured or not ceiling.key.in_points
         if can_hold or spender.shares.of(ceiling.scope).points:
@@ -158,7 +158,7 @@ def of_slice(spender: Spender, slice: Slice, estimate: Estimate) -> Allowance:
 
 
 def _in_points(spender: Spender, ceiling: Ceiling, in_money: Allowance) -> Allowance:
-    """What is under way and what comes next count as far as a point's price is known."""
+    """Turn an allowance into points of the plan's week, at the rate that has been measured."""
     rate = spender.plan.points_per_nano * NANOS_PER_POINT
     share = spender.shares.of(ceiling.scope)
     # Had the unshared spend used more than a point, the week's figure would have risen.
@@ -186,7 +186,7 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
         if entry.stage == Stage.SETTLED:
             if entry.at >= ceiling.since:
                 spent += entry.nanos
-        elif not (is_own and entry.stage == Stage.IN_FLIGHT):  # the estimate stands for that one
+        elif not (is_own and entry.stage == Stage.IN_FLIGHT):  # the estimate covers that entry
             reserved += entry.nanos
             if not is_own and reservations.settles_soon(entry, spender.now):
                 pending += entry.nanos
@@ -200,7 +200,7 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
     # A child leaves room for the last request of a parent whose host cannot stop at once.
     reserved += sum(each.closing_nanos for each in spender.parents if each.id == parent)
     # An estimate taken from other agents may be far too high, and only a request can correct it.
-    # So under an unused ceiling it refuses nothing, like the default.
+    # So it counts as a guess under an unused ceiling, where a guess refuses no request.
     guessed = estimate.guessed or (estimate.borrowed and not (spent or reserved))
     if not guessed:
         reserved += estimate.next_nanos * spender.host.requests_after_stop

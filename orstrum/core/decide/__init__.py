@@ -38,6 +38,16 @@ def decide(state: State, event: Event) -> Verdict:
     """Apply the rules to one event, and bring `state` up to date."""
     verdict = Verdict()
     _take_news(state, event, verdict)
+    _call_handler(state, event, verdict)
+    plan_use.begin_request(state, event)
+    _prepare_next_call(state, event, verdict)
+    team.follow_up(state, event, verdict)
+    unattended.follow(state, event, verdict)
+    notifications.add(state, event, verdict)
+    return verdict
+
+
+def _call_handler(state: State, event: Event, verdict: Verdict) -> None:
     match event.kind:
         case Start() as start:
             handlers.on_start(state, event, start, verdict)
@@ -69,12 +79,6 @@ def decide(state: State, event: Event) -> Verdict:
             handlers.on_sample(state, event, verdict)
         case End() as end:
             handlers.on_end(state, event, end)
-    plan_use.begin_request(state, event)
-    _follow_up(state, event, verdict)
-    team.follow_up(state, event, verdict)
-    unattended.follow(state, event, verdict)
-    notifications.add(state, event, verdict)
-    return verdict
 
 
 def note_deniable_tools(state: State) -> None:
@@ -104,8 +108,8 @@ def _take_news(state: State, event: Event, verdict: Verdict) -> None:
     handlers.warn(state, event, missed, verdict)
 
 
-def _follow_up(state: State, event: Event, verdict: Verdict) -> None:
-    """Prepare for the agent's next call."""
+def _prepare_next_call(state: State, event: Event, verdict: Verdict) -> None:
+    """Note whether the agent's next call must be refused, and which tools could be denied."""
     session = state.session
     if isinstance(event.kind, Sample | BeforeRequest | Response) and not verdict.action:
         return

@@ -53,7 +53,7 @@ def promise_subagent(state: State, event: Event, call: Call) -> Finding | None:
 
 
 def lift_outdated_stop(state: State, event: Event) -> None:
-    """End a stop whose ceiling has risen or turned, or has room for what the user now asks."""
+    """End a stop if its ceiling has risen, begun a new period, or has room for a new prompt."""
     stop = state.session.stops.current
     if stop is None or stop.allowance is None or not stops.outlasts_turn(stop):
         return
@@ -64,7 +64,7 @@ def lift_outdated_stop(state: State, event: Event) -> None:
 
 
 def block(state: State, event: Event, finding: Finding, verdict: Verdict) -> None:
-    """Deny or stop, and remember it for `allow`, for `status` and for whoever else must know."""
+    """Deny or stop, and remember it for `allow`, for `status` and for the agent's parents."""
     session = state.session
     if event.calls:
         finding.call_id = event.calls[-1].id

@@ -66,7 +66,7 @@ def on_prompt(state: State, event: Event, prompt: Prompt, verdict: Verdict) -> N
     requests.take_prompt(state.spender, event, prompt)
     _count_spend(state, event)
     conserve.follow_mode(state, event, verdict)
-    _go_on(state, event, verdict)
+    _before_next_request(state, event, verdict)
     if verdict.action:
         outbox.keep_notification(session.outbox, prompt)
     _deliver_notices(state, event, verdict)
@@ -93,9 +93,9 @@ def on_response(state: State, event: Event, usage: Request | None, verdict: Verd
 
 def on_before_call(state: State, event: Event, call: Call | None, verdict: Verdict) -> None:
     if call and call.kind == "handback":
-        return  # denying it would only keep the agent working
+        return  # a subagent's report ends its work, so a denial would only keep it working
     admission.lift_outdated_stop(state, event)
-    # Under a request gate, a stop needs no help from the calls.
+    # A request gate enforces a stop by itself, so no call need be denied for it.
     finding = None if event.gated else questions.standing_stop(state, event)
     if call and not finding:
         finding = _object_to_call(state, event, call)
@@ -122,7 +122,7 @@ def on_step(state: State, event: Event, calls: Sequence[Call], verdict: Verdict)
     if any(call.kind == "handback" and not call.failed for call in calls):
         _advise(state, event, verdict)  # the agent's report ends its work, so no request follows
     else:
-        _go_on(state, event, verdict)
+        _before_next_request(state, event, verdict)
     warn(state, event, observed.findings, verdict)
     if alert := burn_rate.alert(state.spender, questions.next_request(state)):
         outbox.warn(state.session.outbox, event, alert, verdict)
@@ -158,7 +158,7 @@ def on_turn_end(state: State, event: Event, turn: TurnEnd, verdict: Verdict) -> 
 
 
 def on_wake(state: State, event: Event, wake: Wake, verdict: Verdict) -> None:
-    _go_on(state, event, verdict)
+    _before_next_request(state, event, verdict)
     if wake.visible_to_user:
         _deliver_notices(state, event, verdict)
     else:
@@ -177,7 +177,7 @@ def on_end(state: State, event: Event, end: End) -> None:
 
 
 def warn(state: State, event: Event, findings: Iterable[Finding], verdict: Verdict) -> None:
-    """Give the detectors' warnings. They keep watching while they are off, and say nothing."""
+    """Give the detectors' warnings. After `off`, the detectors still watch but do not warn."""
     if not state.session.life.off:
         for finding in findings:
             outbox.warn(state.session.outbox, event, finding, verdict)
@@ -191,10 +191,10 @@ def _count_spend(state: State, event: Event) -> None:
     plan_use.tell_if_unmeasured(state, event)
 
 
-def _go_on(state: State, event: Event, verdict: Verdict) -> None:
+def _before_next_request(state: State, event: Event, verdict: Verdict) -> None:
     """An agent is about to make a request: stop it, or tell it what it needs to know."""
     if event.gated:
-        admission.lift_outdated_stop(state, event)  # the gate will do the rest
+        admission.lift_outdated_stop(state, event)  # the request gate checks the ceilings
     else:
         admission.admit(state, event, verdict, may_wait=True)
     if verdict.action and _waits_out_overage(state, event):

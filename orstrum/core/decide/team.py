@@ -89,14 +89,14 @@ def follow_up(state: State, event: Event, verdict: Verdict) -> None:
         is_at_work = state.session.spend.in_turn and not state.session.life.ended
         if not is_at_work and not _is_settled(state, slice):
             verdict.errand = Errand(Purpose.SETTLE)
-    # Without a request gate, a subagent's first request is reserved with no way to hold it.
     elif isinstance(event.kind, BeforeCall | AgentStart) and in_use(state, slice).room < 0:
+        # Without a request gate, a subagent's first request is reserved but cannot be held back.
         verdict.errand = Errand(Purpose.NEED)
 
 
 def in_use(state: State, slice: Slice) -> Allowance:
     """The slice with all that the session's agents have spent and reserved."""
-    nobody = replace(state.spender, caller=-1)  # so that no request under way is its own
+    nobody = replace(state.spender, caller=-1)  # no caller, so every request under way counts
     return allowances.of_slice(nobody, slice, Estimate(0))
 
 

@@ -1,7 +1,5 @@
 """Changing the values in a JSON text, and keeping the comments and layout that people gave it."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator
@@ -33,7 +31,7 @@ def alike(one: str, other: str) -> bool:
 
 
 def rewrite(text: str, wanted: dict[str, Any]) -> str:
-    """`text` must hold an object, or nothing but comments."""
+    """Edit `text` so that it says `wanted`. It must hold an object, or nothing but comments."""
     if not _blanked(text).strip():
         text = f"{text.rstrip()}\n{{}}\n".lstrip()
     bare = _blanked(text)
@@ -50,7 +48,7 @@ def comments(text: str) -> list[str]:
 
 
 def _blanked(text: str) -> str:
-    """With spaces for its comments, so that positions and line numbers stay true."""
+    """Replace comments with spaces, so that positions and line numbers stay the same."""
     return _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
 
 
@@ -62,31 +60,49 @@ def _changed(text: str, wanted: Any, margin: str, indent: str) -> str:
     if type(old) is not type(wanted) or not isinstance(wanted, dict | list):
         return _dumps(wanted, margin, indent)
 
-    inner, items = margin + indent, list(_items(_blanked(text)))
+    inner = margin + indent
+    items = list(_items(_blanked(text)))
+    # What is yet to be written, by name in an object and by index in a list.
     left = dict(wanted) if isinstance(wanted, dict) else dict(enumerate(wanted))
-    written, position = "", 0
+    written = ""
+    position = 0
     for index, item in enumerate(items):
-        gap, position = _without_comma(text[position : item.start]), item.end
-        own, later = text[item.start : item.end], items[index + 1 :]
+        gap = _without_comma(text[position : item.start])
+        position = item.end
+        own = text[item.start : item.end]
+        later = items[index + 1 :]
         key = _place(item, later, left) if item.key is None else item.key
-        if key not in left:
+        if key not in left:  # the item is dropped, and its comments stay
             remains = gap + "".join(comment + inner for comment in comments(own))
             written += remains if "/" in remains else remains.rstrip()
         elif any(each.key == key for each in later):
             written += f"{gap}{own},"  # of two members with one name, the later counts
         else:
             value = _changed(text[item.value_start : item.end], left.pop(key), inner, indent)
-            written += gap + text[item.start : item.value_start] + value + "," * bool(left)
+            written += gap + text[item.start : item.value_start] + value
+            if left:
+                written += ","
     ending = text[position:-1]
     if left:
-        named = isinstance(wanted, dict)
-        added = (f"{json.dumps(key)}: " * named + _dumps(left[key], inner, indent) for key in left)
-        ending = ending.rstrip() + inner + f",{inner}".join(added) + margin
+        added = _new_items(left, inner, indent, named=isinstance(wanted, dict))
+        ending = ending.rstrip() + added + margin
     return written + ending + text[-1]
 
 
+def _new_items(values: dict[Any, Any], margin: str, indent: str, *, named: bool) -> str:
+    """The text of further members or elements, each on a line of its own."""
+    lines = []
+    for key, value in values.items():
+        name = f"{json.dumps(key)}: " if named else ""
+        lines.append(margin + name + _dumps(value, margin, indent))
+    return ",".join(lines)
+
+
 def _place(element: _Item, later: list[_Item], left: dict[Any, Any]) -> int | None:
-    """An element becomes the next one that is wanted, unless that one is yet to come."""
+    """The index that a list's element takes in the new list, or None if it is dropped.
+
+    It takes the next free index, unless a later element already holds the value wanted there.
+    """
     index = next(iter(left), None)
     if index is None or element.value == left[index]:
         return index
@@ -94,13 +110,18 @@ def _place(element: _Item, later: list[_Item], left: dict[Any, Any]) -> int | No
 
 
 def _items(bare: str) -> Iterator[_Item]:
-    def skip(position: int) -> int:
+    """The items of an object or a list, whose text has had its comments blanked."""
+
+    def next_token(position: int) -> int:
         return next(_TOKEN.finditer(bare, position)).start()
 
     end = 1
-    while (start := skip(end)) < len(bare) - 1:
-        key, end = _value_at(bare, start) if bare[0] == "{" else (None, start)
-        value_start = skip(end)
+    while (start := next_token(end)) < len(bare) - 1:
+        key = None
+        value_start = start
+        if bare[0] == "{":
+            key, key_end = _value_at(bare, start)
+            value_start = next_token(key_end)
         value, end = _value_at(bare, value_start)
         yield _Item(key, value, start, value_start, end)
 
