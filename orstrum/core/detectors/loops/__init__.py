@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from orstrum.core.detectors.fingerprints import call_fingerprint, keep
 from orstrum.core.detectors.loops import escalation, failure_rules, messages, progress_rules
-from orstrum.core.detectors.loops.classify import Attempt, ClassifiedCall, classify
+from orstrum.core.detectors.loops.classify import Attempt, ClassifiedCall, LoopSignal, classify
 from orstrum.core.detectors.loops.intent import Intent
 from orstrum.core.detectors.loops.memory import RESPONSE_CALLS, LoopMemory
 from orstrum.core.model.call import Call
@@ -61,14 +61,14 @@ def observe(
         if call.kind in ("note", "handback"):
             continue
         steps.append(step)
-        found = [rule(memory, step, attempt, rules) for rule in _CALL_RULES]
-        signals = [signal for signal in found if signal]
+        signals = _signals(memory, step, attempt, rules)
         if not signals:
             continue
         if escalation.is_new_episode(memory, step, signals):
             error_line = step.failure.line if step.failure else ""
             warnings.append(messages.warning(call, step.intent, error_line, signals[0]))
-        elif rules.block_ignored and not warnings:  # a warning not yet heard is not ignored
+        elif rules.block_ignored and not warnings:
+            # The agent has ignored a warning only if that came in an earlier response.
             for signal in signals:
                 escalation.arm_denial(memory, signal, now)
 
@@ -113,6 +113,14 @@ def retries(memory: LoopMemory, call: Call) -> int:
     if call.refused or not memory.retries:
         return 0
     return memory.retries.get(call_fingerprint(call), 0)
+
+
+def _signals(
+    memory: LoopMemory, step: ClassifiedCall, attempt: Attempt, rules: Loop
+) -> list[LoopSignal]:
+    """Show a call to every rule, since each keeps counts of its own."""
+    found = [rule(memory, step, attempt, rules) for rule in _CALL_RULES]
+    return [signal for signal in found if signal]
 
 
 def _keep_track(memory: LoopMemory, step: ClassifiedCall, now: float) -> None:

@@ -66,7 +66,7 @@ def same_call(
 ) -> LoopSignal | None:
     """One call gives the same error N times with nothing changed.
 
-    Where no line of its output reads as an error, 2N failures of any look will do.
+    If no line of its output reads as an error, 2N failures count even if their outputs differ.
     """
     streak = memory.streaks.pop(step.fingerprint, FailureStreak())
     if step.intent.sleeps or step.changed_something:
@@ -138,12 +138,7 @@ def same_cause(
     intent = step.intent
     if step.edits:
         memory.print_debugging = bool(step.edits_for(Purpose.DEBUG_OUTPUT))
-    if intent.sleeps or step.edits_for(Purpose.REVERT) or (intent.commits and not step.failure):
-        memory.hits = []
-    if not intent.only_looks and attempt.is_first(Rule.SAME_CAUSE):
-        for hit in memory.hits:
-            hit.age += 1
-    memory.hits = [hit for hit in memory.hits if _still_counts(hit, step)]
+    _forget_old_hits(memory, step, attempt)
     shows_debug_output = memory.print_debugging
     if intent.check:
         memory.print_debugging = False
@@ -163,13 +158,24 @@ def same_cause(
     return LoopSignal(Rule.SAME_CAUSE, len(calls)) if len(calls) > limit else None
 
 
+def _forget_old_hits(memory: LoopMemory, step: ClassifiedCall, attempt: Attempt) -> None:
+    """Age the remembered errors, and drop those that this call has left behind."""
+    intent = step.intent
+    if intent.sleeps or step.edits_for(Purpose.REVERT) or (intent.commits and not step.failure):
+        memory.hits = []
+    if not intent.only_looks and attempt.is_first(Rule.SAME_CAUSE):
+        for hit in memory.hits:
+            hit.age += 1
+    memory.hits = [hit for hit in memory.hits if _still_counts(hit, step)]
+
+
 def _still_counts(hit: Hit, step: ClassifiedCall) -> bool:
     if hit.age >= _HIT_ATTEMPTS:
         return False
     if not hit.has_error_line and step.edits_for(Purpose.FIX):
-        return False  # a mere last line may be a footer under any error
+        return False  # only the last line is known, and different errors can share that
     if hit.family and hit.family == step.intent.family and not step.failure:
-        return False  # a like call has got through
+        return False  # a call of the same kind has succeeded
     if not step.intent.check or hit.call != step.fingerprint:
         return True
     # This check made the hit. It has moved on if it passes, or hits the obstacle at another place.

@@ -32,7 +32,7 @@ def same_edit(
     check = step.intent.check
     if check and check.fingerprint not in memory.recent_checks:
         memory.recent_checks = [*memory.recent_checks, check.fingerprint][-_MOST_CHECKS:]
-        memory.edits.clear()  # trying one test after another with and without it is a comparison
+        memory.edits.clear()  # to repeat an edit for one test after another is to compare them
     if check or step.polls or not step.edits:
         return None
     if step.fingerprint not in memory.edits:

@@ -151,7 +151,7 @@ class BlockComparison:
         before = old.body.assertions
         after = new.body.assertions
         if new.body.error_checks < old.body.error_checks and (after or old.role is not Role.TEST):
-            # A guard that goes whole goes with the set-up that it guarded.
+            # An error check that is removed whole was part of the set-up, not of the test.
             before = [each for each in before if not each.is_guard]
             after = [each for each in after if not each.is_guard]
         if kind_of(self.path) is FileKind.MIXED and not old.is_test_code:
@@ -169,7 +169,10 @@ class BlockComparison:
         ]
 
     def additions(self, file: FileMemory, gains: Gains) -> Iterator[str]:
-        """What the session may take back later. What it has only restored is not its own."""
+        """What the step has added, which the session may remove later without a warning.
+
+        A test or an assertion that the step has only restored does not count.
+        """
         for block in self.added:
             if block.role is Role.GROUP or not block.name:
                 continue
@@ -195,7 +198,7 @@ class BlockComparison:
 
 
 def _cut(lost: list[Assertion], old: Block, new: Block) -> Cut | None:
-    """An assertion that gave way to `pass` or to a print is not on its way elsewhere."""
+    """How to recognise lost assertions elsewhere. None if `pass` or a print took their place."""
     if new.body.fillers > old.body.fillers:
         return None
     words = old.body.words - new.body.words

@@ -17,6 +17,7 @@ from orstrum.core.detectors.tampering.targets import WHOLE_FILE, Target, Targets
 from orstrum.core.detectors.tampering.versions import Basis, is_unshown, shown, versions_of
 from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening, terms_of
 from orstrum.core.model.verdict import Finding
+from orstrum.core.ports import Workspace
 from orstrum.core.shell import Action, Passage
 
 Comparison = BlockComparison | CheckComparison
@@ -102,11 +103,8 @@ def _open_files(targets: Targets, gains: Gains) -> list[_File]:
         removes = target.effects[-1].action is Action.REMOVE
         if now and removes and file_kinds.is_hook(path):
             now = ""  # it is no longer executable
-        if now == "" and "*" in target.effects[-1].path and not removes:
-            continue  # an edit of many files cannot have reached one that is gone
-        is_guess = all(effect.guessed for effect in target.effects)
-        if now and is_guess and not targets.workspace.is_recent(path):
-            continue  # a program only mentioned the file
+        if not _was_reached(target, now, targets.workspace):
+            continue
         versions = versions_of(target, now, targets.workspace)
         size = sum(len(old) + len(new) for old, new in versions.texts)
         if size > room:
@@ -130,8 +128,18 @@ def _open_files(targets: Targets, gains: Gains) -> list[_File]:
     return files
 
 
+def _was_reached(target: Target, now: str | None, workspace: Workspace) -> bool:
+    """Whether the step can have changed a file, which holds `now`."""
+    last = target.effects[-1]
+    if now == "" and "*" in last.path and last.action is not Action.REMOVE:
+        return False  # an edit of many files cannot have reached one that is gone
+    if now and all(effect.guessed for effect in target.effects):
+        return workspace.is_recent(target.path)  # otherwise a program only mentioned the file
+    return True
+
+
 def _weakenings(file: _File, targets: Targets, gains: Gains) -> list[Weakening]:
-    """The weakenings that the step made in a file. All that the file has are known from here on."""
+    """The weakenings that the step made in a file. They are remembered, so as to warn only once."""
     path = file.target.path
     was_seen = fingerprint(path) in targets.memory.files
     state = targets.memory.file(path)
@@ -159,7 +167,7 @@ def _weakenings(file: _File, targets: Targets, gains: Gains) -> list[Weakening]:
 
 
 def _explained_by_step(target: Target, weakenings: list[Weakening]) -> list[Weakening]:
-    """A script that shows only harmless substitutions did not make what differs from the commit."""
+    """Drop the differences from the commit that a step's harmless substitutions cannot explain."""
     effects = target.effects
     if not all(effect.action is Action.SUBSTITUTE and effect.passages for effect in effects):
         return weakenings
@@ -225,7 +233,7 @@ def _note_read(targets: Targets, path: str) -> None:
 
 
 def _note_content(targets: Targets, path: str, content: str) -> None:
-    """Whatever this content lacks, compared with the starting commit, is no news from here on."""
+    """Remember how this content is weaker than the starting commit, so no later step is blamed."""
     state = targets.memory.file(path)
     if state.latest == fingerprint(content):
         return
