@@ -26,7 +26,8 @@ from orstrum.engine.visit import Visit
 from orstrum.errors import OrstrumError
 from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
-from orstrum.run import command, receipt, supervisor
+from orstrum.posix import child
+from orstrum.run import receipt, supervisor
 from orstrum.run.receipt import Receipt
 from orstrum.run.supervisor import Outcome
 from orstrum.store import database, runs
@@ -93,7 +94,7 @@ def run(
         _print(allowed, outcome, bill, exit_code)
     if exit_code == UNCHECKED and outcome.ending and not (bill and bill.stopped):
         _notify(caller, outcome.ending.cause)
-    command.exit_like(exit_code)
+    child.exit_like(exit_code)
 
 
 def _exit_code(outcome: Outcome, bill: Receipt | None) -> int:
@@ -106,7 +107,7 @@ def _exit_code(outcome: Outcome, bill: Receipt | None) -> int:
 
 
 def _notify(caller: Invocation, cause: str) -> None:
-    """No hook has seen this stop, so none has told of it."""
+    """Send the notification that a hook would have sent, had the agent run with its hooks."""
     policy = layers.resolve(discover.layers(discover.here(caller.directory, caller)), {}).policy
     project = discover.project_root(caller.directory, caller)
     news = Notification(NotificationType.STOP, "", project, f"Orstrum ended a run. {cause}")
@@ -141,9 +142,8 @@ def _rows(allowed: Run, outcome: Outcome, bill: Receipt | None) -> Iterator[tupl
     if bill is None:
         yield "Cost", "not known, since Orstrum's database cannot be read. Run orstrum doctor."
     else:
-        yield from _figures(
-            allowed, bill, complete=not (outcome.ending and outcome.ending.unchecked)
-        )
+        was_unchecked = outcome.ending is not None and outcome.ending.unchecked
+        yield from _figures(allowed, bill, complete=not was_unchecked)
     if bill and bill.stopped and (stop := bill.stopped[0].state.stops.current):
         if stop.key != unattended.UNMEASURED:  # the ending below says that
             yield "Stopped", stop.reason.replace("this session", "a session")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path, PurePath
 
 from orstrum import hosts
@@ -26,6 +27,8 @@ PROGRAMS = {
 }
 INTERPRETERS = ("node", "nodejs", "bun")
 INFORMATIONAL = ("--help", "-h", "--version", "-v", "-V")
+# These start no agent, but their arguments can look like those that do.
+SUBCOMMANDS = ("help", "mcp", "plugin", "extensions", "sandbox")
 SYSTEM_INSTALL = "or run sudo orstrum install --system."
 
 
@@ -35,7 +38,9 @@ class Launch:
     words: Sequence[str]  # those after the program
 
     def has(self, *options: str) -> bool:
-        return any(word.partition("=")[0] in options for word in self.words)
+        # What follows "--" is a prompt, or the command line of another program.
+        own_words = takewhile(lambda word: word != "--", self.words)
+        return any(word.partition("=")[0] in options for word in own_words)
 
     def value(self, option: str) -> str | None:
         for word, following in zip(self.words, [*self.words[1:], ""], strict=False):
@@ -47,6 +52,10 @@ class Launch:
     @property
     def starts_agent(self) -> bool:
         """Whether it surely does. A plain word may be a subcommand such as `login`."""
+        if self.words and not any(self.words):
+            return False  # the program has overwritten its command line with a title
+        if self.words and self.words[0] in SUBCOMMANDS:
+            return False
         headless = ("exec", "e") if self.host == "codex" else ("-p", "--print", "--prompt")
         has_plain_word = any(re.fullmatch(r"[a-z][a-z0-9-]*", word) for word in self.words)
         return self.has(*headless) or not has_plain_word

@@ -25,12 +25,13 @@ from orstrum.run.command import Command
 from orstrum.run.unhooked import Lookout
 from orstrum.store import database, incidents, runs, sessions
 from orstrum.store.database import Database
+from orstrum.store.incidents import Incident
 from orstrum.store.sessions import SessionRecord
 
 REFUSED_STARTS = 3
 NOT_EXECUTABLE = 126  # as in a shell
 NOT_FOUND = 127
-LOOK_BACK_SECONDS = 15  # an event is dated before its transaction commits
+LOOK_BACK_SECONDS = 15  # an event's date can be this much older than its commit
 NO_PYTHON = "its Python is missing or broken"  # as hooks/fault words it
 # None of these may end the supervisor, since the command would then run on unwatched.
 DATABASE_FAILURES = (sqlite3.Error, OSError, OrstrumError, ValueError)
@@ -56,10 +57,7 @@ class Outcome:
 
 
 def supervise(run: Run, words: Sequence[str], variables: Mapping[str, str]) -> Outcome:
-    outer_runs = variables.get(membership.VARIABLE, "")
-    marked = {**NO_CODEX_DAEMON, **variables, membership.VARIABLE: f"{run.id} {outer_runs}".strip()}
-    if run.has_limit:
-        marked[membership.LIMITED_VARIABLE] = "1"
+    marked = _marked(variables, run)
     watch = _Watch(run)
     if cause := unhooked.foresee(words, marked, must_measure=run.limits_spend):
         return Outcome(ending=Ending(cause, unchecked=True), started=False)
@@ -77,12 +75,24 @@ def supervise(run: Run, words: Sequence[str], variables: Mapping[str, str]) -> O
     return Outcome(command.exit_code or 0, ending, fault=watch.fault)
 
 
+def _marked(variables: Mapping[str, str], run: Run) -> dict[str, str]:
+    """The command's variables, by which its sessions find the run."""
+    marked = {**NO_CODEX_DAEMON, **variables}
+    outer_runs = variables.get(membership.VARIABLE, "").split()
+    marked[membership.VARIABLE] = " ".join([run.id, *outer_runs])
+    if run.has_limit:
+        marked[membership.LIMITED_VARIABLE] = "1"
+    return marked
+
+
 def is_stopped(record: SessionRecord, run: Run) -> bool:
     state = record.state
     return bool(state.stops.current and state.run.stopped_at and run in state.run.runs)
 
 
 class _Watch:
+    """Looks at the run's processes and sessions, again and again, for a reason to end it."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
         self._caller = Invocation.current()
@@ -92,8 +102,9 @@ class _Watch:
         self.fault = ""
 
     def look(self, command: Command) -> Ending | None:
+        listed_at = time.time()
         descendants = command.descendants()
-        if cause := self._lookout.check_processes(descendants):
+        if cause := self._lookout.check_processes(descendants, listed_at):
             return Ending(cause, unchecked=True)
         if ending := self._judge_faults():
             return ending
@@ -110,7 +121,7 @@ class _Watch:
         for session in active:
             if record := sessions.load(db, session):
                 self._sessions[session] = record
-                self._lookout.clear(record.state.life.processes)
+                self._lookout.note_hooks(record.state.life.processes)
 
     def _judge(self, db: Database, living: set[int]) -> Ending | None:
         if cause := self._lookout.check_transcripts(db):
@@ -132,7 +143,7 @@ class _Watch:
         return None
 
     def _would_outrun_deadline(self, record: SessionRecord) -> bool:
-        """On some hosts a stop is only a message, which it takes a request to deliver."""
+        """Some hosts hear of a stop only in one more request, which --until does not allow."""
         is_past = self._run.until is not None and time.time() >= self._run.until
         host = hosts.events(record.host).TRAITS
         return is_past and record.state.spend.in_turn and host.requests_after_stop > 0
@@ -146,14 +157,8 @@ class _Watch:
 
     def _judge_faults(self) -> Ending | None:
         """A fault can stop an agent before the database knows its session, or its run."""
-        directories = {agent.caller.directory for agent in self._lookout.agents}
-        causes = [
-            incident.cause
-            for incident in incidents.waiting(self._caller).values()
-            if incident.decision == "stop"
-            and incident.at >= int(self._run.started_at)
-            and (incident.session in self._sessions or incident.directory in directories)
-        ]
+        waiting = incidents.waiting(self._caller).values()
+        causes = [incident.cause for incident in waiting if self._is_own_stop(incident)]
         self.fault = causes[-1] if causes else ""
         if NO_PYTHON in causes:
             return Ending(
@@ -162,6 +167,18 @@ class _Watch:
         if len(causes) >= REFUSED_STARTS:
             return Ending(f"{len(causes)} starts were refused.")
         return None
+
+    def _is_own_stop(self, incident: Incident) -> bool:
+        if incident.decision != "stop" or incident.at < int(self._run.started_at):
+            return False
+        # An agent whose hooks have run has a known session. Any other is known only by its place.
+        return incident.session in self._sessions or any(
+            agent.launch.host == incident.host
+            and agent.caller.directory == incident.directory
+            and agent.was_running(incident.at)
+            and not agent.is_hooked
+            for agent in self._lookout.agents
+        )
 
 
 def _goes_on_spending(db: Database, record: SessionRecord) -> bool:

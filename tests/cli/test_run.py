@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -13,6 +14,7 @@ import pytest
 from orstrum.core.model.run import Run
 from orstrum.hosts import launches
 from orstrum.invocation import Invocation
+from orstrum.run.unhooked import Lookout
 from orstrum.store import database, runs
 from tests.support.cli import ORSTRUM, REPOSITORY, eventually, orstrum, write, write_policy
 from tests.support.runs import script
@@ -62,6 +64,12 @@ def test_a_missing_command_and_bad_options_are_named():
     for option, value in (("--usd", "0"), ("--week-percent", "0.15"), ("--until", "7")):
         assert option in orstrum("run", option, value, "--", "touch", "ran", code=2).stderr
     assert not os.path.exists("ran")
+
+
+def test_an_empty_command_and_a_script_without_a_first_line_fare_as_in_a_shell(project):
+    assert "No such file" in orstrum("run", "--", "", code=127).stderr
+    write(project / "job", 'echo "$1"; exit 7').chmod(0o755)
+    assert orstrum("run", "--", "./job", "a b", code=7).stdout == "a b\n"
 
 
 def test_a_signal_for_run_alone_is_passed_on_and_ends_it_as_it_ends_the_command():
@@ -197,6 +205,63 @@ def test_a_fault_in_a_limited_run_ends_the_turn(home):
     assert "cannot work" in Session(ORSTRUM_RUN_LIMITED="1").prompt().stop
 
 
+@pytest.fixture
+def idle_claude():
+    """Starts processes that pass for Claude Code, in the project, and do nothing."""
+    with ExitStack() as stack:
+
+        def start():
+            words = ["claude", "-c", "print(flush=True); input()"]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            process = subprocess.Popen(words, executable=os.path.realpath(sys.executable), **pipes)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            process.stdout.readline()
+            return psutil.Process(process.pid)
+
+        yield start
+
+
+def following(process):
+    """A lookout for which this process is a run's agent, whose hooks have not run yet."""
+    lookout = Lookout(must_measure=True)
+    lookout.check_processes([process], time.time())
+    return lookout
+
+
+def is_blamed_for_a_response(lookout, session):
+    session.respond()
+    os.utime(session.transcript, (time.time(), time.time()))  # the test's clock, if it has one
+    with database.connect() as db:
+        return lookout.check_transcripts(db) is not None
+
+
+def test_a_response_of_the_users_own_session_in_the_same_folder_ends_no_run(idle_claude, clock):
+    beside = Session("beside", CLAUDE_PID=str(idle_claude().pid))
+    beside.start()
+    beside.prompt()
+    clock.advance(60)
+    lookout = following(idle_claude())
+    assert not is_blamed_for_a_response(lookout, beside)
+    assert is_blamed_for_a_response(lookout, Session("unhooked"))
+
+
+def test_a_neighbour_without_hooks_excuses_an_agent_only_while_it_starts(idle_claude, clock):
+    idle_claude()
+    lookout = following(idle_claude())
+    assert not is_blamed_for_a_response(lookout, Session("unhooked"))
+    clock.advance(60)
+    assert is_blamed_for_a_response(lookout, Session("unhooked"))
+
+
+def test_an_agent_is_still_followed_after_a_slow_look(idle_claude, clock):
+    lookout = following(idle_claude())
+    clock.advance(10)
+    with database.connect() as db:
+        assert lookout.check_transcripts(db) is None
+    assert is_blamed_for_a_response(lookout, Session("unhooked"))
+
+
 OFF = {"disableAllHooks": True}
 
 
@@ -236,7 +301,11 @@ def test_settings_that_keep_the_hooks_from_running_show_beforehand(
         ("node /lib/@openai/codex/bin/codex.js exec go", "codex", True),
         ("codex -p work login", "codex", False),
         ("copilot svc deploy", "copilot", False),
+        ("codex help exec", "codex", False),
+        ("claude mcp add db docker run -p 80:80", "claude", False),
+        ("claude -p -- --help", "claude", True),
         ("claude --version", None, None),
+        ("vim claude", None, None),
         ("grep claude -p", None, None),
         ("node build.js claude", None, None),
     ],
@@ -244,3 +313,7 @@ def test_settings_that_keep_the_hooks_from_running_show_beforehand(
 def test_only_a_command_line_that_surely_starts_an_agent_is_judged(line, host, starts_agent):
     launch = launches.recognise(line.split())
     assert (launch and (launch.host, launch.starts_agent)) == (host and (host, starts_agent))
+
+
+def test_a_command_line_that_a_title_has_overwritten_is_not_judged():
+    assert not launches.recognise(["claude", "", "", ""]).starts_agent

@@ -47,7 +47,7 @@ def test_sessions_share_the_allowance_and_a_loop_of_refused_starts_is_ended(clau
     assert "run --usd" in done.stderr
     assert "3 starts were refused" in done.stderr
     assert "mode wrap_up" in claude.api.seen()[-2].text
-    assert {each["type"] for each in notifications.all()} == {"wrap_up", "stop"}
+    eventually(lambda: {each["type"] for each in notifications.all()} == {"wrap_up", "stop"})
     claude.orstrum("audit", "verify")
 
     stopped = done.stderr.split("claude --resume ")[1].split()[0]
