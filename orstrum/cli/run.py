@@ -1,9 +1,10 @@
 """`orstrum run`."""
 
 import os
+import sys
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -90,8 +91,7 @@ def run(
     with suppress(*supervisor.DATABASE_FAILURES), database.connect() as db:
         bill = receipt.close(db, allowed)
     exit_code = _exit_code(outcome, bill)
-    with suppress(OSError):  # the terminal, or the reader of a pipe, may have gone
-        _print(allowed, outcome, bill, exit_code)
+    _write_to_stderr(_receipt_text(allowed, outcome, bill, exit_code))
     if exit_code == UNCHECKED and outcome.ending and not (bill and bill.stopped):
         _notify(caller, outcome.ending.cause)
     child.exit_like(exit_code)
@@ -114,14 +114,26 @@ def _notify(caller: Invocation, cause: str) -> None:
     notify.send(Visit(caller), policy.notify.command, [news])
 
 
-def _print(allowed: Run, outcome: Outcome, bill: Receipt | None, exit_code: int) -> None:
+def _write_to_stderr(text: str) -> None:
+    """Bypass Python's buffer, which would change the exit code if the reader has gone."""
+    with suppress(OSError):
+        if sys.stderr:
+            os.write(sys.stderr.fileno(), text.encode(sys.stderr.encoding, "replace"))
+
+
+def _receipt_text(allowed: Run, outcome: Outcome, bill: Receipt | None, exit_code: int) -> str:
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     ended = f"exit {exit_code}" if exit_code >= 0 else f"ended by signal {-exit_code}"
     heading = [f"Orstrum run: {ended}"]
     if bill:
         heading += [output.counted(len(bill.sessions), "session"), _duration(bill.seconds)]
-    console.print(" · ".join(heading), style="bold")
-    rows = list(_rows(allowed, outcome, bill))
+    with console.capture() as capture:
+        console.print(" · ".join(heading), style="bold")
+        _print_rows(console, _rows(allowed, outcome, bill))
+    return capture.get()
+
+
+def _print_rows(console: Console, rows: Iterable[tuple[str, str]]) -> None:
     if not console.is_terminal:  # a log is searched line by line
         for label, text in rows:
             console.print(f"{label:8}  {text}", soft_wrap=True)

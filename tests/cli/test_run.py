@@ -72,6 +72,14 @@ def test_an_empty_command_and_a_script_without_a_first_line_fare_as_in_a_shell(p
     assert orstrum("run", "--", "./job", "a b", code=7).stdout == "a b\n"
 
 
+def test_the_exit_code_holds_when_the_receipts_reader_has_gone():
+    command = [ORSTRUM, "run", "--", "sh", "-c", "read line; exit 7"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stderr.close()
+        process.stdin.close()
+        assert process.wait() == 7
+
+
 def test_a_signal_for_run_alone_is_passed_on_and_ends_it_as_it_ends_the_command():
     command = [ORSTRUM, "run", "--", "sh", "-c", "echo ready; exec sleep 60"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
