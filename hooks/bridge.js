@@ -155,6 +155,12 @@ async function raiseNotification($, message) {
   await $.ui.notify(message);
 }
 
+// A turn that a command hook has ended makes no further request, whose reply would bring this.
+async function notifyOfStop($) {
+  const { notify } = await send($, "turn.cut", { figures: session });
+  if (notify) await raiseNotification($, notify);
+}
+
 // Resolves to the text of a stop, or to the model and effort that the request is to be made with.
 async function beforeRequest($, e, signal) {
   unreported.set(e.agentId, e.turnId);
@@ -213,6 +219,7 @@ export function register(on) {
     const { stopReason: stop, model, effort } = await beforeRequest($, e, next.signal).catch(failed);
     if (stop) {
       unreported.delete(e.agentId);
+      if (!e.agentId) step = undefined;
       // An answer in the model's place costs nothing, and is shown like any other.
       yield { kind: "text", index: 0, text: stop };
       yield { kind: "stop", stopReason: "end_turn", usage: null };
@@ -237,6 +244,7 @@ export function register(on) {
   // The handler of a request that is interrupted can send nothing more.
   on("turn.complete", async ($, e, next) => {
     if (unreported.get(e.agentId) === e.turnId) await afterRequest($, e);
+    if (!e.agentId && step?.size) await notifyOfStop($).catch(() => {});
     return next(e);
   });
   on("http.fetch", { url: /\/v1\/messages(\?|$)/ }, ($, e, next) => watchHeaders(e, next));

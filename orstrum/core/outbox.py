@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from orstrum.core.model.event import BeforeRequest, Event, Prompt
+from orstrum.core.model.event import Event, Prompt
 from orstrum.core.model.verdict import Finding, Verdict
 
 
@@ -86,8 +86,8 @@ def raise_alert(outbox: Outbox, message: str) -> None:
 
 
 def deliver_alert(outbox: Outbox, event: Event, verdict: Verdict) -> None:
-    """Only the request gate can raise a host's notification. A user who speaks needs none."""
-    if isinstance(event.kind, BeforeRequest) and not verdict.wait:
+    """Pass the alert on with the first reply that can raise it. A user who speaks needs none."""
+    if event.can_alert and not verdict.wait:
         verdict.alert = outbox.alert
         outbox.alert = ""
     elif event.by_user:

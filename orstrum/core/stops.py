@@ -33,7 +33,8 @@ def outlasts_turn(block: Block) -> bool:
 def record(stops: SessionStops, finding: Finding, agent: str, prompts: int) -> None:
     if finding.action == Action.ASK or finding.held:
         return
-    block = Block(finding.key, finding.reason, agent, finding.subject, finding.allowance, prompts)
+    reason = finding.stop_sentence if finding.action == Action.STOP else finding.reason
+    block = Block(finding.key, reason, agent, finding.subject, finding.allowance, prompts)
     stops.latest = block
     if finding.action == Action.STOP and (outlasts_turn(block) or not agent):
         stops.current = block

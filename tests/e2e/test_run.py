@@ -89,16 +89,28 @@ def test_a_share_of_a_week_that_nothing_measures_cannot_be_granted(claude):
     assert not claude.api.seen()
 
 
-def test_a_stop_raises_the_hosts_own_notification(claude):
+def record_host_notifications(claude):
     hook = {"type": "command", "command": "cat >> notified"}
     write(claude.config / "settings.json", {"hooks": {"Notification": [{"hooks": [hook]}]}})
+    return write(claude.project / "notified", "")
+
+
+def test_a_stop_raises_the_hosts_own_notification(claude):
+    notified = record_host_notifications(claude)
     write_policy(claude.project, ceilings={"session_usd": 0.5})
     claude.api.usage = THIRTY_CENTS
-    notified = write(claude.project / "notified", "")
     with claude.interactive(steps(3)) as terminal:
         terminal.send("go")
         terminal.wait("allow 5")
         eventually(lambda: "ceilings.session_usd" in notified.read_text())
+
+
+def test_a_stop_in_a_loop_raises_the_hosts_own_notification(claude):
+    notified = record_host_notifications(claude)
+    with claude.interactive([bash("sh missing.sh")] * 8) as terminal:
+        terminal.send("go")
+        terminal.wait("Turn ended after 3 denials")
+        eventually(lambda: "Orstrum ended this turn (loop.block_ignored)" in notified.read_text())
 
 
 def test_the_overnight_recipe(claude):

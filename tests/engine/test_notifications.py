@@ -8,6 +8,7 @@ import pytest
 
 from orstrum.engine import notify_job
 from tests.support.cli import ORSTRUM, eventually, orstrum, status, write, write_policy
+from tests.support.launcher import Launched
 from tests.support.runs import Notifications, user_policy
 from tests.support.session import HOUR, Session, limited
 from tests.support.terminal import Terminal
@@ -52,6 +53,26 @@ def test_a_fault_is_sent_once_although_the_database_is_out_of_reach(home):
     notifications.await_types("fault")
 
 
+def test_a_missing_python_is_sent_once(project, home, monkeypatch):
+    folder = project / "$(touch ran) it's é"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    notifications = Notifications(ceilings={"session_usd": 1})
+    orstrum("install", "claude")
+    session = Launched()
+    session.start()
+    write(home / ".claude/skills/orstrum/hooks/runtime", "python=/gone/python")
+    assert session.prompt().stop
+    assert session.prompt().stop
+    assert notifications.await_types("fault")["fault"] == {
+        "type": "fault",
+        "session": "s1",
+        "project": str(folder),
+        "message": "Orstrum cannot start: its Python is missing or broken.",
+    }
+    assert not list(project.parent.rglob("ran"))
+
+
 def test_a_repository_cannot_set_the_command(project):
     write_policy(project, notify={"command": ["touch", "ran"]})
     assert status()["policy"]["notify"]["command"] is None
@@ -84,6 +105,18 @@ def test_the_gate_raises_the_hosts_own_notification_once(project):
     session.answer(usd=0.6)
     assert "ceilings.session_usd" in session.ask()["notify"]
     assert "notify" not in session.ask()
+
+
+def test_a_turn_that_a_hook_has_ended_raises_the_hosts_own_notification_once(project):
+    write_policy(project, five_hour={"enforce": True})
+    session = Session()
+    session.start()
+    session.prompt()
+    session.ask()
+    session.answer()
+    assert any(session.step(five_hour=95).stop for _ in range(7))
+    assert "five_hour.enforce" in session.send("turn.cut")["notify"]
+    assert "notify" not in session.send("turn.cut")
 
 
 def test_only_the_projects_next_session_tells_of_a_stop(project, tmp_path, monkeypatch):

@@ -28,7 +28,7 @@ def _news(state: State, event: Event, verdict: Verdict) -> Iterator[tuple[Notifi
         if each.type != AuditType.MODE or event.agent:
             continue
         is_change = each.inputs["was"] != each.decision
-        # A start repeats the line. Otherwise, only the next window's pause repeats a pause.
+        # A session's start only restates the mode. Any other repeated pause is a new window's.
         if each.decision == Mode.PAUSE and (is_change or not event.origin):
             yield NotificationType.PAUSE, " ".join(verdict.for_user)
         elif each.decision == Mode.WRAP_UP and is_change:
@@ -36,4 +36,4 @@ def _news(state: State, event: Event, verdict: Verdict) -> Iterator[tuple[Notifi
     for finding in verdict.findings:
         if finding.action == Action.STOP and not finding.held:
             # Unlike its text, a finding's reason quotes no prompt, command or output.
-            yield NotificationType.STOP, finding.reason
+            yield NotificationType.STOP, finding.stop_sentence

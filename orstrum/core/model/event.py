@@ -170,6 +170,7 @@ class Event:
     gated: bool = False  # the host sends `BeforeRequest` and `Response` for every request
     lingering: bool = False  # the hook's variables may be left over in a host's shared process
     can_message: bool = True  # false where the reply can refuse, and can say nothing else
+    can_alert: bool = False  # the reply can raise the host's own notification
     can_refresh: bool = False  # the host's own program can be asked for this account's usage
     transcript: str = ""  # the file that holds this agent's requests
     marker: str = ""  # text that a lagging transcript holds once it has caught up with this event

@@ -53,6 +53,13 @@ class Finding:
     subject: str = ""  # what `allow` would let through: a tool, or the digest of a path
     held: bool = False  # it repeats a stop that was made earlier
 
+    @property
+    def stop_sentence(self) -> str:
+        """A stop's reason, fit to be read alone. A detector gives only a clause as its reason."""
+        if self.reason.endswith("."):
+            return self.reason
+        return f"Orstrum ended this turn ({self.key}): {self.reason}."
+
     def for_audit(self) -> AuditEvent:
         inputs = {"kind": self.kind, "key": self.key, **self.figures}
         event = AuditEvent(AUDIT_TYPES[self.action], self.action, self.reason, inputs)

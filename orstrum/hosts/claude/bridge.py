@@ -21,7 +21,8 @@ COMMAND = "command.run"
 BEFORE_REQUEST = "turn.step"
 RESPONSE = "turn.step.end"
 NEW_TURN = "turn.begin"
-EVENTS = (COMMAND, NEW_TURN, BEFORE_REQUEST, RESPONSE)
+CUT_TURN = "turn.cut"  # a turn has ended with a call, and not with an answer
+EVENTS = (COMMAND, NEW_TURN, CUT_TURN, BEFORE_REQUEST, RESPONSE)
 
 # Only whether these are set is looked at, never what they hold.
 API_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
@@ -60,6 +61,7 @@ def add_news(event: Event, figures: Json, variables: Mapping[str, str], now: flo
 
     figures = of_session(figures, event.session)
     event.gated = figures.get("gate") is True
+    event.can_alert = event.name in (BEFORE_REQUEST, CUT_TURN)
     if at := epoch(figures.get("respondedAt")):
         headers = table(figures.get("limitHeaders"))
         event.reports = [readings.from_bridge(figures.get("rateLimits"), headers, min(at, now))]

@@ -102,7 +102,7 @@ def _kind(event: Event, payload: Json, figures: Json) -> Kind | None:
             return Command(text(payload.get("command_args")))
         case bridge.BEFORE_REQUEST:
             return BeforeRequest(effort=Effort.named(payload.get("effort")))
-        case bridge.NEW_TURN:
+        case bridge.NEW_TURN | bridge.CUT_TURN:
             return Sample()
         case bridge.RESPONSE:
             return bridge.response(payload)
