@@ -38,8 +38,8 @@ def is_command(arguments: str) -> bool:
 
 def run(event: Event, arguments: str) -> Verdict:
     """A verdict that keeps the prompt from the model, with the command's output as its reason."""
-    verdict, output = Verdict(), io.StringIO()
-    verdict.action = Action.STOP
+    verdict = Verdict(action=Action.STOP)
+    output = io.StringIO()
     os.environ.update(NO_COLOR="1", COLUMNS=str(COLUMNS))
     with redirect_stdout(output), redirect_stderr(output):
         verdict.exit_code = _invoke(event, arguments)

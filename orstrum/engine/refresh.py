@@ -16,7 +16,8 @@ from orstrum.store import database, sessions
 def main(host: str, account_id: str) -> None:
     with FileLock(f"{database.location()}.refresh-{digest(account_id)}", timeout=0, mode=0o600):
         try:
-            readings, problem = hosts.usage(host).ask(), ""
+            readings = hosts.usage(host).ask()
+            problem = ""
         except Exception as error:  # nobody reads a detached job's errors, so `doctor` shows them
             readings = {}
             problem = str(error) if isinstance(error, OrstrumError) else type(error).__name__

@@ -23,11 +23,12 @@ def bar(share: float, width: int, *, track: bool = False) -> str:
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[float], None]]:
     """A bar for the share that is done. It is drawn only on a terminal, and leaves nothing."""
-    shown, wanted = -1, sys.stderr.isatty()
+    on_terminal = sys.stderr.isatty()
+    shown = -1
 
     def draw(share: float) -> None:
         nonlocal shown
-        if wanted and (percent := int(100 * min(share, 1))) != shown:
+        if on_terminal and (percent := int(100 * min(share, 1))) != shown:
             shown = percent
             click.echo(f"\r{label} {bar(share, 30, track=True)} {percent:3}%", err=True, nl=False)
 

@@ -6,7 +6,9 @@ import os
 
 from orstrum.core.model.call import Change
 
-ADD, UPDATE, DELETE = "*** Add File: ", "*** Update File: ", "*** Delete File: "
+ADD = "*** Add File: "
+UPDATE = "*** Update File: "
+DELETE = "*** Delete File: "
 MOVE = "*** Move to: "
 
 
