@@ -1,6 +1,5 @@
 """The `orstrum` program."""
 
-import atexit
 import gc
 import os
 import sys
@@ -24,7 +23,6 @@ def main() -> None:
         case _:
             # A command makes little garbage, and the search for it takes a fifth of a short run.
             gc.set_threshold(COLLECT_AFTER_OBJECTS)
-            atexit.register(gc.freeze)
 
             # The two cases above are the thin client, which must not wait for these imports.
             from orstrum.cli.main import cli
@@ -32,7 +30,10 @@ def main() -> None:
 
             # An agent's shell passes on the variables of the repository's host settings.
             repository.restore_directories(os.environ, paths.working_dir())
-            cli(prog_name="orstrum")
+            try:
+                cli(prog_name="orstrum")
+            finally:
+                gc.freeze()  # nor is there a search at the exit
 
 
 if __name__ == "__main__":

@@ -43,6 +43,14 @@ def home(tmp_path, monkeypatch):
             run_dir.touch()
 
 
+@pytest.fixture(autouse=True)
+def no_bug_is_logged(home, tmp_path, request):
+    """A hook that meets a bug may stay silent, which is all that many tests ask of it."""
+    yield
+    if not request.node.get_closest_marker("plants_a_bug"):
+        assert [log.read_text() for log in tmp_path.rglob("orstrum/bugs.log")] == []
+
+
 @pytest.fixture
 def through_server(monkeypatch):
     """Send the stand-ins' events through the thin client, to a server with an empty environment."""

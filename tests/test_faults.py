@@ -197,6 +197,7 @@ def test_a_lock_held_by_a_stopped_process_is_reported_once_and_loses_nothing(db_
         ({"ceilings": {"session_usd": 5, "fail_closed": False}}, False),
     ],
 )
+@pytest.mark.plants_a_bug
 def test_a_bug_ends_the_turn_only_where_a_limit_would_lapse(project, monkeypatch, policy, stops):
     write_policy(project, **policy)
     session = Session()

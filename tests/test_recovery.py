@@ -218,6 +218,7 @@ def test_a_missing_python_holds_every_host(project, host, prompt, gate, refusal,
 
 
 @pytest.mark.parametrize("package", ["json5", "pydantic", "filelock"])
+@pytest.mark.plants_a_bug
 def test_a_package_that_cannot_load_lifts_no_ceiling(hooks, project, tmp_path, package):
     write_policy(project, **LIMIT)
     broken = write(tmp_path / f"broken/{package}.py", "raise ImportError").parent
@@ -229,12 +230,14 @@ def test_a_package_that_cannot_load_lifts_no_ceiling(hooks, project, tmp_path, p
     assert str(broken / package) in bug_log.location().read_text()
 
 
+@pytest.mark.plants_a_bug
 def test_a_policy_reader_that_raises_lifts_no_ceiling(project, monkeypatch):
     write_policy(project, **LIMIT)
     monkeypatch.setattr(layers, "resolve", lambda *arguments: 1 / 0)
     assert Session().prompt().stop
 
 
+@pytest.mark.plants_a_bug
 def test_a_bug_in_a_hosts_adapter_lifts_no_ceiling(project, monkeypatch):
     write_policy(project, **LIMIT)
     monkeypatch.setattr("orstrum.hosts.claude.events.parse", lambda *arguments: 1 / 0)
@@ -243,6 +246,7 @@ def test_a_bug_in_a_hosts_adapter_lifts_no_ceiling(project, monkeypatch):
 
 @pytest.mark.parametrize("started", [True, False])
 @pytest.mark.parametrize("fault", ["bug", "python", "state"])
+@pytest.mark.plants_a_bug
 def test_a_turn_that_a_fault_ended_counts_as_a_stop(hooks, project, monkeypatch, fault, started):
     write_policy(project, **LIMIT)
     session = Session()
@@ -265,6 +269,7 @@ def test_a_turn_that_a_fault_ended_counts_as_a_stop(hooks, project, monkeypatch,
     orstrum("audit", "verify")
 
 
+@pytest.mark.plants_a_bug
 def test_a_bug_leaves_a_bounded_log_without_values(monkeypatch):
     session = Session()
     session.start()

@@ -201,6 +201,7 @@ def test_a_week_that_is_never_measured_stops_the_run_and_a_reset_does_not(clock)
     assert "--week-percent cannot hold" in stops[2]
 
 
+@pytest.mark.plants_a_bug
 def test_a_stop_that_the_database_cannot_take_still_fails_the_run():
     code = "from unittest import mock\nwith mock.patch('orstrum.engine.live._apply', None):"
     code += " assert s.prompt().stop"

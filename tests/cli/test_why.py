@@ -168,6 +168,7 @@ def test_each_other_decision_is_explained(project, policy, act, expected):
     assert [words for words in expected if words not in shown] == []
 
 
+@pytest.mark.plants_a_bug
 def test_a_fault_is_explained(project, monkeypatch):
     session = started(project)
     monkeypatch.setattr(decide, "decide", lambda *_: 1 / 0)

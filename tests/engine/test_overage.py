@@ -189,6 +189,7 @@ def test_without_the_bridge_the_agent_waits_out_the_window_in_its_step(project, 
     assert clock.now > session.resets["seven_day"]
 
 
+@pytest.mark.plants_a_bug
 def test_the_default_does_not_end_a_turn_when_orstrum_fails(monkeypatch):
     session = started()
     stop_among(session, 2, week=100)

@@ -117,6 +117,7 @@ def test_a_patch_becomes_one_change_for_each_hunk_and_file():
     ]
 
 
+@pytest.mark.plants_a_bug
 def test_a_variable_in_the_daemon_counts_for_no_command_and_no_fault(home, monkeypatch):
     write(home / ".codex/app-server-daemon/daemon.pid", {"pid": os.getppid()})
     monkeypatch.setenv("ORSTRUM_POLICY", '{"ceilings": {"session_usd": 7}}')

@@ -140,6 +140,7 @@ def test_scope_keeps_file_tools_inside_its_paths(host, project):
 
 @every
 @pytest.mark.parametrize("ceiling", [None, 5])
+@pytest.mark.plants_a_bug
 def test_a_fault_refuses_work_only_under_a_ceiling(host, project, monkeypatch, ceiling):
     write_policy(project, ceilings={"session_usd": ceiling})
     host.start()

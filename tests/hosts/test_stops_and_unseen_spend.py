@@ -34,6 +34,7 @@ def refusal(host, tool):
 
 @pytest.mark.parametrize(("kind", "tool"), ENDS_A_TASK)
 @pytest.mark.parametrize("cause", ["scope", "tool ceiling", "stop", "fault"])
+@pytest.mark.plants_a_bug
 def test_a_tool_that_ends_a_task_is_never_denied(project, monkeypatch, kind, tool, cause):
     if cause == "scope":
         write_policy(project, scope={"tools": []})
