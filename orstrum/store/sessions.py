@@ -73,6 +73,8 @@ def save(db: Database, record: SessionRecord) -> None:
     db.execute(
         "INSERT INTO sessions (id, host, account, directory, project, parent, seen_at, pin, state,"
         " followed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+        # A salvage can leave a row whose host and account were lost.
+        " host = excluded.host, account = coalesce(nullif(account, ''), excluded.account),"
         " directory = excluded.directory, project = excluded.project, parent = excluded.parent,"
         " seen_at = excluded.seen_at, pin = excluded.pin, state = excluded.state,"
         " followed = excluded.followed",
