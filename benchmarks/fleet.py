@@ -121,12 +121,14 @@ def measure_calls(postgres: Postgres) -> None:
 
 def _hold_slices(team: Team) -> None:
     team.sql(
-        "INSERT INTO orstrum.leases (member, slice, session, project, host, nanos, renewed_at,"
-        " expires_at) SELECT 'ci', n, n, '', 'claude', 6e9, now(), now() + interval '15 minutes'"
+        "INSERT INTO orstrum.leases (member, slice, session, project, host, renewed_at,"
+        " expires_at) SELECT 'ci', n, n, '', 'claude', now(), now() + interval '15 minutes'"
         " FROM generate_series(1, %s) AS n",
         LIVE_SLICES,
     )
-    team.sql("ANALYZE orstrum.leases")
+    for first in range(0, LIVE_SLICES, 500):  # one transaction is slow to update a row so often
+        team.sql("UPDATE orstrum.leases SET nanos = 6e9 WHERE id - %s BETWEEN 1 AND 500", first)
+    team.sql("VACUUM ANALYZE orstrum.leases, orstrum.totals")
 
 
 def _cpu_seconds(postgres: Postgres) -> float:

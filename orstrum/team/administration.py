@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orstrum.core.model.ceiling import PeriodKind
 from orstrum.team.connection import Connection
@@ -21,7 +21,7 @@ class Budget:
 class Login:
     name: str
     role: str
-    password: str
+    password: str = field(repr=False)
 
     @classmethod
     def new(cls, name: str) -> "Login":

@@ -7,6 +7,7 @@ PostgreSQL, because a frozen server enforces no timeout.
 import importlib
 import ipaddress
 import os
+import re
 import socket
 import ssl
 import threading
@@ -25,7 +26,10 @@ Result = TypeVar("Result")
 Row = dict[str, Any]
 
 COMMAND_SECONDS = 30
-NOT_A_URL = "is not a URL of the form postgresql://USER:PASSWORD@HOST/DATABASE"
+NOT_A_URL = (
+    "is not a URL of the form postgresql://USER:PASSWORD@HOST/DATABASE: check it, and in a password"
+    " write @ as %40, / as %2F, % as %25 and a space as %20"
+)
 NO_DRIVER = "the PostgreSQL driver is missing: install orstrum[team], or run orstrum team join"
 NO_SCHEMA = "the team's database lacks this version's schema: run orstrum team init"
 NO_RIGHT = "this login lacks the right to do that: ask the team's administrator"
@@ -50,6 +54,9 @@ _SQL_STATES = {
     "42P01": NO_SCHEMA,  # undefined_table
     "42501": NO_RIGHT,  # insufficient_privilege
 }
+# A bare @ or / in a password leaves an @ after the login. libpq would then take a part of the
+# password for the host, and send it to a name server.
+_WELL_FORMED = re.compile(r"postgres(ql)?://([^@/]*@)?[^@?]*(\?.*)?")
 _AUTHORITIES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/cert.pem")
 _RAISED_BY_SCHEMA = "P0001"
 _PASSING_CLASSES = ("08", "40", "53", "55", "57")  # connection, rollback, resources, lock, shutdown
@@ -126,9 +133,16 @@ def settings(address: Address) -> dict[str, str]:
     """libpq's settings for an address."""
     given = _parse(address)
     # libpq takes what is missing from the PG* variables, which a repository's settings can set.
-    defaults = {"hostaddr": "", "port": "5432", "options": "", "gssencmode": "disable"}
-    defaults["sslmode"] = "prefer" if is_local(given) else "verify-full"
-    found = {**defaults, "application_name": "orstrum", **given}
+    defaults = {
+        "host": "",
+        "hostaddr": "",
+        "port": "5432",
+        "options": "",
+        "gssencmode": "disable",
+        "sslmode": "prefer" if is_local(given) else "verify-full",
+        "application_name": "orstrum",
+    }
+    found = defaults | given
     if found["sslmode"].startswith("verify"):
         found.setdefault("sslrootcert", _trusted_authorities())
     return found
@@ -204,7 +218,7 @@ def _explained(error: Any, *, connected: bool) -> TeamError:
 
 def _parse(address: Address) -> dict[str, str]:
     psycopg = driver()
-    if address.url.startswith(("postgresql://", "postgres://")):
+    if _WELL_FORMED.fullmatch(address.url):
         with suppress(psycopg.Error, ValueError):
             given = psycopg.conninfo.conninfo_to_dict(address.url)
             return {name: str(value) for name, value in given.items()}

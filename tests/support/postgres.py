@@ -34,6 +34,11 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def zone_at_noon():
+    """A zone where it is about noon now, so that no period turns while a test runs."""
+    return f"Etc/GMT{time.gmtime().tm_hour - 12:+d}"
+
+
 class Postgres:
     def __init__(self, *settings):
         # The test's own folder is closed to the user that the server runs as.
@@ -123,11 +128,13 @@ class Team:
 
     def __init__(self, url):
         self.url = url
+        self.zone = zone_at_noon()
 
     def call(self, work):
         return connection.call(Address(self.url, "a test"), work)
 
     def set(self, project=None, member=None, zone=None, **caps):
+        zone = zone or self.zone
         for period, usd in caps.items():
             budget = administration.Budget(PeriodKind(period), project, member)
             self.call(lambda s, b=budget, n=usd: administration.set_budget(s, b, zone, nanos(n)))
@@ -168,9 +175,8 @@ class Proxy:
         self.delay = delay
         self.connections = 0
         self.is_down = False  # it closes each connection at once
-        self.lose_reply_to = lambda request: (
-            False
-        )  # then the server acts, and the caller is cut off
+        # Where this is true, the server acts on the request, and the caller is cut off.
+        self.lose_reply_to = lambda request: False
         self._target = ("127.0.0.1", port)
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
 

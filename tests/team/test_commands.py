@@ -3,7 +3,7 @@
 import json
 import shutil
 import subprocess
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 from click.testing import CliRunner
@@ -77,6 +77,7 @@ def test_a_login_works_over_a_unix_socket_until_it_is_removed(postgres, team):
         ("--day 1e99", "give dollars"),
         ("--zone UTC", "Give --day"),
         ("--day 5 --zone UTC+5", "no time zone called"),
+        ("--day 5 --zone cet", "Give a name such as Europe/Berlin"),
         ("--day 5 --member nobody", "no member called nobody"),
         ("--day 5 --member a --project b", "either"),
     ],
@@ -92,7 +93,7 @@ def test_a_bad_budget_is_refused_and_changes_nothing(team, words, message):
 
 def test_a_new_budget_counts_what_its_period_has_already_cost(team):
     spend(team.add("ana"), 2)
-    run(team.url, "team", "set", "--week", 5, "--member", "ana")
+    run(team.url, "team", "set", "--week", 5, "--member", "ana", "--zone", team.zone)
     assert [(each["member"], each["spent_usd"]) for each in budgets(team.url)] == [("ana", 2)]
     run(team.url, "team", "unset", "--week", "--member", "ana")
     assert budgets(team.url) == []
@@ -224,6 +225,22 @@ def test_the_secret_appears_in_no_output_and_no_file(postgres, team, tmp_path, i
     assert "Use a terminal" in Session(ORSTRUM_TEAM_URL=team.url).command("team add bo")
     for file in [*tmp_path.rglob("*"), postgres.folder / "log"]:
         assert not file.is_file() or secret.encode() not in file.read_bytes(), file
+
+
+@pytest.mark.parametrize("password", ["top@secret", "top/secret", "12/top@secret", "top%secret"])
+def test_a_password_with_odd_characters_works_once_it_is_encoded(postgres, team, password):
+    member = urlsplit(team.add("ana"))
+    sql(postgres.url(), f"ALTER ROLE {member.username} PASSWORD '{password}'")
+    bare = member.geturl().replace(member.password, password)
+    with pytest.raises(connection.TeamError, match="write @ as %40") as refusal:
+        connection.settings(Address(bare, "a test"))
+    assert "secret" not in str(refusal.value)
+    assert budgets(member.geturl().replace(member.password, quote(password, safe=""))) == []
+
+
+def test_a_variable_cannot_move_a_local_url_to_another_host(monkeypatch):
+    monkeypatch.setenv("PGHOST", "db.invalid")
+    assert connection.settings(Address("postgresql://ana:secret@/team", "a test"))["host"] == ""
 
 
 def test_tls_is_verified_for_a_remote_server_unless_the_url_says_otherwise(team, monkeypatch):

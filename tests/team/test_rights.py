@@ -120,7 +120,7 @@ def test_a_transaction_that_is_left_open_does_not_hold_the_team_up(team):
 
 
 def test_an_expired_slice_stays_counted_until_its_period_ends(team):
-    team.set(day=1)
+    team.set(day=1, zone="UTC")
     ana = team.add("ana")
     team.set_clock("2027-03-01 10:00Z")
     assert granted(ana, 1, slice="vanished") == 1
@@ -131,6 +131,63 @@ def test_an_expired_slice_stays_counted_until_its_period_ends(team):
     assert granted(ana, 1, turn=2) == 1
 
 
+def test_the_held_amount_follows_slices_through_new_budgets_zones_and_days(team):
+    def held():
+        return dict(team.sql("SELECT period, held_usd FROM orstrum.levels"))
+
+    ana = team.add("ana")
+    team.set_clock("2027-03-02 10:00Z")
+    granted(ana, 3, slice="before any budget")
+    team.set(day=100, week=100, zone="UTC")
+    granted(ana, 2)
+    assert held() == {"day": 5, "week": 5}
+    team.set_clock("2027-03-03 01:00Z")
+    assert held() == {"day": 0, "week": 5}
+    report(ana, 2, keep=1)
+    renew(ana, 2, 0)
+    assert held() == {"day": 1, "week": 4}
+    team.set(day=100, zone="America/New_York")
+    assert held() == {"day": 4, "week": 4}
+    team.sql("SELECT orstrum.free_slice(id) FROM orstrum.slices")
+    assert held() == {"day": 0, "week": 0}
+
+
+def test_a_slice_shrinks_only_with_the_live_holders_under_its_own_budget(team):
+    ana = team.add("ana")
+    ci = team.add("ci")
+    team.set_clock("2027-03-02 10:00Z")
+    team.set(day=33, member="ana", zone="UTC")
+    granted(ana, 1, slice="vanished")
+    team.set_clock("2027-03-02 11:00Z")
+    for job in "xyz":
+        granted(ci, 1, slice=job)
+    assert granted(ana, 0, 100) == 32 / 16
+    assert granted(ana, 0, 100, slice="second") == 30 / (16 * 2)
+
+
+def test_a_call_reads_few_rows_however_many_slices_and_records_there_are(team):
+    team.sql(
+        "INSERT INTO orstrum.leases (member, slice, session, project, host, nanos, renewed_at,"
+        " expires_at) SELECT 'ci', n, n, '', 'claude', 1, now(), now() + interval '15 minutes'"
+        " FROM generate_series(1, 5000) AS n"
+    )
+    team.sql(
+        "INSERT INTO orstrum.records (member, slice, turn, model, at, session, project, branch,"
+        " host, nanos, input, output, cache_read, cache_write, first_request, state)"
+        " SELECT member, slice, 1, 'm', now(), session, project, '', host, 1, 0, 0, 0, 0, 1,"
+        " 'counted' FROM orstrum.leases"
+    )
+    team.sql("ANALYZE orstrum.leases, orstrum.records")
+    team.set(day=100, month=1000)
+    with psycopg.connect(team.add("ci")) as server:
+        server.execute(REPORT, ("a", 1, "", json.dumps([{"model": "m", "nanos": 1, **TOKENS}]), 0))
+        server.execute("SELECT orstrum.renew('a', 1, 1, 1)")
+        [(rows_read,)] = server.execute(
+            "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
+        )
+    assert 0 < rows_read < 100
+
+
 def test_a_request_that_spans_midnight_counts_in_the_day_that_reserved_it(team):
     team.set(day=1, zone="Asia/Tokyo")
     ana = team.add("ana")
@@ -139,9 +196,7 @@ def test_a_request_that_spans_midnight_counts_in_the_day_that_reserved_it(team):
     assert renew(ana, 1, 1)["seconds"] == 60
     team.set_clock("2027-03-02 00:01+09")
     report(ana, 2, 1)
-    assert [str(day) for (day,) in team.sql("SELECT first_day FROM orstrum.totals")] == [
-        "2027-03-01"
-    ]
+    assert team.sql("SELECT first_day::text FROM orstrum.totals") == [("2027-03-01",)]
     assert renew(ana, 2, 1)["nanos"] == nanos(1)
 
 

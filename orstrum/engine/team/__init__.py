@@ -85,7 +85,8 @@ def see_through(
 
     if verdict.errand and verdict.errand.purpose != Purpose.REFILL:
         exchange.run(visit, event.session, verdict.errand, patience, lingering=event.lingering)
-    elif verdict.errand and visit.pool:  # a process that is about to end waits for an empty slice
+    elif verdict.errand and visit.pool:
+        # Only the resident server lives long enough to refill in the background.
         threading.Thread(target=_refill, args=(visit, event, verdict.errand)).start()
     return verdict
 
@@ -96,6 +97,6 @@ def _request_again(event: Event, call: TeamCall) -> Event:
 
 
 def _refill(visit: Visit, event: Event, errand: Errand) -> None:
-    # Whatever goes wrong here goes wrong again, and is reported, once the slice is empty.
+    # A lasting fault is not hidden: the request that finds the slice empty meets and reports it.
     with suppress(Exception):
         exchange.run(visit, event.session, errand, Patience(), lingering=event.lingering)

@@ -78,7 +78,7 @@ def run(
     if found and found.identity != record.state.team.server:
         found = None
     if found is None and errand.purpose != Purpose.NEED:
-        return False  # another session is tidying up for this one, and has no right to
+        return False  # the caller is another session, which lacks this session's login
     branch = projects.branch(directory, visit.caller)
 
     while (call := _try_to_begin(visit, session, errand, branch)) is None:
@@ -121,11 +121,12 @@ def _begin(
     branch: str,
     now: float,
 ) -> _Call:
+    """Queue the session's next report, and work out how much to ask for."""
     state = loading.load(db, record, "", caller, now).state
     news = reports.take_news(db, state, slice)
     held = rules.in_use(state, slice).reserved + errand.spare
     if errand.purpose in (Purpose.NEED, Purpose.SETTLE):
-        # What is too little for a request here may help another machine to make one.
+        # Give back all that is not in use: another machine may be waiting for that room.
         slice.limit = min(slice.limit, slice.reported + held)
     slice.turn += 1
     report = Report(
@@ -142,7 +143,8 @@ def _begin(
     )
     queue.enqueue(db, slice.server, report)
 
-    need = want = 0
+    need = 0
+    want = 0
     if errand.purpose in (Purpose.NEED, Purpose.REFILL):
         want = held + max(SMALLEST_SLICE, SLICE_REQUESTS * errand.estimate)
     if errand.purpose == Purpose.NEED:
@@ -153,7 +155,11 @@ def _begin(
 def _make(
     found: Address | None, call: _Call, patience: Patience, delivered: list[int]
 ) -> Answer | Outage:
-    """`delivered` grows as the server takes each report, so a long queue shrinks with each try."""
+    """Send the queued reports, and renew the slice.
+
+    Each report that the server takes is added to `delivered` at once, so that a long queue
+    shrinks even when the call runs out of time.
+    """
 
     def work(server: Connection) -> Answer:
         for number, report in call.reports.items():
@@ -171,6 +177,7 @@ def _make(
 
 
 def _take(slice: Slice, call: _Call, outcome: Answer | Outage) -> None:
+    """Put the server's answer, or its failure, into the slice."""
     slice.calling_until = 0
     if isinstance(outcome, Outage):
         slice.outage = outcome

@@ -11,7 +11,7 @@ _MARGIN_SECONDS = 2  # a timer can fire late, and a last decision follows the la
 
 @dataclass
 class Patience:
-    """The machine's own slow work does not count, so that it never passes for an outage."""
+    """Counts only calls and pauses, so that a slow machine is not mistaken for an outage."""
 
     waited: float = 0
 

@@ -27,15 +27,18 @@ CREATE TABLE budgets (
 CREATE UNIQUE INDEX one_budget_of_a_kind
     ON budgets (period, coalesce(project, ''), coalesce(member, ''));
 
+-- Running sums, so that a call reads one row for each budget however large the team is.
 -- A new period is a new row, so no job has to reset anything.
 CREATE TABLE totals (
     budget bigint REFERENCES budgets ON DELETE CASCADE,
     first_day date,
-    nanos bigint NOT NULL,
+    spent bigint NOT NULL DEFAULT 0, -- in counted records
+    held bigint NOT NULL DEFAULT 0, -- in the leases that were last renewed in this period
+    holders bigint NOT NULL DEFAULT 0, -- how many of those leases hold anything
     PRIMARY KEY (budget, first_day)
 );
 
--- What one session may spend without asking again.
+-- What one session may spend without asking again. Users know a lease as a slice.
 CREATE TABLE leases (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     member text NOT NULL,
@@ -51,7 +54,7 @@ CREATE TABLE leases (
     UNIQUE (member, slice)
 );
 CREATE INDEX leases_by_time ON leases (renewed_at);
-CREATE INDEX leases_held ON leases (renewed_at) WHERE nanos > 0;
+CREATE INDEX leases_held ON leases (expires_at) WHERE nanos > 0;
 
 CREATE TABLE records (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

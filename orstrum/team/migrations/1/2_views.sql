@@ -7,7 +7,8 @@ CREATE FUNCTION usd(nanos numeric) RETURNS numeric IMMUTABLE RETURN trim_scale(n
 CREATE FUNCTION first_day(period text, zone text, at timestamptz) RETURNS date STABLE
 RETURN date_trunc(period, at AT TIME ZONE zone)::date;
 
--- Where daylight saving repeats a midnight, PostgreSQL takes the second one.
+-- Where daylight saving repeats a midnight, the day begins at the first one. PostgreSQL's own
+-- conversion gives the second.
 CREATE FUNCTION first_moment(day date, zone text) RETURNS timestamptz STABLE
 RETURN (
     SELECT CASE WHEN (earlier AT TIME ZONE zone)::date = day THEN earlier ELSE midnight END
@@ -33,7 +34,9 @@ WHERE nspname = 'orstrum' AND (is_administrator OR name IS NOT NULL);
 -- Each budget in its present period.
 CREATE VIEW standing AS
 WITH moment AS MATERIALIZED (SELECT clock() AS now)
-SELECT budgets.*, starts_at, ends_at, coalesce(totals.nanos, 0) AS spent, held, unconfirmed
+SELECT budgets.*, moment.now, starts_at, ends_at, coalesce(spent, 0) AS spent,
+    coalesce(held, 0) AS held, expired.nanos AS unconfirmed,
+    coalesce(holders, 0) - expired.count AS live_holders
 FROM moment CROSS JOIN budgets
 CROSS JOIN LATERAL first_day(period, zone, moment.now) AS day
 CROSS JOIN LATERAL first_moment(day, zone) AS starts_at
@@ -42,12 +45,11 @@ CROSS JOIN LATERAL first_moment((day + CASE period
 END)::date, zone) AS ends_at
 LEFT JOIN totals ON totals.budget = budgets.id AND totals.first_day = day
 CROSS JOIN LATERAL (
-    SELECT coalesce(sum(nanos), 0)::bigint AS held,
-        coalesce(sum(nanos) FILTER (WHERE expires_at <= moment.now), 0)::bigint AS unconfirmed
+    SELECT coalesce(sum(nanos), 0)::bigint AS nanos, count(*)
     FROM leases
-    WHERE nanos > 0 AND renewed_at >= starts_at
+    WHERE nanos > 0 AND expires_at BETWEEN starts_at AND moment.now AND renewed_at >= starts_at
         AND covers(budgets.project, budgets.member, leases.project, leases.member)
-) AS holds;
+) AS expired;
 
 -- The views that logins may read. docs/teams.md describes them, and dashboards rely on them.
 

@@ -27,11 +27,32 @@ END $$;
 CREATE FUNCTION count_record(entry records, sign integer) RETURNS void
 LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
 BEGIN
-    INSERT INTO totals
+    INSERT INTO totals (budget, first_day, spent)
     SELECT id, first_day(period, zone, entry.at), sign * entry.nanos
     FROM budgets WHERE covers(project, member, entry.project, entry.member)
-    ON CONFLICT (budget, first_day) DO UPDATE SET nanos = totals.nanos + excluded.nanos;
+    ON CONFLICT (budget, first_day) DO UPDATE SET spent = totals.spent + excluded.spent;
 END $$;
+
+-- Take a changed lease's old amount out of the totals, and put its new amount in.
+CREATE FUNCTION count_lease() RETURNS trigger
+LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
+BEGIN
+    INSERT INTO totals (budget, first_day, held, holders)
+    SELECT id, first_day(period, zone, at), sum(sign * nanos), sum(sign)
+    FROM budgets,
+        (VALUES (-1, OLD.nanos, OLD.renewed_at), (1, NEW.nanos, NEW.renewed_at))
+            AS change (sign, nanos, at)
+    WHERE nanos > 0 AND covers(project, member, NEW.project, NEW.member)
+    GROUP BY 1, 2
+    ON CONFLICT (budget, first_day) DO UPDATE
+    SET held = totals.held + excluded.held, holders = totals.holders + excluded.holders;
+    RETURN NULL;
+END $$;
+
+-- A new lease holds nothing, and a deleted one is too old to count.
+CREATE TRIGGER count_lease AFTER UPDATE ON leases FOR EACH ROW
+WHEN (OLD.nanos <> NEW.nanos OR (NEW.nanos > 0 AND OLD.renewed_at <> NEW.renewed_at))
+EXECUTE FUNCTION count_lease();
 
 -- Record what a session has spent since its last report, and lower its lease to `keep`.
 -- `amounts` has an object for each model. `age_seconds` is how long ago the money was spent.
@@ -45,16 +66,18 @@ DECLARE
     entry records;
     spent_at timestamptz;
     claimed numeric;
+    -- No period is this long, so older leases count nowhere.
+    oldest_lease timestamptz := clock() - interval '35 days';
 BEGIN
     IF keep < 0 OR jsonb_array_length(amounts) > 100 OR age_seconds NOT BETWEEN 0 AND 1e9 THEN
         RAISE 'this report is out of range';
     END IF;
+    SELECT sum(nanos) INTO claimed FROM jsonb_to_recordset(amounts) AS given (nanos bigint);
     PERFORM take_lock();
 
     SELECT * INTO lease FROM leases WHERE member = who.name AND leases.slice = report.slice;
     IF NOT FOUND THEN
-        -- No period is this long, so these leases count nowhere.
-        DELETE FROM leases WHERE renewed_at < (SELECT clock() - interval '35 days');
+        DELETE FROM leases WHERE renewed_at < oldest_lease;
         INSERT INTO leases (member, slice, session, project, host, renewed_at, expires_at)
         VALUES (who.name, slice, session, coalesce(who.project, project), host, clock(), clock())
         RETURNING * INTO lease;
@@ -66,7 +89,6 @@ BEGIN
         spent_at := least(spent_at, lease.period_ends_at - interval '1 microsecond');
     END IF;
 
-    SELECT sum(nanos) INTO claimed FROM jsonb_to_recordset(amounts) AS given (nanos bigint);
     FOR entry IN
         INSERT INTO records (
             member, slice, turn, model, at, session, project, branch, host,
@@ -114,20 +136,28 @@ END $$;
 -- After the report of the same turn, raise the lease to between `need` and `want`, or leave it
 -- as it is if `need` does not fit. Returns the lease and the level of each budget that covers it.
 CREATE FUNCTION renew(slice text, turn bigint, need bigint, want bigint)
-RETURNS jsonb LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = orstrum, pg_temp AS $$
+RETURNS jsonb LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = orstrum, pg_temp
+SET jit = off AS $$ -- compiling a query would take far longer than running it
 DECLARE
     who caller := spender();
     lease leases;
     budget standing;
     levels jsonb := '[]';
     doubted numeric;
-    others bigint;
+    others_hold bigint;
+    holders bigint; -- of live leases under a budget, with this one
+    budget_room numeric;
     room numeric := 1e17; -- under the tightest budget
+    share numeric := 1e17; -- of the room, for one lease
     period_end timestamptz;
-    holders bigint;
     granted bigint := 0;
     moment timestamptz;
+    first_request bigint;
 BEGIN
+    -- Calls take turns at the lock, so what needs no lock comes before it.
+    SELECT usual_first_request(who.name, host) INTO first_request
+    FROM leases WHERE member = who.name AND leases.slice = renew.slice;
+
     PERFORM take_lock();
     moment := clock();
     SELECT * INTO lease FROM leases WHERE member = who.name AND leases.slice = renew.slice;
@@ -138,30 +168,36 @@ BEGIN
     FOR budget IN
         SELECT * FROM standing WHERE covers(project, member, lease.project, who.name) ORDER BY id
     LOOP
+        -- The lease must be dated in the period whose room it takes, even at midnight.
+        moment := budget.now;
         -- A doubted record closes the budget to its sender, and to nobody else.
         SELECT coalesce(sum(nanos), 0) INTO doubted FROM records
         WHERE state = 'doubted' AND member = who.name AND at >= budget.starts_at
             AND covers(budget.project, budget.member, project, member);
-        others := budget.held;
+        others_hold := budget.held;
         IF lease.renewed_at >= budget.starts_at THEN
-            others := others - lease.nanos;
+            others_hold := others_hold - lease.nanos;
         END IF;
-        room := least(room, budget.cap - budget.spent - doubted - others);
+        holders := budget.live_holders;
+        IF lease.nanos = 0 OR lease.expires_at <= moment THEN
+            holders := holders + 1;
+        END IF;
+        budget_room := budget.cap - budget.spent - doubted - others_hold;
+        room := least(room, budget_room);
+        -- Slices shrink with what is left and as a fleet grows, so that little lies idle in them.
+        share := least(share, budget_room / (16 * greatest(holders, 1)));
         period_end := least(period_end, budget.ends_at);
         levels := levels || jsonb_build_object(
             'period', budget.period, 'project', budget.project, 'member', budget.member,
             'starts_at', extract(epoch FROM budget.starts_at),
             'ends_at', extract(epoch FROM budget.ends_at),
-            'cap', budget.cap, 'spent', budget.spent + doubted, 'held', others,
-            'unconfirmed', least(others, budget.unconfirmed)
+            'cap', budget.cap, 'spent', budget.spent + doubted, 'held', others_hold,
+            'unconfirmed', least(others_hold, budget.unconfirmed)
         );
     END LOOP;
 
     IF need <= room AND need <= greatest(plausible_nanos(), room / 4) THEN
-        -- Slices shrink with what is left and as a fleet grows, so that little lies idle in them.
-        SELECT 1 + count(*) INTO holders FROM leases
-        WHERE nanos > 0 AND renewed_at > moment - interval '15 minutes' AND id <> lease.id;
-        granted := greatest(need, least(want, room / (16 * holders)));
+        granted := greatest(need, least(want, share));
     END IF;
     UPDATE leases SET nanos = greatest(nanos, granted), renewed_at = moment,
         expires_at = least(moment + interval '15 minutes', period_end), period_ends_at = period_end
@@ -172,7 +208,7 @@ BEGIN
         'nanos', lease.nanos,
         'seconds', extract(epoch FROM lease.expires_at - moment),
         'levels', levels,
-        'first_request', usual_first_request(who.name, lease.host),
+        'first_request', first_request,
         'contact', (SELECT contact FROM team)
     );
 END $$;

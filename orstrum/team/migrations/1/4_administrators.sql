@@ -19,11 +19,32 @@ BEGIN
     RETURN logged(format('A stop now says to ask %s.', contact));
 END $$;
 
+-- Work out a budget's totals anew, since what its period has already cost counts too.
+CREATE FUNCTION recount(given budgets) RETURNS void
+LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
+DECLARE
+    starts_at timestamptz := first_moment(first_day(given.period, given.zone, clock()), given.zone);
+BEGIN
+    DELETE FROM totals WHERE budget = given.id;
+    INSERT INTO totals (budget, first_day, spent, held, holders)
+    SELECT given.id, first_day(given.period, given.zone, at), sum(spent), sum(held),
+        count(*) FILTER (WHERE held > 0)
+    FROM (
+        SELECT project, member, at, nanos, 0 FROM records
+        WHERE state = 'counted' AND at >= starts_at
+        UNION ALL
+        SELECT project, member, renewed_at, 0, nanos FROM leases WHERE nanos > 0
+    ) AS amounts (project, member, at, spent, held)
+    WHERE covers(given.project, given.member, project, member)
+    GROUP BY 2;
+END $$;
+
 -- Without a zone, a budget keeps the one that it has, and a new one takes UTC.
 CREATE FUNCTION set_budget(kind text, for_project text, for_member text, in_zone text, amount bigint)
 RETURNS text LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
 DECLARE
     known_zone text;
+    earlier_zone text;
     budget budgets;
 BEGIN
     IF in_zone IS NOT NULL THEN
@@ -31,25 +52,29 @@ BEGIN
         IF NOT FOUND THEN
             RAISE 'there is no time zone called %. Give a name such as Europe/Berlin', in_zone;
         END IF;
+        -- PostgreSQL takes a name such as CET for a fixed offset, without daylight saving.
+        IF known_zone NOT IN ('UTC', 'GMT')
+            AND upper(known_zone) IN (SELECT abbrev FROM pg_timezone_abbrevs) THEN
+            RAISE '% ignores daylight saving. Give a name such as Europe/Berlin', known_zone;
+        END IF;
     END IF;
     IF for_member NOT IN (SELECT name FROM logins UNION SELECT member FROM leases)
         AND for_member IS NOT NULL THEN
         RAISE 'the team has no member called %. Run orstrum team add first', for_member;
     END IF;
     PERFORM take_lock();
+    SELECT zone INTO earlier_zone FROM budgets
+    WHERE period = kind AND (project, member) IS NOT DISTINCT FROM (for_project, for_member);
     INSERT INTO budgets (period, project, member, zone, cap)
     VALUES (kind, for_project, for_member, coalesce(known_zone, 'UTC'), amount)
     ON CONFLICT (period, coalesce(project, ''), coalesce(member, ''))
     DO UPDATE SET cap = amount, zone = coalesce(known_zone, budgets.zone)
     RETURNING * INTO budget;
 
-    -- What was spent earlier in the period counts too.
-    DELETE FROM totals WHERE totals.budget = budget.id;
-    INSERT INTO totals
-    SELECT budget.id, first_day(kind, budget.zone, at), sum(nanos) FROM records
-    WHERE at >= (SELECT first_moment(first_day(kind, budget.zone, clock()), budget.zone))
-        AND state = 'counted' AND covers(for_project, for_member, project, member)
-    GROUP BY 2;
+    -- A recount holds the lock for as long as it reads, and a new cap alone needs none.
+    IF budget.zone IS DISTINCT FROM earlier_zone THEN
+        PERFORM recount(budget);
+    END IF;
     RETURN logged(format(
         'Set %s to %s, in %s.', budget_name(kind, for_project, for_member), dollars(amount),
         budget.zone
