@@ -6,10 +6,11 @@ from datetime import date
 
 import click
 
-from orstrum.cli import team, time_options
+from orstrum.cli import time_options
 from orstrum.cli.render import output
 from orstrum.cli.report import data, layout, views
 from orstrum.cli.report.labels import Row
+from orstrum.cli.team import calls
 from orstrum.core.model.ceiling import PeriodKind
 from orstrum.core.model.text import plain
 from orstrum.invocation import Invocation
@@ -47,7 +48,7 @@ def show(
         tables = {each: _rows(server, each, selection, name) for each in groupings}
         return _Spend(tables, schema.about(server).sees_all)
 
-    spend = team.call(read)
+    spend = calls.call(read)
     rows = spend.tables[groupings[0]]
     if as_json:
         total = _figures(report_sums.add(rows.values()))
