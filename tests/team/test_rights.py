@@ -1,6 +1,7 @@
 """What a member's login can and cannot do to the database, whatever program uses it."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import psycopg
@@ -117,6 +118,15 @@ def test_a_transaction_that_is_left_open_does_not_hold_the_team_up(team):
         careless.execute(REPORT, ("a", 1, "", "[]", 0))
         assert granted(team.add("ana"), 1) == 1
         careless.close()
+
+
+def test_a_report_that_arrives_many_times_at_once_counts_once(team):
+    team.set(day=100)
+    ana = team.add("ana")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: report(ana, 1, 2), range(4)))
+    assert team.sql("SELECT spent_usd FROM orstrum.levels") == [(2,)]
+    assert team.spent == 2
 
 
 def test_an_expired_slice_stays_counted_until_its_period_ends(team):

@@ -63,7 +63,7 @@ CREATE FUNCTION report(
 DECLARE
     who caller := spender();
     lease leases;
-    entry records;
+    counted records[];
     spent_at timestamptz;
     claimed numeric;
     -- No period is this long, so older leases count nowhere.
@@ -72,16 +72,14 @@ BEGIN
     IF keep < 0 OR jsonb_array_length(amounts) > 100 OR age_seconds NOT BETWEEN 0 AND 1e9 THEN
         RAISE 'this report is out of range';
     END IF;
-    SELECT sum(nanos) INTO claimed FROM jsonb_to_recordset(amounts) AS given (nanos bigint);
-    PERFORM take_lock();
 
-    SELECT * INTO lease FROM leases WHERE member = who.name AND leases.slice = report.slice;
-    IF NOT FOUND THEN
-        DELETE FROM leases WHERE renewed_at < oldest_lease;
-        INSERT INTO leases (member, slice, session, project, host, renewed_at, expires_at)
-        VALUES (who.name, slice, session, coalesce(who.project, project), host, clock(), clock())
-        RETURNING * INTO lease;
-    END IF;
+    -- Calls take turns at the lock, so what changes no total comes before it.
+    -- NOT EXISTS keeps the numbers of slices small, since a conflict uses one up too.
+    INSERT INTO leases (member, slice, session, project, host, renewed_at, expires_at)
+    SELECT who.name, slice, session, coalesce(who.project, project), host, clock(), clock()
+    WHERE NOT EXISTS (SELECT FROM leases WHERE member = who.name AND leases.slice = report.slice)
+    ON CONFLICT DO NOTHING;
+    SELECT * INTO STRICT lease FROM leases WHERE member = who.name AND leases.slice = report.slice;
 
     -- A request that was under way at midnight belongs to the period in which it was reserved.
     spent_at := clock() - make_interval(secs => age_seconds);
@@ -89,7 +87,8 @@ BEGIN
         spent_at := least(spent_at, lease.period_ends_at - interval '1 microsecond');
     END IF;
 
-    FOR entry IN
+    SELECT sum(nanos) INTO claimed FROM jsonb_to_recordset(amounts) AS given (nanos bigint);
+    WITH stored AS (
         INSERT INTO records (
             member, slice, turn, model, at, session, project, branch, host,
             nanos, input, output, cache_read, cache_write, first_request, state
@@ -103,15 +102,17 @@ BEGIN
             cache_write bigint
         )
         ON CONFLICT DO NOTHING
-        RETURNING *
-    LOOP
-        IF entry.state = 'counted' THEN
-            PERFORM count_record(entry, 1);
-        END IF;
-    END LOOP;
+        RETURNING records AS entry
+    )
+    SELECT array_agg(entry) INTO counted FROM stored WHERE (entry).state = 'counted';
 
+    PERFORM take_lock();
+    PERFORM count_record(entry, 1) FROM unnest(counted) AS entry;
     UPDATE leases SET nanos = least(nanos, keep), turn = report.turn
     WHERE id = lease.id AND leases.turn < report.turn;
+    IF lease.turn = 0 THEN -- each new lease clears the old ones away
+        DELETE FROM leases WHERE renewed_at < oldest_lease;
+    END IF;
 END $$;
 
 -- What a host's first request has lately cost this member, or else the team. 0 if that is unknown.
