@@ -64,8 +64,11 @@ def checks(directory: str) -> Iterator[Check]:
     yield _rights(about, seen.rights)
     if not seen.budgets:
         yield Check("budgets", "none is set, so spend is only recorded")
-    project = projects.of(directory, caller)
-    yield Check("project", project or "none: this folder has no git remote")
+    if about.project:
+        yield Check("project", f"{plain(about.project, 200)}, to which this login is tied")
+    else:
+        project = projects.of(directory, caller)
+        yield Check("project", project or "none: this folder has no git remote")
 
 
 def _look_around(server: Connection) -> _Findings:

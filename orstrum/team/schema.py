@@ -24,6 +24,7 @@ class About:
     version: int
     contact: str
     name: str
+    project: str | None  # the one that all of the login's spend counts for
     sees_all: bool
     may_spend: bool
     is_administrator: bool
@@ -36,7 +37,8 @@ def latest_version() -> int:
 def about(server: Connection) -> About:
     """Fails unless the login belongs to the team and the schema is new enough."""
     rows = server.rows(
-        "SELECT version, contact, name, sees_all, may_spend, is_administrator FROM orstrum.about"
+        "SELECT version, contact, name, project, sees_all, may_spend, is_administrator"
+        " FROM orstrum.about"
     )
     if not rows:
         raise TeamError("this login is not a member of the team")

@@ -197,6 +197,7 @@ def test_doctor_checks_the_connection_the_rights_and_the_schema(postgres, team, 
 
     member = team.add("ana")
     assert "ok schema version 1 ok rights ana can reserve" in doctor(member)
+    assert "ok project acme/shop, to which" in doctor(team.add("ci", project="acme/shop"))
     assert "FAULT rights wall is a reader" in doctor(team.add("wall", reader=True))
     assert "FAULT schema" in doctor(postgres.empty_database().url)
     role = urlsplit(member).username

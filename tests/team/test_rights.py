@@ -78,6 +78,15 @@ def test_spend_cannot_be_lowered_repeated_or_moved(team):
     assert team.sql("SELECT project, usd FROM orstrum.spend") == [("acme/shop", 5)]
 
 
+@pytest.mark.parametrize("tied_to", ["acme/shop", "example.com/acme/shop"])
+@pytest.mark.parametrize("budget_of", ["acme/shop", "example.com/acme/shop"])
+def test_a_tied_login_keeps_its_projects_budget_under_either_name(team, tied_to, budget_of):
+    team.set(day=1, project=budget_of)
+    assert granted(team.add("ci", project=tied_to), 2) == 0
+    assert granted(team.add("other", project="hop"), 2) == 2
+    assert granted(team.add("ana"), 2) == 2
+
+
 def test_neither_another_member_nor_a_delayed_call_changes_a_slice(team):
     team.set(day=100)
     ana = team.add("ana")

@@ -16,11 +16,16 @@ RETURN (
         LATERAL (SELECT midnight - interval '1 hour' AS earlier) AS other
 );
 
--- A budget for "acme/shop" covers the project "github.com/acme/shop".
+-- "acme/shop" and "github.com/acme/shop" name one project. Either can be the short one, since an
+-- administrator types both a budget's project and the one that a login is tied to.
 CREATE FUNCTION covers(for_project text, for_member text, project text, member text)
 RETURNS boolean IMMUTABLE
 RETURN (for_member IS NULL OR for_member = member)
-    AND (for_project IS NULL OR right('/' || project, length(for_project) + 1) = '/' || for_project);
+    AND (
+        for_project IS NULL
+        OR right('/' || project, length(for_project) + 1) = '/' || for_project
+        OR right(for_project, length(project) + 1) = '/' || project
+    );
 
 -- Who is connected. An administrator is whoever belongs to the role that owns the schema.
 CREATE VIEW caller AS
@@ -54,7 +59,7 @@ CROSS JOIN LATERAL (
 -- The views that logins may read. docs/teams.md describes them, and dashboards rely on them.
 
 CREATE VIEW about AS
-SELECT version, contact, name, sees_all, may_spend, is_administrator FROM team, caller;
+SELECT version, contact, name, project, sees_all, may_spend, is_administrator FROM team, caller;
 
 CREATE VIEW levels WITH (security_barrier) AS
 SELECT period, standing.project, member, zone, starts_at, ends_at, usd(cap) AS cap_usd,
