@@ -36,7 +36,8 @@ def free_port():
 
 def zone_at_noon():
     """A zone where it is about noon now, so that no period turns while a test runs."""
-    return f"Etc/GMT{time.gmtime().tm_hour - 12:+d}"
+    hours_west = time.gmtime().tm_hour - 12
+    return f"Etc/GMT{hours_west:+d}" if hours_west else "UTC"
 
 
 class Postgres:
