@@ -47,6 +47,13 @@ def test_a_cut_output_has_its_true_size():
     assert (call.cut, call.size, call.output[:3]) == (True, 2_020_000, "xxx")
 
 
+def test_a_long_mcp_result_counts_only_for_what_the_model_gets():
+    payload = {"hook_event_name": "PostToolUse", **Codex().common(), "tool_name": "mcp__db__query"}
+    result = {"content": [{"type": "text", "text": "x" * 2_000_000}]}
+    (call,) = events.parse(payload | {"tool_response": result}, Invocation.current(), 0).calls
+    assert (call.cut, call.size, len(call.output)) == (True, 2_000_000, 40_001)
+
+
 @pytest.mark.parametrize("rollout", ["basic", "code"])
 def test_a_failed_patch_is_found_in_the_rollout(rollout):
     (call,) = read(rollouts(rollout)[0]).missed

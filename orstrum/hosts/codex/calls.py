@@ -20,6 +20,8 @@ TOOLS: tools.Tools = {
 }
 CUT_NOTICE = re.compile(r"Warning: truncated output \(original token count: (\d{1,11})\)")
 BYTES_PER_TOKEN = 4  # as Codex counts them
+# Of a long MCP result, the hook gets all and the model some 10,000 tokens, half from each end.
+SHOWN_END_CHARACTERS = 5_000 * BYTES_PER_TOKEN
 PATCH_ERROR = "apply_patch verification failed: "
 # A command's record holds its output and can be long, so a short look is followed by a long one.
 TAIL_BYTES = (2**15, 2**23)
@@ -38,6 +40,8 @@ def finish(call: Call, response: object, rollout: str) -> None:
         call.cut = True
         call.size = int(notice[1]) * BYTES_PER_TOKEN
         call.output = call.output.partition("\n\n")[2]
+    if "content" in mcp_result:
+        tools.cut_as_shown(call, SHOWN_END_CHARACTERS, SHOWN_END_CHARACTERS)
 
 
 def failed_patch(id: str, output: str) -> Call | None:

@@ -87,3 +87,11 @@ def _argument(given: Json, names: Sequence[str]) -> str | None:
         if isinstance(value, str):
             return value
     return None
+
+
+def cut_as_shown(call: Call, first: int, last: int) -> None:
+    """Keep only so many characters at each end of the output, where the model gets no more."""
+    output = call.output
+    if len(output) > first + last:
+        call.output = f"{output[:first]}\n{output[-last:]}"
+        call.cut = True

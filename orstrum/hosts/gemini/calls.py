@@ -39,7 +39,7 @@ def finish(call: Call, response: Json) -> None:
         tools.finish(call, result)
         call.created = table(response.get("returnDisplay")).get("isNewFile") is True
     if call.kind == "shell" or call.tool.startswith(MCP_PREFIX):
-        _cut_as_shown(call)
+        tools.cut_as_shown(call, SHOWN_FIRST_CHARACTERS, SHOWN_LAST_CHARACTERS)
 
 
 def _finish_command(call: Call, result: str) -> None:
@@ -55,10 +55,3 @@ def _finish_command(call: Call, result: str) -> None:
     if output == "(empty)":
         output = ""
     tools.finish(call, output, failed=failed)
-
-
-def _cut_as_shown(call: Call) -> None:
-    output = call.output
-    if len(output) > SHOWN_FIRST_CHARACTERS + SHOWN_LAST_CHARACTERS:
-        call.output = f"{output[:SHOWN_FIRST_CHARACTERS]}\n{output[-SHOWN_LAST_CHARACTERS:]}"
-        call.cut = True
