@@ -38,10 +38,14 @@ STEPS = {
     "50 full outputs": ["✅ passed 🎉\n" + "a line of a log 1234\n" * 1400] * 50,
     "8 MB output": ["a line of a log\n" * 500_000],
 }
-QUICK_COMMANDS = ("--help", "status", "why", "report", "off", "on", "reload", "allow 1")
+QUICK_COMMANDS = (
+    *("--help", "status", "status --all", "why", "report", "off", "on", "reload", "allow 1"),
+    "run --usd 1 -- true",
+)
 SLOW_COMMANDS = (
     *("install claude", "uninstall codex", "start --user", "doctor", "schema", "demo"),
-    *("report --all", "report --all --by tool", "audit export", "audit verify", "audit prune"),
+    *("report --all", "report --all --by tool", "report --all --html report.html"),
+    *("audit export", "audit verify", "audit prune"),
 )
 
 
