@@ -36,6 +36,17 @@ def test_steady_work_makes_every_request_that_fits_and_no_other(opened, ceiling,
     assert opened(session_usd=ceiling).work(usd) == requests
 
 
+@pytest.mark.parametrize(("limit", "calls"), [(1, 3), (2, 6), (3, 10)])
+def test_a_tool_makes_every_call_that_fits_and_no_other(opened, limit, calls):
+    session = opened(tool_usd={"Bash": limit})
+    session.begin()
+    session.finish(0.3)
+    session.flush()  # as Orstrum waits for the first response, to have something to estimate from
+    while session.begin() and not session.attempt().decision and len(session.served) < 20:
+        session.finish(0.3)
+    assert len(session.served) == calls
+
+
 def test_the_modes_come_at_the_same_steps_whatever_the_lag(opened, monkeypatch):
     session = opened(session_usd=5)
     tail = jsonl.tail

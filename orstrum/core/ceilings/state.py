@@ -34,6 +34,15 @@ class SessionSpend:
     foreground: list[str] = field(default_factory=list)  # the subagents that it waits for
 
 
+@dataclass(frozen=True)
+class UnrecordedCall:
+    """A call's share of a response that the ledger does not have yet."""
+
+    tool: str
+    nanos: int
+    ordinal: int  # of that response, among its agent's
+
+
 @dataclass
 class AgentSpend:
     host_nanos: int = 0  # the host's own total for this agent
@@ -53,6 +62,7 @@ class AgentSpend:
     # By tool.
     tool_nanos: dict[str, int] = field(default_factory=dict)
     surcharge_nanos: dict[str, int] = field(default_factory=dict)
+    unrecorded_calls: list[UnrecordedCall] = field(default_factory=list)
 
     @property
     def added_tokens(self) -> int:

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from orstrum.core.ceilings import allowances, check, estimates, requests, reservations
-from orstrum.core.ceilings.state import Spender
+from orstrum.core.ceilings.state import Spender, UnrecordedCall
 from orstrum.core.model.call import Call
 from orstrum.core.model.ceiling import Allowance, Ceiling, CeilingKey, Scope, ScopeKind
 from orstrum.core.model.event import Event, Step
 from orstrum.core.model.policy import Prices
 from orstrum.core.model.policy_limits import ToolLimit
 from orstrum.core.model.request import Request
+from orstrum.core.model.reservation import Stage
 from orstrum.core.model.text import plain
 from orstrum.core.model.units import nanos
 from orstrum.core.model.verdict import Action, Finding
@@ -70,9 +71,11 @@ def weigh(spender: Spender, calls: Sequence[Call], retries: Sequence[int]) -> No
     agent = spender.agent
     agent.tool_nanos = dict(spender.ledger.tools(spender.agent_id))
     share = requests.cost_of_step(spender) // max(len(calls), 1)
-    recorded = reservations.is_recorded(spender, calls)
+    agent.unrecorded_calls = _unrecorded(spender, calls, share)
+    for each in agent.unrecorded_calls:
+        _add(agent.tool_nanos, each.tool, each.nanos)
     for call, retry in zip(calls, retries, strict=True):
-        _add(agent.tool_nanos, call.tool, 0 if recorded else share)
+        agent.tool_nanos.setdefault(call.tool, 0)
         if retry:
             cost = share + fee(spender.policy.prices, call.tool)
             _add(agent.surcharge_nanos, call.tool, surcharge(cost, retry, rules.retry_surcharge))
@@ -144,6 +147,16 @@ def deniable(spender: Spender) -> list[str]:
         return []
     full = [tool for tool, allowance in standing(spender).items() if not allowance.fits()]
     return [*spender.policy.prices.tools, *full]
+
+
+def _unrecorded(spender: Spender, calls: Sequence[Call], share: int) -> list[UnrecordedCall]:
+    """The calls of this step and of earlier ones, since a transcript can trail by several."""
+    if reservations.is_recorded(spender, calls):
+        return []
+    awaited = reservations.of_agent(spender, Stage.ANSWERED, Stage.SETTLED)
+    *earlier, latest = sorted(entry.ordinal for entry in awaited) or [0]
+    kept = [each for each in spender.agent.unrecorded_calls if each.ordinal in earlier]
+    return [*kept, *(UnrecordedCall(call.tool, share, latest) for call in calls)]
 
 
 def _agent_ceiling(spender: Spender) -> int | None:
