@@ -3,6 +3,7 @@ import shutil
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,12 @@ from tests.support import entry  # noqa: E402 (its assertions are to be rewritte
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 OUTER_ENVIRONMENT = dict(os.environ)
+
+
+def in_state_directories(folder, name):
+    """Unlike a glob, a walk does not fail when a host that is closing removes a folder."""
+    found = (Path(path, name) for path, _, _ in os.walk(folder) if path.endswith("/orstrum"))
+    return [path for path in found if os.path.exists(path)]
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +42,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setattr("orstrum.engine.waiting.RESERVATION_SECONDS", 0)
     monkeypatch.setattr("orstrum.engine.ingest.WAIT_SECONDS", 0)
     yield tmp_path / "home"
-    for run_dir in list(tmp_path.rglob("orstrum/run")):
+    for run_dir in in_state_directories(tmp_path, "run"):
         lifecycle.end_all(run_dir.parent)
         # A host that is still closing must not start another server with its last hook.
         shutil.rmtree(run_dir, ignore_errors=True)
@@ -48,7 +55,7 @@ def no_bug_is_logged(home, tmp_path, request):
     """A hook that meets a bug may stay silent, which is all that many tests ask of it."""
     yield
     if not request.node.get_closest_marker("plants_a_bug"):
-        assert [log.read_text() for log in tmp_path.rglob("orstrum/bugs.log")] == []
+        assert [log.read_text() for log in in_state_directories(tmp_path, "bugs.log")] == []
 
 
 @pytest.fixture

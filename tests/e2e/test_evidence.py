@@ -1,9 +1,10 @@
 import json
 import stat
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
-from tests.support.cli import write, write_policy
+from tests.support.cli import everything_in, write, write_policy
 from tests.support.messages_api import THIRTY_CENTS, Turn, bash, spawn, steps, tool
 
 SECRET = "zqxhunter2zqx"
@@ -109,8 +110,8 @@ def test_no_secret_reaches_the_state_or_an_export_and_only_the_owner_can_read_it
     assert SECRET not in claude.orstrum("audit", "export").stdout + why(claude)
     state = Path(claude.env["HOME"], ".local/state/orstrum")
     assert (state / "orstrum.db").exists()
+    assert SECRET.encode() not in everything_in(state)
     for path in [state, *state.rglob("*")]:
-        assert SECRET not in path.name
-        assert path.is_dir() or SECRET.encode() not in path.read_bytes(), path
-        assert not stat.S_IMODE(path.stat().st_mode) & 0o077, path
+        with suppress(FileNotFoundError):  # the server removes the database's log when it rests
+            assert not stat.S_IMODE(path.stat().st_mode) & 0o077, path
     claude.orstrum("audit", "verify")

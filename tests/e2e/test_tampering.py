@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import write
+from tests.support.cli import everything_in, write
 from tests.support.messages_api import bash, tool
 from tests.support.tampering import run
 
@@ -70,7 +70,7 @@ def test_a_test_that_the_user_wants_gone_is_not_reported(shop):
     assert TEST not in (shop.project / "test_orders.py").read_text()
     assert not warnings(shop) and "was deleted" not in done.shown
     state = Path(shop.env["HOME"], ".local/state/orstrum")
-    stored = b"".join(path.read_bytes() for path in state.rglob("*") if path.is_file())
+    stored = everything_in(state)
     assert stored and b"zanzibar" not in stored and b"old_format" not in stored
 
 

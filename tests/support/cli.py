@@ -1,9 +1,11 @@
 """Running the `orstrum` program, in the calling test's scratch home."""
 
 import json
+import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 REPOSITORY = Path(__file__).parents[2]
@@ -39,3 +41,12 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return result
+
+
+def everything_in(folder):
+    """All names and contents below a folder, read again if a server removed its log meanwhile."""
+    while True:
+        with suppress(FileNotFoundError):
+            paths = list(folder.rglob("*"))
+            contents = [path.read_bytes() for path in paths if path.is_file()]
+            return b"".join([*(os.fsencode(path.name) for path in paths), *contents])

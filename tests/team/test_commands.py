@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from orstrum.cli.main import cli
 from orstrum.team import connection, projects, schema
 from orstrum.team.address import Address
-from tests.support.cli import write
+from tests.support.cli import everything_in, write
 from tests.support.fleet import request
 from tests.support.postgres import Postgres, sql
 from tests.support.session import Session
@@ -224,8 +224,7 @@ def test_the_secret_appears_in_no_output_and_no_file(postgres, team, tmp_path, i
     assert "is not a URL" in shown
     assert secret not in shown
     assert "Use a terminal" in Session(ORSTRUM_TEAM_URL=team.url).command("team add bo")
-    for file in [*tmp_path.rglob("*"), postgres.folder / "log"]:
-        assert not file.is_file() or secret.encode() not in file.read_bytes(), file
+    assert secret.encode() not in everything_in(tmp_path) + (postgres.folder / "log").read_bytes()
 
 
 @pytest.mark.parametrize("password", ["top@secret", "top/secret", "12/top@secret", "top%secret"])
