@@ -1,12 +1,14 @@
 """The book of reservations, and what `allow` has added to ceilings. All sessions share both."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from orstrum.core.model.ceiling import Ceiling
 from orstrum.core.model.reservation import Reservation
 from orstrum.store import records
 from orstrum.store.database import Database, storable
 
+_CACHED_ENTRIES = 512
 _SAME_CEILING = "key = ? AND owner = ? AND name = ? AND since = ?"
 
 
@@ -44,9 +46,15 @@ class StoredBook:
     def _loaded(self) -> dict[tuple[object, ...], Reservation]:
         if self._entries is None:
             rows = self._db.execute("SELECT entry FROM reservations")
-            entries = (records.load(records.adapter(Reservation), text) for (text,) in rows)
+            entries = (_parse(text) for (text,) in rows)
             self._entries = {entry.identity: entry for entry in entries}
         return self._entries
+
+
+@lru_cache(_CACHED_ENTRIES)
+def _parse(text: str) -> Reservation:
+    """Every event reads the whole book, and nearly all of it is as the last event left it."""
+    return records.load(records.adapter(Reservation), text)
 
 
 def _identity(ceiling: Ceiling) -> tuple[str, str, str, float]:

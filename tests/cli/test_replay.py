@@ -53,9 +53,15 @@ def test_healthy_work_fires_nothing(past):
 def test_a_replay_writes_nothing(past, tmp_path, project):
     write_policy(project, ceilings={"session_usd": 1})
     past.fail(8, usd=0.3)
-    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+
+    def times():
+        # The filelock of Python 3.10 makes and removes a temporary folder when it is imported.
+        paths = set(tmp_path.rglob("*")) - {tmp_path / "tmp"}
+        return {path: path.stat().st_mtime_ns for path in paths}
+
+    before = times()
     assert WARNING in fired()
-    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+    assert times() == before
 
 
 @pytest.mark.parametrize(
