@@ -41,6 +41,7 @@ MAX_BYTES = 16 * 2**20  # per event; a larger backlog is left to the history imp
 TAIL_BYTES = 256 * 2**10
 WAIT_SECONDS = 1.0
 UNMARKED_WAIT_SECONDS = 0.25
+POLL_SECONDS = 0.01
 IMPORT_SECONDS = 20
 CATCH_UP_SECONDS = 60  # between two searches for other sessions' transcripts
 FOLLOW_SECONDS = HOUR  # after a subagent was last heard from
@@ -67,7 +68,7 @@ class News:
 
 def read(visit: Visit, db: Database, record: SessionRecord, state: State, event: Event) -> News:
     """Read what is new in the session's transcripts. Not within a transaction."""
-    _await_response(state, event)
+    _await_response(db, state, event)
     news = News(_paths(record, state, event))
     reader = hosts.transcripts(record.host)
     followed = dict.fromkeys(news.paths, Followed()) | record.transcripts.followed
@@ -138,19 +139,27 @@ def _missed_calls(event: Event, reads: list[Read]) -> Sequence[Call]:
     return event.missed
 
 
-def _await_response(state: State, event: Event) -> None:
+def _await_response(db: Database, state: State, event: Event) -> None:
     """Wait briefly for a lagging transcript, if the decision depends on its latest response."""
     if not (event.host.transcript_lags and event.transcript):
         return
     if not _depends_on_response(state, event):
         return
-    if not event.marker:
+    if not event.marks:
         time.sleep(UNMARKED_WAIT_SECONDS)  # a response without calls has no mark to look for
         return
     deadline = time.monotonic() + WAIT_SECONDS
-    marker = event.marker.encode(errors="replace")
-    while marker not in jsonl.tail(event.transcript, TAIL_BYTES) and time.monotonic() < deadline:
-        time.sleep(0.01)
+    read_until = cursors.load(db, event.transcript)[0]
+    while not _has_caught_up(event, read_until) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+
+
+def _has_caught_up(event: Event, read_until: int) -> bool:
+    # Another event may have read the line already, and a line can be longer than any fixed tail.
+    unread = max(0, jsonl.size(event.transcript) - read_until)
+    lines = jsonl.tail(event.transcript, min(unread + TAIL_BYTES, MAX_BYTES)).split(b"\n")
+    marks = [mark.encode(errors="replace") for mark in event.marks]
+    return any(all(mark in line for mark in marks) for line in lines[:-1])
 
 
 def _depends_on_response(state: State, event: Event) -> bool:
@@ -160,7 +169,7 @@ def _depends_on_response(state: State, event: Event) -> bool:
         return False  # the gate has reported the response already
     if isinstance(event.kind, TurnEnd) and event.kind.continues:
         return bool(questions.next_request(state)) or questions.needs_last_response(state)
-    return bool(event.marker) and questions.needs_last_response(state)
+    return bool(event.marks) and questions.needs_last_response(state)
 
 
 def _paths(record: SessionRecord, state: State, event: Event) -> list[str]:

@@ -2,10 +2,10 @@
 
 import os
 import subprocess
+import time
 
 import pytest
 
-from orstrum.hosts.common import jsonl
 from tests.support import spend
 from tests.support.cli import write_policy
 from tests.support.lagging import NO_TRANSCRIPT, Lagging
@@ -37,25 +37,34 @@ def test_steady_work_makes_every_request_that_fits_and_no_other(opened, ceiling,
 
 
 @pytest.mark.parametrize(("limit", "calls"), [(1, 3), (2, 6), (3, 10)])
-def test_a_tool_makes_every_call_that_fits_and_no_other(opened, limit, calls):
+def test_a_tool_makes_every_call_that_fits_and_no_other(opened, monkeypatch, limit, calls):
     session = opened(tool_usd={"Bash": limit})
+    flush_during_waits(session, monkeypatch)
     session.begin()
     session.finish(0.3)
-    session.flush()  # as Orstrum waits for the first response, to have something to estimate from
     while session.begin() and not session.attempt().decision and len(session.served) < 20:
         session.finish(0.3)
     assert len(session.served) == calls
 
 
+def flush_during_waits(session, monkeypatch):
+    """The lines arrive only if Orstrum waits for them."""
+    monkeypatch.setattr("orstrum.engine.ingest.WAIT_SECONDS", 60)
+    monkeypatch.setattr(time, "sleep", lambda seconds: session.flush())
+
+
+def test_a_guessed_cost_denies_no_tool(opened):
+    session = opened(tool_usd={"Bash": 1})
+    for _ in range(2):
+        session.begin()
+        session.finish(0.3)
+    session.flush()
+    assert not session.attempt().decision
+
+
 def test_the_modes_come_at_the_same_steps_whatever_the_lag(opened, monkeypatch):
     session = opened(session_usd=5)
-    tail = jsonl.tail
-
-    def tail_once_flushed(*arguments):
-        session.flush()  # the lines arrive only if Orstrum waits for them
-        return tail(*arguments)
-
-    monkeypatch.setattr(jsonl, "tail", tail_once_flushed)
+    flush_during_waits(session, monkeypatch)
     modes = {}
     while session.begin():
         if mode := session.finish(0.3).mode:

@@ -1,5 +1,6 @@
 """A stand-in for Claude Code that keeps its order of events, with or without the gate."""
 
+import json
 import uuid
 
 from tests.support.session import Session, usage_of
@@ -34,6 +35,7 @@ class Lagging(Session):
         content = [{"type": "tool_use", "id": id, "name": "Bash", "input": {}}]
         line = usage_of(usd if written is None else written) | usage
         self.unwritten.setdefault(agent, []).append((content, line))
+        self._note_start(agent, id)
         self._write(agent, keep=self.lag)
         call = {"tool_name": "Bash", "tool_input": {"command": id}, "tool_use_id": id}
         calls = [{**call, "tool_response": result or id}]
@@ -57,6 +59,13 @@ class Lagging(Session):
     def flush(self):
         for agent in self.unwritten:
             self._write(agent, keep=0)
+
+    def _note_start(self, agent, id):
+        """The host writes this line at once, however far the responses trail."""
+        if not agent and self.lag != NO_TRANSCRIPT:
+            self.transcript.parent.mkdir(parents=True, exist_ok=True)
+            with self.transcript.open("a") as stream:
+                print(json.dumps({"type": "call-started", "toolUseId": id}), file=stream)
 
     def _write(self, agent, keep):
         waiting = self.unwritten[agent]

@@ -153,6 +153,8 @@ def _unrecorded(spender: Spender, calls: Sequence[Call], share: int) -> list[Unr
     """The calls of this step and of earlier ones, since a transcript can trail by several."""
     if reservations.is_recorded(spender, calls):
         return []
+    if estimates.of_next_request(spender).guessed:
+        return []  # a guess must not deny a tool
     awaited = reservations.of_agent(spender, Stage.ANSWERED, Stage.SETTLED)
     *earlier, latest = sorted(entry.ordinal for entry in awaited) or [0]
     kept = [each for each in spender.agent.unrecorded_calls if each.ordinal in earlier]

@@ -173,7 +173,8 @@ class Event:
     can_alert: bool = False  # the reply can raise the host's own notification
     can_refresh: bool = False  # the host's own program can be asked for this account's usage
     transcript: str = ""  # the file that holds this agent's requests
-    marker: str = ""  # text that a lagging transcript holds once it has caught up with this event
+    # A lagging transcript has caught up with this event once one of its lines has all these texts.
+    marks: Sequence[str] = ()
 
     model: str = ""
     billing: Billing = Billing.UNKNOWN
@@ -206,5 +207,5 @@ class Event:
     def again(self, kind: Kind) -> "Event":
         """Another event of the same agent, without the news that this one has brought."""
         return replace(
-            self, kind=kind, marker="", reports=(), requests=(), missed=(), host_cost=None
+            self, kind=kind, marks=(), reports=(), requests=(), missed=(), host_cost=None
         )

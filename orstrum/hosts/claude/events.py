@@ -43,6 +43,7 @@ TRAITS = Traits(
     hides_subagents=True,
 )
 COMMANDS = ("orstrum", "orstrum:orstrum")
+CALL_BLOCK = '"tool_use"'
 
 
 def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
@@ -59,7 +60,7 @@ def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     bridge.add_news(event, figures, caller.variables, now)
     if isinstance(kind, Start):
         event.context_tokens = int(amount(payload.get("context_tokens"))) or event.context_tokens
-    event.marker = _marker(kind)
+    event.marks = _marks(kind)
     return event
 
 
@@ -124,16 +125,19 @@ def _kind(event: Event, payload: Json, figures: Json) -> Kind | None:
     return None
 
 
-def _marker(kind: Kind) -> str:
-    """Text that the transcript holds once it has the response behind this event."""
+def _marks(kind: Kind) -> tuple[str, ...]:
+    """What the line of the response behind this event holds.
+
+    A call's id is not enough, since the host notes the call's start in a line of its own at once.
+    """
     match kind:
-        case Step([*_, last]):
-            return last.id
-        case BeforeCall(call) if call and call.kind == "agent":
-            return call.id
+        case Step([*_, last]) if last.id:
+            return (last.id, CALL_BLOCK)
+        case BeforeCall(call) if call and call.id and call.kind == "agent":
+            return (call.id, CALL_BLOCK)
         case TurnEnd(rate_limited=True):
-            return '"isApiErrorMessage"'
-    return ""
+            return ('"isApiErrorMessage"',)
+    return ()
 
 
 def _call(fields: Json) -> Call:
