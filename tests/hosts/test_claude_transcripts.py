@@ -160,6 +160,24 @@ def test_malformed_text_loses_no_tokens(text):
 
 
 @pytest.mark.parametrize(
+    ("outside", "inside"),
+    [
+        ({"toolUseResult": [1]}, {}),
+        ({"uuid": 5, "cwd": None, "isSidechain": 0}, {"stop_reason": []}),
+        ({"\ud800": 1}, {"\ud800": 1}),
+        ({}, {"content": None}),
+        ({}, {"content": {"type": "tool_use"}}),
+        ({}, {"content": [None, "words", {"type": "tool_use", "id": 1, "name": []}]}),
+    ],
+)
+def test_a_part_of_another_type_loses_no_tokens(outside, inside):
+    line = response("m1", 0, 50) | outside
+    line["message"] |= inside
+    extract = read(append("s1", line))
+    assert ([request.output for request in extract.requests], extract.skipped) == ([50], 0)
+
+
+@pytest.mark.parametrize(
     "line",
     [
         b"not json\n",
@@ -171,8 +189,10 @@ def test_malformed_text_loses_no_tokens(text):
         response("m9", 10**30),
         response("m9", "many"),
         b'{"input_tokens":' + b"[" * 100_000 + b"\n",
+        response("m9", 5) | {"message": "input_tokens"},
+        response(None, 5),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_bad_line_is_counted_and_loses_only_itself(line):
     extract = read(append("s1", response("m1", 1), line, b"\n", response("m2", 2)))

@@ -10,9 +10,9 @@ from enum import IntEnum
 from typing import Any
 
 from orstrum.core.model.request import Request
+from orstrum.hosts.claude.lines import Line, Message
+from orstrum.hosts.common.anthropic import Usage
 from orstrum.hosts.common.fields import tokens
-
-Record = dict[str, Any]
 
 PLACEHOLDER_OUTPUT = 1  # the most that a line claims before its response has been counted
 
@@ -44,8 +44,7 @@ class Response:
         return cls(request.id, request_id, request.at, prompt, request.output, stopped)
 
     def is_continued_by(self, line: "Response") -> bool:
-        if line.id != self.id:
-            return False
+        """Whether a line that has this response's id is a part of it."""
         if (line.prompt, line.output) == (self.prompt, self.output) and line.at <= self.at:
             return True  # the same line, written again
         if line.request_id and self.request_id and line.request_id != self.request_id:
@@ -69,26 +68,25 @@ class OpenResponse:
     """An agent's latest response, with what this read has found of it."""
 
     response: Response
-    usage: Record
+    usage: Usage
     requests: list[Request]  # the response itself, then its side passes
     last_line: object = None  # its uuid
 
-    def leads_to(self, record: Record) -> bool:
+    def leads_to(self, line: Line) -> bool:
         """Whether nothing was written between this response's last line and that one."""
-        return self.last_line is not None and record.get("parentUuid") == self.last_line
+        return self.last_line is not None and line.parent_uuid == self.last_line
 
-    def absorbs(self, record: Record, usage: Record) -> bool:
+    def absorbs(self, line: Line, message: Message, usage: Usage) -> bool:
         """Take the usual line, which repeats the ids and the usage, or only raises the output."""
         response = self.response
-        message = record["message"]
-        if message.get("id") != response.id or not self.requests:
+        if message.id != response.id or not self.requests:
             return False
         if response.request_id:
-            is_same = record.get("requestId", response.id) == response.request_id
+            is_same = (line.request_id or response.id) == response.request_id
         else:  # a call can be answered while its response is still being written
             is_calling = bool(self.requests[0].calls) and not response.stopped
             is_open = is_calling and response.between != Between.PROMPT
-            is_same = not record.get("requestId") and (is_open or self.leads_to(record))
+            is_same = not line.request_id and (is_open or self.leads_to(line))
         if not is_same:
             return False
         if usage != self.usage:
@@ -96,5 +94,5 @@ class OpenResponse:
             if usage != self.usage | {"output_tokens": output}:
                 return False
             response.output = self.requests[0].output = max(response.output, output)
-        response.stopped = bool(message.get("stop_reason"))
+        response.stopped = bool(message.stop_reason)
         return True

@@ -6,14 +6,17 @@ import sys
 from functools import lru_cache
 
 from orstrum.core.model.request import UNNAMED_SUBAGENTS, Request
-from orstrum.hosts.claude import calls, readings
+from orstrum.hosts.claude import calls, lines, readings
+from orstrum.hosts.claude.lines import Block, Line, Message, ToolUseResult
 from orstrum.hosts.claude.locations import find, of_agent, of_session
-from orstrum.hosts.claude.responses import Between, OpenResponse, Record, Response
+from orstrum.hosts.claude.responses import Between, OpenResponse, Response
 from orstrum.hosts.common import anthropic, jsonl
+from orstrum.hosts.common.anthropic import Usage
 from orstrum.hosts.common.extract import Extract, pieces
-from orstrum.hosts.common.fields import content_text, epoch, name, table, tables, text
+from orstrum.hosts.common.fields import epoch, name, table, text
 from orstrum.hosts.common.jsonl import size
 from orstrum.hosts.common.steps import Opening, Place, Steps
+from orstrum.hosts.contract import Json
 
 __all__ = ["find", "of_agent", "of_session", "opening", "read", "size"]
 
@@ -38,20 +41,20 @@ def read(extract: Extract) -> None:
     """
     reader = _Reader(extract)
     if extract.limit < math.inf and not (extract.steps or extract.memo.get("doubtful")):
-        jsonl.read(extract, USAGE, reader.take, RESULT)
+        jsonl.read_lines(extract, USAGE, reader.take, RESULT)
         if not reader.has_doubt:
             reader.finish()
             return
         reader = _Reader(extract)
         extract.reports.clear()
         extract.skipped = 0
-    jsonl.read(extract, EVERY_LINE, reader.take)
+    jsonl.read_lines(extract, EVERY_LINE, reader.take)
     reader.finish()
 
 
 def opening(path: str) -> Opening | None:
     for piece in pieces(Extract(path), OPENING_BYTES):
-        records: list[Record] = []
+        records: list[Json] = []
         jsonl.read(piece, b'"message"', records.append)
         for record in records:
             if record.get("type") in ("user", "assistant") and table(record.get("message")):
@@ -68,23 +71,24 @@ class _Reader:
         self.has_doubt = False
         self.found: list[list[Request]] = []
         self.open: dict[str, OpenResponse] = {}
-        self.last_lines: dict[str, Record] = {}  # each agent's last that had usage
+        self.last_lines: dict[str, Line] = {}  # each agent's last that had usage
         self.has_own_file: dict[str, bool] = {}
 
-    def take(self, record: Record) -> None:
-        kind = record.get("type")
-        if kind == "assistant":
-            self._assistant(record)
-        elif kind == "user":
-            self._user(record, record["message"].get("content"))
-        elif kind == "progress":
-            self._progress(record)
-        elif kind == "attachment":
-            queued = table(record.get("attachment"))
+    def take(self, written: bytes) -> None:
+        line = lines.parse(written)
+        if line.type == "assistant":
+            self._assistant(line)
+        elif line.type == "user":
+            self._user(line)
+        elif line.type == "progress":
+            self._progress(line)
+        elif line.type == "attachment":
+            queued = table(line.attachment)
             if queued.get("type") == "queued_command" and queued.get("commandMode") == "prompt":
-                self._user(record | queued, queued.get("prompt"))
-        elif record.get("subtype") == "compact_boundary" and self.extract.steps:
-            self.extract.steps.compact(self._place(record))
+                message = {"content": queued.get("prompt")}
+                self._user(lines.overlaid(line, queued | {"message": message}))
+        elif line.subtype == "compact_boundary" and self.extract.steps:
+            self.extract.steps.compact(self._place(line))
 
     def finish(self) -> None:
         extract = self.extract
@@ -97,8 +101,8 @@ class _Reader:
             for request in requests:
                 request.copied = request.copied or 0 < request.at < began
                 extract.requests.append(request)
-        for agent, record in self.last_lines.items():
-            extract.cover(name(record.get("sessionId")), agent, _time(record))
+        for agent, line in self.last_lines.items():
+            extract.cover(name(line.session_id), agent, _time(line))
         if self.has_doubt:
             memo["doubtful"] = True
         latest = memo.get("latest", {})
@@ -108,58 +112,63 @@ class _Reader:
         if latest:
             memo["latest"] = dict(list(latest.items())[-AGENTS_REMEMBERED:])
 
-    def _assistant(self, record: Record, is_relayed: bool = False) -> None:
-        message = record["message"]
-        if "quotaLimits" in record and (quota := record["quotaLimits"]):
-            self.extract.reports.append(readings.from_refusal(quota, _time(record)))
+    def _assistant(self, line: Line, is_relayed: bool = False) -> None:
+        message = line.message
+        if message is None:
+            raise ValueError("no message")
+        if line.quota_limits:
+            self.extract.reports.append(readings.from_refusal(line.quota_limits, _time(line)))
         steps = None if is_relayed else self.extract.steps
-        usage = message.get("usage") or {}
+        usage = message.usage or {}
         if not (usage or steps):
             return
-        agent = _agent(record)
+        agent = _agent(line)
         current = self.open.get(agent) or self._recall(agent)
-        if not (current and current.absorbs(record, usage)):
+        if not (current and current.absorbs(line, message, usage)):
             if _is_made_up(message):
                 return
-            current = self._count(record, agent, usage, current, is_relayed)
-        current.last_line = record.get("uuid")
+            current = self._count(line, message, agent, current, is_relayed)
+        current.last_line = line.uuid
         if not is_relayed:
             if agent not in self.last_lines:
-                self.extract.cover(name(record.get("sessionId")), agent, _time(record))
-            self.last_lines[agent] = record
+                self.extract.cover(name(line.session_id), agent, _time(line))
+            self.last_lines[agent] = line
         if steps:
-            place = self._place(record)
+            place = self._place(line)
             steps.respond(place, current.requests[0].distinct_id())
-        content = message.get("content")
-        for block in content if isinstance(content, list) else ():
-            if isinstance(block, dict) and block.get("type") == "tool_use":
-                id = name(block.get("id"))
-                tool = current.requests[0].calls[id] = _shared(block.get("name"))
+        for block in () if isinstance(message.content, str) else message.content:
+            if block.type == "tool_use":
+                id = name(block.id)
+                tool = current.requests[0].calls[id] = _shared(block.name)
                 if steps:
-                    steps.call(place, calls.call(id, tool, block.get("input")))
+                    steps.call(place, calls.call(id, tool, block.input))
 
     def _count(
         self,
-        record: Record,
+        line: Line,
+        message: Message,
         agent: str,
-        usage: Record,
         current: OpenResponse | None,
         is_relayed: bool,
     ) -> OpenResponse:
         """Add a line's usage to the response that it belongs to. The last usage is the true one."""
-        message = record["message"]
-        id = name(str(message.get("id") or record["uuid"]))
-        request_id = name(record.get("requestId")) or (id if id.startswith(CLOUD_IDS) else "")
-        if not request_id and current and current.response.id == id:
-            self.has_doubt = self.has_doubt or not current.leads_to(record)
-        requests = _requests(record, id, agent, usage)
-        line = Response.of_line(requests[0], request_id, bool(message.get("stop_reason")))
-        if current and current.response.is_continued_by(line):
+        if not (message.id or line.uuid):
+            raise ValueError("no id")
+        id = name(str(message.id or line.uuid))
+        request_id = name(line.request_id) or (id if id.startswith(CLOUD_IDS) else "")
+        if current and current.response.id != id:
+            current = None
+        if current and not request_id and not current.leads_to(line):
+            self.has_doubt = True
+        usage = message.usage or {}
+        requests = _requests(line, message.model, id, agent, usage)
+        shown = Response.of_line(requests[0], request_id, bool(message.stop_reason))
+        if current and current.response.is_continued_by(shown):
             earlier = current.response
-            line.at = earlier.at
-            line.id_reused = earlier.id_reused
-            if line.prompt == earlier.prompt:
-                line.output = requests[0].output = max(line.output, earlier.output)
+            shown.at = earlier.at
+            shown.id_reused = earlier.id_reused
+            if shown.prompt == earlier.prompt:
+                shown.output = requests[0].output = max(shown.output, earlier.output)
             if current.requests:
                 requests[0].calls = current.requests[0].calls
                 current.requests[:] = requests
@@ -168,15 +177,15 @@ class _Reader:
                 self.found.append(requests)
         else:
             self.found.append(requests)
-            if current and current.response.id == id:
-                line.id_reused = True
-                if line.at and 0 <= current.response.at - line.at < 0.001:
-                    line.at = current.response.at + INSTANT  # only its time tells it apart
+            if current:
+                shown.id_reused = True
+                if shown.at and 0 <= current.response.at - shown.at < 0.001:
+                    shown.at = current.response.at + INSTANT  # only its time tells it apart
         for request in requests:
-            request.at = line.at
-            request.id_reused = line.id_reused
+            request.at = shown.at
+            request.id_reused = shown.id_reused
             request.copied = request.copied or is_relayed
-        current = self.open[agent] = OpenResponse(line, usage, requests)
+        current = self.open[agent] = OpenResponse(shown, usage, requests)
         return current
 
     def _recall(self, agent: str) -> OpenResponse | None:
@@ -185,26 +194,30 @@ class _Reader:
             self.open[agent] = OpenResponse(Response(**self.extract.memo["latest"][agent]), {}, [])
         return self.open.get(agent)
 
-    def _user(self, record: Record, content: object, is_relayed: bool = False) -> None:
-        self.found.append(_subagent_result(record))
+    def _user(self, line: Line, is_relayed: bool = False) -> None:
+        if line.message is None:
+            raise ValueError("no message")
+        content = line.message.content
+        blocks = [Block(text=content)] if isinstance(content, str) else content
+        self.found.append(_subagent_result(line))
         steps = None if is_relayed else self.extract.steps
-        results = [block for block in tables(content) if block.get("type") == "tool_result"]
-        words = "" if results else content_text(content).lstrip()
-        if record.get("isMeta") or record.get("isCompactSummary") or words.startswith(NO_PROMPTS):
+        results = [block for block in blocks if block.type == "tool_result"]
+        words = "" if results else "\n".join(text(block.text) for block in blocks).lstrip()
+        if line.is_meta or line.is_compact_summary or words.startswith(NO_PROMPTS):
             return
-        if current := self._recall(_agent(record)):
+        if current := self._recall(_agent(line)):
             between = Between.RESULT if results else Between.PROMPT
             current.response.between = max(current.response.between, between)
         if steps and results:
-            _tell_results(steps, self._place(record), results)
+            _tell_results(steps, self._place(line), results)
         elif steps:
-            is_automatic = record.get("promptSource") == "system"
+            is_automatic = line.prompt_source == "system"
             is_notice = words.startswith("<task-notification>")
-            steps.prompt(self._place(record), words, by_user=not (is_automatic or is_notice))
+            steps.prompt(self._place(line), words, by_user=not (is_automatic or is_notice))
 
-    def _progress(self, record: Record) -> None:
+    def _progress(self, line: Line) -> None:
         """Such a line relays one of a subagent's own, and counts only if that one is gone."""
-        data = table(record.get("data"))
+        data = table(line.data)
         agent = name(data.get("agentId"))
         if not agent:
             return
@@ -212,39 +225,34 @@ class _Reader:
             self.has_own_file[agent] = size(of_agent(self.extract.path, agent)) > 0
         if self.has_own_file[agent]:
             return
-        relayed = table(data.get("message"))
-        line = record | relayed | {"agentId": agent}
+        relayed = table(data.get("message")) | {"agentId": agent}
         if relayed.get("type") == "assistant":
-            self._assistant(line, is_relayed=True)
+            self._assistant(lines.overlaid(line, relayed), is_relayed=True)
         elif relayed.get("type") == "user":
-            self._user(line, relayed["message"].get("content"), is_relayed=True)
+            self._user(lines.overlaid(line, relayed), is_relayed=True)
 
-    def _place(self, record: Record) -> Place:
+    def _place(self, line: Line) -> Place:
         memo = self.extract.memo
-        memo["now"] = _time(record) or memo.get("now", 0.0)
-        agent = name(record.get("agentId"))
-        if record.get("isSidechain") and not agent:
+        memo["now"] = _time(line) or memo.get("now", 0.0)
+        agent = name(line.agent_id)
+        if line.is_sidechain and not agent:
             # Early versions wrote subagents into the main file, told apart by their parent lines.
             chains = memo.setdefault("sidechains", {})
-            uuid = name(record.get("uuid"))
-            agent = chains.pop(name(record.get("parentUuid")), f"sidechain {uuid[:8]}")
+            uuid = name(line.uuid)
+            agent = chains.pop(name(line.parent_uuid), f"sidechain {uuid[:8]}")
             chains[uuid] = agent
-        return Place(memo["now"], agent, text(record.get("cwd")))
+        return Place(memo["now"], agent, text(line.cwd))
 
 
-def _requests(record: Record, id: str, agent: str, usage: Record) -> list[Request]:
+def _requests(line: Line, model: object, id: str, agent: str, usage: Usage) -> list[Request]:
     model, holder, maker, project, branch = _names(
-        record["message"].get("model"),
-        record.get("sessionId"),
-        record.get("requestSessionId"),  # in a fork's copy, newer versions name the original
-        record.get("cwd"),
-        record.get("gitBranch"),
+        model, line.session_id, line.request_session_id, line.cwd, line.git_branch
     )
     session = maker or holder
     requests = anthropic.requests(model, usage)
     for index, request in enumerate(requests):
         request.id = f"{id} {index}" if index else id
-        request.at = _time(record)
+        request.at = _time(line)
         request.session = session
         request.agent = agent
         request.project = project
@@ -267,35 +275,35 @@ def _shared(value: object) -> str:
     return sys.intern(name(value))
 
 
-def _subagent_result(record: Record) -> list[Request]:
+def _subagent_result(line: Line) -> list[Request]:
     """Some versions leave a subagent's last output count at a placeholder; its parent has it."""
-    result = table(record.get("toolUseResult"))
-    if not (result.get("agentId") and result.get("usage")):
+    result = line.tool_use_result
+    if not (isinstance(result, ToolUseResult) and result.agent_id and result.usage):
         return []
-    request = anthropic.requests("", result["usage"])[0]
+    request = anthropic.requests("", result.usage)[0]
     request.amends = True
-    request.session = name(record.get("sessionId"))
-    request.agent = name(result["agentId"])
+    request.session = name(line.session_id)
+    request.agent = name(result.agent_id)
     return [request]
 
 
-def _tell_results(steps: Steps, place: Place, results: list[Record]) -> None:
+def _tell_results(steps: Steps, place: Place, results: list[Block]) -> None:
     for result in results:
-        if call := steps.pending(name(result.get("tool_use_id"))):
-            calls.finish(call, result.get("content"), is_error=bool(result.get("is_error")))
+        if call := steps.pending(name(result.tool_use_id)):
+            calls.finish(call, result.content, is_error=bool(result.is_error))
             steps.result(place, call)
 
 
-def _agent(record: Record) -> str:
-    if agent := record.get("agentId"):
+def _agent(line: Line) -> str:
+    if agent := line.agent_id:
         return _shared(agent)
-    return UNNAMED_SUBAGENTS if record.get("isSidechain") else ""
+    return UNNAMED_SUBAGENTS if line.is_sidechain else ""
 
 
-def _time(record: Record) -> float:
-    return epoch(record.get("timestamp")) or 0.0
+def _time(line: Line) -> float:
+    return epoch(line.timestamp) or 0.0
 
 
-def _is_made_up(message: Record) -> bool:
+def _is_made_up(message: Message) -> bool:
     """Whether the client, or a hook in the model's place, wrote an answer without a request."""
-    return message.get("model") == "<synthetic>" or str(message.get("id")).startswith("msg_hook_")
+    return message.model == "<synthetic>" or str(message.id).startswith("msg_hook_")

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from orstrum.hosts.common.extract import Extract
-from orstrum.hosts.common.fields import epoch, table
+from orstrum.hosts.common.fields import epoch
 from orstrum.hosts.common.folders import READABLE_ARCHIVES
 
 if sys.version_info >= (3, 14):
@@ -22,7 +22,7 @@ else:
     from backports import zstd
 
 Binary = BinaryIO | BufferedIOBase
-Take = Callable[[dict[str, Any]], None]
+Take = Callable[[bytes], None]
 
 BUFFER_BYTES = 2**18
 BATCH_BYTES = 2**22  # of a file that is read in one go, this much is held at a time
@@ -41,6 +41,13 @@ def parse(line: bytes) -> Any:
         return orjson.loads(line)
     except ValueError:  # orjson refuses lone surrogates and stray bytes, which real text has
         return json.loads(line.decode("utf-8-sig", errors="replace"))
+
+
+def record(line: bytes) -> dict[str, Any]:
+    parsed = parse(line)
+    if not isinstance(parsed, dict):
+        raise TypeError("not a record")
+    return parsed
 
 
 def size(path: str) -> int:
@@ -78,7 +85,7 @@ def tail(path: str, length: int) -> bytes:
 def first_record(path: str) -> dict[str, Any]:
     """The first line's record, which is empty if it cannot be read."""
     with suppress(OSError, *UNREADABLE), open_bytes(path) as file:
-        return table(parse(file.readline(MAX_LINE_BYTES)))
+        return record(file.readline(MAX_LINE_BYTES))
     return {}
 
 
@@ -92,8 +99,13 @@ def began(path: str) -> float:
     return 0
 
 
-def read(extract: Extract, needle: bytes, take: Take, bulky: bytes = b"") -> None:
-    """Pass `take` each record whose line holds `needle`, and count the lines that are broken.
+def read(extract: Extract, needle: bytes, take: Callable[[dict[str, Any]], None]) -> None:
+    """As `read_lines`, for a reader that takes each line as a dictionary."""
+    read_lines(extract, needle, lambda line: take(record(line)))
+
+
+def read_lines(extract: Extract, needle: bytes, take: Take, bulky: bytes = b"") -> None:
+    """Pass `take` each line that holds `needle`, and count the lines that are broken.
 
     A line with `bulky` near its start is searched only near its end.
     """
@@ -169,11 +181,10 @@ def _sift(
 def _parse_each(extract: Extract, lines: list[tuple[bytes, bool]], take: Take) -> None:
     for line, wanted in lines:
         try:
-            record = parse(line)
-            if not isinstance(record, dict):
-                raise TypeError("not a record")
             if wanted:
-                take(record)
+                take(line)
+            else:
+                record(line)
         except UNREADABLE:
             if line[-1] == NEWLINE:
                 extract.skipped += 1
