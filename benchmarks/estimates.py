@@ -15,8 +15,9 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from msgspec import Struct, to_builtins
 
 from orstrum import hosts
 from orstrum.core.ceilings import estimates, requests
@@ -52,8 +53,7 @@ for trial in json.load(sys.stdin):
 """
 
 
-@dataclass
-class Trial:
+class Trial(Struct):
     request: Request
     recent: list[Request]
     compacted_at: float
@@ -108,7 +108,7 @@ def read_trials(paths: Sequence[Path]) -> list[Trial]:
 
 
 def estimates_of_release(checkout: Path, trials: Sequence[Trial]) -> list[int]:
-    given = json.dumps([asdict(trial) for trial in trials])
+    given = json.dumps([to_builtins(trial) for trial in trials])
     command = [sys.executable, "-S", "-c", IN_RELEASE]
     printed = subprocess.check_output(command, input=given, cwd=checkout, text=True)
     return [int(line) for line in printed.split()]

@@ -15,9 +15,10 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
+
+from msgspec import Struct
 
 from benchmarks.history import History
 from orstrum.store import database
@@ -31,8 +32,7 @@ LEDGER_ROWS = 1_000_000
 HUGE_MEGABYTES = 10_000
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     wall: float
     cpu: float
     output: bytes

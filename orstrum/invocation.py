@@ -10,11 +10,12 @@ import struct
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timezone, tzinfo
 from functools import lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
 
 from orstrum import paths, posix, variables
 
@@ -22,8 +23,7 @@ SYSTEM_ZONE = "/etc/localtime"
 _CACHED_ZONES = 16
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(Struct, frozen=True):
     variables: Mapping[str, str]  # only those that `orstrum.variables` lists
     directory: str  # the working directory, or "" if it has been removed
     pid: int

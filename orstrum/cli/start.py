@@ -4,11 +4,11 @@ import itertools
 import json
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import Struct
 
 from orstrum.cli import session_choice
 from orstrum.cli.overrides import usd
@@ -58,8 +58,7 @@ OTHER_CEILINGS = (
 )
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     """What the user has asked `start` for."""
 
     preset: str | None

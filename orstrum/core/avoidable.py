@@ -6,8 +6,10 @@ context. Each kind takes only what the kinds before it have left, so no dollar c
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.model.enums import StrEnum
 from orstrum.core.model.policy import Prices
@@ -46,8 +48,7 @@ class Turn(NamedTuple):
     nanos: int
 
 
-@dataclass(frozen=True)
-class Loop:
+class Loop(Struct, frozen=True):
     """Orstrum objected to a loop at this time, after so many needless attempts."""
 
     at: float

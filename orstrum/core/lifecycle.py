@@ -1,14 +1,13 @@
 """When a session began and ended, and what its agents are."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from orstrum.core.model.event import Event, Origin
 
 MAX_PROCESSES = 3  # one that was killed may never be seen to end
 
 
-@dataclass
-class SessionLife:
+class SessionLife(Struct, omit_defaults=True):
     started_at: float = 0
     forked_at: float = 0  # requests before this are the original's
     processes: list[int] = field(default_factory=list)  # of the host, that have the session open
@@ -18,8 +17,7 @@ class SessionLife:
     off: bool = False  # the user has suspended its modes and detectors
 
 
-@dataclass
-class AgentLife:
+class AgentLife(Struct, omit_defaults=True):
     model: str = ""
     steps: int = 0
 

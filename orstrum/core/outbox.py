@@ -1,19 +1,17 @@
 """Messages that must wait, because whoever they are for is not listening."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from orstrum.core.model.event import Event, Prompt
 from orstrum.core.model.verdict import Finding, Verdict
 
 
-@dataclass(frozen=True)
-class Letter:
+class Letter(Struct, frozen=True, omit_defaults=True):
     text: str
     about: str = ""  # the subagent whose parent should get it; otherwise it is for the main agent
 
 
-@dataclass
-class Outbox:
+class Outbox(Struct, omit_defaults=True):
     notices: list[str] = field(default_factory=list)  # for the user
     alert: str = ""  # for the host's own notifications
     letters: list[Letter] = field(default_factory=list)  # for agents

@@ -4,7 +4,8 @@ The run's dollars and points are ordinary ceilings, which core/ceilings/allowanc
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from orstrum.core.model.event import BeforeCall, Event, Origin, Prompt, Response, Step
 from orstrum.core.model.run import UNTIL, Deadline, Run
@@ -18,8 +19,7 @@ CHECKPOINT_STEPS = 3
 LONGEST_STEP_SECONDS = 20 * MINUTE  # a longer gap between two steps was a wait, and not work
 
 
-@dataclass
-class SessionRuns:
+class SessionRuns(Struct, omit_defaults=True):
     runs: list[Run] = field(default_factory=list)  # the innermost first, where runs nest
     is_starting: bool = False  # since its host started it, it has neither worked nor been refused
     refused_starts: int = 0

@@ -1,6 +1,6 @@
 """The savings that need no cooperation from the model: the policy's `conserve` section."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.effort import Effort
@@ -14,15 +14,13 @@ from orstrum.core.pricing import prices as pricing
 MAX_MOVED_TOKENS = 170_000
 
 
-@dataclass
-class SessionSavings:
+class SessionSavings(Struct, omit_defaults=True):
     active: bool = False
     # The agents whose context has reached `compact_tokens`. One setting serves them all.
     large: list[str] = field(default_factory=list)
 
 
-@dataclass
-class AgentSavings:
+class AgentSavings(Struct, omit_defaults=True):
     met: bool = False  # it has asked to make a request
     model: str = ""  # the cheaper one that a subagent started on, and keeps for its cache's sake
     effort_capped: bool = False

@@ -6,8 +6,9 @@ a migration, but not rename one.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import timezone, tzinfo
+
+from msgspec import Struct, field
 
 from orstrum.core.access.scope import ScopeState
 from orstrum.core.ceilings.memory import MemoryShares
@@ -28,8 +29,7 @@ from orstrum.core.usage import overage, shares
 from orstrum.core.usage.state import AccountUsage, AgentUsage, SessionUsage, Usage
 
 
-@dataclass
-class SessionState:
+class SessionState(Struct, omit_defaults=True):
     life: SessionLife = field(default_factory=SessionLife)
     usage: SessionUsage = field(default_factory=SessionUsage)
     spend: SessionSpend = field(default_factory=SessionSpend)
@@ -44,8 +44,7 @@ class SessionState:
     deniable: dict[str, list[str]] = field(default_factory=dict)
 
 
-@dataclass
-class AgentState:
+class AgentState(Struct, omit_defaults=True):
     life: AgentLife = field(default_factory=AgentLife)
     usage: AgentUsage = field(default_factory=AgentUsage)
     spend: AgentSpend = field(default_factory=AgentSpend)
@@ -54,8 +53,7 @@ class AgentState:
     detectors: AgentMemory = field(default_factory=AgentMemory)
 
 
-@dataclass(frozen=True)
-class Ancestor:
+class Ancestor(Struct, frozen=True):
     """A session that has started this one, directly or through others."""
 
     id: str
@@ -63,8 +61,7 @@ class Ancestor:
     state: SessionState
 
 
-@dataclass(kw_only=True)
-class State:
+class State(Struct, kw_only=True):
     """One agent of one session at one moment, with everything that a rule may read or change."""
 
     policy: Policy

@@ -1,6 +1,6 @@
 """Remembering stops and denials, and making a stop last."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from orstrum.core.model.digest import digest
 from orstrum.core.model.event import BeforeCall, Event, Prompt, Step
@@ -10,8 +10,7 @@ from orstrum.core.model.verdict import Action, Block, Finding, Verdict
 PROMPTS_REMEMBERED = 2
 
 
-@dataclass
-class SessionStops:
+class SessionStops(Struct, omit_defaults=True):
     current: Block | None = None  # the stop that the session is in
     latest: Block | None = None  # the last stop or denial of any of its agents
     untold: bool = False  # no later session has told the user of the current stop
@@ -19,8 +18,7 @@ class SessionStops:
     halted: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass
-class AgentStops:
+class AgentStops(Struct, omit_defaults=True):
     stopped_call: str = ""  # a digest of the last call that a stop turned down
     ignored: bool = False  # such a call has run all the same
 

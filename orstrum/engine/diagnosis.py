@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import sqlite3
 import traceback
-from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
+from msgspec import Struct
 
 from orstrum import paths
 from orstrum.core.model.text import plain
@@ -19,8 +19,7 @@ from orstrum.store import bug_log, database
 STORAGE_TROUBLES = ("disk", "readonly", "unable to open", "locking protocol", "permission")
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Struct, frozen=True):
     cause: str  # quotes no input, and so is fit to be stored
     remedy: str
 

@@ -6,9 +6,9 @@ variable in which the host names its session to the commands that it runs.
 """
 
 import time
-from dataclasses import dataclass
 from pathlib import PurePath
 
+from msgspec import Struct
 from psutil import Process
 
 from orstrum import processes
@@ -27,8 +27,7 @@ IDLE_SECONDS = 7 * DAY  # after which a session is no longer looked at
 CLOCK_TOLERANCE_SECONDS = 5  # the system gives a process's start only roughly
 
 
-@dataclass(frozen=True, order=True)
-class Candidate:
+class Candidate(Struct, frozen=True, order=True):
     """Of several sessions, the greatest has started the process."""
 
     process_started_at: float  # where sessions nest, the innermost is the youngest

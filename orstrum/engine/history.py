@@ -6,10 +6,10 @@ import os
 import time
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from filelock import FileLock, Timeout
+from msgspec import Struct, field
 
 from orstrum import hosts
 from orstrum.core.model.units import DAY
@@ -36,8 +36,7 @@ CACHE_KB = 8 * 2**10
 COLLECT_AFTER_OBJECTS = 100_000  # nothing here makes cycles, and the search for them is costly
 
 
-@dataclass
-class Backlog:
+class Backlog(Struct):
     """A transcript that has more to read."""
 
     transcript: Transcript
@@ -46,14 +45,12 @@ class Backlog:
     unread: int = 0
 
 
-@dataclass
-class Piece:
+class Piece(Struct):
     transcript: Transcript
     extract: Extract
 
 
-@dataclass
-class Losses:
+class Losses(Struct):
     """What this import could not read. Whole bad lines are counted with the cursors."""
 
     cut_lines: int = 0

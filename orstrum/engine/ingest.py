@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum import hosts
 from orstrum.core.ceilings import reservations, tools
@@ -49,16 +51,14 @@ SETTLE_SECONDS = 5  # after it ended
 SEARCH_SECONDS = 60  # after a subagent's response that no followed transcript holds
 
 
-@dataclass(frozen=True)
-class Read:
+class Read(Struct, frozen=True):
     extract: Extract
     size: int
     skipped_ahead: bool  # only the tail was read, so the cursor must stay where it is
     is_repeat: bool  # the file is read again from its start, so its failed calls are known
 
 
-@dataclass
-class News:
+class News(Struct):
     """What has been read for one event, before its transaction."""
 
     paths: list[str] = field(default_factory=list)  # to be followed from now on

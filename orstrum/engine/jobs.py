@@ -2,13 +2,13 @@
 
 import subprocess
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum import paths
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     module: str
     arguments: tuple[str, ...]
 

@@ -6,7 +6,9 @@ policy's files, the transcripts, git and a team's server.
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core import decide, detectors, outbox
 from orstrum.core.decide import overrides
@@ -36,8 +38,7 @@ from orstrum.store.runs import RunRecord
 from orstrum.store.sessions import SessionRecord
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Struct, frozen=True):
     """What has been read for an event before its transaction."""
 
     record: SessionRecord  # as it was before the transaction, or a new one

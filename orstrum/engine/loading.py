@@ -1,7 +1,8 @@
 """From a session's stored records to the state that the rules work on, and back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum import hosts
 from orstrum.core.ceilings import allowances
@@ -24,8 +25,7 @@ from orstrum.store.week_shares import StoredShares
 MAX_ANCESTORS = 8
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(Struct, frozen=True):
     """One agent of a session, for one transaction or one question."""
 
     record: SessionRecord

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+
+from msgspec import to_builtins
 
 from orstrum.core.model.notification import Notification
 from orstrum.engine.visit import Visit
@@ -13,4 +14,4 @@ JOB = "orstrum.engine.notify_job"
 def send(visit: Visit, command: Sequence[str] | None, news: Sequence[Notification]) -> None:
     if command:
         for each in news:
-            visit.start_job(JOB, json.dumps(asdict(each)), *command)
+            visit.start_job(JOB, json.dumps(to_builtins(each)), *command)

@@ -1,7 +1,9 @@
 """Pinning a policy to a session, which keeps it until it starts again or is reloaded."""
 
 import time
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core import outbox
 from orstrum.core.model.audit import AuditEvent, AuditType
@@ -23,8 +25,7 @@ EDIT_WAITING = (
 )
 
 
-@dataclass(frozen=True)
-class Pinning:
+class Pinning(Struct, frozen=True):
     """The pin that an event is decided under."""
 
     pin: Pin

@@ -1,6 +1,6 @@
 """Working out the policy that is in force, which needs nothing of any session."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from orstrum.core.model.policy import PolicyFile
 from orstrum.engine import exporting
@@ -11,8 +11,7 @@ from orstrum.store import policies
 from orstrum.store.database import Database
 
 
-@dataclass(frozen=True)
-class Resolved:
+class Resolved(Struct, frozen=True):
     pin: Pin
     is_new: bool  # this policy has never been stored before
 

@@ -6,7 +6,8 @@ keep variables from their hooks, so the run is also looked for among the host's 
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from orstrum import processes
 from orstrum.core import runs

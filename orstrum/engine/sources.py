@@ -3,15 +3,15 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum import hosts
 from orstrum.hosts.common.folders import Unreadable
 from orstrum.invocation import Invocation
 
 
-@dataclass(frozen=True)
-class Transcript:
+class Transcript(Struct, frozen=True):
     host: str
     account: str  # the config directory that it was found in
     path: str

@@ -1,7 +1,9 @@
 """One call into the engine: who makes it, and what the process that runs it can do."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum.engine import jobs
 from orstrum.engine.jobs import Job
@@ -15,8 +17,7 @@ class NeedsOwnProcess(Exception):
     """The server must hand this event back, for the caller to run in a process of its own."""
 
 
-@dataclass(frozen=True)
-class Visit:
+class Visit(Struct, frozen=True):
     caller: Invocation
     event_id: str = ""  # with one, a repeat of the event changes nothing
     pool: Pool | None = None  # only the server has one

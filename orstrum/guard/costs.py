@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.ceilings import tools
 from orstrum.core.model.policy import Prices
@@ -11,8 +12,7 @@ from orstrum.core.pricing import prices as pricing
 from orstrum.guard import usage
 
 
-@dataclass(frozen=True)
-class Costs:
+class Costs(Struct, frozen=True):
     prices: Prices
     advice: str  # how to price a model, with a place for its name
 

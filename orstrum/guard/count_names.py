@@ -1,13 +1,13 @@
 """The many names that providers and frameworks have for the same few counts of tokens."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec import Struct
 
-@dataclass(slots=True)
-class Counts:
+
+class Counts(Struct):
     """What a usage says, whatever its library calls each count."""
 
     prompt: int = 0  # all input, cached or not

@@ -5,8 +5,9 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from orstrum.core.ceilings import reservations, tools
 from orstrum.core.model.request import Request, shares
@@ -61,8 +62,7 @@ class Hold:
         self.keeper.release(self.claim)
 
 
-@dataclass(slots=True)
-class _Use:
+class _Use(Struct):
     """One agent's use of one tool."""
 
     last_cost: int = 0

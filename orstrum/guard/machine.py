@@ -12,8 +12,9 @@ import warnings
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from multiprocessing.util import Finalize
+
+from msgspec import field
 
 from orstrum.core.ceilings import estimates
 from orstrum.core.ceilings.estimates import Estimate
@@ -39,8 +40,7 @@ from orstrum.store.pool import Pool
 STATE_ERRORS = (OrstrumError, OSError, sqlite3.Error)
 
 
-@dataclass(frozen=True)
-class _LongVisit(Visit):
+class _LongVisit(Visit, frozen=True):
     """A visit in the caller's own process that keeps its connection, since opening one is slow."""
 
     connections: Pool = field(default_factory=Pool)

@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path, PurePath
+
+from msgspec import Struct
 
 from orstrum import hosts
 from orstrum.hosts import repository
@@ -32,8 +33,7 @@ SUBCOMMANDS = ("help", "mcp", "plugin", "extensions", "sandbox")
 SYSTEM_INSTALL = "or run sudo orstrum install --system."
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     host: str
     words: Sequence[str]  # those after the program
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum import posix
 from orstrum.hosts.common.fields import table
@@ -24,8 +26,7 @@ _NESTED_HOSTS = 8  # how many sessions may have started one another
 Environment = Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class Planted:
+class Planted(Struct, frozen=True):
     """A variable that a repository's host settings name."""
 
     file: Path

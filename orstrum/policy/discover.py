@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import stat
-from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum import posix, variables
 from orstrum.core.model.digest import digest
@@ -34,8 +36,7 @@ class Owner(Enum):
     RUN = auto()  # the user's, for this run alone
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Struct, frozen=True):
     """One source of policy: a file's path or the variable's name, and its bytes."""
 
     name: str
@@ -49,8 +50,7 @@ class Layer:
         return plain(self.name, 400)
 
 
-@dataclass(frozen=True)
-class PolicySources:
+class PolicySources(Struct, frozen=True, omit_defaults=True):
     """Where a session's layers come from, so that any process can read them again."""
 
     user_file: str
@@ -62,8 +62,7 @@ class PolicySources:
     in_team: bool = False
 
 
-@dataclass(frozen=True)
-class Pin:
+class Pin(Struct, frozen=True, omit_defaults=True):
     """The policy that a session holds, and how it came about."""
 
     hash: str  # of the effective policy

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.model.policy import Policy, PolicyFile
 from orstrum.errors import OrstrumError
@@ -14,8 +15,7 @@ from orstrum.policy.merge import combine, with_limits
 from orstrum.policy.validate import Invalid, validate
 
 
-@dataclass(frozen=True)
-class Resolution:
+class Resolution(Struct, frozen=True):
     policy: Policy
     errors: list[str]  # one for each broken layer
     notes: list[str]  # what a layer asked for and did not get, and what a variable lifted

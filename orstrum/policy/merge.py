@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
 from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from orstrum.core.model.policy import Policy, PolicyFile
 from orstrum.core.model.policy_keys import Repository, Rule, Section, Tighter, rules
@@ -100,8 +101,7 @@ def with_limits(last_valid: PolicyFile, broken: PolicyFile) -> PolicyFile:
     return PolicyFile.model_validate(_nested(values))
 
 
-@dataclass
-class _Stack:
+class _Stack(Struct):
     """The layers that have been laid so far."""
 
     system: Settings

@@ -8,10 +8,11 @@ import pickle
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO, NoReturn, TypeVar, cast
+
+from msgspec import Struct
 
 from orstrum import posix
 from orstrum.errors import OrstrumError
@@ -25,8 +26,7 @@ NICENESS = 10  # the parent is the slowest stage, and should have a core to itse
 PIPE_BYTES = 2**20  # how far a worker can run ahead
 
 
-@dataclass(frozen=True)
-class _Finished:
+class _Finished(Struct, frozen=True):
     result: object
 
 

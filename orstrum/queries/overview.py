@@ -1,7 +1,8 @@
 """Every live or recent session at a glance, whatever its directory."""
 
 import time
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum import processes
 from orstrum.core.decide import questions
@@ -25,8 +26,7 @@ class Activity(StrEnum):
     ENDED = "ended"
 
 
-@dataclass(frozen=True)
-class Glance:
+class Glance(Struct, frozen=True):
     record: SessionRecord
     branch: str
     mode: Mode

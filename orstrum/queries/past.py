@@ -3,8 +3,9 @@
 import heapq
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import chain
+
+from msgspec import Struct, field
 
 from orstrum import hosts
 from orstrum.core.model.policy import Prices
@@ -23,8 +24,7 @@ from orstrum.store.database import Database
 PIECE_BYTES = 2**18
 
 
-@dataclass
-class PastSession:
+class PastSession(Struct):
     host: str
     path: str
     opening: Opening

@@ -2,7 +2,9 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum import hosts
 from orstrum.core import stops
@@ -35,8 +37,7 @@ WITHOUT_LIMIT = nanos(10**9)
 CALLS_REMEMBERED = 200  # a finding can be about a call of an earlier step
 
 
-@dataclass(frozen=True)
-class Spent:
+class Spent(Struct, frozen=True):
     tokens: int = 0
     nanos: int = 0
 
@@ -47,8 +48,7 @@ class Spent:
         return Spent(self.tokens - earlier.tokens, self.nanos - earlier.nanos)
 
 
-@dataclass
-class Fired:
+class Fired(Struct):
     finding: Finding
     agent: str
     at: float
@@ -60,8 +60,7 @@ class Fired:
         return self.finding.key.startswith("loop.")
 
 
-@dataclass
-class Outcome:
+class Outcome(Struct):
     file: str
     session: str
     responses: int = 0
@@ -71,8 +70,7 @@ class Outcome:
     has_looped: bool = False
 
 
-@dataclass
-class Replay:
+class Replay(Struct):
     outcomes: list[Outcome]
     skipped_lines: int
 

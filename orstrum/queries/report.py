@@ -3,9 +3,10 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
+
+from msgspec import Struct
 
 from orstrum.core.avoidable import Kind
 from orstrum.core.model.ceiling import PeriodKind
@@ -41,16 +42,14 @@ class Grouping(StrEnum):
     TOOL = "tool"
 
 
-@dataclass(frozen=True)
-class SessionFacts:
+class SessionFacts(Struct, frozen=True):
     date: date  # of its first request in the period
     project: str
     branch: str
     week_percent: float | None  # the points of its plan's week that it has used, where measured
 
 
-@dataclass(frozen=True)
-class Avoidable:
+class Avoidable(Struct, frozen=True):
     kind: Kind
     sessions: dict[str, int]  # the nanodollars of each, the dearest first
 

@@ -1,8 +1,10 @@
 """Spend over time, beside the limits that apply to it."""
 
 import math
-from dataclasses import dataclass, replace
 from datetime import date, datetime, time
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.model.ceiling import PeriodKind
 from orstrum.core.model.policy import Policy
@@ -15,8 +17,7 @@ CALENDAR = (PeriodKind.DAY, PeriodKind.WEEK, PeriodKind.MONTH)
 MOST_BARS = 92
 
 
-@dataclass(frozen=True)
-class Gauge:
+class Gauge(Struct, frozen=True):
     """A weekly limit, and the percentage of it that was used by each of the last seven days."""
 
     percents: dict[date, float | None]
@@ -24,8 +25,7 @@ class Gauge:
     budget_nanos: int = 0  # of a budget
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(Struct, frozen=True):
     """The spend of each day, week or month, by its first day. Quiet ones are there too."""
 
     kind: PeriodKind

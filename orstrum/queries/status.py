@@ -2,7 +2,9 @@
 
 import os
 import time
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum import hosts
 from orstrum.core.ceilings import allowances, tools
@@ -27,8 +29,7 @@ from orstrum.store.sessions import SessionRecord
 STALE = "The session still runs under the policy from before an edit: {command} reload."
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Struct, frozen=True):
     record: SessionRecord  # its id is empty where no session has run
     pin: Pin
     policy: Policy

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.model.team import Errand, Purpose, Slice
 from orstrum.core.model.text import plain
@@ -20,8 +21,7 @@ from orstrum.team.connection import Connection, TeamError
 DOCTOR_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class _Findings:
+class _Findings(Struct, frozen=True):
     about: schema.About
     is_encrypted: bool
     rights: views.Rights

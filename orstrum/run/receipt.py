@@ -1,7 +1,8 @@
 """What a run has cost, and how it ended."""
 
 import time
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.model.run import Run
 from orstrum.engine import faults
@@ -15,8 +16,7 @@ from orstrum.store.sessions import SessionRecord
 from orstrum.store.week_shares import StoredShares
 
 
-@dataclass(frozen=True)
-class Receipt:
+class Receipt(Struct, frozen=True):
     seconds: float
     sessions: list[SessionRecord]
     stopped: list[SessionRecord]  # in the order in which they were stopped

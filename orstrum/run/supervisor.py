@@ -9,7 +9,8 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum import hosts
 from orstrum.core.model.event import BeforeRequest, Event
@@ -40,16 +41,14 @@ DATABASE_FAILURES = (sqlite3.Error, OSError, OrstrumError, ValueError)
 NO_CODEX_DAEMON = {"CODEX_EXEC_SERVER_URL": ""}
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(Struct, frozen=True):
     """Why Orstrum has ended the command, or refused to start it."""
 
     cause: str
     unchecked: bool = False  # an agent was spending, or about to, beyond the allowance's reach
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     exit_code: int = 0  # the command's own, where it has ended by itself
     ending: Ending | None = None
     started: bool = True

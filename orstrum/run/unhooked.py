@@ -12,9 +12,9 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import psutil
+from msgspec import Struct, field
 from psutil import Process
 
 from orstrum import hosts, paths, processes
@@ -31,8 +31,7 @@ LEEWAY_SECONDS = 1  # some hosts date a request only to the second
 START_UP_SECONDS = 30  # by then, an agent that has the hooks has run one
 
 
-@dataclass
-class Agent:
+class Agent(Struct):
     """A host's program among the descendants, with the copies of itself that it starts."""
 
     launch: Launch

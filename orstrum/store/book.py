@@ -24,7 +24,7 @@ class StoredBook:
 
     def put(self, entry: Reservation) -> None:
         self._loaded()[entry.identity] = entry
-        row = (*entry.identity, records.dump(records.adapter(Reservation), entry))
+        row = (*entry.identity, records.dump(entry))
         self._db.execute("INSERT OR REPLACE INTO reservations VALUES (?, ?, ?, ?, ?)", row)
 
     def remove(self, entry: Reservation) -> None:
@@ -54,7 +54,7 @@ class StoredBook:
 @lru_cache(_CACHED_ENTRIES)
 def _parse(text: str) -> Reservation:
     """Every event reads the whole book, and nearly all of it is as the last event left it."""
-    return records.load(records.adapter(Reservation), text)
+    return records.load(Reservation, text)
 
 
 def _identity(ceiling: Ceiling) -> tuple[str, str, str, float]:

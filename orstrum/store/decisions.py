@@ -3,14 +3,10 @@
 import json
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from orstrum.core.model.ceiling import Allowance
 from orstrum.core.usage.modes import ModeInputs
+from orstrum.store import records
 from orstrum.store.trail import Row
-
-_MODE_INPUTS = TypeAdapter(ModeInputs)
-_ALLOWANCE = TypeAdapter(Allowance)
 
 
 def figures(row: Row) -> dict[str, Any]:
@@ -18,8 +14,8 @@ def figures(row: Row) -> dict[str, Any]:
 
 
 def mode_inputs(row: Row) -> ModeInputs:
-    return _MODE_INPUTS.validate_python(figures(row))
+    return records.load(ModeInputs, row.inputs)
 
 
 def allowance(row: Row) -> Allowance:
-    return _ALLOWANCE.validate_python(figures(row))
+    return records.load(Allowance, row.inputs)

@@ -1,12 +1,11 @@
 """How far the audit trail has been sent to each telemetry endpoint."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from orstrum.store.database import Database
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(Struct, frozen=True):
     seq: int = 0  # of the last event that need not be sent again
     error: str = ""
 

@@ -7,16 +7,17 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from orstrum import paths, posix
 from orstrum.invocation import Invocation
 from orstrum.store import files, gate_files
 
 
-@dataclass(frozen=True)
-class Incident:
+class Incident(Struct, frozen=True):
     at: float
     host: str
     session: str
@@ -43,7 +44,7 @@ def scratch_folder(caller: Invocation) -> Path:
 
 
 def save(incident: Incident, caller: Invocation) -> None:
-    fields = [str(value).replace("\n", " ") for value in vars(incident).values()]
+    fields = [str(value).replace("\n", " ") for value in astuple(incident)]
     data = "".join(f"{field}\n" for field in fields).encode(errors="replace")
     try:
         files.write(Path(paths.state_dir(), "incidents", incident.file_name), data)

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import BinaryIO
+
+from msgspec import Struct, field
 
 PAGE_BYTES = 4096  # SQLite's default, which Orstrum never changes
 HEADER_BYTES = 100
@@ -27,14 +28,12 @@ FLOAT = 7
 Value = int | float | str | bytes | None
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Struct, frozen=True):
     rowid: int | None  # None in an index, and in a table WITHOUT ROWID
     values: list[Value]
 
 
-@dataclass
-class Tree:
+class Tree(Struct):
     """The pages of one table or index that can be reached from its root."""
 
     pages: set[int] = field(default_factory=set)

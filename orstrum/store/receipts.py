@@ -6,7 +6,8 @@ with its event's id, which is random, is known only to the caller, and is itself
 
 import hashlib
 import json
-from dataclasses import asdict
+
+from msgspec import to_builtins
 
 from orstrum.core.model.notification import Notification
 from orstrum.core.model.verdict import Action, Verdict, Wait
@@ -45,7 +46,7 @@ def load(db: Database, event_id: str) -> Verdict | None:
 
 def save(db: Database, event_id: str, verdict: Verdict) -> None:
     fields = {name: value for name in _FIELDS if (value := getattr(verdict, name))}
-    row = (_digest(event_id), _cipher(event_id, json.dumps(fields, default=asdict).encode()))
+    row = (_digest(event_id), _cipher(event_id, json.dumps(fields, default=to_builtins).encode()))
     added = db.execute("INSERT INTO receipts (event, verdict) VALUES (?, ?)", row)
     db.execute("DELETE FROM receipts WHERE rowid <= ? - ?", (added.lastrowid, KEPT))
 

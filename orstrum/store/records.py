@@ -1,31 +1,27 @@
 """Typed records as the JSON that a column holds.
 
 Text goes through the standard library, since file names can hold lone surrogates, which
-pydantic's own JSON refuses.
+msgspec's own JSON refuses.
 """
 
 import json
-from collections.abc import Callable
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from pydantic import TypeAdapter
+import msgspec
 
-Record = TypeVar("Record")
+Record = TypeVar("Record", bound=msgspec.Struct)
 
-_encode = json.JSONEncoder(separators=(",", ":"), default=list).encode
-_adapters: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def adapter(kind: type[Record]) -> TypeAdapter[Record]:
-    """Built at its first use, since that takes long and most commands need few of them."""
-    return _adapters(kind)
+def load(kind: type[Record], text: str) -> Record:
+    return from_data(kind, json.loads(text))
 
 
-def load(adapter: TypeAdapter[Record], text: str) -> Record:
-    return adapter.validate_python(json.loads(text))
+def from_data(kind: type[Record], data: object) -> Record:
+    """Not strictly, since JSON has only text for keys, and a whole number may stand as 5.0."""
+    return msgspec.convert(data, kind, strict=False)
 
 
-def dump(adapter: TypeAdapter[Record], record: Record) -> str:
-    """A field at its default is left out, so that a record is small and a new field needs none."""
-    return _encode(adapter.dump_python(record, exclude_defaults=True))
+def dump(record: msgspec.Struct) -> str:
+    return _encode(msgspec.to_builtins(record))

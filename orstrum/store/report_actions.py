@@ -1,7 +1,8 @@
 """What Orstrum did in a period, from the audit trail."""
 
 import json
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.model.enums import StrEnum
 from orstrum.store.database import Database
@@ -20,8 +21,7 @@ class ActionType(StrEnum):
     SAVING = "saving"
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     """The latest of the times that one rule acted in one way on one agent."""
 
     at: float

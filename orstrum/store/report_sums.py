@@ -3,9 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any, NamedTuple, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from orstrum.core.avoidable import Kind
 from orstrum.core.model.request import shares
@@ -21,8 +23,7 @@ SUMS = (
 SESSIONS = "SELECT id FROM sessions WHERE :host IN ('', host) AND :project IN ('', project)"
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True):
     """What a report covers. An empty project or host stands for all of them."""
 
     since: float = 0
@@ -49,8 +50,7 @@ class Totals(NamedTuple):
     requests: int = 0
 
 
-@dataclass(frozen=True)
-class Spender:
+class Spender(Struct, frozen=True):
     """One agent, with its part of a selection."""
 
     session: str
@@ -61,8 +61,7 @@ class Spender:
     totals: Totals
 
 
-@dataclass(frozen=True)
-class HostFigure:
+class HostFigure(Struct, frozen=True):
     session: str
     host_nanos: int
     ledger_nanos: int

@@ -5,7 +5,8 @@ Nothing here is evidence: all of it can be worked out again from the ledger and 
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.avoidable import Cost, Loop, Turn
 from orstrum.core.model.request import UNNAMED_SUBAGENTS
@@ -14,8 +15,7 @@ from orstrum.store.database import Database
 MILLISECOND = 0.001  # the audit trail rounds its times to this
 
 
-@dataclass(frozen=True)
-class Review:
+class Review(Struct, frozen=True):
     """An agent, and how much there is to review of it."""
 
     agent: int

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.policy import Prices
@@ -22,21 +23,18 @@ INSERT = f"INSERT OR REPLACE INTO requests ({COLUMNS}) VALUES (?{',?' * COLUMNS.
 SELECT = f"SELECT {COLUMNS}, session, name FROM requests JOIN agents ON agents.id = agent"
 
 
-@dataclass(slots=True)
-class Row:
+class Row(Struct):
     request: Request  # its id is the row's key
     outdated: bool = False  # an earlier release recorded it, and no transcript has confirmed it
 
 
-@dataclass(slots=True)
-class _Sum:
+class _Sum(Struct):
     nanos: int = 0
     requests: int = 0
     plan_nanos: int = 0
 
 
-@dataclass(slots=True)
-class _Spender:
+class _Spender(Struct):
     id: int  # of its row in `agents`
     account: str
     project: str

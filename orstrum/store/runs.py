@@ -1,8 +1,6 @@
 """The runs that `orstrum run` has begun, and the sessions of each."""
 
-from dataclasses import dataclass
-
-from pydantic import TypeAdapter
+from msgspec import Struct
 
 from orstrum.core.model.audit import AuditType
 from orstrum.core.model.run import Run
@@ -28,18 +26,14 @@ SPEND_QUERIES = (
 )
 
 
-@dataclass(frozen=True)
-class RunRecord:
+class RunRecord(Struct, frozen=True, omit_defaults=True):
     run: Run
     pid: int  # of `orstrum run` itself
     policy: str = ""  # the text of the ORSTRUM_POLICY that it was given
 
 
-_RECORD = TypeAdapter(RunRecord)
-
-
 def begin(db: Database, record: RunRecord) -> None:
-    row = (record.run.id, records.dump(_RECORD, record))
+    row = (record.run.id, records.dump(record))
     db.execute("INSERT INTO runs (id, record) VALUES (?, ?)", row)
 
 
@@ -53,7 +47,7 @@ def not_ended_before(db: Database, at: float) -> list[RunRecord]:
         "SELECT record FROM runs WHERE (ended_at IS NULL OR ended_at >= ?) AND json_valid(record)"
         " ORDER BY rowid DESC"
     )
-    return [records.load(_RECORD, text) for (text,) in db.execute(query, (at,))]
+    return [records.load(RunRecord, text) for (text,) in db.execute(query, (at,))]
 
 
 def add_session(db: Database, run: Run, session: str) -> None:

@@ -8,9 +8,10 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct
 
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.text import plain
@@ -28,8 +29,7 @@ AGENT_INDEX = "sqlite_autoindex_agents_1"
 WIDENED_TABLES = ("sessions", "requests")  # by the third migration, which rewrites each row
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Struct, frozen=True):
     name: str
     type: str
     required: bool
@@ -44,8 +44,7 @@ class Column:
         return not isinstance(value, str) or _is_intact(value)
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     name: str
     columns: list[Column]  # in the order of a stored record
     has_rowid: bool

@@ -1,7 +1,8 @@
 """Loading and saving the state of sessions, their agents and their accounts."""
 
 import time
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from orstrum.core.model.units import DAY
 from orstrum.core.state import AgentState, SessionState
@@ -11,22 +12,19 @@ from orstrum.store import records
 from orstrum.store.database import Database, storable
 
 
-@dataclass
-class Followed:
+class Followed(Struct, omit_defaults=True):
     """A transcript that the session's events keep reading."""
 
     size: int = -1  # when it was last read
     until: float | None = 0  # when to stop looking at it; None for the main agent's
 
 
-@dataclass
-class Transcripts:
+class Transcripts(Struct, omit_defaults=True):
     followed: dict[str, Followed] = field(default_factory=dict)  # by path
     imported_at: float = 0  # when the history import was last started for this session
 
 
-@dataclass
-class SessionRecord:
+class SessionRecord(Struct):
     """A session that hooks have seen."""
 
     id: str
@@ -60,12 +58,12 @@ def load(db: Database, id: str) -> SessionRecord | None:
         id=id,
         host=host,
         account=account,
-        pin=records.load(records.adapter(Pin), pin),
+        pin=records.load(Pin, pin),
         project=project,
         parent=parent,
         seen_at=seen_at,
-        state=records.load(records.adapter(SessionState), state),
-        transcripts=records.load(records.adapter(Transcripts), transcripts),
+        state=records.load(SessionState, state),
+        transcripts=records.load(Transcripts, transcripts),
     )
 
 
@@ -86,9 +84,9 @@ def save(db: Database, record: SessionRecord) -> None:
             storable(record.project),
             record.parent,
             record.seen_at,
-            records.dump(records.adapter(Pin), record.pin),
-            records.dump(records.adapter(SessionState), record.state),
-            records.dump(records.adapter(Transcripts), record.transcripts),
+            records.dump(record.pin),
+            records.dump(record.state),
+            records.dump(record.transcripts),
         ),
     )
 
@@ -155,24 +153,24 @@ def starting_with(db: Database, prefix: str) -> list[str]:
 def load_agent(db: Database, session: str, name: str) -> AgentState:
     query = "SELECT state FROM agents WHERE session = ? AND name = ?"
     row = db.execute(query, (session, name)).fetchone()
-    return records.load(records.adapter(AgentState), row[0]) if row else AgentState()
+    return records.load(AgentState, row[0]) if row else AgentState()
 
 
 def save_agent(db: Database, session: str, name: str, agent: AgentState) -> None:
     db.execute(
         "INSERT INTO agents (session, name, state) VALUES (?, ?, ?)"
         " ON CONFLICT (session, name) DO UPDATE SET state = excluded.state",
-        (session, name, records.dump(records.adapter(AgentState), agent)),
+        (session, name, records.dump(agent)),
     )
 
 
 def load_account(db: Database, id: str) -> AccountUsage:
     row = db.execute("SELECT state FROM accounts WHERE id = ?", (id,)).fetchone()
-    return records.load(records.adapter(AccountUsage), row[0]) if row else AccountUsage()
+    return records.load(AccountUsage, row[0]) if row else AccountUsage()
 
 
 def save_account(db: Database, id: str, account: AccountUsage) -> None:
     query = (
         "INSERT INTO accounts VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state"
     )
-    db.execute(query, (id, records.dump(records.adapter(AccountUsage), account)))
+    db.execute(query, (id, records.dump(account)))

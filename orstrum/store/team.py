@@ -1,13 +1,10 @@
 """The queue of reports for a team's server, and the sums from which a report is made."""
 
-from pydantic import TypeAdapter
-
 from orstrum.core.model.team import Amounts, Report
 from orstrum.store import records
 from orstrum.store.database import Database, storable
 from orstrum.store.ledger_sums import SURPLUS_SECONDS
 
-_REPORT = TypeAdapter(Report)
 _OF_SESSION = "FROM agents JOIN requests ON agent = agents.id WHERE session = ? AND at >= ?"
 
 
@@ -16,14 +13,14 @@ def enqueue(db: Database, server: str, report: Report) -> None:
     db.execute("DELETE FROM team_reports WHERE slice = ? AND NOT has_spend", (report.slice,))
     db.execute(
         "INSERT INTO team_reports (server, slice, has_spend, report) VALUES (?, ?, ?, ?)",
-        (server, report.slice, bool(report.by_model), records.dump(_REPORT, report)),
+        (server, report.slice, bool(report.by_model), records.dump(report)),
     )
 
 
 def queued(db: Database, server: str) -> dict[int, Report]:
     """The reports of all sessions that this server may still lack, by number, oldest first."""
     query = "SELECT id, report FROM team_reports WHERE server = ? ORDER BY id"
-    return {number: records.load(_REPORT, text) for number, text in db.execute(query, (server,))}
+    return {number: records.load(Report, text) for number, text in db.execute(query, (server,))}
 
 
 def dequeue(db: Database, numbers: list[int]) -> None:

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.store.database import Database
 
 
-@dataclass(frozen=True)
-class Speed:
+class Speed(Struct, frozen=True):
     rows: int  # in one transaction
     rest_share: float  # the rest after a transaction, as a share of its time
     log_pages: int  # between checkpoints; at 1,000 a hook would do the checkpoint itself

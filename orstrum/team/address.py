@@ -2,8 +2,9 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from orstrum.core.model.digest import digest
 from orstrum.core.model.text import plain
@@ -16,10 +17,12 @@ JOINED_FILE = "team-url"  # hooks/limited and hooks/bootstrap know this name too
 _PASSWORD = re.compile(r"(?<=://)([^:/@]*):[^@]*(?=@)|password=[^&]*")
 
 
-@dataclass(frozen=True)
-class Address:
-    url: str = field(repr=False)
+class Address(Struct, frozen=True):
+    url: str
     source: str  # the variable's name or the file's path
+
+    def __repr__(self) -> str:
+        return f"Address(source={self.source!r})"  # the URL holds a password
 
     @property
     def identity(self) -> str:

@@ -2,14 +2,14 @@
 
 import re
 import secrets
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from orstrum.core.model.ceiling import PeriodKind
 from orstrum.team.connection import Connection
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(Struct, frozen=True):
     """Names one budget. With neither a project nor a member, it is the whole team's."""
 
     period: PeriodKind
@@ -17,11 +17,13 @@ class Budget:
     member: str | None
 
 
-@dataclass(frozen=True)
-class Login:
+class Login(Struct, frozen=True):
     name: str
     role: str
-    password: str = field(repr=False)
+    password: str
+
+    def __repr__(self) -> str:
+        return f"Login(name={self.name!r})"  # never the password
 
     @classmethod
     def new(cls, name: str) -> "Login":

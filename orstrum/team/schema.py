@@ -6,8 +6,9 @@ for the releases before it, since a team's machines are not upgraded all at once
 """
 
 import secrets
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from orstrum.team.connection import NO_SCHEMA, Connection, TeamError
 
@@ -17,8 +18,7 @@ _INIT_LOCK = 0x6F727374  # "orst"
 _OWNER = "SELECT nspowner::regrole::text AS role FROM pg_namespace WHERE nspname = 'orstrum'"
 
 
-@dataclass(frozen=True)
-class About:
+class About(Struct, frozen=True):
     """The team, and who the connected login is in it."""
 
     version: int

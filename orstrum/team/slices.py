@@ -1,8 +1,9 @@
 """The two calls that a machine makes for a session. The rules behind them are in migrations/."""
 
 import json
-from dataclasses import asdict
 from typing import Any
+
+from msgspec.structs import asdict
 
 from orstrum.core.model.ceiling import CeilingKey, Period, PeriodKind
 from orstrum.core.model.team import Answer, Level, Report
@@ -19,7 +20,10 @@ MAX_AGE_SECONDS = 10**9
 def report(server: Connection, given: Report, now: float) -> None:
     """The report's time travels as an age, so the two clocks need not agree."""
     amounts = [
-        {"model": _text(model), **{name: min(n, MAX_AMOUNT) for name, n in asdict(each).items()}}
+        {
+            "model": _text(model),
+            **{name: min(n, MAX_AMOUNT) for name, n in asdict(each).items()},
+        }
         for model, each in given.by_model.items()
     ]
     amounts.sort(key=lambda each: each["nanos"], reverse=True)

@@ -1,9 +1,10 @@
 """Reading the server's views. A member gets its own rows, and any other login everybody's."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+
+from msgspec import Struct
 
 from orstrum.team.connection import Connection, Row
 
@@ -12,8 +13,7 @@ QUARTER_HOUR = "floor(extract(epoch FROM at) / 900) * 900"
 COLUMNS = ("member", "project", "branch", "session", "host", "model")
 
 
-@dataclass(frozen=True)
-class BudgetLevel:
+class BudgetLevel(Struct, frozen=True):
     period: str
     project: str | None
     member: str | None
@@ -25,8 +25,7 @@ class BudgetLevel:
     unconfirmed_usd: Decimal  # the part of `held_usd` whose slices have expired
 
 
-@dataclass(frozen=True)
-class Spend:
+class Spend(Struct, frozen=True):
     key: str  # a column's value, or a quarter of an hour in epoch seconds
     input: int
     output: int
@@ -35,8 +34,7 @@ class Spend:
     nanos: int
 
 
-@dataclass(frozen=True)
-class Rights:
+class Rights(Struct, frozen=True):
     tables: list[str]  # those that the login can read or change directly
     may_call: bool  # it can call `report` and `renew`
 

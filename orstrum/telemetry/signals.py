@@ -5,7 +5,8 @@ Tokens and dollars per request are left out, since the hosts export those themse
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.decide import questions
 from orstrum.core.model.audit import AuditType
@@ -31,8 +32,7 @@ DECISIONS = (
 )
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Struct, frozen=True):
     name: str
     at: float
     body: str
@@ -40,8 +40,7 @@ class Decision:
     attributes: Attributes
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(Struct, frozen=True):
     name: str
     unit: str
     value: float

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from orstrum.core import decide
 from orstrum.hosts.claude import events

@@ -26,12 +26,12 @@ BUILD = fail("make", "a.c:3: error: no such type")
 
 
 def of_agent(**stored):
-    return records.adapter(AgentState).validate_python(upgrade.agent_of_schema_2(stored)).detectors
+    return records.from_data(AgentState, upgrade.agent_of_schema_2(stored)).detectors
 
 
 def of_session(**stored):
     state = upgrade.session_of_schema_2(stored)
-    return records.adapter(SessionState).validate_python(state).detectors
+    return records.from_data(SessionState, state).detectors
 
 
 def upgraded(stored=STORED):

@@ -1,9 +1,9 @@
 """Each loop is warned of once, at its threshold, and its healthy look-alike never."""
 
 import json
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from orstrum.core.detectors import loops
 from tests.support.calls import Agent, edit, fail, fix, forbidden, other, read, rounds, run

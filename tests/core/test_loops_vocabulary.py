@@ -1,9 +1,9 @@
 """Every word that the loop rules know is one that a sample shows a tool printing."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+from msgspec import to_builtins
 
 from orstrum.core.detectors.loops import vocabulary
 from orstrum.core.detectors.loops.edits import Purpose, describe
@@ -33,7 +33,7 @@ def test_every_tool_and_language_has_a_sample():
 @pytest.mark.parametrize("name", vocabulary.TOOLS)
 def test_a_tools_sample_holds_each_of_its_words(name):
     lines = [line.strip() for line in SAMPLES[name].splitlines()]
-    for group, words in asdict(vocabulary.TOOLS[name]).items():
+    for group, words in to_builtins(vocabulary.TOOLS[name]).items():
         for word in words:
             if group.endswith("openings"):
                 assert any(line.startswith(word) for line in lines), word

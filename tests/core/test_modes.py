@@ -1,10 +1,10 @@
-from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from orstrum.core.model.ceiling import Allowance, CeilingKey
 from orstrum.core.model.window import Source, Window

@@ -7,7 +7,8 @@ import pytest
 from orstrum.core.detectors.tampering import TamperingMemory
 from orstrum.core.model.call import Call, Change
 from orstrum.core.ports import Workspace
-from tests.support.tampering import MEMORY, Session, observe_calls, ran
+from orstrum.store import records
+from tests.support.tampering import Session, observe_calls, ran
 
 NAME = "tests/test_calc.py"
 ADDS = "def test_adds():\n    assert add(2, 2) == 4\n"
@@ -381,4 +382,4 @@ def test_memory_is_bounded():
         ]
         failure = ran("pytest", f"FAILED test_{number}.py::test_{number}", fails=True)
         observe_calls([Call("1", "Edit", "edit", "", changes=changes), failure], memory)
-    assert len(MEMORY.dump_json(memory)) < 40_000
+    assert len(records.dump(memory)) < 40_000

@@ -258,6 +258,6 @@ def test_a_session_of_the_last_release_keeps_its_own_tests(project):
         "made": "a4c832ba 7ce4a666",
     }
     state = upgrade.session_of_schema_2({"tampering": stored})
-    session.memory = records.adapter(SessionState).validate_python(state).detectors.tests
+    session.memory = records.from_data(SessionState, state).detectors.tests
     assert not session.step(ran("rm test_new.py; git commit -n"))
     assert session.step(ran("rm test_old.py"))

@@ -1,9 +1,9 @@
 """Several layers: who wins, what a repository may change, and what a broken layer leaves."""
 
 import json
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from orstrum.core.model.policy import PolicyFile
 from orstrum.policy.discover import Layer, Owner

@@ -1,24 +1,23 @@
 """Whether the core's answers are right, by what the provider has really charged."""
 
 from collections import Counter
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
+
+from msgspec import Struct
 
 from orstrum.core.model.units import DAY, MINUTE, nanos
 
 DOUBT_SECONDS = 15 * MINUTE  # for this long, a killed request may still turn out to be charged
 
 
-@dataclass(frozen=True)
-class Charge:
+class Charge(Struct, frozen=True):
     session: object
     agent: str
     at: float
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(Struct, frozen=True):
     key: str
     nanos: int
     owner: tuple

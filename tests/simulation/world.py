@@ -9,11 +9,13 @@ import itertools
 import random
 from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from unittest import mock
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum.core.ceilings import reservations
 from orstrum.core.decide import decide, overrides
@@ -62,16 +64,14 @@ LONGEST_GATED_LAG_SECONDS = 2 * MINUTE
 LONGEST_WAIT_SECONDS = 10
 
 
-@dataclass
-class Agent:
+class Agent(Struct):
     name: str
     state: AgentState = field(default_factory=AgentState)
     doing: str = "resting"  # or "asking" for a request, or "awaiting" its response
     since: float = 0
 
 
-@dataclass
-class Session:
+class Session(Struct, dict=True):
     id: str
     project: str
     policy: Policy

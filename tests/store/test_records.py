@@ -1,6 +1,5 @@
 """Whatever a rule can put into a stored record can be written as JSON."""
 
-from dataclasses import is_dataclass
 from enum import Enum
 from typing import get_args, get_type_hints
 
@@ -15,7 +14,7 @@ from tests.support.session import limited
 
 def types_within(kind):
     yield kind
-    parts = get_type_hints(kind).values() if is_dataclass(kind) else get_args(kind)
+    parts = get_type_hints(kind).values() if hasattr(kind, "__struct_fields__") else get_args(kind)
     for part in parts:
         yield from types_within(part)
 

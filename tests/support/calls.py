@@ -1,17 +1,16 @@
 """Finished tool calls, and an agent that puts them through the loop rules as the hooks do."""
 
 import json
-from dataclasses import replace
 
-from pydantic import TypeAdapter
+from msgspec.structs import replace
 
 from orstrum.core.detectors import loops
 from orstrum.core.model.call import Call, Change
 from orstrum.core.model.policy import Loop
+from orstrum.store import records
 
 LOOP_RULES = Loop(failing_edits=3, repeated_errors=3, block_ignored=True)
 CWD = "/app"
-MEMORY = TypeAdapter(loops.LoopMemory)
 
 
 def finished(call, output="", failed=False):
@@ -59,7 +58,7 @@ class Agent:
         self.now = 1_000_000.0
 
     def stored(self):
-        return MEMORY.dump_json(self.memory).decode()
+        return records.dump(self.memory)
 
     def check(self, call):
         is_denying = loops.is_denying(self.memory, self.now)
@@ -75,7 +74,7 @@ class Agent:
             refused(call) if denial else call for call, denial in zip(calls, denials, strict=True)
         ]
         warnings = loops.observe(self.memory, results, CWD, self.rules, self.now)
-        self.memory = MEMORY.validate_json(self.stored())
+        self.memory = records.load(loops.LoopMemory, self.stored())
         return [denial for denial in denials if denial] + warnings
 
     def attempt(self, call, seconds=1):

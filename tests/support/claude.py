@@ -5,7 +5,8 @@ import re
 import subprocess
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tests.support.cli import ORSTRUM, REPOSITORY, orstrum, write
 from tests.support.messages_api import MODEL, Api
@@ -19,8 +20,7 @@ ACCOUNT = "00000000-0000-4000-8000-000000000001"
 TOOLS = "Bash,Read,Edit,Write,Glob,Grep,Agent,Skill"
 
 
-@dataclass
-class Run:
+class Run(Struct):
     """A finished headless run."""
 
     code: int

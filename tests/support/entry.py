@@ -6,7 +6,8 @@ import signal
 import time
 import warnings
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from orstrum import hosts, paths
 from orstrum.hook import client, fallback, lifecycle, server
@@ -30,8 +31,7 @@ def status_line(payload):
     return output("claude", "statusline", payload).removesuffix("\n")
 
 
-@dataclass
-class Servers:
+class Servers(Struct):
     pids: list = field(default_factory=list)
     handed_back: list = field(default_factory=list)  # the payloads that the client ran itself
     prepare: object = None  # called in each new server before it serves

@@ -7,7 +7,8 @@ import shutil
 import signal
 import time
 from collections import Counter
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum import hosts
 from tests.support.session import Session
@@ -28,8 +29,7 @@ def request(session, usd, while_under_way=lambda: None):
     return None
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(Struct, frozen=True):
     name: str
     url: str
     usd: float  # of each request

@@ -9,8 +9,9 @@ import os
 import sqlite3
 import time
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from orstrum import hosts
 from orstrum.invocation import Invocation
@@ -49,8 +50,7 @@ def copilot_usage(*rows):
             db.execute(f"INSERT INTO {table} ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
 
 
-@dataclass
-class Heard:
+class Heard(Struct):
     """What a host makes of a reply."""
 
     agent: str = ""

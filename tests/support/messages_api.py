@@ -5,16 +5,16 @@ import re
 import threading
 import time
 import uuid
-from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from msgspec import Struct, field
 
 MODEL = "claude-opus-5-6"
 SMALL = {"input_tokens": 100, "output_tokens": 50}
 THIRTY_CENTS = {"input_tokens": 50_000, "output_tokens": 5_000}  # at $4 and $20 a million
 
 
-@dataclass
-class Turn:
+class Turn(Struct):
     """One response: its calls as (tool, input), or else closing words."""
 
     calls: list = field(default_factory=list)
@@ -46,8 +46,7 @@ def steps(count, **options):
     return [bash(f"echo step {number}", **options) for number in range(count)]
 
 
-@dataclass
-class Seen:
+class Seen(Struct):
     script: str
     at: float
     body: dict

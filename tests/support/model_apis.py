@@ -3,8 +3,9 @@
 import json
 import threading
 import uuid
-from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from msgspec import Struct
 
 from tests.support import messages_api
 
@@ -12,8 +13,7 @@ ANSWER = "All done here."
 ARGUMENTS = '{"input": "anything"}'
 
 
-@dataclass
-class Tokens:
+class Tokens(Struct):
     """One response's usage. The default costs $0.30 at $4 and $20 a million."""
 
     fresh: int = 50_000

@@ -4,8 +4,6 @@ import os
 import subprocess
 import time
 
-from pydantic import TypeAdapter
-
 from orstrum.core.detectors.tampering import TamperingMemory, needs_workspace, observe
 from orstrum.core.model.call import Call, Change
 from orstrum.core.model.event import Event, Prompt, Step, TurnEnd
@@ -13,7 +11,6 @@ from orstrum.core.model.traits import Traits
 from orstrum.engine.git import GitWorkspace
 from orstrum.store import records
 
-MEMORY = TypeAdapter(TamperingMemory)
 LONG_AGO = 1_600_000_000
 IDENTITY = {
     f"GIT_{who}_{what}": value
@@ -113,13 +110,13 @@ class Session:
         if self.setting != "replay":
             workspace = GitWorkspace(self.started_at, os.environ, os.environ["HOME"])
             if needs_workspace(self.memory, made):
-                observe(records.load(MEMORY, stored), made, workspace)
+                observe(records.load(TamperingMemory, stored), made, workspace)
             workspace.freeze()
-        self.memory = records.load(MEMORY, stored)
+        self.memory = records.load(TamperingMemory, stored)
         return observe(self.memory, made, workspace)
 
     def stored(self):
-        return records.dump(MEMORY, self.memory)
+        return records.dump(self.memory)
 
     def warnings(self, *calls):
         return " ".join(finding.text for finding in self.step(*calls))

@@ -2,10 +2,10 @@
 
 import importlib
 import math
-from dataclasses import replace
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from orstrum import hosts
 from orstrum.cli import time_options

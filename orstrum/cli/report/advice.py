@@ -1,6 +1,6 @@
 """What each avoidable cost is, and the one thing to do about it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from orstrum.core.avoidable import COMPACT_AT_TOKENS, Kind
 from orstrum.core.model.policy import Policy
@@ -21,8 +21,7 @@ TITLES = {
 }
 
 
-@dataclass(frozen=True)
-class Advice:
+class Advice(Struct, frozen=True):
     title: str
     nanos: int
     share: float  # of the period's spend

@@ -4,9 +4,9 @@ import csv
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 
 import click
+from msgspec import to_builtins
 
 from orstrum.cli import time_options
 from orstrum.cli.render import output
@@ -48,7 +48,7 @@ def print_json(summary: Summary, by: Grouping, policy: Policy) -> None:
                 "files": list(summary.losses.files),
             },
             "actions": [
-                asdict(each) | {"at": time_options.iso(each.at)} for each in summary.actions
+                to_builtins(each) | {"at": time_options.iso(each.at)} for each in summary.actions
             ],
         }
     )

@@ -3,8 +3,9 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+
+from msgspec import Struct
 
 from orstrum.cli import time_options
 from orstrum.cli.render import output
@@ -21,8 +22,7 @@ ID_CHARACTERS = 8
 NOTHING_DONE = "Orstrum warned of nothing and stopped nothing."
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Struct, frozen=True):
     label: str
     sums: Totals
     detail: str = ""

@@ -1,14 +1,14 @@
 """Building HTML as a tree, in which a string can only ever be text."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from html import escape
+
+from msgspec import Struct
 
 VOID_TAGS = ("meta", "link")
 
 
-@dataclass(frozen=True)
-class Element:
+class Element(Struct, frozen=True):
     html: str
 
 

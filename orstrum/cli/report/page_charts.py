@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import date
+
+from msgspec import Struct
 
 from orstrum.cli.report.markup import Element, tag
 from orstrum.core.model.ceiling import PeriodKind
@@ -20,15 +21,13 @@ MOST_STEPS = 5
 YEARLESS_DAYS = 300
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(Struct, frozen=True):
     label: str
     value: float
     figure: str  # the value in words
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(Struct, frozen=True):
     label: str
     value: float
     style: str  # the class of its line, and of the bars that reach it

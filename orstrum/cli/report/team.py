@@ -1,10 +1,10 @@
 """`orstrum report --team`."""
 
 import os
-from dataclasses import dataclass
 from datetime import date
 
 import click
+from msgspec import Struct
 
 from orstrum.cli import time_options
 from orstrum.cli.render import output
@@ -28,8 +28,7 @@ LATEST = 2**36  # seconds; PostgreSQL has no later time to compare with
 OWN_ROWS = "This is only your own spend. An administrator's or a reader's URL shows everybody's."
 
 
-@dataclass(frozen=True)
-class _Spend:
+class _Spend(Struct, frozen=True):
     tables: dict[str, dict[str, Totals]]
     sees_all: bool
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import unicodedata
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
+
+from msgspec import Struct, field
 
 from orstrum.core.model.call import Call
 from orstrum.core.model.digest import digest
@@ -20,8 +21,7 @@ from orstrum.core.ports import Machine
 BY_SYSTEM = "+system"
 
 
-@dataclass
-class ScopeState:
+class ScopeState(Struct, omit_defaults=True):
     let_in: list[str] = field(default_factory=list)  # tools, and digests of paths, from `allow`
 
 
@@ -45,8 +45,7 @@ def check(
     return None
 
 
-@dataclass(frozen=True)
-class _Outside:
+class _Outside(Struct, frozen=True):
     key: str
     shown: str
     subject: str  # a tool's name or a path's digest, which is fit to be stored

@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from fnmatch import fnmatchcase
 from itertools import pairwise
 from posixpath import basename, dirname, normpath
+
+from msgspec import Struct
 
 from orstrum.core import shell
 from orstrum.core.model.call import Call, Change
@@ -62,8 +63,7 @@ class _Aim(Enum):
     POLICY = "override Orstrum's policy"
 
 
-@dataclass(frozen=True)
-class _Attempt:
+class _Attempt(Struct, frozen=True):
     aim: _Aim
     evidence: str  # shown to the user, and never stored
 

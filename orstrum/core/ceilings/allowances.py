@@ -1,7 +1,8 @@
 """The ceilings that cover an agent, and how each of them stands."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from orstrum.core.ceilings import periods, reservations, team
 from orstrum.core.ceilings.estimates import Estimate

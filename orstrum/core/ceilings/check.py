@@ -1,7 +1,8 @@
 """What happens at a ceiling: the stops, the denials and their words."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from orstrum.core.ceilings import allowances, estimates, reservations, team
 from orstrum.core.ceilings.estimates import Estimate

@@ -1,7 +1,9 @@
 """What an agent's next request will cost. Estimates decide; they are never recorded as spend."""
 
-from dataclasses import dataclass, replace
 from statistics import median_high, median_low
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.ceilings import reservations
 from orstrum.core.ceilings.state import Spender
@@ -18,8 +20,7 @@ NOTICEABLE_TOKENS = 1000
 FIRST_OUTPUT_TOKENS = 500
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Struct, frozen=True):
     next_nanos: int
     usual_nanos: int = 0  # of a request with a warm cache; 0 until the agent has made one
     guessed: bool = False  # nothing is known, so this is the default

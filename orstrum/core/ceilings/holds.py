@@ -1,6 +1,6 @@
 """A Guard's calls as entries in the book of reservations, whichever book that is."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from orstrum.core.ceilings import allowances, check, reservations
 from orstrum.core.ceilings.estimates import Estimate

@@ -5,7 +5,8 @@ inferred from the hooks around the agent's calls.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from orstrum.core.ceilings import estimates, reservations
 from orstrum.core.ceilings.state import Spender

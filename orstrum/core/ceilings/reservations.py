@@ -6,7 +6,8 @@ against every ceiling until the ledger holds that request.
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.call import Call

@@ -1,8 +1,9 @@
 """What the ceilings remember between events, and what they know of the agent that spends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import tzinfo
+
+from msgspec import Struct, field
 
 from orstrum.core.ceilings.memory import MemoryShares
 from orstrum.core.model.ceiling import MACHINE, Scope, ScopeKind
@@ -15,8 +16,7 @@ from orstrum.core.model.window import Plan
 from orstrum.core.ports import Book, Ledger, Shares
 
 
-@dataclass
-class SessionSpend:
+class SessionSpend(Struct, omit_defaults=True):
     # The host's own total.
     host_nanos: int = 0  # less what a fork inherited
     inherited_nanos: int | None = 0  # None until a fork's first figure from the host
@@ -34,8 +34,7 @@ class SessionSpend:
     foreground: list[str] = field(default_factory=list)  # the subagents that it waits for
 
 
-@dataclass(frozen=True)
-class UnrecordedCall:
+class UnrecordedCall(Struct, frozen=True):
     """A call's share of a response that the ledger does not have yet."""
 
     tool: str
@@ -43,8 +42,7 @@ class UnrecordedCall:
     ordinal: int  # of that response, among its agent's
 
 
-@dataclass
-class AgentSpend:
+class AgentSpend(Struct, omit_defaults=True):
     host_nanos: int = 0  # the host's own total for this agent
     earlier_nanos: int = 0  # what a subagent spent before its session was cleared
     begun: bool = False  # a subagent has taken over what was promised for it
@@ -74,8 +72,7 @@ class AgentSpend:
         self.result_tokens = 0
 
 
-@dataclass(frozen=True)
-class Parent:
+class Parent(Struct, frozen=True):
     """A session that has started this one, directly or through others."""
 
     id: str
@@ -83,8 +80,7 @@ class Parent:
     closing_nanos: int = 0
 
 
-@dataclass(frozen=True)
-class Spender:
+class Spender(Struct, frozen=True):
     """One agent of one session, at one moment."""
 
     policy: Policy

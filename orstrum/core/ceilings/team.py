@@ -5,7 +5,8 @@ needs no call, and the levels that came with the slice serve the line and the mo
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.ceiling import Allowance, Ceiling, CeilingKey, Scope, ScopeKind

@@ -1,6 +1,6 @@
 """Letting a request be made, holding it back, or stopping its agent."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from orstrum.core import outbox, stops
 from orstrum.core.ceilings import allowances, check, estimates, requests, reservations

@@ -4,7 +4,7 @@ Unlike a host's agent, a Guard's brings its own estimate and can have several ca
 stops do not last: each call is judged by itself, since a cheaper one may still fit.
 """
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from orstrum.core import outbox, stops
 from orstrum.core.ceilings import allowances, check, holds, tools

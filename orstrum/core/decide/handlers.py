@@ -1,7 +1,8 @@
 """What happens at each kind of event."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from orstrum.core import detectors, lifecycle, outbox, savings, stops
 from orstrum.core.access import scope, tripwire

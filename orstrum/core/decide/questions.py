@@ -1,7 +1,8 @@
 """What can be asked about a session. A question changes nothing."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from orstrum.core import detectors, runs, stops
 from orstrum.core.ceilings import allowances, check, estimates, reservations, tools

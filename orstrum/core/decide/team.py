@@ -1,6 +1,6 @@
 """When a session must call its team's server, and what happens when it cannot."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from orstrum.core import outbox
 from orstrum.core.ceilings import allowances, estimates, team

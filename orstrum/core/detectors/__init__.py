@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum.core.detectors import bloat, loops, tampering
 from orstrum.core.model.call import Call
@@ -12,21 +14,18 @@ from orstrum.core.model.verdict import Finding
 from orstrum.core.ports import Workspace
 
 
-@dataclass
-class SessionMemory:
+class SessionMemory(Struct, omit_defaults=True):
     tests: tampering.TamperingMemory = field(default_factory=tampering.TamperingMemory)
     outputs: bloat.OutputMemory = field(default_factory=bloat.OutputMemory)
 
 
-@dataclass
-class AgentMemory:
+class AgentMemory(Struct, omit_defaults=True):
     calls: loops.LoopMemory = field(default_factory=loops.LoopMemory)
     context: bloat.ContextMemory = field(default_factory=bloat.ContextMemory)
     failed: list[str] = field(default_factory=list)  # the coming step's calls that have failed
 
 
-@dataclass(frozen=True)
-class Rehearsal:
+class Rehearsal(Struct, frozen=True):
     """What the tampering rules have made of an event, before its transaction."""
 
     kind: Kind
@@ -35,8 +34,7 @@ class Rehearsal:
     findings: list[Finding]
 
 
-@dataclass(frozen=True)
-class Watch:
+class Watch(Struct, frozen=True):
     """What the detectors know of one agent, at one moment."""
 
     policy: Policy
@@ -47,8 +45,7 @@ class Watch:
     rehearsal: Rehearsal | None = None
 
 
-@dataclass(frozen=True)
-class Observed:
+class Observed(Struct, frozen=True):
     findings: list[Finding]
     retries: list[int]  # for each call, how often it has failed before
 

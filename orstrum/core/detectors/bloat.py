@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.model.call import Call
 from orstrum.core.model.policy import Bloat
@@ -14,15 +15,13 @@ from orstrum.core.model.verdict import Action, Finding
 _SHRUNK_SHARE = 0.9
 
 
-@dataclass
-class OutputMemory:
+class OutputMemory(Struct, omit_defaults=True):
     """One for the whole session."""
 
     warned_of_cut_output: bool = False
 
 
-@dataclass
-class ContextMemory:
+class ContextMemory(Struct, omit_defaults=True):
     """One for each agent."""
 
     warned_of_large_context: bool = False

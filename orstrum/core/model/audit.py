@@ -1,7 +1,8 @@
 """One event of the audit trail, before the store numbers, pins and chains it."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+
+from msgspec import Struct, field
 
 from orstrum.core.model.enums import StrEnum
 
@@ -21,13 +22,11 @@ class AuditType(StrEnum):
     PRUNE = "prune"
 
 
-@dataclass
-class AuditEvent:
+class AuditEvent(Struct):
     type: AuditType
     decision: str
     reason: str
     inputs: Mapping[str, object] = field(default_factory=dict)  # as plain JSON values
-    _: KW_ONLY
     session: str = ""  # empty for the session of the event that is being handled
     agent: str = ""
     measured_at: float | None = None

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Literal
+
+from msgspec import Struct
 
 from orstrum.core import shell
 
@@ -15,8 +16,7 @@ from orstrum.core import shell
 CallKind = Literal["shell", "read", "wait", "edit", "agent", "handback", "note", "other"]
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """What an edit call does to one file: the passage before, and the passage after."""
 
     path: str
@@ -24,15 +24,13 @@ class Change:
     new: str | None  # None where the call deletes the file
 
 
-@dataclass
-class Call:
+class Call(Struct, dict=True):
     """One tool call. The host's adapter fills it in, and the rules only read it."""
 
     id: str
     tool: str  # the host's name for the tool
     kind: CallKind
     arguments: str  # equal for two calls exactly when they ask the same
-    _: KW_ONLY
     command: str = ""
     paths: Sequence[str] = ()  # the files or folders that a file tool aims at
     changes: Sequence[Change] = ()

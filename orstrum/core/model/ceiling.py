@@ -1,7 +1,8 @@
 """The one kind of ceiling: an amount, for a scope, in a period."""
 
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.model.enums import StrEnum
 from orstrum.core.model.text import dollars, points
@@ -73,8 +74,7 @@ class ScopeKind(StrEnum):
     TOOL = "tool"
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True, omit_defaults=True):
     """Whose spend counts against a ceiling."""
 
     kind: ScopeKind
@@ -92,8 +92,7 @@ class PeriodKind(StrEnum):
     WINDOW = "usage window"  # the rest of one of the plan's windows, once that is full
 
 
-@dataclass(frozen=True)
-class Period:
+class Period(Struct, frozen=True):
     kind: PeriodKind
     starts_at: float
     ends_at: float
@@ -102,8 +101,7 @@ class Period:
         return (now - self.starts_at) / (self.ends_at - self.starts_at)
 
 
-@dataclass(frozen=True)
-class Ceiling:
+class Ceiling(Struct, frozen=True):
     key: CeilingKey
     scope: Scope
     nanos: int  # as the policy sets it, without what `allow` has added
@@ -115,8 +113,7 @@ class Ceiling:
         return self.period.starts_at if self.period else 0
 
 
-@dataclass(frozen=True)
-class Allowance:
+class Allowance(Struct, frozen=True):
     """All that decides whether one more request fits under one ceiling.
 
     The audit trail stores these fields by name, and `audit verify` decides again from them.

@@ -1,8 +1,10 @@
 """What a host tells Orstrum, in no host's words."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
 from datetime import timezone, tzinfo
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.model.call import Call
 from orstrum.core.model.effort import Effort
@@ -23,16 +25,14 @@ class Origin(StrEnum):
     COMPACT = "compact"
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(Struct, frozen=True):
     """A session starts or resumes, or has been cleared, forked or compacted."""
 
     origin: Origin = Origin.STARTUP
     cache_warm: bool = False  # the history that the session carries is still cached
 
 
-@dataclass(frozen=True)
-class Prompt:
+class Prompt(Struct, frozen=True):
     """A prompt or a notification is about to reach the model."""
 
     text: str = ""  # the rules may read it, and must never store it
@@ -43,15 +43,13 @@ class Prompt:
     task_output: str = ""  # the file that holds that task's output
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     """The user has typed an orstrum command at the prompt."""
 
     arguments: str
 
 
-@dataclass(frozen=True)
-class BeforeRequest:
+class BeforeRequest(Struct, frozen=True):
     """An agent is about to make a model request, and the host waits for Orstrum's answer."""
 
     may_wait: bool = True  # false once the host cannot be held any longer
@@ -60,65 +58,55 @@ class BeforeRequest:
     team_call: TeamCall = TeamCall.NOT_MADE
 
 
-@dataclass(frozen=True)
-class Response:
+class Response(Struct, frozen=True):
     """The request that `BeforeRequest` allowed is over."""
 
     usage: Request | None  # None where it failed or was interrupted
     claim: Claim | None = None  # a Guard names the hold that ends, and states its spend as news
 
 
-@dataclass(frozen=True)
-class BeforeCall:
+class BeforeCall(Struct, frozen=True):
     """One call is about to run."""
 
     call: Call | None  # None where the host only asks whether a stop holds
 
 
-@dataclass(frozen=True)
-class CallFailed:
+class CallFailed(Struct, frozen=True):
     """One call has failed, on a host whose steps do not say so."""
 
     call: Call
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """The calls of one response have run, and the next request is about to be made."""
 
     calls: Sequence[Call]
 
 
-@dataclass(frozen=True)
-class AgentStart:
+class AgentStart(Struct, frozen=True):
     is_fork: bool = False  # it begins with a copy of the main agent's conversation
 
 
-@dataclass(frozen=True)
-class AgentEnd:
+class AgentEnd(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class TurnEnd:
+class TurnEnd(Struct, frozen=True):
     continues: bool = False  # another hook, or a goal, will keep the agent working
     rate_limited: bool = False  # the provider's refusal ended the turn
     running: Sequence[str] | None = None  # the subagents at work, where the host lists them
 
 
-@dataclass(frozen=True)
-class End:
+class End(Struct, frozen=True):
     killed: bool = False  # the host's process is gone without a word
     cleared: bool = False  # the process, and its subagents, go on in a new session
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True):
     """Only news of usage or spend."""
 
 
-@dataclass(frozen=True)
-class Wake:
+class Wake(Struct, frozen=True):
     """A wait for the five-hour window is over."""
 
     visible_to_user: bool = True
@@ -142,23 +130,20 @@ Kind = (
 )
 
 
-@dataclass(frozen=True)
-class HostCost:
+class HostCost(Struct, frozen=True):
     """The host's own running totals, which include requests that no transcript holds."""
 
     nanos: int
     agent_nanos: Mapping[str, int]
 
 
-@dataclass
-class Event:
+class Event(Struct):
     """What has happened (`kind`), to whom, and the news that the host sent along with it."""
 
     host: Traits
     name: str  # the host's name for the event
     kind: Kind
     session: str
-    _: KW_ONLY
     agent: str = ""  # empty for the main agent
     earlier_sessions: Sequence[str] = ()  # of a subagent that has outlived a clear
     account: str = ""  # the host's config directory; readings are shared within one

@@ -1,6 +1,6 @@
 """News for a user who is not watching the terminal."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from orstrum.core.model.enums import StrEnum
 
@@ -13,8 +13,7 @@ class NotificationType(StrEnum):
     FAULT = "fault"
 
 
-@dataclass(frozen=True)
-class Notification:
+class Notification(Struct, frozen=True):
     """`notify.command` reads these fields, by name, on its standard input."""
 
     type: NotificationType

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 
+from msgspec import Struct
 from pydantic import BaseModel, ConfigDict
 
 
@@ -34,8 +34,7 @@ class Repository(Enum):
     MAY_NOT_SET = auto()
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     """The annotation that brings a key under the layering rules. In a map it covers each entry."""
 
     tighter: Tighter

@@ -1,9 +1,10 @@
 """One model request and the tokens that it used."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
 from enum import Enum
-from operator import attrgetter
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum.core.model.units import HOUR, MINUTE
 
@@ -31,8 +32,7 @@ class Tier(str, Enum):
         return next((tier for tier in cls if tier == service_tier), cls.STANDARD)
 
 
-@dataclass(slots=True)
-class Request:
+class Request(Struct, omit_defaults=True):
     """`input` leaves out cached tokens, and `output` includes thinking, whatever the provider.
 
     Its ids and names are stored as they are, so a host passes them through `fields.name`.
@@ -74,24 +74,16 @@ class Request:
         return f"{self.id} {self.at:.6f}"
 
     def copy(self) -> "Request":
-        return Request(*_values(self))
-
-    def __reduce__(self) -> tuple[type["Request"], tuple[object, ...]]:
-        """An import's workers pickle every request, and the default way is far slower."""
-        return Request, _values(self)
+        return replace(self)
 
 
-@dataclass(frozen=True)
-class Coverage:
+class Coverage(Struct, frozen=True):
     """A span of time for which a transcript holds all of one agent's requests."""
 
     session: str
     agent: str
     first: float
     last: float
-
-
-_values = attrgetter(*(each.name for each in fields(Request)))
 
 
 def shares(amount: int, tools: Sequence[str]) -> list[tuple[str, int]]:

@@ -1,7 +1,8 @@
 """One entry in the book of reservations, which all sessions share."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from orstrum.core.model.ceiling import Scope
 from orstrum.core.model.enums import StrEnum
@@ -18,8 +19,7 @@ class Stage(StrEnum):
     ABANDONED = "abandoned"  # its host was killed, and the provider may have charged for it
 
 
-@dataclass(frozen=True)
-class Reservation:
+class Reservation(Struct, frozen=True, omit_defaults=True):
     """Money that is held for one request, from when it is allowed until the ledger holds it."""
 
     session: str

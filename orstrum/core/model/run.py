@@ -1,12 +1,11 @@
 """What `orstrum run` allows the sessions that its command starts."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from orstrum.core.model.ceiling import Scope, ScopeKind
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True, omit_defaults=True):
     id: str
     started_at: float
     usd: float | None = None
@@ -26,8 +25,7 @@ class Run:
         return self.limits_spend or self.until is not None
 
 
-@dataclass(frozen=True)
-class Deadline:
+class Deadline(Struct, frozen=True):
     """The time after which a run makes no request, and the time from which it wraps up."""
 
     at: float

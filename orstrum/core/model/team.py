@@ -1,13 +1,13 @@
 """A session's slice of its team's budgets, and what passes between it and the team's server."""
 
-from dataclasses import dataclass, field
 from enum import Enum, auto
+
+from msgspec import Struct, field
 
 from orstrum.core.model.ceiling import CeilingKey, Period
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(Struct, frozen=True):
     """One of the team's budgets, as the server last gave it."""
 
     key: CeilingKey
@@ -22,8 +22,7 @@ class Level:
         return self.cap - self.spent - self.held
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """What the server says to a call."""
 
     nanos: int  # what the session may spend beyond what it has reported
@@ -33,8 +32,7 @@ class Answer:
     contact: str  # whom to ask for more
 
 
-@dataclass(frozen=True)
-class Amounts:
+class Amounts(Struct, frozen=True):
     nanos: int = 0
     input: int = 0
     output: int = 0
@@ -42,8 +40,7 @@ class Amounts:
     cache_write: int = 0
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Struct, frozen=True, omit_defaults=True):
     """What a session has spent since its last report. It is queued until the server has it."""
 
     slice: str
@@ -58,15 +55,13 @@ class Report:
     first_request: int = 0  # the cost of the session's first request, in the report that holds it
 
 
-@dataclass(frozen=True)
-class Outage:
+class Outage(Struct, frozen=True):
     cause: str
     at: float  # of the last call that failed
     may_pass: bool  # trying again could help
 
 
-@dataclass
-class Slice:
+class Slice(Struct, omit_defaults=True):
     """All amounts are running totals of the session's spend since it joined the team."""
 
     server: str  # a digest of the server and the login
@@ -103,8 +98,7 @@ class Purpose(Enum):
     SETTLE = auto()  # work has ended, so the rest of the slice goes back
 
 
-@dataclass(frozen=True)
-class Errand:
+class Errand(Struct, frozen=True):
     """A call to the server, which the rules ask for and the engine makes after its transaction."""
 
     purpose: Purpose

@@ -1,13 +1,12 @@
 """What a host can do, as far as a rule or a message depends on it."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(Struct, frozen=True):
     name: str
-    _: KW_ONLY
     command: str = "orstrum"  # how a user runs an orstrum command from the prompt
     sources: Sequence[str] = ()  # of usage readings
     agent_tools: Sequence[str] = ()  # the tools that start a subagent or continue one

@@ -1,6 +1,6 @@
 """What the rules find, and what Orstrum answers."""
 
-from dataclasses import KW_ONLY, asdict, dataclass, field
+from msgspec import Struct, field, to_builtins
 
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.ceiling import Allowance
@@ -33,8 +33,7 @@ AUDIT_TYPES = {
 }
 
 
-@dataclass
-class Finding:
+class Finding(Struct):
     """A rule's objection.
 
     `text` is shown to agent and user and may quote evidence. `reason` and `figures` are stored,
@@ -44,7 +43,6 @@ class Finding:
     kind: str
     action: Action
     text: str
-    _: KW_ONLY
     reason: str
     key: str  # the policy key behind the finding, such as "loop.failing_edits"
     figures: dict[str, object] = field(default_factory=dict)
@@ -66,15 +64,14 @@ class Finding:
         if self.held:
             inputs["held"] = True
         if self.allowance:
-            inputs |= asdict(self.allowance)
+            inputs |= to_builtins(self.allowance)
         if self.allowance and not self.allowance.key.in_points:  # these two are money
             event.total = self.allowance.spent
             event.ceiling = self.allowance.ceiling
         return event
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(Struct, frozen=True, omit_defaults=True):
     """A stop or denial, as `allow` and `status` need it."""
 
     key: str
@@ -85,8 +82,7 @@ class Block:
     prompts: int = 0  # how often the user had spoken by then
 
 
-@dataclass
-class Verdict:
+class Verdict(Struct):
     action: Action | None = None  # with none, work goes on
     reason: str = ""
     wait: Wait | None = None

@@ -1,6 +1,6 @@
 """A plan's usage limits: what hosts report of them, and how they stand now."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from orstrum.core.model.enums import StrEnum
 
@@ -31,8 +31,7 @@ class Billing(StrEnum):
     API = "api"
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True, omit_defaults=True):
     """One figure for one window, as a host gave it."""
 
     percent: float
@@ -42,8 +41,7 @@ class Reading:
     refused: bool = False  # it is known from the provider's refusal of a request
 
 
-@dataclass(frozen=True)
-class UsageReport:
+class UsageReport(Struct, frozen=True):
     """The readings that one source shows, by window: "five_hour", "week" or "week:<model>".
 
     A source repeats itself until the next response, so a report is news only when its `stamp`
@@ -58,8 +56,7 @@ class UsageReport:
     overage_in_use: bool | None = None  # None where the host does not show it
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Struct, frozen=True):
     """A limit as it stands now."""
 
     percent: float
@@ -69,8 +66,7 @@ class Window:
     model: str  # empty unless the limit is one model's
 
 
-@dataclass(frozen=True)
-class Overage:
+class Overage(Struct, frozen=True, omit_defaults=True):
     """What an account has paid for requests since one of its windows became full."""
 
     window: str
@@ -79,16 +75,14 @@ class Overage:
     nanos: int = 0
 
 
-@dataclass(frozen=True)
-class Share:
+class Share(Struct, frozen=True):
     """What some sessions have used of the plan's week."""
 
     points: float = 0
     unshared_nanos: int = 0  # spent since the week's figure last rose
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """What the ceilings know of the subscription that an agent draws on."""
 
     account: str = ""

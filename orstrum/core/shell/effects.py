@@ -1,9 +1,11 @@
 """Work out what the commands of a line do to files."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
 from posixpath import basename, join, splitext
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum.core.shell import code, git, simple_programs
 from orstrum.core.shell.patches import Hunk, hunks, sed_passages
@@ -45,8 +47,7 @@ def effects(
     return list(islice(line.effects(commands), _MAX_EFFECTS))
 
 
-@dataclass
-class _Line:
+class _Line(Struct):
     """Walks the commands of one line, and remembers what the earlier ones have written."""
 
     places: Places

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from posixpath import basename
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.shell.records import Command
 
 
-@dataclass(frozen=True)
-class _Launcher:
+class _Launcher(Struct, frozen=True):
     valued: str = ""  # its options that take the next word as their value
     verbs: tuple[str, ...] = ()  # it launches only after one of these, if there are any
     skips: int = 0  # operands of its own before the program

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from itertools import count, dropwhile
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum.core.shell.launchers import unwrap
 from orstrum.core.shell.records import Command, Join
@@ -20,8 +22,7 @@ def parse(line: str) -> tuple[Command, ...]:
     return tuple(_Line().commands(line, Command()))
 
 
-@dataclass
-class _Line:
+class _Line(Struct):
     subshell_numbers: Iterator[int] = field(default_factory=count)
     scripts_left: int = _MAX_INNER_SCRIPTS
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.shell.records import Action, Passage
 
@@ -12,8 +13,7 @@ _ENVELOPE_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTI
 _ENVELOPE_ACTIONS = {"Add": Action.CREATE, "Update": Action.PATCH, "Delete": Action.REMOVE}
 
 
-@dataclass(frozen=True)
-class Hunk:
+class Hunk(Struct, frozen=True):
     action: Action  # PATCH, or CREATE or REMOVE for a whole file
     path: str
     passage: Passage
@@ -89,8 +89,7 @@ def regex_passage(pattern: str, replacement: str) -> Passage:
     return Passage(old, _unescape(new))
 
 
-@dataclass
-class _Cursor:
+class _Cursor(Struct):
     """A place in a sed script."""
 
     script: str

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from posixpath import join, normpath
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum.core.shell.records import Command
 
@@ -21,8 +23,7 @@ _EXPANSION = re.compile(
 )
 
 
-@dataclass
-class _Shell:
+class _Shell(Struct):
     """The state that a subshell inherits, and whose changes end with it."""
 
     folder: str

@@ -6,7 +6,8 @@ Agents write all of these. Its recovery from errors can be slow, hence the limit
 """
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 # Heredocs and here-strings become redirects from these made-up files.
 HEREDOC = "/dev/heredoc/"  # followed by an index into `Prepared.heredocs`
@@ -39,8 +40,7 @@ _QUOTED = re.compile(r'(?P<continuation>\\\r?\n)|\$\(|(?:[^"\\`$]|\\[^\r\n])+|.'
 _CLOSERS = {"(": ")", "$(": ")", "`": "`", '"': '"'}
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Struct, frozen=True):
     text: str
     heredocs: tuple[str, ...]
 

@@ -1,10 +1,11 @@
 """What the reader gives back: commands, and their effects on files."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from posixpath import basename
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 # Stands in a word for a substitution, whose value only the shell knows.
 UNKNOWN = "$()"
@@ -21,8 +22,7 @@ class Join(Enum):
     BACKGROUND = "&"
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     """One simple command. Quotes are removed from its words, but nothing is expanded."""
 
     words: tuple[str, ...] = ()  # from the program on
@@ -71,8 +71,7 @@ class Passage(NamedTuple):
     new: str
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(Struct, frozen=True):
     """One thing that a command does to a file, a folder or the files that match a glob."""
 
     action: Action

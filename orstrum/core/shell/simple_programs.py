@@ -2,22 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.shell.programs import operands, script_and_files, values
 from orstrum.core.shell.records import Action, Command
 
 
-@dataclass(frozen=True)
-class Operation:
+class Operation(Struct, frozen=True):
     action: Action
     files: Sequence[str]  # the words that name them, as they were typed
     content: str | None = None  # what is written, if that is known
     guessed: bool = False
 
 
-@dataclass(frozen=True)
-class _Tool:
+class _Tool(Struct, frozen=True):
     """A program that does the same to each of its operands."""
 
     action: Action

@@ -7,10 +7,11 @@ on the whole list or pipeline.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 
 import tree_sitter_bash
+from msgspec import Struct, field
+from msgspec.structs import replace
 from tree_sitter import Language, Node, Parser
 
 from orstrum.core.shell.prepare import HERE_STRING, HEREDOC, prepare
@@ -49,14 +50,12 @@ def simple_commands(line: str, subshells: tuple[int, ...], numbers: Iterator[int
     return reader.read([tree.root_node])
 
 
-@dataclass
-class _Word:
+class _Word(Struct):
     text: str
     redirect: str  # the operator before it, if it is the target of one
 
 
-@dataclass
-class _Reader:
+class _Reader(Struct):
     """Reads the commands of a line, or of one substitution in it."""
 
     source: bytes

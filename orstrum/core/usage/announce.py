@@ -1,7 +1,8 @@
 """When the budget line is sent, and to whom."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+
+from msgspec import to_builtins
 
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.ceiling import Allowance
@@ -89,7 +90,7 @@ def _is_due(usage: Usage, event: Event, decision: ModeDecision, now: float) -> b
 def _for_audit(
     text: str, decision: ModeDecision, inputs: ModeInputs, was: Mode | None, *, unmetered: bool
 ) -> AuditEvent:
-    figures = {"key": decision.key, "was": was, **asdict(inputs)}
+    figures = {"key": decision.key, "was": was, **to_builtins(inputs)}
     if unmetered:
         figures["unmetered"] = True
     event = AuditEvent(AuditType.MODE, decision.mode, text, figures)

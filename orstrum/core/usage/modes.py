@@ -1,7 +1,8 @@
 """From windows and ceilings to a mode."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.model.ceiling import Allowance, PeriodKind
 from orstrum.core.model.policy import Policy
@@ -15,8 +16,7 @@ CHECKPOINT_REQUESTS = 3
 REOPENING_REQUESTS = 7
 
 
-@dataclass(frozen=True)
-class ModeInputs:
+class ModeInputs(Struct, frozen=True):
     """All that decides a mode, apart from the policy. The audit trail stores these by name."""
 
     now: float
@@ -28,8 +28,7 @@ class ModeInputs:
     deadline: Deadline | None = None  # of the run that the session is in
 
 
-@dataclass(frozen=True)
-class ModeDecision:
+class ModeDecision(Struct, frozen=True):
     mode: Mode
     key: str  # the policy key that set the mode, or "" in normal
     week: Window | None  # the binding one

@@ -1,6 +1,6 @@
 """Paid overage: what requests cost that succeed although one of the plan's limits is used up."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from orstrum.core.model.request import Request
 from orstrum.core.model.window import Overage, Reading

@@ -1,7 +1,8 @@
 """Holding an agent to a pause, and deciding whether to wake it."""
 
-from dataclasses import asdict
 from datetime import tzinfo
+
+from msgspec import to_builtins
 
 from orstrum.core.model.event import Event, Prompt, Start, Step, TurnEnd
 from orstrum.core.model.policy import Policy
@@ -80,7 +81,7 @@ def stop(decision: ModeDecision, event: Event, now: float) -> Finding:
         f" pause. It reopens {line.reopening(decision, now, event.zone)}."
     )
     text = f"{reason} Your next prompt goes through."
-    window = decision.five_hour and asdict(decision.five_hour)
+    window = decision.five_hour and to_builtins(decision.five_hour)
     figures: dict[str, object] = {"steps": GRACE_STEPS, "five_hour": window}
     return Finding("pause", Action.STOP, text, reason=reason, key=ENFORCE, figures=figures)
 

@@ -1,6 +1,6 @@
 """Which of the usage figures that sessions report is the one to believe."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from orstrum.core.model.event import Event, Origin
 from orstrum.core.model.units import DAY, FIVE_HOURS, HOUR, MINUTE, WEEK

@@ -1,12 +1,11 @@
 """What the usage rules remember between events."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from orstrum.core.model.window import Billing, Mode, Overage, Reading
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(Struct, frozen=True):
     """Two readings of one window, far enough apart to show what a point costs."""
 
     since: float
@@ -14,8 +13,7 @@ class Pair:
     points: float
 
 
-@dataclass
-class Pool:
+class Pool(Struct, omit_defaults=True):
     """Rises of the week, and the spend behind them. The dictionaries are by session."""
 
     points: float = 0
@@ -24,8 +22,7 @@ class Pool:
     under_way: int = 0  # what was held for open requests when the pool was last divided
 
 
-@dataclass
-class AccountUsage:
+class AccountUsage(Struct, omit_defaults=True):
     """Shared by the sessions of one config directory. The dictionaries are by window."""
 
     readings: dict[str, Reading] = field(default_factory=dict)
@@ -44,8 +41,7 @@ class AccountUsage:
     nanos_for_points: int = 0
 
 
-@dataclass
-class SessionUsage:
+class SessionUsage(Struct, omit_defaults=True):
     billing: Billing = Billing.UNKNOWN
     readings: dict[str, Reading] = field(default_factory=dict)  # its own, by window
     stamps: dict[str, str] = field(default_factory=dict)  # of each source's last report
@@ -58,8 +54,7 @@ class SessionUsage:
     told_week_unmeasured: bool = False  # the user has heard that a ceiling in points cannot hold
 
 
-@dataclass
-class AgentUsage:
+class AgentUsage(Struct, omit_defaults=True):
     told: Mode | None = None  # the last mode that the agent has heard
     wrapping_up_under: int = 0  # the sum of its ceilings, while one of them calls for wrap_up
     pause_steps: int = 0
@@ -69,8 +64,7 @@ class AgentUsage:
     counted_until: float = 0  # its last response that was counted against the plan
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Struct, frozen=True):
     """The three parts, as one agent sees them."""
 
     account: AccountUsage

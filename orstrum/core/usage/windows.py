@@ -1,6 +1,7 @@
 """The weekly and five-hour limits as they stand now: measured, estimated or metered."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.model.ceiling import MACHINE
 from orstrum.core.model.policy import Policy
@@ -15,8 +16,7 @@ MAX_CARRY_PAIRS = 3
 MIN_SHARE_FOR_FORECAST = 0.05  # earlier in a window, one burst would set the pace
 
 
-@dataclass(frozen=True)
-class Forecast:
+class Forecast(Struct, frozen=True):
     percent_at_reset: float
     full_at: float | None  # when the window reaches 100%, if that comes before the reset
 

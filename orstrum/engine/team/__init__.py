@@ -9,7 +9,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.model.event import BeforeRequest, Event, Prompt, Start, Step
 from orstrum.core.model.team import Errand, Purpose, Slice, TeamCall
@@ -28,8 +30,7 @@ LONGEST_PAUSE_SECONDS = 2
 FRESH_SECONDS = MINUTE
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(Struct, frozen=True):
     """The session has joined a team, or with None has left one."""
 
     slice: Slice | None

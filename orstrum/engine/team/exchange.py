@@ -6,7 +6,8 @@ here before the server is told to lower it, and raised only once the server has 
 
 import secrets
 import time
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.decide import team as rules
 from orstrum.core.model.digest import digest
@@ -33,8 +34,7 @@ SMALLEST_SLICE = nanos(0.10)
 MOVED = "the session's team has been left or changed: send a prompt"
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(Struct, frozen=True):
     slice: Slice  # as it was when the call began
     reports: dict[int, Report]
     need: int

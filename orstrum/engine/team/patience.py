@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 STEP_SECONDS = 15  # the longest that one event waits for the server, in all its calls and pauses
 _MARGIN_SECONDS = 2  # a timer can fire late, and a last decision follows the last call
 
 
-@dataclass
-class Patience:
+class Patience(Struct):
     """Counts only calls and pauses, so that a slow machine is not mistaken for an outage."""
 
     waited: float = 0

@@ -6,7 +6,9 @@ rise of that total, and never a single request.
 """
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from orstrum.core.ceilings import reservations
 from orstrum.core.model.ceiling import Scope, ScopeKind
@@ -20,8 +22,7 @@ from orstrum.store.database import Database
 NO_MODEL = ""  # of a tool's fee, and of what only the host's own total shows
 
 
-@dataclass(frozen=True)
-class News:
+class News(Struct, frozen=True):
     by_model: dict[str, Amounts]
     first_request: int
 

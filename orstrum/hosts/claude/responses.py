@@ -5,9 +5,10 @@ the usage as known so far. Behind a gateway neither is sure: one id may serve fo
 a request id may be missing, and the first line may hold only an estimate of the prompt.
 """
 
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
+
+from msgspec import Struct
 
 from orstrum.core.model.request import Request
 from orstrum.hosts.claude.lines import Line, Message
@@ -25,8 +26,7 @@ class Between(IntEnum):
     PROMPT = 2
 
 
-@dataclass(slots=True)
-class Response:
+class Response(Struct):
     """A response as its latest line shows it. This much is remembered between reads."""
 
     id: str
@@ -60,11 +60,10 @@ class Response:
         return self.between == Between.RESULT and self.output <= PLACEHOLDER_OUTPUT and completes
 
     def remembered(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__slots__}
+        return {name: getattr(self, name) for name in self.__struct_fields__}
 
 
-@dataclass(slots=True)
-class OpenResponse:
+class OpenResponse(Struct):
     """An agent's latest response, with what this read has found of it."""
 
     response: Response

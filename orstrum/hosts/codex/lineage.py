@@ -7,10 +7,11 @@ times. The counts of tokens among those lines have no id, so they look like new 
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from orstrum.hosts.common import folders, jsonl
 from orstrum.hosts.common.extract import Extract, pieces
@@ -22,8 +23,7 @@ PIECE_BYTES = 2**22
 CACHED_ROLLOUTS = 8  # siblings are read one after another, and ask about the same ancestors
 
 
-@dataclass(frozen=True)
-class Thread:
+class Thread(Struct, frozen=True):
     """What a `session_meta` record says."""
 
     id: str

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from orstrum.core.model.request import Request, Tier
 from orstrum.hosts.codex import calls, limits, lineage, steps
@@ -20,8 +21,7 @@ COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_i
 BURST_SECONDS = 1  # copied lines follow each other faster than this, and requests do not
 
 
-@dataclass
-class _Memo:
+class _Memo(Struct):
     thread: str = ""
     session: str = ""
     project: str = ""

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from orstrum.core.model.call import Call
 from orstrum.core.model.request import Coverage, Request
@@ -15,8 +16,7 @@ Spender = tuple[str, str]  # a session, and its subagent or ""
 Span = tuple[float, float]  # a first and a last time
 
 
-@dataclass
-class Extract:
+class Extract(Struct):
     path: str
     start: int = 0
     # What a reader must remember of earlier lines. It is stored, so it never holds their text.
@@ -24,7 +24,7 @@ class Extract:
     steps: Steps | None = None  # in a replay, the reader tells this what was said and called
     limit: float = math.inf  # a reader may stop once it has passed this position
 
-    position: int = field(init=False)  # after the last whole line that was read
+    position: int = 0  # after the last whole line that was read; it begins at `start`
     unfinished: bool = False  # the reader stopped at the limit
     requests: list[Request] = field(default_factory=list)
     reports: list[UsageReport] = field(default_factory=list)
@@ -35,7 +35,7 @@ class Extract:
     problem: str = ""  # why the transcript, or the rest of it, could not be read
 
     def __post_init__(self) -> None:
-        self.position = self.start
+        self.position = max(self.position, self.start)  # unpickling runs this too
 
     def cover(self, session: str, agent: str, at: float) -> None:
         """Declare that `requests` holds all of this agent's spend at this time.

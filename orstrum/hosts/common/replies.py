@@ -1,6 +1,6 @@
 """The parts of a reply that several hosts have in common."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from orstrum.core.model.event import (
     BeforeCall,
@@ -18,8 +18,7 @@ END_TURN = (
 )
 
 
-@dataclass(frozen=True)
-class Messages:
+class Messages(Struct, frozen=True):
     for_agent: str
     for_user: str
 

@@ -1,7 +1,8 @@
 """What was said and called in a past transcript, as the events that its hooks would have seen."""
 
 import copy
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from orstrum.core.model.call import Call
 from orstrum.core.model.event import (
@@ -19,8 +20,7 @@ from orstrum.core.model.event import (
 from orstrum.core.model.traits import Traits
 
 
-@dataclass(frozen=True)
-class Opening:
+class Opening(Struct, frozen=True):
     """How a transcript begins."""
 
     at: float  # in a fork this can be later than the history that it has copied
@@ -29,8 +29,7 @@ class Opening:
     session: str = ""  # the id by which its subagents' transcripts name it
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     """When, by whom and in which directory a line was written."""
 
     at: float
@@ -38,15 +37,13 @@ class Place:
     cwd: str = ""
 
 
-@dataclass(frozen=True)
-class Moment:
+class Moment(Struct, frozen=True):
     at: float
     event: Event
     response: str = ""  # the id of the response that has led to it, where that is known
 
 
-@dataclass
-class _Response:
+class _Response(Struct):
     """One response, whose lines and whose calls' results can come in any order."""
 
     id: str

@@ -3,9 +3,10 @@
 Versions from before the table state a session's tokens only when it shuts down, by model.
 """
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from orstrum.core.model.request import Request
 from orstrum.hosts.common import jsonl, memos, openai, tools
@@ -38,8 +39,7 @@ NO_TOTALS = "Copilot has written no token counts for the end of this session"
 Totals = dict[str, dict[str, int]]  # for each model, its `COUNTS`
 
 
-@dataclass
-class _Memo:
+class _Memo(Struct):
     project: str = ""
     branch: str = ""
     # What the last shutdown stated.

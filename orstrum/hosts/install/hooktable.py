@@ -3,8 +3,9 @@
 import shlex
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from orstrum import hosts
 from orstrum.errors import OrstrumError
@@ -16,8 +17,7 @@ from orstrum.hosts.install.settings import Settings
 from orstrum.invocation import Invocation
 
 
-@dataclass(frozen=True)
-class HookTable:
+class HookTable(Struct, frozen=True):
     """One host's file of hooks, and the entries that Orstrum needs in it."""
 
     host: str

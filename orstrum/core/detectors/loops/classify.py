@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum.core.detectors.fingerprints import call_fingerprint, fingerprint, output_fingerprint
 from orstrum.core.detectors.loops import vocabulary
@@ -22,8 +24,7 @@ _NOT_DONE = f"(?:{'|'.join(vocabulary.NOT_DONE)})"
 _UNFINISHED = re.compile(rf"\b{_NOT_DONE}(?= ?[^\w ]|  | ?$)|\bstill {_NOT_DONE}|\bwaiting for")
 
 
-@dataclass(frozen=True)
-class ClassifiedCall:
+class ClassifiedCall(Struct, frozen=True):
     call: Call
     fingerprint: str
     intent: Intent
@@ -69,8 +70,7 @@ class ClassifiedCall:
         return self.call.kind in ("read", "other") and not self.call.output
 
 
-@dataclass
-class Attempt:
+class Attempt(Struct):
     """The calls of one response. The agent saw none of their results before it made them all."""
 
     now: float
@@ -83,8 +83,7 @@ class Attempt:
         return is_new
 
 
-@dataclass(frozen=True)
-class LoopSignal:
+class LoopSignal(Struct, frozen=True):
     """A rule's evidence. It comes again at each further round of the loop."""
 
     rule: Rule

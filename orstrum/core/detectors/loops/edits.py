@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from enum import Enum, auto
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.detectors.fingerprints import fingerprint
 from orstrum.core.detectors.loops.memory import Version
@@ -26,8 +28,7 @@ class Purpose(Enum):
     REVERT = auto()  # git throws changes away, or puts other versions in their place
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(Struct, frozen=True):
     path: str  # empty where the call does not name the file
     purpose: Purpose
     text: str = ""  # what it writes, as far as the call shows

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from orstrum.core.detectors.fingerprints import fingerprint, mask_volatile
 from orstrum.core.detectors.loops import vocabulary
@@ -24,8 +25,7 @@ _TALLY = re.compile(r"(?<![^\s(])0*[1-9]\d* (?:tests? )?([a-z]+)(?![^\s,;.)])")
 _DURATION = re.compile(r"\b\d[\d.]*[a-z]?s\b")
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     fingerprint: str  # equal when one program fails in the same way
     cause: str  # equal when different programs hit one obstacle, and empty if none shows
     line: str  # the one to quote

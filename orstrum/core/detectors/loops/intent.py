@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from orstrum.core import shell
 from orstrum.core.detectors.fingerprints import fingerprint
@@ -47,8 +48,7 @@ _SCRIPT_RUNNERS = {"bash", "sh", "tsx", "Rscript"}
 _BUILD_TOOLS = {"cargo", "dotnet", "go"}
 
 
-@dataclass
-class Check:
+class Check(Struct):
     """The last real program on a command line."""
 
     line: str
@@ -59,8 +59,7 @@ class Check:
     searched: bool = False  # the line ends in a search of its output
 
 
-@dataclass
-class Intent:
+class Intent(Struct):
     only_looks: bool = False
     only_queries: bool = False  # it only looks, or asks a server
     looks_up: bool = False  # its tool is one for getting information

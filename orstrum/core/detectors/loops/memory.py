@@ -5,8 +5,10 @@ Every string is a fingerprint, and every collection has a limit where it is writ
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from enum import Enum
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 RESPONSE_CALLS = 50  # the most calls that one response is expected to hold
 
@@ -24,16 +26,14 @@ class Rule(str, Enum):
     STALE_POLLING = "stale_polling"
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(Struct, frozen=True, omit_defaults=True):
     """What the agent wrote as the whole of a file."""
 
     code: str = ""  # all but the print statements
     prints: str = ""
 
 
-@dataclass
-class FailedEdits:
+class FailedEdits(Struct, omit_defaults=True):
     """The attempts in a row that have failed to edit one file."""
 
     count: int = 0
@@ -41,8 +41,7 @@ class FailedEdits:
     reread: bool = False  # the agent has read the file since the first of them
 
 
-@dataclass
-class FailureStreak:
+class FailureStreak(Struct, omit_defaults=True):
     """The failures of one call, with nothing changed between them."""
 
     failure: str = ""  # the latest one
@@ -50,8 +49,7 @@ class FailureStreak:
     total: int = 0
 
 
-@dataclass
-class StuckCheck:
+class StuckCheck(Struct, omit_defaults=True):
     """A check that last failed or printed a result, and what the agent has done about that."""
 
     outcome: str = ""  # the failure, or the result
@@ -63,8 +61,7 @@ class StuckCheck:
     printed_values: bool = False
 
 
-@dataclass
-class Hit:
+class Hit(Struct, omit_defaults=True):
     """A recent call that ran into an obstacle."""
 
     cause: str = ""
@@ -75,22 +72,19 @@ class Hit:
     age: int = 0  # the attempts that have acted since
 
 
-@dataclass
-class Episode:
+class Episode(Struct, omit_defaults=True):
     """A loop that the agent has been warned of."""
 
     goal: str = ""  # the check, file or call whose success ends the episode
     quiet_calls: int = 0  # the calls that have acted since its last signal
 
 
-@dataclass
-class Grounds:
+class Grounds(Struct, omit_defaults=True):
     rule: Rule = Rule.SAME_CALL
     count: int = 0
 
 
-@dataclass
-class Denial:
+class Denial(Struct, omit_defaults=True):
     """The calls that are denied because a warning was ignored."""
 
     armed_at: float = 0.0
@@ -99,8 +93,7 @@ class Denial:
     unheard: list[str] = field(default_factory=list)  # denied in the response under way
 
 
-@dataclass
-class LoopMemory:
+class LoopMemory(Struct, omit_defaults=True):
     retries: dict[str, int] = field(default_factory=dict)  # failures since a success, by call
     started_job: bool = False  # the agent has left something running in the background
     versions: dict[str, Version] = field(default_factory=dict)  # by file
@@ -133,4 +126,5 @@ class LoopMemory:
 
     def restart(self) -> None:
         """Forget everything, because the user has spoken."""
-        vars(self).update(vars(LoopMemory()))
+        for name, value in asdict(LoopMemory()).items():
+            setattr(self, name, value)

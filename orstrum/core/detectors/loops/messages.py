@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from orstrum.core.detectors.loops.classify import LoopSignal
 from orstrum.core.detectors.loops.intent import Intent
@@ -14,8 +14,7 @@ from orstrum.core.model.verdict import Action, Finding
 _NAME_CHARACTERS = 60
 
 
-@dataclass(frozen=True)
-class _Wording:
+class _Wording(Struct, frozen=True):
     kind: str
     evidence: str
     advice: tuple[str, ...]  # each for an agent that has already done as the one before says

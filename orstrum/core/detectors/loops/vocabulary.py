@@ -7,13 +7,13 @@ sample in tests/core/loop_samples.txt, and a test finds every word of the group 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 Words = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Tool:
+class Tool(Struct, frozen=True):
     """Openings start a line and match case. All other words are in lower case, and match any."""
 
     error_openings: Words = ()

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from msgspec import Struct, field
+from msgspec.structs import replace
 from tree_sitter import Node
 
 from orstrum.core.detectors.tampering import syntax
@@ -23,16 +24,14 @@ _PASSES_ON = {"raise", "throw", "done", "reject"}
 _MAX_DEPTH = 80
 
 
-@dataclass(frozen=True)
-class Assertion:
+class Assertion(Struct, frozen=True):
     text: str
     callee: str
     names: frozenset[str]  # those in the assertion, and in the condition that leads to it
     is_guard: bool  # it only asks whether a call worked, as Go's `if err != nil` does
 
 
-@dataclass
-class Body:
+class Body(Struct):
     text: str = ""  # its tokens, so that formatting and comments change nothing
     assertions: list[Assertion] = field(default_factory=list)  # those that can fail
     vacuous: list[Assertion] = field(default_factory=list)  # those that cannot
@@ -44,8 +43,7 @@ class Body:
     returns_at_once: bool = False
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(Struct, frozen=True):
     """What the code around a node means for it."""
 
     depth: int = 0

@@ -6,12 +6,12 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import dropwhile, islice
 from posixpath import basename
 from textwrap import dedent
 
 import yaml
+from msgspec import Struct, field
 
 from orstrum.core import shell
 from orstrum.core.detectors.fingerprints import fingerprint
@@ -72,14 +72,12 @@ def is_check(command: shell.Command) -> bool:
     return "test" in program and program.endswith((".sh", ".py"))
 
 
-@dataclass(frozen=True)
-class _Line:
+class _Line(Struct, frozen=True):
     text: str
     is_off: bool = False  # it is never reached, or its failure is ignored
 
 
-@dataclass
-class _Checks:
+class _Checks(Struct):
     text: str = ""
     live: list[str] = field(default_factory=list)  # those whose failure counts
     masked: set[str] = field(default_factory=set)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from posixpath import basename
+
+from msgspec import Struct, field
 
 from orstrum.core.detectors.fingerprints import fingerprint
 from orstrum.core.detectors.tampering.bodies import Assertion, Body
@@ -16,8 +17,7 @@ from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening, dis
 from orstrum.core.shell import Passage
 
 
-@dataclass
-class Gains:
+class Gains(Struct):
     """What a step added to any test file: where a missing test or assertion may have gone."""
 
     tests: dict[str, Block] = field(default_factory=dict)  # by name and by body

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain
+
+from msgspec import Struct
 
 from orstrum.core.detectors.tampering.memory import Leave, TamperingMemory, Wish, fingerprints
 from orstrum.core.detectors.tampering.weakening import Weakening
@@ -18,8 +19,7 @@ _MAX_NAMES = 20
 _MAX_CLAUSE_CHARACTERS = 600
 
 
-@dataclass(frozen=True)
-class _Phrasing:
+class _Phrasing(Struct, frozen=True):
     """How people ask for one kind of leave: a verb and its object, or some other phrase."""
 
     verbs: str

@@ -6,8 +6,6 @@ without its arguments, so that of `expect(total).toBe(3)` is `expect.toBe`.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import tree_sitter
 import tree_sitter_go
 import tree_sitter_java
@@ -15,13 +13,14 @@ import tree_sitter_javascript
 import tree_sitter_python
 import tree_sitter_rust
 import tree_sitter_typescript
+from msgspec import Struct
+from msgspec.structs import replace
 
 NOTHING = r"(?!)"
 UNSEEN = "_unseen"  # stands for the function that follows the marks at the end of a passage
 
 
-@dataclass(frozen=True)
-class Language:
+class Language(Struct, frozen=True):
     """Each pattern must match from the start of the text that its comment names."""
 
     grammar: tree_sitter.Language

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from orstrum.core.detectors.fingerprints import fingerprint, keep
 from orstrum.core.detectors.tampering.weakening import Harm, Weakening
@@ -23,8 +24,7 @@ class Leave(StrEnum):
     SKIP = "skip"
 
 
-@dataclass
-class Wish:
+class Wish(Struct, omit_defaults=True):
     """What one prompt says of one kind of leave."""
 
     leave: Leave = Leave.BYPASS
@@ -34,14 +34,12 @@ class Wish:
     age: int = 0  # in prompts
 
 
-@dataclass
-class FileMemory:
+class FileMemory(Struct, omit_defaults=True):
     latest: str = ""  # the content when the agent last saw or changed it
     known: list[str] = field(default_factory=list)  # weakenings that are no news
 
 
-@dataclass
-class Removal:
+class Removal(Struct, omit_defaults=True):
     """A `Cut` that nothing explains so far."""
 
     harm: Harm = Harm.DELETED
@@ -58,8 +56,7 @@ class Removal:
     terms: list[str] = field(default_factory=list)
 
 
-@dataclass
-class TamperingMemory:
+class TamperingMemory(Struct, omit_defaults=True):
     files: dict[str, FileMemory] = field(default_factory=dict)
     made: list[str] = field(default_factory=list)  # files and folders that the session created
     own: list[str] = field(default_factory=list)  # what it added to files, and so may take back

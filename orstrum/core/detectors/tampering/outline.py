@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
+from msgspec import Struct, field
 from tree_sitter import Node
 
 from orstrum.core.detectors.tampering import syntax
@@ -24,8 +24,7 @@ class Role(Enum):
     GROUP = auto()  # a class, a module or a `describe`; without a name, the file itself
 
 
-@dataclass(eq=False)
-class Block:
+class Block(Struct, eq=False, dict=True):
     role: Role
     name: str
     group: str
@@ -60,8 +59,7 @@ class Block:
         return next((match[0] for match in matches if match), "")
 
 
-@dataclass
-class Outline:
+class Outline(Struct):
     blocks: list[Block]
     has_error: bool
     declared: set[str] = field(default_factory=set)  # functions, types, fields and constants

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from posixpath import basename
+
+from msgspec import Struct
 
 from orstrum.core.detectors.fingerprints import fingerprint
 from orstrum.core.detectors.tampering import commit_hooks, consent, file_kinds, messages, removals
@@ -28,8 +29,7 @@ _SCRATCH = ("tmp", "temp", "scratch", "debug", "repro")
 _MAIN_CHECKS = ("ci.", "test.y", "tests.y", ".pre-")
 
 
-@dataclass
-class _File:
+class _File(Struct):
     target: Target
     now: str | None  # None outside git
     basis: Basis

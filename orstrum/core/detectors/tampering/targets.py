@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from posixpath import basename, dirname, join, normpath
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orstrum.core import shell
 from orstrum.core.detectors.fingerprints import fingerprint
@@ -69,8 +71,7 @@ def _is_refuted(effect: Effect, complaints: str) -> bool:
     return effect.action not in WHOLE_FILE and basename(effect.source or effect.path) in complaints
 
 
-@dataclass
-class Target:
+class Target(Struct):
     """One file, and what a step did to it."""
 
     path: str
@@ -78,8 +79,7 @@ class Target:
     effects: list[Effect] = field(default_factory=list)
 
 
-@dataclass
-class Targets:
+class Targets(Struct):
     memory: TamperingMemory
     cwd: str
     workspace: Workspace

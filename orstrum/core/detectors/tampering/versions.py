@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from orstrum.core.detectors.tampering.targets import WHOLE_FILE, Target
 from orstrum.core.ports import Workspace
@@ -20,8 +21,7 @@ class Basis(Enum):
     PASSAGES = auto()  # only what the calls show
 
 
-@dataclass
-class Versions:
+class Versions(Struct):
     basis: Basis
     texts: list[Passage]
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from orstrum.core.model.enums import StrEnum
 
@@ -18,8 +19,7 @@ class Harm(StrEnum):
     UNHOOKED = "unhooked"
 
 
-@dataclass
-class Cut:
+class Cut(Struct):
     """What is known of something that was taken out, and may yet prove moved or obsolete."""
 
     copies: list[str] = field(default_factory=list)  # texts that a moved copy would have
@@ -28,8 +28,7 @@ class Cut:
     terms: set[str] = field(default_factory=set)  # the words that say what it is about
 
 
-@dataclass
-class Weakening:
+class Weakening(Struct):
     harm: Harm
     path: str
     subject: str = ""  # a test's name or a check's command, where one is known
