@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from orstrum.core.model.ceiling import Ceiling
 from orstrum.core.model.reservation import Reservation
+from orstrum.posix import sleep
 from orstrum.store import records
 from orstrum.store.database import Database, storable
 
@@ -17,12 +20,14 @@ class StoredBook:
 
     def __init__(self, db: Database) -> None:
         self._db = db
+        self._slept = sleep.seconds_asleep()
         self._entries: dict[tuple[object, ...], Reservation] | None = None
 
     def entries(self) -> Sequence[Reservation]:
         return list(self._loaded().values())
 
     def put(self, entry: Reservation) -> None:
+        entry = replace(entry, slept=self._slept)
         self._loaded()[entry.identity] = entry
         row = (*entry.identity, records.dump(entry))
         self._db.execute("INSERT OR REPLACE INTO reservations VALUES (?, ?, ?, ?, ?)", row)
@@ -46,7 +51,7 @@ class StoredBook:
     def _loaded(self) -> dict[tuple[object, ...], Reservation]:
         if self._entries is None:
             rows = self._db.execute("SELECT entry FROM reservations")
-            entries = (_parse(text) for (text,) in rows)
+            entries = (_parse(text).after_sleep(self._slept) for (text,) in rows)
             self._entries = {entry.identity: entry for entry in entries}
         return self._entries
 

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from orstrum.posix import sleep
 from tests.support import spend
 from tests.support.cli import write_policy
 from tests.support.lagging import NO_TRANSCRIPT, Lagging
@@ -199,7 +200,28 @@ def test_a_killed_host_that_nobody_has_reaped_makes_no_one_wait(project):
     assert "$0.30 of $0.70 is spent, $0.30 is reserved" in (answer.stop or "")
 
 
-def test_a_request_that_outlasts_a_laptops_sleep_counts_once(project, clock):
+@pytest.mark.parametrize("gate", [True, False])
+def test_a_request_stays_reserved_while_the_machine_sleeps(project, clock, monkeypatch, gate):
+    write_policy(project, ceilings={"week_usd": 0.7})
+    clock.advance(24 * HOUR)  # to a Monday
+    monkeypatch.setattr(sleep, "seconds_asleep", lambda: 500)
+    first = Lagging("first", gate=gate, lag=0).go()
+    first.work(0.3, most=1)
+    assert first.begin()
+
+    clock.advance(8 * HOUR)
+    monkeypatch.setattr(sleep, "seconds_asleep", lambda: 500 + 8 * HOUR)
+    second = Lagging("second", gate=gate, lag=0).go()
+    if gate:
+        assert second.ask().get("wait")
+    else:
+        assert "$0.30 is reserved" in (second.stop or "")
+
+    clock.advance(16 * 60)  # awake, and still without an answer
+    assert second.go().begin()
+
+
+def test_a_request_that_outlasts_its_reservation_counts_once(project, clock):
     write_policy(project, ceilings={"session_usd": 1})
     session = Lagging(gate=True, lag=0).go()
     session.begin()

@@ -158,8 +158,8 @@ def begin_session(spender: Spender) -> None:
 def tidy(spender: Spender) -> None:
     """Remove this session's entries that the ledger has taken over, or that have lapsed."""
     for entry in of_session(spender, *Stage):
-        # A lapsed request may still be answered, as after a laptop's sleep. Its entry holds no
-        # money any more, but its ordinal tells whether the ledger has that response already.
+        # A lapsed request may still be answered. Its entry holds no money any more,
+        # but its ordinal tells whether the ledger has that response already.
         if _is_over(spender, entry) and not _awaits_gate(entry):
             spender.book.remove(entry)
         elif entry.stage in LIFETIMES and entry.at > spender.now:  # the clock has been set back

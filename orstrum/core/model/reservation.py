@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.model.ceiling import Scope
 from orstrum.core.model.enums import StrEnum
@@ -37,10 +38,17 @@ class Reservation(Struct, frozen=True, omit_defaults=True):
     gated: bool = False  # the host will say when the response has come
     host_pid: int = 0
     response: Request | None = None  # of a settled request, as the gate has counted it
+    slept: int | None = None  # how long the machine had slept in all when the entry was stored
 
     @property
     def identity(self) -> tuple[str, str, int, str]:
         return self.session, self.agent, self.ordinal or self.caller, self.call
+
+    def after_sleep(self, slept: int) -> "Reservation":
+        """A request in flight does not age while the machine sleeps, since its host sleeps too."""
+        if self.stage != Stage.IN_FLIGHT or self.slept is None or slept <= self.slept:
+            return self
+        return replace(self, at=self.at + slept - self.slept, slept=slept)
 
 
 class Claim(NamedTuple):
