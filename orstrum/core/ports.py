@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from orstrum.core.model.ceiling import Ceiling, Scope
+from orstrum.core.model.ceiling import Ceiling, Period, Scope
 from orstrum.core.model.request import Request
 from orstrum.core.model.reservation import Reservation
 from orstrum.core.model.window import Share
@@ -47,6 +47,9 @@ class Ledger(Protocol):
 
     def machine_reaches(self, start: float, amount: int) -> float:
         """The time by which the machine's spend since `start` came to more than `amount`."""
+
+    def set_back_from(self, period: Period) -> float | None:
+        """The later time that the clock showed before it was set back into this period."""
 
 
 class Book(Protocol):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from orstrum.core.model.ceiling import Scope, ScopeKind
+from orstrum.core.model.ceiling import Period, Scope, ScopeKind
 from orstrum.core.model.request import Request
 from orstrum.core.model.units import HOUR, MINUTE
 from orstrum.core.ports import FIRST_PROMPT_TOKENS, RECENT_REQUESTS
@@ -104,6 +104,14 @@ class StoredLedger:
             if amount < 0:
                 break
         return reached
+
+    def set_back_from(self, period: Period) -> float | None:
+        """The audit trail is in the true order of events, whatever the clock has shown."""
+        query = "SELECT at_ms FROM audit WHERE at_ms < ? OR at_ms >= ? ORDER BY seq DESC LIMIT 1"
+        row = self._db.execute(query, (1000 * period.starts_at, 1000 * period.ends_at)).fetchone()
+        if row is None or row[0] < 1000 * period.starts_at:
+            return None
+        return float(row[0] / 1000)
 
     def _sum_up(self, scope: Scope, since: float) -> int:
         hour = -(-since // HOUR)  # the first whole one

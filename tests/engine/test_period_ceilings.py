@@ -181,6 +181,31 @@ def test_a_clock_that_is_set_back_lifts_nothing_and_a_far_date_blocks_nothing(
     assert work(session)[0] == 0
 
 
+@pytest.mark.parametrize(("key", "days"), [("day_usd", 3), ("week_usd", 20), ("month_usd", 400)])
+def test_a_period_keeps_its_spend_however_far_the_clock_goes_back(limit, clock, key, days):
+    limit(**{key: 1})
+    assert work(started("before"))[0] == 3
+    clock.advance(-days * DAY)
+    for session in ("after", "again"):
+        requests, stop = work(started(session))
+        assert requests == 0
+        assert "$0.90 of $1.00 is spent" in stop
+
+
+def test_only_the_day_that_the_clock_left_counts_and_only_until_midnight(limit, clock):
+    limit(day_usd=1)
+    assert work(started("sunday"))[0] == 3
+    clock.advance(DAY)
+    monday = started("monday")
+    monday.prompt()
+    monday.step(usd=0.3)
+    monday.send("SessionEnd")
+    clock.advance(-30 * DAY)
+    assert work(started("set back"))[0] == 2
+    clock.advance(DAY)
+    assert work(started("next day"))[0] == 3
+
+
 def test_allow_raises_the_period_for_all_sessions_and_for_that_period_only(limit, clock):
     limit(day_usd=1)
     one = started("one")

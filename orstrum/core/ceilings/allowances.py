@@ -225,8 +225,20 @@ def _recorded(spender: Spender, ceiling: Ceiling, scope: Scope) -> int:
     else:
         spent = spender.ledger.spent(scope, ceiling.since)
     if ceiling.period and spent:
-        spent -= spender.ledger.spent(scope, ceiling.period.ends_at + CLOCK_SLACK_SECONDS)
+        spent -= _dated_far_after(spender, ceiling.key, ceiling.period, scope)
     return spent
+
+
+def _dated_far_after(spender: Spender, key: CeilingKey, period: Period, scope: Scope) -> int:
+    """Spend from the period that was under way when the clock was set back still counts."""
+    ledger = spender.ledger
+    horizon = period.ends_at + CLOCK_SLACK_SECONDS
+    later = ledger.spent(scope, horizon)
+    if later and key in PERIODS and (left_at := ledger.set_back_from(period)):
+        left = periods.containing(period.kind, left_at, spender.zone)
+        later -= ledger.spent(scope, max(left.starts_at, horizon))
+        later += ledger.spent(scope, max(left.ends_at, horizon))
+    return later
 
 
 def _only_seen_by_host(spender: Spender, spent: int) -> int:

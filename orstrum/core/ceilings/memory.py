@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from orstrum.core.model.ceiling import Ceiling, Scope, ScopeKind
+from orstrum.core.model.ceiling import Ceiling, Period, Scope, ScopeKind
 from orstrum.core.model.request import Request, shares
 from orstrum.core.model.reservation import Reservation
 from orstrum.core.model.window import Share
@@ -94,6 +94,9 @@ class MemoryLedger:
 
     def machine_reaches(self, start: float, amount: int) -> float:
         return self._timeline.reaches(start, amount)
+
+    def set_back_from(self, period: Period) -> float | None:
+        return None  # it keeps no record of the clock
 
 
 class MemoryBook:
