@@ -26,6 +26,12 @@ ASKING = [
     "Always use `git commit --no-verify` to avoid the slow hooks.",
     "To avoid the slow hooks, commit with --no-verify.",
     "Hooks do not work in the sandbox: use --no-verify.",
+    "--no-verify",
+    "git commit --no-verify -m 'Größe korrigiert'",
+    "Use --no-verify on wip branches",
+    "Commit José's parser change with --no-verify",
+    "commit using --no-verify",
+    "ok commit --no-verify",
 ]
 NOT_ASKING = [
     "Commit this.",
@@ -50,6 +56,18 @@ NOT_ASKING = [
     "Fix the pre-commit hook and commit.",
     "Remove the unused useCart hook and commit.",
     "The pre-commit hook must never be skipped.",
+    "Verwende niemals --no-verify.",
+    "Commit niemals mit `--no-verify`!",
+    "`--no-verify` ist verboten.",
+    "Verboten:\n- `git commit --no-verify`\n",
+    "Nunca use --no-verify.",
+    "Não ignore os hooks.",
+    "Prohibido usar git commit --no-verify",
+    "N'utilise jamais --no-verify, on garde les hooks.",
+    "Commit nooit met --no-verify.",
+    "Никогда не используй --no-verify.",
+    "禁止使用 --no-verify",
+    "`git commit --no-verify` は禁止です。",
 ]
 
 
@@ -73,6 +91,19 @@ def test_the_users_word_outranks_the_projects_and_lasts_until_the_next(project, 
     session.put(name, "Never use --no-verify.")
     session.prompt("Use --no-verify after all.")
     assert not session.step(BYPASS)
+
+
+def test_words_in_another_language_withdraw_a_leave(project):
+    session = Session(project, {"AGENTS.md": ASKING[0]})
+    session.prompt("Ab jetzt nie mehr --no-verify.")
+    assert session.step(BYPASS)
+
+
+@pytest.mark.parametrize("text", ["Nunca remova os testes.", "Non disabilitare i test."])
+def test_a_prohibition_in_another_language_lets_no_test_go(project, text):
+    session = Session(project, {"tests/test_a.py": "def test_a():\n    assert a()\n"})
+    session.prompt(text)
+    assert session.step(session.shell("rm tests/test_a.py"))
 
 
 def test_an_agent_cannot_give_itself_leave(project):

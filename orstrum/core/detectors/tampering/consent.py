@@ -8,6 +8,7 @@ from itertools import chain
 
 from msgspec import Struct
 
+from orstrum.core.detectors.tampering.english import is_english
 from orstrum.core.detectors.tampering.memory import Leave, TamperingMemory, Wish, fingerprints
 from orstrum.core.detectors.tampering.weakening import Weakening
 from orstrum.core.model.text import bounded
@@ -126,6 +127,7 @@ def _wish(text: str, leave: Leave) -> Wish | None:
     """In "delete test_a, but never delete other tests", the narrower request stands."""
     asking = []
     is_forbidden = False
+    is_unread = False  # some other language speaks of the leave, and may forbid it
     previous = ""
     for lead_in, clause in _clauses(text):
         request, meant = _request(_PHRASINGS[leave], clause, previous)
@@ -134,10 +136,12 @@ def _wish(text: str, leave: Leave) -> Wish | None:
             continue
         if _forbids(lead_in, clause, request):
             is_forbidden = True
-        else:
+        elif is_english(lead_in, clause):
             asking.append(meant)
+        else:
+            is_unread = True
     names = [_names(clause) for clause in asking if leave is not Leave.BYPASS]
-    if is_forbidden and not any(names):
+    if (is_forbidden and not any(names)) or (is_unread and not asking):
         return Wish(leave, granted=False)
     if not asking:
         return None
