@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.cli import orstrum, status, write, write_policy
 from tests.support.hosts import Cursor, Heard
+from tests.support.session import Session
 
 LONG_TURN = {"input_tokens": 5_000_000, "cache_read_tokens": 4_900_000, "output_tokens": 10_000}
 
@@ -42,6 +43,19 @@ def test_a_turns_sum_is_neither_a_large_context_nor_the_next_requests_cost(proje
     assert cursor.prompt() == cursor.run("ls") == Heard()
     total = json.loads(orstrum("report", "--all", "--json").stdout)["total"]
     assert (total["input_tokens"], total["usd"]) == (100_000, 3.25)  # at the short prompt's price
+
+
+def test_an_output_that_cursor_may_have_cut_is_no_reason_to_stop(project):
+    write_policy(project, ceilings={"session_usd": 2})
+    elsewhere = Session("elsewhere")  # from which Cursor's estimates are borrowed
+    elsewhere.start()
+    elsewhere.step(usd=0.1)
+    cursor = Cursor()
+    cursor.start()
+    cursor.spend(0.1)
+    cursor.prompt()
+    assert "stopped" not in cursor.run("cat build.log", "a line\n" * 500_000).agent
+    assert cursor.run("ls") == Heard()
 
 
 def test_a_turn_that_is_reported_twice_counts_once():

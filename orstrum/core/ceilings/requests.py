@@ -91,7 +91,9 @@ def take_step(spender: Spender, event: Event, calls: Sequence[Call]) -> None:
         reservations.answer_step(spender, calls, estimates.of_next_request(spender).next_nanos)
         reservations.break_promises(spender, calls)
         _note_main_agent(spender, in_turn=True)
-    agent.result_tokens += sum(estimates.tokens_in(call.output) for call in calls)
+    # Such a host never shows a request, and so not how much of a result it has passed on.
+    if not spender.host.spend_per_turn:
+        agent.result_tokens += sum(estimates.tokens_in(call.output) for call in calls)
 
 
 def begin_subagent(spender: Spender) -> int:
