@@ -65,6 +65,10 @@ ANTHROPIC_BATCH_FACTOR = 0.5  # for every model, though genai-prices omits the r
 # OpenAI's 12-hour cache writes, as a multiple of the input rate, by genai-prices' own comments.
 USUAL_12H_FACTOR = 2
 OTHER_12H_FACTORS = {"gpt-6.1-terra": 2.5}
+# By genai-prices' comments, since its data can give a price hours or a date, but not both.
+DEEPSEEK_PEAKS = r"deepseek-(v4|flash)"
+PEAKS_SINCE = date(2026, 8, 17)
+PEAKS_SPARE_WEEKENDS_SINCE = date(2026, 8, 23)
 
 HEADER = '''\
 """List prices. Written by scripts/generate_prices.py: change that script, not this file."""
@@ -168,7 +172,25 @@ def standard_prices(source: Source) -> list[Price]:
         prices.append(price)
     if flat_since := FLAT_SINCE.get(source.model.id):
         prices.append(prices[-1]._replace(since=epoch(flat_since), long=None))
+    if re.match(DEEPSEEK_PEAKS, source.model.id):
+        return with_dated_peaks(prices)
     return prices
+
+
+def with_dated_peaks(prices: list[Price]) -> list[Price]:
+    """Follow each off-peak price with its own peak hours, in the proportion of today's."""
+    off_peak = [price for price in prices if not price.hours]
+    peaks = {price.hours: price.rates for price in prices if price.hours}
+    dated = []
+    for price in off_peak:
+        dated.append(price)
+        if price.since < epoch(PEAKS_SINCE) and price is not off_peak[-1]:
+            continue
+        for hours, rates in peaks.items():
+            peak = scaled(price, rates.input / off_peak[-1].rates.input)
+            on_weekdays = hours._replace(weekdays_since=epoch(PEAKS_SPARE_WEEKENDS_SINCE))
+            dated.append(peak._replace(hours=on_weekdays))
+    return dated
 
 
 def tier_prices(source: Source, tier: Tier, standard: list[Price]) -> list[Price]:

@@ -18,6 +18,7 @@ from scripts import generate_prices
 
 LIST_PRICES = Prices()
 DAYS = ["2025-01-15", "2026-02-11", "2026-08-01", "2026-11-28", "2026-12-15", AS_OF]
+MONDAY = "2027-01-04"  # genai-prices has no way to leave weekends out of peak hours
 PROMPTS = [9_000, 100_000, 100_001, 200_000, 200_001, 272_000, 272_001]
 SOURCES = list(generate_prices.sources())
 BY_ID = {(maker, model.id): model for maker, model in SOURCES}
@@ -45,7 +46,7 @@ def test_the_table_is_what_the_script_writes():
     assert shipped == generate_prices.render(), "Run: python scripts/generate_prices.py"
 
 
-@pytest.mark.parametrize("when", [*DAYS, f"{AS_OF}T01:00+00:00", f"{AS_OF}T04:00+00:00"])
+@pytest.mark.parametrize("when", [*DAYS, f"{MONDAY}T01:00+00:00", f"{MONDAY}T04:00+00:00"])
 def test_every_model_costs_what_genai_prices_calculates_for_its_maker(when):
     for source in SOURCES:
         maker, model = source

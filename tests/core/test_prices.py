@@ -315,3 +315,21 @@ def test_a_tier_multiplies_the_users_rates_by_the_listed_factor(model, usd):
 def test_the_users_rates_are_found_behind_a_route_in_their_own_spelling():
     own = {"mistral-medium-3-5": {"input": 1, "output": 2}}
     assert priced("mistralai/mistral-medium-3-5", own, output=MILLION) == nanos(2)
+
+
+@pytest.mark.parametrize(
+    ("model", "when", "usd"),
+    [
+        ("deepseek-v4-pro", "2026-08-10T02:00", 0.87),  # before there were peak hours
+        ("deepseek-v4-pro", "2026-08-22T02:00", 3.96),  # the one Saturday that had them
+        ("deepseek-v4-pro", "2027-01-01T02:00", 3.96),
+        ("deepseek-v4-pro", "2027-01-02T02:00", 1.98),
+        ("deepseek-v4-pro", "2027-01-03T07:00", 1.98),
+        ("deepseek-v4-pro", "2027-01-04T07:00", 3.96),
+        ("deepseek-v4-flash", "2026-08-31T02:00", 1.32),
+        ("deepseek-flash", "2027-01-02T02:00", 0.6),
+        ("deepseek-r1", "2025-03-01T02:00", 2.19),  # its own hours held on every day
+    ],
+)
+def test_deepseeks_peak_hours_spare_weekends_and_earlier_dates(model, when, usd):
+    assert priced(model, output=MILLION, at=moment(when)) == nanos(usd)

@@ -202,8 +202,8 @@ MODELS = {
     )),
     "deepseek-flash": Tariff((
         Price(Rates(0.15, 0.6, 0.003, 0.15, 0.15)),
-        Price(Rates(0.3, 1.2, 0.006, 0.3, 0.3), hours=Hours(3600, 14400)),
-        Price(Rates(0.3, 1.2, 0.006, 0.3, 0.3), hours=Hours(21600, 36000)),
+        Price(Rates(0.3, 1.2, 0.006, 0.3, 0.3), hours=Hours(3600, 14400, weekdays_since=1787443200)),
+        Price(Rates(0.3, 1.2, 0.006, 0.3, 0.3), hours=Hours(21600, 36000, weekdays_since=1787443200)),
     )),
     "deepseek-r1": Tariff((
         Price(Rates(0.135, 0.55, 0.035, 0.135, 0.135)),
@@ -223,15 +223,17 @@ MODELS = {
     "deepseek-v4-flash": Tariff((
         Price(Rates(0.14, 0.28, 0.0028, 0.14, 0.14)),
         Price(Rates(0.22, 0.66, 0.007, 0.22, 0.22), since=1786924800),
+        Price(Rates(0.44, 1.32, 0.014, 0.44, 0.44), since=1786924800, hours=Hours(3600, 14400, weekdays_since=1787443200)),
+        Price(Rates(0.44, 1.32, 0.014, 0.44, 0.44), since=1786924800, hours=Hours(21600, 36000, weekdays_since=1787443200)),
         Price(Rates(0.15, 0.6, 0.003, 0.15, 0.15), since=1788998400),
-        Price(Rates(0.3, 1.2, 0.006, 0.3, 0.3), hours=Hours(3600, 14400)),
-        Price(Rates(0.3, 1.2, 0.006, 0.3, 0.3), hours=Hours(21600, 36000)),
+        Price(Rates(0.3, 1.2, 0.006, 0.3, 0.3), since=1788998400, hours=Hours(3600, 14400, weekdays_since=1787443200)),
+        Price(Rates(0.3, 1.2, 0.006, 0.3, 0.3), since=1788998400, hours=Hours(21600, 36000, weekdays_since=1787443200)),
     )),
     "deepseek-v4-pro": Tariff((
         Price(Rates(0.435, 0.87, 0.003625, 0.435, 0.435)),
         Price(Rates(0.66, 1.98, 0.022, 0.66, 0.66), since=1786924800),
-        Price(Rates(1.32, 3.96, 0.044, 1.32, 1.32), hours=Hours(3600, 14400)),
-        Price(Rates(1.32, 3.96, 0.044, 1.32, 1.32), hours=Hours(21600, 36000)),
+        Price(Rates(1.32, 3.96, 0.044, 1.32, 1.32), since=1786924800, hours=Hours(3600, 14400, weekdays_since=1787443200)),
+        Price(Rates(1.32, 3.96, 0.044, 1.32, 1.32), since=1786924800, hours=Hours(21600, 36000, weekdays_since=1787443200)),
     )),
     "devstral-2512": Tariff((Price(Rates(0.4, 2, 0.04, 0.4, 0.4)),)),
     "devstral-small": Tariff((Price(Rates(0.1, 0.3, 0.1, 0.1, 0.1)),)),

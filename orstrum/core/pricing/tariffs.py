@@ -5,6 +5,8 @@ from typing import NamedTuple
 from orstrum.core.model.request import Tier
 
 DAY_SECONDS = 86_400
+EPOCH_WEEKDAY = 3  # counted from Monday
+SATURDAY = 5
 
 
 class Rates(NamedTuple):
@@ -32,10 +34,17 @@ class Hours(NamedTuple):
 
     start: int
     end: int
+    weekdays_since: int = 0  # from this time on, the hours do not hold at weekends
+
+    def hold_at(self, moment: float) -> bool:
+        days, seconds = divmod(moment, DAY_SECONDS)
+        if 0 < self.weekdays_since <= moment and (days + EPOCH_WEEKDAY) % 7 >= SATURDAY:
+            return False
+        return self.start <= seconds < self.end
 
 
 class Price(NamedTuple):
-    """What a model costs in one tier, from a date on or during certain hours."""
+    """What a model costs in one tier, from a date on and during certain hours."""
 
     rates: Rates
     long: LongPrompt | None = None
@@ -45,8 +54,8 @@ class Price(NamedTuple):
     search_usd: float = 10  # per thousand web searches
 
     def holds_at(self, moment: float) -> bool:
-        if self.hours:
-            return self.hours.start <= moment % DAY_SECONDS < self.hours.end
+        if self.hours and not self.hours.hold_at(moment):
+            return False
         return not self.since or self.since <= moment
 
     def rates_for(self, prompt: int) -> Rates:
