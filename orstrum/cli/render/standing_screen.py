@@ -7,12 +7,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from orstrum import colours
+from orstrum import colours, hosts
 from orstrum.cli.render import output
 from orstrum.core.model.ceiling import Allowance
 from orstrum.core.model.text import clock, dollars, plain
 from orstrum.core.model.units import FIVE_HOURS, WEEK, nanos
-from orstrum.core.model.window import Billing, Source, Window
+from orstrum.core.model.window import Source, Window
 from orstrum.core.usage import line
 from orstrum.core.usage.windows import forecast
 from orstrum.queries.status import Standing
@@ -79,8 +79,9 @@ def _bars(standing: Standing) -> Iterator[Bar]:
 def _window_bars(
     standing: Standing, name: str, seconds: float, windows: list[Window]
 ) -> Iterator[Bar]:
-    may_have_plan = standing.record.state.usage.billing != Billing.API
-    if may_have_plan and not windows:
+    record = standing.record
+    host = hosts.events(record.host).TRAITS
+    if not windows and line.may_have_plan(record.state.usage.billing, host):
         yield Bar(name, "no figure yet")
     for window in windows:
         whose = "budget" if window.source == Source.METERED else plain(window.model, 12)

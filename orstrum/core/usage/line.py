@@ -8,7 +8,7 @@ from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import clock, plain
 from orstrum.core.model.traits import Traits
 from orstrum.core.model.units import nanos
-from orstrum.core.model.window import Mode, Window
+from orstrum.core.model.window import Billing, Mode, Window
 from orstrum.core.usage.modes import ModeDecision
 
 WITHOUT_CENTS = nanos(1000)
@@ -27,14 +27,21 @@ INSTRUCTIONS = {
 
 
 def budget_line(decision: ModeDecision, *, unmetered: bool = False) -> str:
-    fields = [*window_fields(decision), decision.source]
+    """Programs read the line by the place of each field, so both windows always stand in it."""
+    fields = [*window_fields(decision, with_unknown=True), decision.source]
     if decision.ceiling:
         fields.append(ceiling_field(decision.ceiling, unmetered=unmetered))
     return f"Orstrum budget: {' · '.join(fields)} · mode {decision.mode} (orstrum skill)."
 
 
-def window_fields(decision: ModeDecision) -> list[str]:
-    return [f"week {percent(decision.week)}", f"5h {percent(decision.five_hour)}"]
+def may_have_plan(billing: Billing, host: Traits) -> bool:
+    """Whether a window without a figure is worth showing to a person, since one may yet come."""
+    return billing != Billing.API and bool(host.sources)
+
+
+def window_fields(decision: ModeDecision, *, with_unknown: bool) -> list[str]:
+    windows = {"week": decision.week, "5h": decision.five_hour}
+    return [f"{name} {percent(each)}" for name, each in windows.items() if each or with_unknown]
 
 
 def ceiling_field(allowance: Allowance, *, unmetered: bool = False) -> str:
