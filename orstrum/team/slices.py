@@ -42,7 +42,10 @@ def report(server: Connection, given: Report, now: float) -> None:
 def renew(server: Connection, slice: str, turn: int, need: int, want: int) -> Answer:
     """Ask for a slice of at least `need` and at most `want`, after the report of the same turn."""
     query = "SELECT orstrum.renew(%s, %s, %s, %s)"
-    given = server.value(query, slice, turn, min(need, MAX_AMOUNT), min(want, MAX_AMOUNT))
+    values = (slice, turn, min(need, MAX_AMOUNT), min(want, MAX_AMOUNT))
+    given = server.value(query, *values)
+    while given["call_again"]:  # one call takes at most a quarter of a budget
+        given = server.value(query, *values)
     # Two budgets can cover a project under two of its names. The tighter one stands for both.
     levels = sorted(map(_level, given["levels"]), key=lambda level: level.room, reverse=True)
     return Answer(

@@ -57,11 +57,14 @@ def spend(
 ) -> Iterator[Spend]:
     """The counted spend for each value of one of COLUMNS, or else for each quarter of an hour."""
     key = by if by in COLUMNS else QUARTER_HOUR
+    tokens = ", ".join(
+        f"coalesce(sum({kind}_tokens) FILTER (WHERE state = 'counted'), 0) AS {kind}"
+        for kind in ("input", "output", "cache_read", "cache_write")
+    )
     rows = server.rows(
-        f"SELECT ({key})::text AS key, sum(input_tokens) AS input, sum(output_tokens) AS output,"
-        " sum(cache_read_tokens) AS cache_read, sum(cache_write_tokens) AS cache_write,"
-        " sum(usd) * 1000000000 AS nanos FROM orstrum.spend"
-        " WHERE state = 'counted' AND at >= to_timestamp(%s) AND at < to_timestamp(%s)"
+        f"SELECT ({key})::text AS key, {tokens}, sum(counted_usd) * 1000000000 AS nanos"
+        " FROM orstrum.spend WHERE (state = 'counted' OR counted_usd > 0)"
+        " AND at >= to_timestamp(%s) AND at < to_timestamp(%s)"
         " AND orstrum.covers(%s, NULL, project, member) AND host = coalesce(%s, host) GROUP BY 1",
         *(since, until, project, host),
     )
@@ -73,7 +76,7 @@ def spend(
 def records(server: Connection, member: str | None, count: int) -> list[Row]:
     """The doubted records, and then the newest."""
     return server.rows(
-        "SELECT id, at, member, project, model, usd, state FROM orstrum.spend"
+        "SELECT id, at, member, project, model, usd, counted_usd, state FROM orstrum.spend"
         " WHERE member = coalesce(%s, member) ORDER BY state <> 'doubted', id DESC LIMIT %s",
         *(member, count),
     )

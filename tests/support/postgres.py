@@ -155,8 +155,7 @@ class Team:
 
     @property
     def spent(self):
-        query = "SELECT coalesce(sum(usd), 0) FROM orstrum.spend WHERE state = 'counted'"
-        return float(self.sql(query)[0][0])
+        return float(self.sql("SELECT coalesce(sum(counted_usd), 0) FROM orstrum.spend")[0][0])
 
     @property
     def held(self):

@@ -11,6 +11,7 @@ from orstrum.core.model.units import nanos
 from tests.support.postgres import sql
 
 REPORT = "SELECT orstrum.report(%s, %s, 's', %s, '', 'claude', 0, %s, 0, %s)"
+RENEW = "SELECT orstrum.renew(%s, %s, %s, %s)"
 TOKENS = dict.fromkeys(["input", "output", "cache_read", "cache_write"], 0)
 
 
@@ -20,8 +21,11 @@ def report(url, turn, usd=None, *, slice="a", project="", keep=0):
 
 
 def renew(url, turn, need, want=0, *, slice="a"):
-    answer = sql(url, "SELECT orstrum.renew(%s, %s, %s, %s)", slice, turn, nanos(need), nanos(want))
-    return answer[0][0]
+    """As a machine does it, with as many calls as the server asks for."""
+    while True:
+        [(answer,)] = sql(url, RENEW, slice, turn, nanos(need), nanos(want))
+        if not answer["call_again"]:
+            return answer
 
 
 def granted(url, need, want=0, *, slice="a", turn=1):
@@ -108,18 +112,100 @@ def test_no_one_call_can_close_the_budget(team):
     assert granted(eve, 0, 1000, turn=2) == 1000 / 16
     report(eve, 3, 1_000_000)
 
-    assert team.spent == 0
+    assert team.spent == 1000 / 16  # the slice that it had
     assert granted(team.add("ana"), 1) == 1
     assert granted(eve, 1, turn=4) == 0
     team.sql("SELECT orstrum.judge_record(id, 'void') FROM orstrum.spend")
     assert granted(eve, 1, turn=5) == 1
 
 
-def test_a_doubted_record_counts_once_it_is_accepted(team):
-    team.set(day=100)
-    report(team.add("ana"), 1, 60)
-    team.sql("SELECT orstrum.judge_record(id, 'counted') FROM orstrum.spend")
-    assert team.sql("SELECT spent_usd FROM orstrum.levels") == [(60,)]
+@pytest.mark.parametrize("whose", [{}, {"project": "shop"}])
+@pytest.mark.parametrize("cap", [0.1, 4, 49, 1000])
+def test_no_one_report_closes_a_budget_of_any_size(team, cap, whose):
+    team.set(day=cap, **whose)
+    eve = team.add("eve", project="shop")
+    ana = team.add("ana", project="shop")
+    for turn, claim in enumerate([0.91 * cap, cap, cap + 1, 10**6], 1):
+        report(eve, turn, claim)
+        assert granted(ana, 0.04 * cap, turn=turn) == pytest.approx(0.04 * cap)
+    assert team.sql("SELECT state, counted_usd FROM orstrum.spend") == [("doubted", 0)] * 4
+    assert granted(eve, 0.01, turn=9) == 0
+
+
+@pytest.mark.parametrize("cap", [0.1, 4, 49])
+def test_no_one_renewal_takes_more_than_a_quarter_of_a_budget(team, cap):
+    team.set(day=cap)
+    eve = team.add("eve")
+    report(eve, 1)
+    sql(eve, RENEW, "a", 1, nanos(cap), nanos(cap))
+    assert team.held == pytest.approx(cap / 4)
+    assert renew(eve, 1, cap)["nanos"] == nanos(cap)  # a request that does need all of it
+
+
+def test_a_report_cannot_both_spend_a_slice_and_keep_it(team):
+    team.set(day=10)
+    eve = team.add("eve")
+    granted(eve, 5)
+    report(eve, 2, 5, keep=5)
+    assert (team.spent, team.held) == (0, 5)
+
+
+@pytest.mark.parametrize(
+    ("cap", "before", "slice", "cost"),
+    [
+        (1, 0, 0.5, 1),  # twice its estimate
+        (4, 3.5, 0.3, 1.3),  # a lost cache, which passes the budget
+        (40, 0, 0.5, 35),  # far beyond its estimate, in a budget that can bear it
+        (4, 3.6, 0, 0.9),  # made during an outage
+    ],
+)
+def test_an_honest_overrun_counts_in_full(team, cap, before, slice, cost):
+    team.set(day=cap)
+    ana = team.add("ana")
+    granted(ana, before)
+    report(ana, 2, before)
+    granted(ana, slice, turn=3)
+    report(ana, 4, cost)
+    assert team.spent == pytest.approx(before + cost)
+
+
+def test_a_members_own_budget_casts_no_doubt_on_its_reports(team):
+    ana = team.add("ana")
+    team.set(day=1, member="ana")
+    report(ana, 1, 5)
+    assert team.spent == 5
+
+
+def test_a_doubted_record_counts_for_its_slice_until_it_is_judged(team):
+    def spent():
+        return dict(team.sql("SELECT period, spent_usd FROM orstrum.levels"))
+
+    team.set(day=10)
+    ana = team.add("ana")
+    granted(ana, 2)
+    report(ana, 2, 30)
+    team.set(week=100)
+    assert spent() == {"day": 2, "week": 2}
+    assert [level["spent"] for level in renew(ana, 2, 0)["levels"]] == [nanos(30)] * 2
+    for verdict, usd in [("counted", 30), ("void", 0), ("counted", 30)]:
+        team.sql("SELECT orstrum.judge_record(id, %s) FROM orstrum.spend", verdict)
+        assert spent() == {"day": usd, "week": usd}
+
+
+def test_one_false_first_request_does_not_become_the_teams_estimate(team):
+    def report_first(url, slice, usd):
+        amounts = json.dumps([{"model": model, "nanos": nanos(usd), **TOKENS} for model in "xyz"])
+        query = "SELECT orstrum.report(%s, 1, 's', '', '', 'claude', 0, %s, %s, 0)"
+        sql(url, query, slice, amounts, nanos(usd))
+
+    newcomer = team.add("newcomer")
+    report(newcomer, 1)
+    report_first(team.add("eve"), "a", 15)
+    assert renew(newcomer, 1, 0)["first_request"] == 0
+    ana = team.add("ana")
+    report_first(ana, "a", 0.2)
+    report_first(ana, "b", 0.2)
+    assert renew(newcomer, 1, 0)["first_request"] == nanos(0.2)
 
 
 def test_a_transaction_that_is_left_open_does_not_hold_the_team_up(team):
@@ -192,8 +278,8 @@ def test_a_call_reads_few_rows_however_many_slices_and_records_there_are(team):
     )
     team.sql(
         "INSERT INTO orstrum.records (member, slice, turn, model, at, session, project, branch,"
-        " host, nanos, input, output, cache_read, cache_write, first_request, state)"
-        " SELECT member, slice, 1, 'm', now(), session, project, '', host, 1, 0, 0, 0, 0, 1,"
+        " host, nanos, input, output, cache_read, cache_write, counted, first_request, state)"
+        " SELECT member, slice, 1, 'm', now(), session, project, '', host, 1, 0, 0, 0, 0, 1, 1,"
         " 'counted' FROM orstrum.leases"
     )
     team.sql("ANALYZE orstrum.leases, orstrum.records")

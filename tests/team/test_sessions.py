@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -265,6 +266,32 @@ def test_without_fail_closed_work_goes_on_and_is_reported_later(team, proxy, hom
     proxy.is_down = False
     session.send("SessionEnd")
     assert team.spent == 3
+
+
+def test_an_outage_that_passes_a_small_budget_counts_in_full(team, proxy, home, impatient):
+    team.set(day=4)
+    write(home / ".config/orstrum/policy.json", {"ceilings": {"fail_closed": False}})
+    proxy.is_down = True
+    session = begin(proxy.url(team.add("ana")))
+    assert [request(session, 0.5) for _ in range(12)] == [None] * 12
+    proxy.is_down = False
+    session.send("Stop")
+    assert team.spent == 6
+    assert "team.day_usd" in request(begin(team.add("bo"), "colleague"), 0.5)
+
+
+def test_an_absurd_response_stops_only_its_own_login(team, monkeypatch):
+    team.set(day=4)
+    eve = begin(team.add("eve"))
+    request(eve, 40)
+    assert "team.day_usd" in request(eve, 0.3)
+    monkeypatch.setenv("ORSTRUM_TEAM_URL", team.url)
+    assert "1 doubted record" in orstrum("team", "status").stdout
+    assert "1 doubted record" in orstrum("report", "--team").stderr
+    assert json.loads(orstrum("report", "--team", "--json").stdout)["total"]["usd"] == 0.5
+
+    monkeypatch.setenv("HOME", f"{Path.home()}-of-ana")
+    assert work_until_stopped(begin(team.add("ana")))[0] == 11
 
 
 def test_a_repository_can_neither_name_a_server_nor_switch_fail_closed_off(

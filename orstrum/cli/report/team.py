@@ -10,7 +10,7 @@ from orstrum.cli import time_options
 from orstrum.cli.render import output
 from orstrum.cli.report import data, layout, views
 from orstrum.cli.report.labels import Row
-from orstrum.cli.team import calls
+from orstrum.cli.team import calls, listings
 from orstrum.core.model.ceiling import PeriodKind
 from orstrum.core.model.text import plain
 from orstrum.invocation import Invocation
@@ -31,6 +31,7 @@ OWN_ROWS = "This is only your own spend. An administrator's or a reader's URL sh
 class _Spend(Struct, frozen=True):
     tables: dict[str, dict[str, Totals]]
     sees_all: bool
+    doubted_records: int
 
 
 def show(
@@ -45,7 +46,7 @@ def show(
 
     def read(server: Connection) -> _Spend:
         tables = {each: _rows(server, each, selection, name) for each in groupings}
-        return _Spend(tables, schema.about(server).sees_all)
+        return _Spend(tables, schema.about(server).sees_all, server_views.count_doubted(server))
 
     spend = calls.call(read)
     rows = spend.tables[groupings[0]]
@@ -58,6 +59,8 @@ def show(
         data.write_csv({"key": key, **_figures(sums)} for key, sums in rows.items())
     else:
         _print_tables(spend, selection)
+    if spend.doubted_records and not as_json:
+        click.echo(listings.of_doubted(spend.doubted_records), err=True)
     if not spend.sees_all and not as_json:
         click.echo(OWN_ROWS, err=True)
 

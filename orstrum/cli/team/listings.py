@@ -34,8 +34,7 @@ def status(as_json: bool) -> None:
     if any(level.unconfirmed_usd for level in levels):
         click.echo("Expired slices hold the unconfirmed amounts. See orstrum team slices.")
     if doubted:
-        count = output.counted(doubted, "doubted record")
-        click.echo(f"Not counted above: {count}. See orstrum team records.")
+        click.echo(of_doubted(doubted))
 
 
 @click.command()
@@ -56,6 +55,11 @@ def slices() -> None:
 def log() -> None:
     """List every change that an administrator has made."""
     _print(calls.call(views.changes), "Only an administrator or a reader sees the log.")
+
+
+def of_doubted(count: int) -> str:
+    records = output.counted(count, "doubted record")
+    return f"Not counted in full above: {records}. See orstrum team records."
 
 
 def _level_json(level: views.BudgetLevel) -> Row:

@@ -67,6 +67,9 @@ def check_request(
     if slice.outage is None:
         cause = f"the team's server has not granted the {dollars(own.estimate)} that it may cost"
         return _stop(f"Orstrum stopped this request: {cause}.", team.whom_to_ask(spender))
+    if own.spent > slice.reported:
+        # The server would doubt a whole outage's spend in one report, so each request gets its own.
+        verdict.errand = Errand(Purpose.QUEUE)
     return _without_server(state, slice, slice.outage.cause)
 
 

@@ -90,12 +90,13 @@ class Slice(Struct, omit_defaults=True):
 
 
 class Purpose(Enum):
-    """Why the server is called."""
+    """Why a report is made."""
 
     LOOK = auto()  # for the budgets' levels
     NEED = auto()  # a request waits for a larger slice
     REFILL = auto()  # the slice is running low
     SETTLE = auto()  # work has ended, so the rest of the slice goes back
+    QUEUE = auto()  # the server is away, so the spend so far is only queued for it
 
 
 class Errand(Struct, frozen=True):

@@ -82,9 +82,11 @@ def run(
     branch = projects.branch(directory, visit.caller)
 
     while (call := _try_to_begin(visit, session, errand, branch)) is None:
-        if errand.purpose == Purpose.REFILL or not patience.seconds_left:
+        if errand.purpose in (Purpose.REFILL, Purpose.QUEUE) or not patience.seconds_left:
             return False
         patience.pause(POLL_SECONDS)
+    if errand.purpose == Purpose.QUEUE:
+        return False
     delivered: list[int] = []
     outcome = _make(found, call, patience, delivered)
 
@@ -106,7 +108,8 @@ def _try_to_begin(visit: Visit, session: str, errand: Errand, branch: str) -> _C
         slice = record.state.team
         if slice is None or 0 < slice.calling_until - now <= CALL_SECONDS:
             return None
-        slice.calling_until = now + CALL_SECONDS
+        if errand.purpose != Purpose.QUEUE:
+            slice.calling_until = now + CALL_SECONDS
         call = _begin(db, visit.caller, record, slice, errand, branch, now)
         sessions.save(db, record)
         return call

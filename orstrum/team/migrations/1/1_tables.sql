@@ -32,7 +32,7 @@ CREATE UNIQUE INDEX one_budget_of_a_kind
 CREATE TABLE totals (
     budget bigint REFERENCES budgets ON DELETE CASCADE,
     first_day date,
-    spent bigint NOT NULL DEFAULT 0, -- in counted records
+    spent bigint NOT NULL DEFAULT 0, -- the counted part of each record
     held bigint NOT NULL DEFAULT 0, -- in the leases that were last renewed in this period
     holders bigint NOT NULL DEFAULT 0, -- how many of those leases hold anything
     PRIMARY KEY (budget, first_day)
@@ -68,6 +68,8 @@ CREATE TABLE records (
     branch text NOT NULL CHECK (length(branch) <= 200),
     host text NOT NULL,
     nanos bigint NOT NULL CHECK (nanos BETWEEN 0 AND 1e16),
+    -- What is in the totals. Of a doubted record, that is the part which its lease covered.
+    counted bigint NOT NULL CHECK (counted BETWEEN 0 AND nanos),
     input bigint NOT NULL CHECK (input >= 0),
     output bigint NOT NULL CHECK (output >= 0),
     cache_read bigint NOT NULL CHECK (cache_read >= 0),

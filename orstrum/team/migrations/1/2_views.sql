@@ -69,7 +69,7 @@ FROM standing, caller WHERE sees_all OR member IS NULL OR member = name;
 CREATE VIEW spend WITH (security_barrier) AS
 SELECT id, at, member, records.project, branch, session, host, model, input AS input_tokens,
     output AS output_tokens, cache_read AS cache_read_tokens, cache_write AS cache_write_tokens,
-    usd(nanos) AS usd, state
+    usd(nanos) AS usd, usd(counted) AS counted_usd, state
 FROM records, caller WHERE sees_all OR member = name;
 
 CREATE VIEW slices WITH (security_barrier) AS

@@ -3,6 +3,10 @@
 -- The most that one call may claim on its own word. No model request costs more.
 CREATE FUNCTION plausible_nanos() RETURNS bigint IMMUTABLE RETURN 50e9;
 
+-- The most that one call may add to a lease under a budget, and the most that a report may always
+-- claim beyond its lease. No one call can therefore use a budget up, however small the budget is.
+CREATE FUNCTION one_calls_part(cap bigint) RETURNS bigint IMMUTABLE RETURN cap / 4 + 1;
+
 CREATE FUNCTION take_lock() RETURNS void LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
 BEGIN
     -- A caller that left its transaction open would hold everybody up.
@@ -23,12 +27,12 @@ BEGIN
     RETURN who;
 END $$;
 
--- Put a record into the totals of the budgets that cover it, or with -1 take it out.
-CREATE FUNCTION count_record(entry records, sign integer) RETURNS void
+-- Add an amount to the totals of the budgets that cover a record.
+CREATE FUNCTION count_record(entry records, amount bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
 BEGIN
     INSERT INTO totals (budget, first_day, spent)
-    SELECT id, first_day(period, zone, entry.at), sign * entry.nanos
+    SELECT id, first_day(period, zone, entry.at), amount
     FROM budgets WHERE covers(project, member, entry.project, entry.member)
     ON CONFLICT (budget, first_day) DO UPDATE SET spent = totals.spent + excluded.spent;
 END $$;
@@ -54,8 +58,30 @@ CREATE TRIGGER count_lease AFTER UPDATE ON leases FOR EACH ROW
 WHEN (OLD.nanos <> NEW.nanos OR (NEW.nanos > 0 AND OLD.renewed_at <> NEW.renewed_at))
 EXECUTE FUNCTION count_lease();
 
+-- Whether to doubt a report that claims `excess` beyond the `covered` part of its lease. A request
+-- can cost more than its estimate, and work can go on through an outage. So the server believes
+-- any plausible amount, unless it is out of all proportion and would nearly close a budget to
+-- other logins. A member's own budget is closed to nobody else.
+CREATE FUNCTION is_doubtful(lease leases, at timestamptz, covered bigint, excess numeric)
+RETURNS boolean LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
+BEGIN
+    IF excess > plausible_nanos() THEN
+        RETURN true;
+    ELSIF excess <= covered THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (
+        SELECT FROM budgets
+        LEFT JOIN totals ON budget = id AND totals.first_day = first_day(period, zone, at)
+        WHERE member IS NULL AND covers(project, member, lease.project, lease.member)
+            AND excess > one_calls_part(cap)
+            AND coalesce(spent + held, 0) + excess > 0.9 * cap
+    );
+END $$;
+
 -- Record what a session has spent since its last report, and lower its lease to `keep`.
--- `amounts` has an object for each model. `age_seconds` is how long ago the money was spent.
+-- `amounts` has an object for each model, the dearest first. `age_seconds` is how long ago the money
+-- was spent.
 CREATE FUNCTION report(
     slice text, turn bigint, session text, project text, branch text, host text,
     age_seconds double precision, amounts jsonb, first_request bigint, keep bigint
@@ -63,9 +89,11 @@ CREATE FUNCTION report(
 DECLARE
     who caller := spender();
     lease leases;
-    counted records[];
+    entries records[];
     spent_at timestamptz;
     claimed numeric;
+    covered bigint; -- the part of the claim for which the session gives up some of its lease
+    is_doubted boolean;
     -- No period is this long, so older leases count nowhere.
     oldest_lease timestamptz := clock() - interval '35 days';
 BEGIN
@@ -87,27 +115,32 @@ BEGIN
         spent_at := least(spent_at, lease.period_ends_at - interval '1 microsecond');
     END IF;
 
-    SELECT sum(nanos) INTO claimed FROM jsonb_to_recordset(amounts) AS given (nanos bigint);
+    SELECT coalesce(sum(nanos), 0) INTO claimed
+    FROM jsonb_to_recordset(amounts) AS given (nanos bigint);
+    covered := least(claimed, greatest(0, lease.nanos - keep));
+    is_doubted := claimed > covered AND is_doubtful(lease, spent_at, covered, claimed - covered);
     WITH stored AS (
         INSERT INTO records (
             member, slice, turn, model, at, session, project, branch, host,
-            nanos, input, output, cache_read, cache_write, first_request, state
+            nanos, input, output, cache_read, cache_write, counted, first_request, state
         )
         SELECT who.name, slice, turn, model, spent_at, lease.session, lease.project, branch,
             lease.host, nanos, input, output, cache_read, cache_write,
-            CASE WHEN first_request <= least(nanos, plausible_nanos()) THEN first_request ELSE 0 END,
-            CASE WHEN claimed > lease.nanos + plausible_nanos() THEN 'doubted' ELSE 'counted' END
-        FROM jsonb_to_recordset(amounts) AS given (
+            CASE WHEN is_doubted THEN round(nanos / claimed * covered) ELSE nanos END,
+            CASE WHEN place = 1 AND first_request <= least(nanos, plausible_nanos())
+                THEN first_request ELSE 0 END,
+            CASE WHEN is_doubted THEN 'doubted' ELSE 'counted' END
+        FROM ROWS FROM (jsonb_to_recordset(amounts) AS (
             model text, nanos bigint, input bigint, output bigint, cache_read bigint,
             cache_write bigint
-        )
+        )) WITH ORDINALITY AS given (model, nanos, input, output, cache_read, cache_write, place)
         ON CONFLICT DO NOTHING
         RETURNING records AS entry
     )
-    SELECT array_agg(entry) INTO counted FROM stored WHERE (entry).state = 'counted';
+    SELECT array_agg(entry) INTO entries FROM stored;
 
     PERFORM take_lock();
-    PERFORM count_record(entry, 1) FROM unnest(counted) AS entry;
+    PERFORM count_record(entry, entry.counted) FROM unnest(entries) AS entry;
     UPDATE leases SET nanos = least(nanos, keep), turn = report.turn
     WHERE id = lease.id AND leases.turn < report.turn;
     IF lease.turn = 0 THEN -- each new lease clears the old ones away
@@ -116,6 +149,8 @@ BEGIN
 END $$;
 
 -- What a host's first request has lately cost this member, or else the team. 0 if that is unknown.
+-- One false amount would refuse every new machine its first request, so the team's figure is the
+-- median of at least three.
 CREATE FUNCTION usual_first_request(who text, program text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
 BEGIN
@@ -129,13 +164,14 @@ BEGIN
             SELECT first_request FROM records
             WHERE first_request > 0 AND state = 'counted' AND host = program
             ORDER BY id DESC LIMIT 5
-        ) AS everyone),
+        ) AS everyone HAVING count(*) >= 3),
         0
     );
 END $$;
 
 -- After the report of the same turn, raise the lease to between `need` and `want`, or leave it
 -- as it is if `need` does not fit. Returns the lease and the level of each budget that covers it.
+-- A need that is a large part of a budget takes up to four calls, and `call_again` says so.
 CREATE FUNCTION renew(slice text, turn bigint, need bigint, want bigint)
 RETURNS jsonb LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = orstrum, pg_temp
 SET jit = off AS $$ -- compiling a query would take far longer than running it
@@ -150,6 +186,7 @@ DECLARE
     budget_room numeric;
     room numeric := 1e17; -- under the tightest budget
     share numeric := 1e17; -- of the room, for one lease
+    largest_rise bigint := 1e17;
     period_end timestamptz;
     granted bigint := 0;
     moment timestamptz;
@@ -171,8 +208,8 @@ BEGIN
     LOOP
         -- The lease must be dated in the period whose room it takes, even at midnight.
         moment := budget.now;
-        -- A doubted record closes the budget to its sender, and to nobody else.
-        SELECT coalesce(sum(nanos), 0) INTO doubted FROM records
+        -- The rest of a doubted record closes the budget to its sender, and to nobody else.
+        SELECT coalesce(sum(nanos - counted), 0) INTO doubted FROM records
         WHERE state = 'doubted' AND member = who.name AND at >= budget.starts_at
             AND covers(budget.project, budget.member, project, member);
         others_hold := budget.held;
@@ -187,6 +224,9 @@ BEGIN
         room := least(room, budget_room);
         -- Slices shrink with what is left and as a fleet grows, so that little lies idle in them.
         share := least(share, budget_room / (16 * greatest(holders, 1)));
+        IF budget.member IS NULL THEN
+            largest_rise := least(largest_rise, one_calls_part(budget.cap));
+        END IF;
         period_end := least(period_end, budget.ends_at);
         levels := levels || jsonb_build_object(
             'period', budget.period, 'project', budget.project, 'member', budget.member,
@@ -198,7 +238,7 @@ BEGIN
     END LOOP;
 
     IF need <= room AND need <= greatest(plausible_nanos(), room / 4) THEN
-        granted := greatest(need, least(want, share));
+        granted := least(greatest(need, least(want, share)), lease.nanos + largest_rise);
     END IF;
     UPDATE leases SET nanos = greatest(nanos, granted), renewed_at = moment,
         expires_at = least(moment + interval '15 minutes', period_end), period_ends_at = period_end
@@ -207,6 +247,7 @@ BEGIN
 
     RETURN jsonb_build_object(
         'nanos', lease.nanos,
+        'call_again', granted > 0 AND granted < need,
         'seconds', extract(epoch FROM lease.expires_at - moment),
         'levels', levels,
         'first_request', first_request,

@@ -30,8 +30,7 @@ BEGIN
     SELECT given.id, first_day(given.period, given.zone, at), sum(spent), sum(held),
         count(*) FILTER (WHERE held > 0)
     FROM (
-        SELECT project, member, at, nanos, 0 FROM records
-        WHERE state = 'counted' AND at >= starts_at
+        SELECT project, member, at, counted, 0 FROM records WHERE at >= starts_at
         UNION ALL
         SELECT project, member, renewed_at, 0, nanos FROM leases WHERE nanos > 0
     ) AS amounts (project, member, at, spent, held)
@@ -159,6 +158,7 @@ CREATE FUNCTION judge_record(number bigint, verdict text) RETURNS text
 LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
 DECLARE
     entry records;
+    to_count bigint;
 BEGIN
     PERFORM take_lock();
     SELECT * INTO entry FROM records WHERE id = number;
@@ -166,12 +166,10 @@ BEGIN
         RAISE 'there is no record %. See orstrum team records', number;
     ELSIF entry.state = verdict THEN
         RAISE 'record % is % already', number, verdict;
-    ELSIF entry.state = 'counted' THEN
-        PERFORM count_record(entry, -1);
-    ELSIF verdict = 'counted' THEN
-        PERFORM count_record(entry, 1);
     END IF;
-    UPDATE records SET state = verdict WHERE id = number;
+    to_count := CASE WHEN verdict = 'counted' THEN entry.nanos ELSE 0 END;
+    PERFORM count_record(entry, to_count - entry.counted);
+    UPDATE records SET state = verdict, counted = to_count WHERE id = number;
     RETURN logged(format(
         'Record %s (%s by %s) was %s, and is now %s.',
         number, dollars(entry.nanos), entry.member, entry.state, verdict
