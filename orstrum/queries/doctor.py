@@ -10,6 +10,7 @@ from pathlib import Path
 from orstrum import hosts, paths
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import clock, plain
+from orstrum.core.usage import line
 from orstrum.core.usage.state import AccountUsage
 from orstrum.engine import diagnosis, exporting, notify_job
 from orstrum.errors import OrstrumError
@@ -22,7 +23,8 @@ from orstrum.store import checkup, database, exports, policies, sessions
 
 SESSIONS_LOOKED_AT = 20
 EDIT_THE_FILE = "Edit the file as it says."
-SOURCE_NAMES = {"statusline": "status line"}  # where the manual's name is not the stored one
+# Where the manual's name for a source of usage is not the stored one.
+SOURCE_NAMES = {"statusline": "status line", "rollout": "transcript"}
 
 
 def checks(directory: str) -> Iterator[tuple[str, Check]]:
@@ -140,7 +142,11 @@ def _usage(host: str) -> Iterator[Check]:
             return
         policy = policies.load(db, ours[0].pin.hash)
     yield Check("sessions", f"last active {clock(ours[0].seen_at, time.time())}")
-    for source in hosts.events(host).TRAITS.sources:
+    traits = hosts.events(host).TRAITS
+    if not any(line.may_have_plan(record.state.usage.billing, traits) for record in ours):
+        yield Check("usage", "no plan is measured; budget.week_usd or a ceiling sets the mode")
+        return
+    for source in traits.sources:
         name = SOURCE_NAMES.get(source, source)
         if source == "refresh":
             yield _refresh(account, policy)

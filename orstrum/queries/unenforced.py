@@ -32,7 +32,7 @@ def of_host(policy: Policy, host: Traits) -> list[str]:
     gaps = [*_in_pauses(policy, host), *_in_ceilings(policy, host)]
     if host.unmetered and policy.limits_spend:
         gaps.append(f"{host.unmetered} show no tokens, so no ceiling or budget counts their spend.")
-    return [f"On {host.name}, {gap}" for gap in gaps]
+    return [f"On this host, {gap}" for gap in gaps]
 
 
 def of_savings(policy: Policy, host: Traits, *, gated: bool) -> list[str]:
@@ -40,7 +40,7 @@ def of_savings(policy: Policy, host: Traits, *, gated: bool) -> list[str]:
     keys = ", ".join(f"conserve.{key}" for key, value in policy.conserve if value)
     if not keys or gated:
         return []
-    return [f"On {host.name}, {keys} cannot be applied: it does not let Orstrum change a request."]
+    return [f"On this host, {keys} cannot be applied: it does not let Orstrum change a request."]
 
 
 def _in_pauses(policy: Policy, host: Traits) -> Iterator[str]:

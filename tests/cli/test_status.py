@@ -5,7 +5,8 @@ from datetime import datetime
 import pytest
 
 from tests.support.cli import ORSTRUM, orstrum, status, write_policy
-from tests.support.session import Session
+from tests.support.hosts import Gemini
+from tests.support.session import Session, limited
 
 
 def test_with_nothing_known_each_window_is_null():
@@ -181,3 +182,26 @@ def test_doctor_has_one_name_for_the_status_line():
     assert "ok status line working" in shown
     assert "ok usage the status line gives figures" in shown
     assert "statusline" not in shown
+
+
+def test_doctor_does_not_look_for_the_plan_of_an_api_user():
+    orstrum("install", "claude")
+    Session(ANTHROPIC_API_KEY="made-up").start()
+    shown = " ".join(orstrum("doctor").stdout.split())
+    assert "ok usage no plan is measured" in shown
+    assert "no figure" not in shown
+
+
+def test_a_host_that_shows_no_plan_is_promised_no_figure():
+    Gemini().start()
+    assert "no figure yet" not in orstrum("status").stdout
+
+
+@pytest.mark.parametrize("command", ["why", "status", "doctor", "replay"])
+def test_no_line_ends_in_spaces(project, command):
+    orstrum("install", "claude")
+    session = limited(project, session_usd=1)
+    assert session.step(usd=0.9).stop
+    lines = orstrum(command).stdout.splitlines()
+    assert len(lines) > 1
+    assert [line for line in lines if line.endswith(" ")] == []

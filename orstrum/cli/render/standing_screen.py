@@ -126,7 +126,7 @@ def _ceiling_bar(standing: Standing, label: str, allowance: Allowance) -> Bar:
 
 def _facts(standing: Standing) -> Iterator[tuple[str, str]]:
     if stop := standing.record.state.stops.current:
-        yield "Stopped", stop.reason
+        yield "Stopped", f"{stop.reason}\nTo see how to go on, run orstrum why."
     if standing.record.id:
         yield "Session", _session(standing.record)
     if standing.subagent_ceiling:
