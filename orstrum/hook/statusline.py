@@ -13,6 +13,7 @@ from orstrum.core.state import SessionState
 from orstrum.core.usage import line
 from orstrum.engine import live, loading
 from orstrum.engine.visit import Visit
+from orstrum.errors import OrstrumError
 from orstrum.hosts.claude import events, prompt_cache
 from orstrum.hosts.common import stdin
 from orstrum.store import sessions
@@ -22,7 +23,10 @@ NOTICEABLE_REWRITE = nanos(0.25)
 
 
 def render(visit: Visit, data: bytes) -> bytes:
-    payload = stdin.parse_payload(data)
+    try:
+        payload = stdin.parse_payload(data)
+    except OrstrumError as error:  # answered here, so that the server can answer `doctor`'s probe
+        return f"Orstrum: {error}\n".encode()
     event = events.parse_status_line(payload, visit.caller, time.time())
     report = event.reports[0]
     with visit.connect() as db:

@@ -69,7 +69,7 @@ def has_lost_python(folder: Path) -> bool:
 
 
 def check(folder: Path, subject: str) -> Check:
-    """Run the installed launcher on an event that Orstrum ignores."""
+    """Run the installed launcher on an empty status line, which changes nothing."""
     fix = "Run orstrum install."
     if not all((folder / name).exists() for name in (*SCRIPTS, "runtime")):
         return Check(subject, f"{folder} lacks the launcher", fix)
