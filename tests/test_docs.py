@@ -38,6 +38,11 @@ def test_the_readme_and_the_help_list_every_command():
         assert re.search(rf"(?m)^  {name} .*[^.]\.$", help), f"{name} has no whole line of help"
 
 
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_commands_own_help_opens_with_its_line_in_the_list(name):
+    assert cli.get_command(None, name).help.startswith(COMMANDS[name].summary)
+
+
 @each_page
 def test_each_key_command_and_option_that_a_page_names_exists(page):
     text = page.read_text()

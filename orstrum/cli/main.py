@@ -18,7 +18,7 @@ from orstrum.store import database, salvage
 
 class Listed(NamedTuple):
     module: str  # imported only when its command is wanted
-    summary: str  # for the list in `--help`, which would otherwise have to import them all
+    summary: str  # the opening of its docstring, so that `--help` need not import them all
 
 
 COMMANDS = {

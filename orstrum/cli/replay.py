@@ -53,7 +53,7 @@ def replay(
     everywhere: bool,
     as_json: bool,
 ) -> None:
-    """Run past transcripts through the rules, and list what would have fired.
+    """Show what the rules would have done in past sessions.
 
     With no FILE, this covers the project's recent sessions. With neither --preset nor --policy, it
     judges by the policy in force here. It changes nothing.
