@@ -3,8 +3,6 @@
 A new key needs one field here. `model_dump(mode="json")` gives the form that people write.
 """
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from pydantic import Field, field_serializer

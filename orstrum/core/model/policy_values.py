@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, GetPydanticSchema
+from pydantic import Field, GetPydanticSchema, TypeAdapter
 from pydantic_core import core_schema
 
 from orstrum.core.model.effort import Effort
@@ -189,9 +189,8 @@ def _within(amount: float, low: float, high: float) -> float:
 def _read_by(reader: Callable[[Any], object], forms: Any) -> GetPydanticSchema:
     """The annotation of a value that `reader` reads, with the forms that editors should accept."""
     return GetPydanticSchema(
-        lambda _, handler: core_schema.no_info_plain_validator_function(
-            reader, json_schema_input_schema=handler.generate_schema(forms)
-        )
+        lambda _, handler: core_schema.no_info_plain_validator_function(reader),
+        lambda _, handler: handler(TypeAdapter(forms).core_schema),
     )
 
 
