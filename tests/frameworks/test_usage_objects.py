@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-from dataclasses import replace
 
 import agents
 import anthropic
@@ -13,6 +12,7 @@ import pytest
 from google import genai
 from langchain_anthropic import ChatAnthropic
 from langchain_openai import ChatOpenAI
+from msgspec.structs import replace
 from pydantic import TypeAdapter
 
 from orstrum.guard import Guard
