@@ -6,7 +6,7 @@ import sys
 
 from orstrum import hook, paths
 
-COLLECT_AFTER_OBJECTS = 100_000
+COLLECT_AFTER_OBJECTS = 300_000  # more than loading any command makes
 
 
 def main() -> None:

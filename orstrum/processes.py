@@ -1,16 +1,17 @@
 """Facts about other processes. One that has ended, or is another user's, shows nothing."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-import psutil
-from psutil import Process
+from orstrum.deferred import psutil
 
 
-def lineage(pid: int) -> Iterator[Process]:
+def lineage(pid: int) -> Iterator[psutil.Process]:
     """A process and then its ancestors, the nearest first."""
     with suppress(psutil.Error, OverflowError):
-        process = Process(pid) if pid > 0 else None
+        process = psutil.Process(pid) if pid > 0 else None
         while process:
             yield process
             process = process.parent()
@@ -19,7 +20,7 @@ def lineage(pid: int) -> Iterator[Process]:
 def started_at(pid: int) -> float | None:
     """When a process began, or None if it is not running."""
     with suppress(psutil.Error, OverflowError):
-        process = Process(pid)
+        process = psutil.Process(pid)
         if process.status() != psutil.STATUS_ZOMBIE:
             return process.create_time()
     return None
@@ -31,26 +32,26 @@ def is_running(pid: int) -> bool:
     A killed process stays listed until its parent reaps it, and in a container nobody may do so.
     """
     try:
-        return pid == 0 or Process(pid).status() != psutil.STATUS_ZOMBIE
+        return pid == 0 or psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except (psutil.NoSuchProcess, OverflowError):
         return False
     except psutil.AccessDenied:
         return True
 
 
-def arguments(process: Process) -> list[str]:
+def arguments(process: psutil.Process) -> list[str]:
     with suppress(psutil.Error):
         return process.cmdline()
     return []
 
 
-def has_terminal(process: Process) -> bool:
+def has_terminal(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return process.terminal() is not None
     return False
 
 
-def inherited(process: Process, names: Iterable[str]) -> list[str]:
+def inherited(process: psutil.Process, names: Iterable[str]) -> list[str]:
     """The values that these variables had when the process was started."""
     with suppress(psutil.Error):
         variables = process.environ()

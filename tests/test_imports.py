@@ -3,16 +3,19 @@
 import ast
 import json
 import re
+import sys
 from functools import cache
 from graphlib import TopologicalSorter
 
 import pytest
 
 from orstrum import __version__, hosts
-from tests.support.cli import REPOSITORY
+from tests.support.cli import REPOSITORY, orstrum, write_policy
+from tests.support.session import Session
 
+BASICS = {"colours", "deferred", "errors", "invocation", "paths", "posix", "processes", "variables"}
 LAYERS = [
-    {"colours", "errors", "paths", "posix", "processes", "variables", "invocation", "__init__"},
+    {"__init__", *BASICS},
     {"core"},
     {"hosts", "store", "policy", "team"},
     {"engine"},
@@ -23,6 +26,20 @@ LAYERS = [
 # What every subject of the core may build on. Subjects meet only in `decide` and `state`.
 FOUNDATIONS = {"model", "ports", "pricing", "shell"}
 MEETING_PLACES = {"decide", "state"}
+
+# What no everyday command or event has a use for. Each name covers the modules below it.
+SELDOM_NEEDED = (
+    *("filelock", "psutil", "yaml", "ssl", "concurrent", "logging", "asyncio", "multiprocessing"),
+    *("psycopg", "opentelemetry", "orstrum.telemetry", "orstrum.run", "orstrum.guard"),
+    *("orstrum.hosts.install.launcher", "orstrum.hosts.install.settings", "orstrum.cli.team"),
+    *(f"orstrum.hosts.{name}.events" for name in hosts.NAMES if name != "claude"),
+)
+LIST_AT_EXIT = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+RUN_COMMAND = "from orstrum.__main__ import main; main()"
+RUN_EVENT = (
+    "from orstrum.hook import fallback;"
+    " sys.stdout.buffer.write(fallback.run('claude', 'hook', '', sys.stdin.buffer.read())[0])"
+)
 
 
 def module_name(file):
@@ -111,6 +128,50 @@ def test_imports_stand_at_the_top_of_their_module():
     }
     # Each of these must load where what it imports cannot: on Windows, or in a broken install.
     assert late <= {"orstrum.__main__", "orstrum.hook.client", "orstrum.posix"}
+
+
+def test_records_are_structs_since_a_dataclass_is_slow_to_define():
+    # Pydantic AI asks that a capability be a dataclass.
+    assert [m for m in SOURCES if "dataclasses" in imports(m)] == ["orstrum.guard.pydantic_ai"]
+
+
+@pytest.fixture
+def running_session(project):
+    write_policy(project, ceilings={"session_usd": 5})
+    session = Session()
+    session.start()
+    session.step()
+    return session
+
+
+def loaded_of(names, done):
+    """Those of the names that a process had loaded when it ended."""
+    modules = done.stderr.split()
+    assert "orstrum.store.database" in modules
+    return {name for name in names for each in modules if f"{each}.".startswith(f"{name}.")}
+
+
+@pytest.mark.parametrize(
+    ("command", "also_unused"),
+    [
+        ("status", ["orstrum.cli.report"]),
+        ("why", ["orstrum.cli.report"]),
+        ("report --all --json", ["orstrum.core.detectors", "orstrum.engine.live", "rich.console"]),
+    ],
+)
+def test_a_command_loads_nothing_slow_that_it_has_no_use_for(running_session, command, also_unused):
+    program = f"{LIST_AT_EXIT}; {RUN_COMMAND}"
+    done = orstrum("-c", program, *command.split(), program=sys.executable)
+    assert loaded_of([*SELDOM_NEEDED, *also_unused], done) == set()
+
+
+def test_a_step_in_the_fallback_loads_nothing_slow_that_it_has_no_use_for(running_session, project):
+    call = {"tool_name": "Bash", "tool_input": {"command": "ls"}, "tool_response": "x" * 2**21}
+    step = {"hook_event_name": "PostToolBatch", "cwd": str(project), "tool_calls": [call]}
+    payload = json.dumps(step | {"session_id": running_session.id})
+    done = orstrum("-c", f"{LIST_AT_EXIT}; {RUN_EVENT}", program=sys.executable, input=payload)
+    assert "output" in done.stdout  # the rules have run, and have warned of its size
+    assert loaded_of([*SELDOM_NEEDED, "json5", "click", "rich", "orstrum.cli"], done) == set()
 
 
 def test_the_plugin_and_the_package_have_one_version():

@@ -7,7 +7,6 @@ import sqlite3
 import traceback
 from pathlib import Path
 
-import filelock
 from msgspec import Struct
 
 from orstrum import paths
@@ -36,7 +35,7 @@ def diagnose(error: Exception) -> Diagnosis:
         how = error if isinstance(error, database.Lost) else "damaged"
         return Diagnosis(f"its database in {state} was {how}", "run orstrum doctor --repair")
     from_sqlite = str(error) if isinstance(error, sqlite3.OperationalError) else ""
-    if isinstance(error, filelock.Timeout) or from_sqlite.startswith("database is locked"):
+    if from_sqlite.startswith("database is locked"):
         cause = f"another process holds its database in {state}"
         return Diagnosis(cause, "end or resume that process")
     if isinstance(error, OSError) or any(words in from_sqlite for words in STORAGE_TROUBLES):

@@ -5,15 +5,17 @@ that process is among the child's ancestors. A detached child has lost those, bu
 variable in which the host names its session to the commands that it runs.
 """
 
+from __future__ import annotations
+
 import time
 from pathlib import PurePath
 
 from msgspec import Struct
-from psutil import Process
 
 from orstrum import processes
 from orstrum.core.model.event import Event
 from orstrum.core.model.units import DAY
+from orstrum.deferred import psutil
 from orstrum.store import sessions
 from orstrum.store.database import Database
 
@@ -78,7 +80,7 @@ def starter(db: Database, pid: int) -> str:
     return max(candidates).session if candidates else ""
 
 
-def _is_interactive_shell(process: Process) -> bool:
+def _is_interactive_shell(process: psutil.Process) -> bool:
     """Whether this is a shell on a terminal, with neither a script nor a command to run."""
     program, *words = processes.arguments(process) or [""]
     name = PurePath(program).name.removeprefix("-")  # the mark of a login shell

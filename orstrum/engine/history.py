@@ -8,11 +8,11 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from filelock import FileLock, Timeout
 from msgspec import Struct, field
 
 from orstrum import hosts
 from orstrum.core.model.units import DAY
+from orstrum.deferred import filelock
 from orstrum.engine import projects, repricing, resolving, reviews, sources
 from orstrum.engine.sources import Transcript
 from orstrum.hosts.common import jsonl
@@ -157,8 +157,8 @@ def read(backlog: Backlog, piece_bytes: int = 0) -> Iterator[Piece]:
 @contextmanager
 def _turn() -> Iterator[None]:
     """Wait for another import, though not for ever: two at once only do the work twice."""
-    lock = FileLock(database.location() + ".import", mode=0o600)
-    with suppress(Timeout):
+    lock = filelock.FileLock(database.location() + ".import", mode=0o600)
+    with suppress(filelock.Timeout):
         lock.acquire(timeout=TURN_SECONDS)
     try:
         yield

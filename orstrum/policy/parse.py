@@ -7,10 +7,9 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, cast
 
-import json5
-
 from orstrum.core.model.policy_values import THOUSANDS
 from orstrum.core.model.text import plain
+from orstrum.deferred import json5
 from orstrum.errors import OrstrumError
 from orstrum.policy.limits import TOKENS
 from orstrum.policy.validate import SECTIONS

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
 from orstrum import paths
+from orstrum.deferred import filelock
 from orstrum.errors import OrstrumError
 from orstrum.posix import signals
 from orstrum.store import schema, upgrade
@@ -101,8 +100,12 @@ def open_file(file: Path) -> Database:
 def lock() -> Iterator[None]:
     """Let one process at a time create, migrate or replace the database."""
     Path(paths.state_dir()).mkdir(mode=0o700, parents=True, exist_ok=True)
-    with signals.unsuspended(), FileLock(f"{location()}.lock", timeout=LOCK_SECONDS, mode=0o600):
-        yield
+    file_lock = filelock.FileLock(f"{location()}.lock", timeout=LOCK_SECONDS, mode=0o600)
+    try:
+        with signals.unsuspended(), file_lock:
+            yield
+    except filelock.Timeout:
+        raise sqlite3.OperationalError("database is locked") from None  # as SQLite says of its own
 
 
 @contextmanager

@@ -9,16 +9,15 @@ import ipaddress
 import os
 import re
 import socket
-import ssl
 import threading
 from collections.abc import Callable, Mapping
-from concurrent import futures
 from contextlib import suppress
 from types import ModuleType
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from orstrum.core.model.text import plain
+from orstrum.deferred import futures, ssl
 from orstrum.errors import OrstrumError
 from orstrum.team.address import Address
 

@@ -10,7 +10,6 @@ from itertools import dropwhile, islice
 from posixpath import basename
 from textwrap import dedent
 
-import yaml
 from msgspec import Struct, field
 
 from orstrum.core import shell
@@ -18,6 +17,7 @@ from orstrum.core.detectors.fingerprints import fingerprint
 from orstrum.core.detectors.tampering.compare_tests import Gains
 from orstrum.core.detectors.tampering.memory import FileMemory, forget
 from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening
+from orstrum.deferred import yaml
 
 _CHECKERS = {
     *("pytest", "unittest", "tox", "nox", "mypy", "pyright", "ruff", "flake8", "pylint"),  # Python
