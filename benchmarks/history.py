@@ -1,6 +1,8 @@
 """Seeded synthetic Claude Code history, with the totals that a right report gives for it.
 
 python -m benchmarks.history DIRECTORY MEGABYTES [--seed N] [--single]
+
+A gigabyte has about 1,350 files, 56,000 responses and 155,000 lines with usage, which hold 190 MB.
 """
 
 from __future__ import annotations
@@ -30,7 +32,7 @@ RATES = {
     "claude-haiku-4-5": (1000, 5000, 100, 1250, 2000),
 }
 # For each tool: its share of the calls, and the median size of its result.
-TOOLS = {"Bash": (40, 900), "Read": (30, 5000), "Edit": (20, 3500), "Grep": (10, 700)}
+TOOLS = {"Bash": (40, 700), "Read": (30, 3800), "Edit": (20, 2900), "Grep": (10, 600)}
 LINES = (
     "    total = sum(item.price for item in basket)  # før moms",
     '\traise ValueError(f"no such usage: {name!r}")',
@@ -38,6 +40,7 @@ LINES = (
     'config = {"retries": 3, "path": "C:\\\\data"}',
     "",
 )
+EVERY_LINE = {"userType": "external", "version": "2.1.358", "gitBranch": "main"}
 FULL_CONTEXT = 170_000
 
 
@@ -114,6 +117,7 @@ class Thread:
         self.history, self.path, self.common, self.at = history, path, common, at
         self.session, self.model = common["sessionId"], history.random.choice(list(RATES))
         self.context, self.usage = 0, {}
+        self.last_line: str | None = None
         path.parent.mkdir(parents=True, exist_ok=True)
         history.transcripts += [path] * (not common["isSidechain"])
         with path.open("ab") as file:
@@ -157,6 +161,7 @@ class Thread:
             list(TOOLS), [share for share, _ in TOOLS.values()], k=chance.choice((1, 1, 1, 2, 3))
         )
         blocks = [{"type": kind, kind: history.text(250)} for kind in ("thinking", "text")]
+        blocks[0]["signature"] = history.id(digits=400)
         calls = [
             {"type": "tool_use", "id": history.id("toolu_"), "name": tool}
             | {"input": {"argument": history.text(150)}}
@@ -170,7 +175,8 @@ class Thread:
             # A subagent's lines have the true output count only at the end of a response.
             early = self.common["isSidechain"] and block is not blocks[-1]
             shown = {**usage, "output_tokens": 1} if early else usage
-            content = {**message, "content": [block], "usage": shown}
+            stop = None if early else "tool_use"
+            content = {**message, "content": [block], "stop_reason": stop, "usage": shown}
             self._line(file, "assistant", requestId=request, message=content)
         for call in calls:
             output = history.text(TOOLS[call["name"]][1])
@@ -206,8 +212,9 @@ class Thread:
 
     def _line(self, file: BinaryIO, type: str, **fields: Any) -> None:
         at = datetime.fromtimestamp(self.at, timezone.utc).isoformat(timespec="milliseconds")
-        record = {**self.common, "version": "2.1.358", "type": type, **fields}
-        record |= {"uuid": self.history.id(digits=32), "timestamp": at.replace("+00:00", "Z")}
+        record = {"parentUuid": self.last_line, **self.common, **EVERY_LINE, "type": type, **fields}
+        self.last_line = self.history.id(digits=32)
+        record |= {"uuid": self.last_line, "timestamp": at.replace("+00:00", "Z")}
         self.history.bytes += file.write(orjson.dumps(record) + b"\n")
 
 
