@@ -6,7 +6,6 @@ context. Each kind takes only what the kinds before it have left, so no dollar c
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -33,7 +32,7 @@ class Kind(StrEnum):
     LOOPS = "loops"
 
 
-class Turn(NamedTuple):
+class Turn(Struct, frozen=True):
     """As much of a request as these rules need. A review makes one for every request."""
 
     at: float
@@ -55,7 +54,7 @@ class Loop(Struct, frozen=True):
     repeats: int
 
 
-class Cost(NamedTuple):
+class Cost(Struct, frozen=True):
     at: float
     kind: Kind
     nanos: int

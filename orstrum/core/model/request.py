@@ -32,7 +32,8 @@ class Tier(str, Enum):
         return next((tier for tier in cls if tier == service_tier), cls.STANDARD)
 
 
-class Request(Struct, omit_defaults=True):
+# It is never part of a cycle, and without `gc` its fields are set several times faster.
+class Request(Struct, omit_defaults=True, gc=False):
     """`input` leaves out cached tokens, and `output` includes thinking, whatever the provider.
 
     Its ids and names are stored as they are, so a host passes them through `fields.name`.

@@ -3,13 +3,17 @@
 A field of type `object` or `Any` holds whatever the line has there, and None if it has nothing.
 """
 
+import json
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Raw
 
 from orstrum.hosts.common import jsonl
-from orstrum.hosts.common.fields import table, tables
+from orstrum.hosts.common.fields import table, tables, text
 from orstrum.hosts.contract import Json
+
+NULL = Raw(b"null")
 
 
 class _Part(msgspec.Struct, gc=False):
@@ -20,17 +24,17 @@ Part = TypeVar("Part", bound=_Part)
 
 
 class Block(_Part):
-    """A piece of a message's content."""
+    """A piece of a message's content. Its long fields are seldom wanted, so `value` parses them."""
 
     type: object = None
-    text: object = None
+    text: Raw = NULL
     # Of a tool's call:
     id: object = None
     name: object = None
-    input: object = None
+    input: Raw = NULL
     # Of its result:
     tool_use_id: object = None
-    content: object = None
+    content: Raw = NULL
     is_error: object = None
 
 
@@ -82,9 +86,20 @@ def parse(line: bytes) -> Line:
         return _of_record(jsonl.record(line))
 
 
+def value(field: Raw) -> object:
+    return jsonl.parse(bytes(field))
+
+
+def words(message: Message) -> str:
+    if isinstance(message.content, str):
+        return message.content
+    return "\n".join(text(value(block.text)) for block in message.content)
+
+
 def overlaid(line: Line, fields: Json) -> Line:
     """A line that is wrapped in another, and takes the fields that it lacks from that one."""
-    return _of_record(msgspec.to_builtins(line) | fields)
+    outer = zip(line.__struct_encode_fields__, msgspec.structs.astuple(line), strict=True)
+    return _of_record(dict(outer) | fields)
 
 
 def _of_record(record: Json) -> Line:
@@ -95,8 +110,13 @@ def _of_record(record: Json) -> Line:
     if isinstance(message := record.get("message"), dict):
         line.message = _filled(Message, message)
         if not isinstance(content := message.get("content"), str):
-            line.message.content = [_filled(Block, block) for block in tables(content)]
+            line.message.content = [_block(block) for block in tables(content)]
     return line
+
+
+def _block(record: Json) -> Block:
+    long = {key: Raw(json.dumps(record.get(key))) for key in ("text", "input", "content")}
+    return _filled(Block, record | long)
 
 
 def _filled(kind: type[Part], record: Json) -> Part:

@@ -26,7 +26,7 @@ class Between(IntEnum):
     PROMPT = 2
 
 
-class Response(Struct):
+class Response(Struct, gc=False):
     """A response as its latest line shows it. This much is remembered between reads."""
 
     id: str
@@ -63,7 +63,7 @@ class Response(Struct):
         return {name: getattr(self, name) for name in self.__struct_fields__}
 
 
-class OpenResponse(Struct):
+class OpenResponse(Struct, gc=False):
     """An agent's latest response, with what this read has found of it."""
 
     response: Response

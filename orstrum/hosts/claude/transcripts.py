@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 from functools import lru_cache
 
 from orstrum.core.model.request import UNNAMED_SUBAGENTS, Request
@@ -139,9 +138,9 @@ class _Reader:
         for block in () if isinstance(message.content, str) else message.content:
             if block.type == "tool_use":
                 id = name(block.id)
-                tool = current.requests[0].calls[id] = _shared(block.name)
+                tool = current.requests[0].calls[id] = name(block.name)
                 if steps:
-                    steps.call(place, calls.call(id, tool, block.input))
+                    steps.call(place, calls.call(id, tool, lines.value(block.input)))
 
     def _count(
         self,
@@ -198,11 +197,11 @@ class _Reader:
         if line.message is None:
             raise ValueError("no message")
         content = line.message.content
-        blocks = [Block(text=content)] if isinstance(content, str) else content
+        blocks = [] if isinstance(content, str) else content
         self.found.append(_subagent_result(line))
         steps = None if is_relayed else self.extract.steps
         results = [block for block in blocks if block.type == "tool_result"]
-        words = "" if results else "\n".join(text(block.text) for block in blocks).lstrip()
+        words = "" if results else lines.words(line.message).lstrip()
         if line.is_meta or line.is_compact_summary or words.startswith(NO_PROMPTS):
             return
         if current := self._recall(_agent(line)):
@@ -271,10 +270,6 @@ def _names(
     return name(model) or "unknown", name(session), name(maker), text(cwd), branch_name
 
 
-def _shared(value: object) -> str:
-    return sys.intern(name(value))
-
-
 def _subagent_result(line: Line) -> list[Request]:
     """Some versions leave a subagent's last output count at a placeholder; its parent has it."""
     result = line.tool_use_result
@@ -290,13 +285,13 @@ def _subagent_result(line: Line) -> list[Request]:
 def _tell_results(steps: Steps, place: Place, results: list[Block]) -> None:
     for result in results:
         if call := steps.pending(name(result.tool_use_id)):
-            calls.finish(call, result.content, is_error=bool(result.is_error))
+            calls.finish(call, lines.value(result.content), is_error=bool(result.is_error))
             steps.result(place, call)
 
 
 def _agent(line: Line) -> str:
     if agent := line.agent_id:
-        return _shared(agent)
+        return name(agent)
     return UNNAMED_SUBAGENTS if line.is_sidechain else ""
 
 
