@@ -92,7 +92,7 @@ def catch_up(db: Database, caller: Invocation, leaving_out: Container[str]) -> b
         return False
     oldest = time.time() - RECENT_SECONDS
     found = sources.find(caller, cursors.served(db), {})
-    recent = [each for each in found if _modified(each.path) >= oldest]
+    recent = _changed_since(found, oldest)
     backlogs = _backlogs(db, [each for each in recent if each.path not in leaving_out])
     if sum(backlog.unread for backlog in backlogs) >= LARGE_BYTES:
         return False
@@ -107,7 +107,7 @@ def update_all(
     unreadable: Unreadable = {}
     found = sources.find(Invocation.current(), cursors.served(db), unreadable)
     if changed_since:
-        found = [each for each in found if _modified(each.path) >= changed_since]
+        found = _changed_since(found, changed_since)
     losses = update(db, found, progress=progress)
     losses.files |= unreadable
     repricing.update(db, _own_policy(db, Invocation.current()))
@@ -150,7 +150,7 @@ def read(backlog: Backlog, piece_bytes: int = 0) -> Iterator[Piece]:
             return
         for request in extract.requests:
             request.session = request.session or os.path.basename(path).partition(".")[0]
-            request.at = request.at or _modified(path)
+            request.at = request.at or sources.modified(path) or time.time()
         yield Piece(transcript, extract)
 
 
@@ -170,8 +170,10 @@ def _backlogs(db: Database, found: list[Transcript]) -> list[Backlog]:
     positions = cursors.positions(db)
     backlogs = []
     for transcript in found:
-        size = hosts.transcripts(transcript.host).size(transcript.path)
         start = positions.get(storable(transcript.path), 0)
+        if start == transcript.length:  # as most are, and its host need not be asked
+            continue
+        size = hosts.transcripts(transcript.host).size(transcript.path)
         if size and size != start:
             start, memo = cursors.load(db, transcript.path) if start else (0, {})
             unread = size - start if size >= start else size
@@ -255,5 +257,5 @@ def _batches(found: Iterable[Piece], pace: Pace, losses: Losses) -> Iterator[lis
         yield batch
 
 
-def _modified(path: str) -> float:
-    return sources.modified(path) or time.time()
+def _changed_since(found: list[Transcript], moment: float) -> list[Transcript]:
+    return [each for each in found if not each.modified or each.modified >= moment]

@@ -11,10 +11,13 @@ from orstrum.hosts.common.folders import Unreadable
 from orstrum.invocation import Invocation
 
 
-class Transcript(Struct, frozen=True):
+class Transcript(Struct, gc=False):
     host: str
     account: str  # the config directory that it was found in
     path: str
+    # Of its file, as `find` has seen it. A part of a database has neither.
+    length: int | None = None
+    modified: float | None = None
 
 
 def find(
@@ -39,7 +42,8 @@ def find(
             if real not in searched and not _is_missing(account):
                 searched.add(real)
                 for path in hosts.transcripts(host).find(account, unreadable):
-                    found.setdefault(_identity(path), Transcript(host, account, path))
+                    transcript = Transcript(host, account, path)
+                    found.setdefault(_look_at(transcript), transcript)
     return list(found.values())
 
 
@@ -59,9 +63,13 @@ def _is_missing(folder: str) -> bool:
     return False
 
 
-def _identity(path: str) -> object:
-    with suppress(OSError):
-        status = os.stat(path)
-        if status.st_ino:  # some network file systems have no such numbers
-            return status.st_dev, status.st_ino
-    return path
+def _look_at(transcript: Transcript) -> object:
+    """Fill in the facts of its file, and return what tells that file from all others."""
+    try:
+        status = os.stat(transcript.path)
+    except OSError:
+        return transcript.path
+    transcript.length = status.st_size
+    transcript.modified = status.st_mtime
+    # Some network file systems have no such numbers.
+    return (status.st_dev, status.st_ino) if status.st_ino else transcript.path

@@ -39,7 +39,7 @@ def recent(since: float, project: str | None, unreadable: Unreadable) -> list[Pa
     opened = [
         _open(each.host, each.path, unreadable)
         for each in sources.find(Invocation.current(), scratch.served(), unreadable)
-        if (sources.modified(each.path) or 0) >= since
+        if (each.modified or 0) >= since
     ]
     found = _with_subagents(filter(None, opened), unreadable)
     if project is None:

@@ -20,6 +20,7 @@ def mend(db: Database) -> Losses:
     # Transcripts are read again for the requests that were lost. The others count only once.
     db.execute("DELETE FROM cursors")
     db.execute("DELETE FROM reviews")
+    db.execute("INSERT INTO reviews (agent) SELECT id FROM agents")
     db.execute("DELETE FROM avoidable")
     db.execute("UPDATE sessions SET followed = '{}'")
     named = "SELECT DISTINCT policy FROM audit WHERE policy != ''"
@@ -75,7 +76,8 @@ def _rebuild_sums(db: Database) -> None:
     db.execute("DELETE FROM hourly_spend")
     db.execute(
         "INSERT INTO hourly_spend SELECT CAST(at / ? AS INTEGER) AS hour, account, sum(nanos),"
-        " sum(nanos * plan) FROM requests JOIN agents ON agents.id = agent"
+        " sum(nanos * plan), sum(nanos * assumed), sum(input), sum(output), sum(cache_read),"
+        " sum(cache_write), sum(NOT side) FROM requests JOIN agents ON agents.id = agent"
         " JOIN sessions ON sessions.id = session GROUP BY hour, account",
         (HOUR,),
     )

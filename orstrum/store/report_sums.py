@@ -7,10 +7,11 @@ from datetime import date, datetime, time, timedelta
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from orstrum.core.avoidable import Kind
 from orstrum.core.model.request import shares
+from orstrum.core.model.units import HOUR
 from orstrum.store import ledger
 from orstrum.store.database import Database, storable
 
@@ -19,6 +20,10 @@ Key = TypeVar("Key", str, date)
 SUMS = (
     "sum(input), sum(output), sum(cache_read), sum(cache_write), sum(nanos),"
     " sum(nanos * assumed), sum(NOT side)"
+)
+HOURLY_SUMS = (
+    "sum(input), sum(output), sum(cache_read), sum(cache_write), sum(nanos),"
+    " sum(assumed_nanos), sum(requests)"
 )
 SESSIONS = "SELECT id FROM sessions WHERE :host IN ('', host) AND :project IN ('', project)"
 
@@ -82,16 +87,16 @@ def gather(pairs: Iterable[tuple[Key, Sequence[int]]]) -> dict[Key, Totals]:
 
 def by_day(db: Database, selection: Selection) -> dict[date, Totals]:
     """Local days, which are not all 24 hours long and need not start on an hour of UTC."""
-    rows = f"FROM requests WHERE at >= :since AND at < :until {_of_agents(selection)}"
-    rest = selection.values()
+    first_query = f"SELECT at {_in_period(selection)} ORDER BY at LIMIT 1"
     days: dict[date, Totals] = {}
-    while first := db.execute(f"SELECT at {rows} ORDER BY at LIMIT 1", rest).fetchone():
+    rest = selection
+    while first := db.execute(first_query, rest.values()).fetchone():
         day = date.fromtimestamp(first[0])
         midnight = _midnight_after(first[0])
-        of_day = rest | {"until": min(midnight, selection.until)}
-        sums = db.execute(f"SELECT {SUMS} {rows}", of_day).fetchone()
-        days[day] = add([days.get(day, Totals()), sums])
-        rest["since"] = midnight
+        start = max(rest.since, first[0] // HOUR * HOUR)
+        of_day = replace(rest, since=start, until=min(midnight, selection.until))
+        days[day] = add([days.get(day, Totals()), *_parts(db, of_day)])
+        rest = replace(rest, since=midnight)
     return days
 
 
@@ -209,6 +214,28 @@ def week_peaks(db: Database) -> dict[str, dict[int, float]]:
     for account, hour, percent in rows:
         found[account][int(hour)] = percent
     return found
+
+
+def _parts(db: Database, selection: Selection) -> list[Sequence[int]]:
+    """Sums that add up to a selection: of its whole hours, and of the requests around them."""
+    first_hour = math.ceil(selection.since / HOUR)
+    end_hour = int(selection.until // HOUR)
+    edges = [selection]
+    parts: list[Any] = []
+    if first_hour < end_hour and not selection.is_filtered:
+        query = f"SELECT {HOURLY_SUMS} FROM hourly_spend WHERE hour >= ? AND hour < ?"
+        parts += db.execute(query, (first_hour, end_hour))
+        edges = [
+            replace(selection, until=first_hour * HOUR),
+            replace(selection, since=end_hour * HOUR),
+        ]
+    for edge in edges:
+        parts += db.execute(f"SELECT {SUMS} {_in_period(edge)}", edge.values())
+    return [part for part in parts if None not in part]  # the sum of no rows
+
+
+def _in_period(selection: Selection) -> str:
+    return f"FROM requests WHERE at >= :since AND at < :until {_of_agents(selection)}"
 
 
 def _midnight_after(at: float) -> float:

@@ -5,6 +5,7 @@ Nothing here is evidence: all of it can be worked out again from the ledger and 
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import starmap
 
 from msgspec import Struct
 
@@ -16,27 +17,29 @@ MILLISECOND = 0.001  # the audit trail rounds its times to this
 
 
 class Review(Struct, frozen=True):
-    """An agent, and how much there is to review of it."""
+    """An agent, and what there is to review of it."""
 
     agent: int
-    nanos: int
-    requests: int
+    changes: int  # how often its spend has changed so far
     loops: list[Loop]
+
+
+def note_changes(db: Database, agents: Iterable[int]) -> None:
+    db.executemany(
+        "INSERT INTO reviews (agent) VALUES (?)"
+        " ON CONFLICT (agent) DO UPDATE SET changes = changes + 1",
+        [(agent,) for agent in agents],
+    )
 
 
 def due(db: Database) -> list[Review]:
     """The agents whose spend has changed since their last review, or that have looped since."""
+    found = dict(db.execute("SELECT agent, changes FROM reviews WHERE changes != changes_seen"))
     loops = _loops(db)
-    loops_reviewed = dict(db.execute("SELECT agent, loops FROM reviews WHERE loops"))
-    looped = [agent for agent, each in loops.items() if len(each) > loops_reviewed.get(agent, 0)]
-    rows = db.execute(
-        "SELECT agent, sum(spend.nanos), sum(spend.requests)"
-        " FROM tool_spend AS spend LEFT JOIN reviews USING (agent) GROUP BY agent"
-        " HAVING sum(spend.nanos) IS NOT reviews.nanos OR sum(spend.requests) != reviews.requests"
-        " OR agent IN (SELECT value FROM json_each(?))",
-        (str(looped),),
-    )
-    return [Review(agent, nanos, count, loops.get(agent, [])) for agent, nanos, count in rows]
+    looped = "SELECT agent, changes FROM reviews WHERE agent = ? AND loops_seen < ?"
+    for agent, its_loops in loops.items():
+        found.update(db.execute(looped, (agent, len(its_loops))))
+    return [Review(agent, changes, loops.get(agent, [])) for agent, changes in found.items()]
 
 
 def turns(db: Database, agent: int) -> list[Turn]:
@@ -48,7 +51,7 @@ def turns(db: Database, agent: int) -> list[Turn]:
         " WHERE id = ? AND name != ? AND NOT side ORDER BY at",
         (agent, UNNAMED_SUBAGENTS),
     )
-    return list(map(Turn._make, rows))
+    return list(starmap(Turn, rows))
 
 
 def save(db: Database, review: Review, costs: Iterable[Cost]) -> None:
@@ -59,8 +62,8 @@ def save(db: Database, review: Review, costs: Iterable[Cost]) -> None:
         [(review.agent, str(cost.kind), cost.at, cost.nanos) for cost in costs if cost.nanos],
     )
     db.execute(
-        "INSERT OR REPLACE INTO reviews VALUES (?, ?, ?, ?)",
-        (review.agent, review.nanos, review.requests, len(review.loops)),
+        "UPDATE reviews SET changes_seen = ?, loops_seen = ? WHERE agent = ?",
+        (review.changes, len(review.loops), review.agent),
     )
 
 

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.policy import Prices
 from orstrum.core.model.request import Request, Tier, shares
 from orstrum.core.model.units import HOUR
 from orstrum.core.pricing import prices
+from orstrum.store import reviews
 from orstrum.store.database import Database, storable
 
 SEPARATOR = "\x1f"  # between the ids, and between the tools, of a response's calls
@@ -23,22 +25,61 @@ INSERT = f"INSERT OR REPLACE INTO requests ({COLUMNS}) VALUES (?{',?' * COLUMNS.
 SELECT = f"SELECT {COLUMNS}, session, name FROM requests JOIN agents ON agents.id = agent"
 
 
-class Row(Struct):
+class Row(Struct, gc=False):
     request: Request  # its id is the row's key
     outdated: bool = False  # an earlier release recorded it, and no transcript has confirmed it
+    assumed: bool = False  # its model has no known price. The writer sets this.
 
 
-class _Sum(Struct):
+class _Sum(Struct, gc=False):
     nanos: int = 0
     requests: int = 0
+
+
+class _HourSum(Struct, gc=False):
+    """The figures of `hourly_spend`, in its order."""
+
+    nanos: int = 0
     plan_nanos: int = 0
+    assumed_nanos: int = 0
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    requests: int = 0
+
+    def add(self, row: Row, sign: int) -> None:
+        request = row.request
+        nanos = sign * request.nanos
+        self.nanos += nanos
+        if request.plan:
+            self.plan_nanos += nanos
+        if row.assumed:
+            self.assumed_nanos += nanos
+        self.input += sign * request.input
+        self.output += sign * request.output
+        self.cache_read += sign * request.cache_read
+        self.cache_write += sign * request.cache_write
+        if not request.side:
+            self.requests += sign
+
+
+_HOUR_COLUMNS = _HourSum.__struct_fields__
+_ADD_TO_HOUR = (
+    f"INSERT INTO hourly_spend VALUES (?, ?{', ?' * len(_HOUR_COLUMNS)})"
+    " ON CONFLICT (hour, account) DO UPDATE SET "
+    + ", ".join(f"{name} = {name} + excluded.{name}" for name in _HOUR_COLUMNS)
+)
 
 
 class _Spender(Struct):
     id: int  # of its row in `agents`
     account: str
     project: str
-    written: _Sum
+    written: _Sum = field(default_factory=_Sum)
+    # These hold what has changed since the last flush.
+    by_tool: dict[str, _Sum] = field(default_factory=lambda: defaultdict(_Sum))
+    by_hour: dict[int, _HourSum] = field(default_factory=lambda: defaultdict(_HourSum))
 
 
 def select(db: Database, condition: str, values: Sequence[object] = ()) -> list[Row]:
@@ -65,7 +106,7 @@ def _from_columns(columns: Sequence[Any]) -> Row:
     key, _agent, at, model, *rest = columns
     input, output, cache_read, cache_write, cache_write_1h, web_searches, context, *rest = rest
     fast, us_only, side, plan, call_ids, tools, copied, tier, nanos, *rest = rest
-    _assumed, outdated, branch, session, agent = rest
+    assumed, outdated, branch, session, agent = rest
     request = Request(
         model, input, output, cache_read, cache_write, cache_write_1h, id=key, at=at,
         session=session, agent=agent, web_searches=web_searches, context=context, fast=bool(fast),
@@ -74,7 +115,7 @@ def _from_columns(columns: Sequence[Any]) -> Row:
     )  # fmt: skip
     if call_ids or tools:
         request.calls = dict(zip(call_ids.split(SEPARATOR), tools.split(SEPARATOR), strict=False))
-    return Row(request, bool(outdated))
+    return Row(request, bool(outdated), bool(assumed))
 
 
 class Writer:
@@ -88,9 +129,6 @@ class Writer:
         self._changes: dict[str, tuple[Row | None, Row | None]] = {}  # as stored, and as it will be
         self._spenders: dict[tuple[str, str], _Spender] = {}
         self._price_sources = {"": ""}
-        self._by_tool: dict[tuple[int, str], _Sum] = defaultdict(_Sum)
-        self._by_hour: dict[tuple[int, str], _Sum] = defaultdict(_Sum)
-        self._by_project: dict[tuple[str, int], int] = defaultdict(int)
 
     def change(self, key: str, old: Row | None, new: Row | None) -> None:
         """Add, replace or remove a row."""
@@ -104,15 +142,16 @@ class Writer:
         priced = set()
         for key, (old, new) in self._changes.items():
             if old:
-                self._count(old.request, -1)
+                self._count(old, -1)
             if new is None:
                 self._db.execute("DELETE FROM requests WHERE key = ?", (key,))
                 continue
             request = new.request
             source = self._price(request)
-            agent = self._count(request, 1)
-            flags = (+(source == "assumed"), +new.outdated)
-            written.append((key, agent, *facts(request), request.nanos, *flags, request.branch))
+            new.assumed = source == "assumed"
+            agent = self._count(new, 1)
+            rest = (request.nanos, +new.assumed, +new.outdated, request.branch)
+            written.append((key, agent, *facts(request), *rest))
             if request.model:
                 priced.add((request.model, source, agent))
         self._changes.clear()
@@ -144,44 +183,43 @@ class Writer:
             self._price_sources[request.model] = prices.source(request.model, self._rates)
         return self._price_sources[request.model]
 
-    def _count(self, request: Request, sign: int) -> int:
-        """Add a request to the running sums, or take it out, and return its agent's row."""
+    def _count(self, row: Row, sign: int) -> int:
+        """Add a row to the running sums, or take it out, and return the id of its agent."""
+        request = row.request
         spender = self._spenders.get((request.session, request.agent)) or self._add(request)
-        amount = sign * request.nanos
         turns = 0 if request.side else sign
         for tool, share in shares(request.nanos, [*request.calls.values()]):
-            of_tool = self._by_tool[spender.id, tool]
+            of_tool = spender.by_tool[tool]
             of_tool.nanos += sign * share
             of_tool.requests += turns
             turns = 0  # a response is one turn, however many calls it makes
-        hour = int(request.at // HOUR)
-        self._by_project[spender.project, hour] += amount
-        of_hour = self._by_hour[hour, spender.account]
-        of_hour.nanos += amount
-        of_hour.plan_nanos += amount * request.plan
-        spender.written.nanos += amount
+        spender.by_hour[int(request.at // HOUR)].add(row, sign)
+        spender.written.nanos += sign * request.nanos
         spender.written.requests += sign > 0
         return spender.id
 
     def _write_sums(self) -> None:
+        changed = [each for each in self._spenders.values() if each.by_hour]
+        tools = [(each, *item) for each in changed for item in each.by_tool.items()]
+        hours = [(each, *item) for each in changed for item in each.by_hour.items()]
         self._db.executemany(
             "INSERT INTO tool_spend VALUES (?, ?, ?, ?) ON CONFLICT (agent, tool) DO UPDATE SET"
             " nanos = nanos + excluded.nanos, requests = requests + excluded.requests",
-            [(*key, each.nanos, each.requests) for key, each in self._by_tool.items()],
+            [(spender.id, tool, sums.nanos, sums.requests) for spender, tool, sums in tools],
         )
         self._db.executemany(
-            "INSERT INTO hourly_spend VALUES (?, ?, ?, ?) ON CONFLICT (hour, account) DO UPDATE SET"
-            " nanos = nanos + excluded.nanos, plan_nanos = plan_nanos + excluded.plan_nanos",
-            [(*key, each.nanos, each.plan_nanos) for key, each in self._by_hour.items()],
+            _ADD_TO_HOUR,
+            [(hour, spender.account, *astuple(sums)) for spender, hour, sums in hours],
         )
         self._db.executemany(
             "INSERT INTO project_spend VALUES (?, ?, ?)"
             " ON CONFLICT (project, hour) DO UPDATE SET nanos = nanos + excluded.nanos",
-            [(*key, nanos) for key, nanos in self._by_project.items()],
+            [(spender.project, hour, sums.nanos) for spender, hour, sums in hours],
         )
-        self._by_project.clear()
-        self._by_tool.clear()
-        self._by_hour.clear()
+        reviews.note_changes(self._db, [spender.id for spender in changed])
+        for spender in changed:
+            spender.by_tool.clear()
+            spender.by_hour.clear()
 
     def _total(self, session: str) -> int:
         query = "SELECT sum(nanos) FROM agents JOIN tool_spend ON agent = id WHERE session = ?"
@@ -199,6 +237,6 @@ class Writer:
             " WHERE session = ? AND name = ?",
             names,
         ).fetchone()
-        spender = _Spender(id, account, project, _Sum())
+        spender = _Spender(id, account, project)
         self._spenders[request.session, request.agent] = spender
         return spender

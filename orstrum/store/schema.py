@@ -101,6 +101,21 @@ MIGRATIONS = [
     CREATE INDEX sessions_by_activity ON sessions (seen_at);
     CREATE INDEX sessions_without_project ON sessions (directory) WHERE project = '';
 
+    -- With these, a report adds up hours, and reads only the requests at the ends of each day.
+    DROP TABLE hourly_spend;
+    CREATE TABLE hourly_spend (
+        hour INTEGER NOT NULL, account TEXT NOT NULL, nanos INTEGER NOT NULL,
+        plan_nanos INTEGER NOT NULL, assumed_nanos INTEGER NOT NULL, input INTEGER NOT NULL,
+        output INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
+        requests INTEGER NOT NULL, PRIMARY KEY (hour, account)
+    ) WITHOUT ROWID;
+    INSERT INTO hourly_spend
+    SELECT CAST(at / 3600 AS INTEGER) AS hour, account, sum(nanos), sum(nanos * plan),
+        sum(nanos * assumed), sum(input), sum(output), sum(cache_read), sum(cache_write),
+        sum(NOT side)
+    FROM requests JOIN agents ON agents.id = agent JOIN sessions ON sessions.id = session
+    GROUP BY hour, account;
+
     -- One more running sum of `requests`. A session's spend follows it to its project.
     CREATE TABLE project_spend (
         project TEXT NOT NULL, hour INTEGER NOT NULL, nanos INTEGER NOT NULL,
@@ -156,9 +171,11 @@ MIGRATIONS = [
 
     -- See store/reviews.py.
     CREATE TABLE reviews (
-        agent INTEGER PRIMARY KEY, nanos INTEGER NOT NULL, requests INTEGER NOT NULL,
-        loops INTEGER NOT NULL
+        agent INTEGER PRIMARY KEY, changes INTEGER NOT NULL DEFAULT 1,
+        changes_seen INTEGER NOT NULL DEFAULT 0, loops_seen INTEGER NOT NULL DEFAULT 0
     );
+    CREATE INDEX reviews_due ON reviews (agent) WHERE changes != changes_seen;
+    INSERT INTO reviews (agent) SELECT id FROM agents;
     CREATE TABLE avoidable (
         agent INTEGER NOT NULL, kind TEXT NOT NULL, at REAL NOT NULL, nanos INTEGER NOT NULL,
         PRIMARY KEY (agent, kind, at)

@@ -47,6 +47,25 @@ def test_a_period_includes_its_last_day(new_year, words, total, by):
     assert data(*words, "--by", by)["total"]["usd"] == total
 
 
+@pytest.mark.parametrize(
+    ("since", "until", "total"),
+    [
+        ("09:00", "12:00", 15),
+        ("09:20", "11:40", 6),
+        ("09:20", "11:00", 6),
+        ("10:00", "11:41", 12),
+        ("09:11", "09:59", 2),
+        ("12:00", "15:00", 0),
+    ],
+)
+def test_a_period_can_begin_and_end_within_an_hour(since, until, total):
+    for amount, at in {1: "09:10", 2: "09:30", 4: "10:00", 8: "11:40"}.items():
+        spend(amount, f"2026-12-28T{at}:00Z")
+    words = ("--since", f"2026-12-28T{since}Z", "--until", f"2026-12-28T{until}Z")
+    assert data(*words)["total"] == data(*words, "--by", "model")["total"]
+    assert data(*words)["total"]["usd"] == total
+
+
 def test_a_period_that_ends_before_it_starts_is_refused():
     assert "before --until" in report("--since", "2027-01-02", "--until", "2027-01-01", code=2)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orstrum.engine import history
 from orstrum.queries.report import Grouping, Summary
-from orstrum.store import database
+from orstrum.store import database, report_sums
 from orstrum.store.report_sums import Selection
 from tests.support.session import iso
 
@@ -65,7 +65,10 @@ def rows(by="session", *, update=True):
             )
         ]
         assert len(set(sums)) == 1, "the requests, their running sums and the audit disagree"
-        return Summary(db, Selection(), losses).rows(Grouping(by))
+        summary = Summary(db, Selection(), losses)
+        by_model = report_sums.add(summary.rows(Grouping.MODEL).values())
+        assert summary.total == by_model, "the hours and the requests disagree"
+        return summary.rows(Grouping(by))
 
 
 def usd(by="session", **options):
