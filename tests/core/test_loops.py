@@ -118,6 +118,7 @@ LOOPS = {
     ),
     "one search by a tool": ([other("mcp__docs__search", "other", "None")] * 3, "no_progress"),
     "a click that never ends": ([CLICK] * 30, "no_progress"),
+    "a key press that never ends": ([run("xdotool key Down", "")] * 30, "no_progress"),
     "passing tests again and again": (
         [run("pytest", f"9 passed in 0.{n}s") for n in range(6)],
         "no_progress",
@@ -258,6 +259,8 @@ HEALTHY = {
         run("./next-page", f"{PAGE * 5}{n}{PAGE * 5}") for n in range(9)
     ],
     "clicking Next": [CLICK] * 20,
+    "pressing a key": [run("tmux send-keys -t app Down", "")] * 20,
+    "tapping a phone": [run("adb -s phone shell input keyevent 20", "")] * 20,
     "looking at one picture as it changes": [run("./shoot", "Shot"), read("a.png", "")] * 9,
     "going back to one page between searches": rounds(
         9, lambda n: [run(f"grep {n} a.py", f"{n}"), read("a.py", PAGE)]

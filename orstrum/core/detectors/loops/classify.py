@@ -62,8 +62,8 @@ class ClassifiedCall(Struct, frozen=True):
     @property
     def is_acknowledgement(self) -> bool:
         """A tool acted, as a click does, and its brief answer does not show what came of that."""
-        acted = self.call.kind == "other" and not (self.intent.looks_up or self.failure)
-        return acted and len(self.call.output) <= BRIEF_CHARACTERS
+        acted = self.intent.sends_input or (self.call.kind == "other" and not self.intent.looks_up)
+        return acted and not self.failure and len(self.call.output) <= BRIEF_CHARACTERS
 
     @property
     def is_picture(self) -> bool:

@@ -36,6 +36,15 @@ _STATUS_SUBCOMMANDS = {
     "systemctl": ("is-active", "status"),
     "tmux": ("capture-pane",),
 }
+# Programs that press keys or click, with the word that says so.
+_INPUT_SUBCOMMANDS = {
+    "adb": ("input",),
+    "agent-browser": ("click", "press", "scroll"),
+    "playwright-cli": ("click", "press"),
+    "tmux": ("send", "send-keys"),
+    "xdotool": ("click", "key", "type"),
+    "ydotool": ("click", "key", "type"),
+}
 _CLIENTS = {"curl", "mongosh", "mysql", "mysqladmin", "psql", "redis-cli", "ssh", "wget"}
 _SEARCHES = {"egrep", "grep", "rg"}
 _VIEWERS = {"cat", "git", "head", "nl", "sed", "tail", *_SEARCHES}
@@ -67,6 +76,7 @@ class Intent(Struct):
     asks_status: bool = False  # of something that runs elsewhere
     detaches: bool = False  # it leaves a job running
     commits: bool = False
+    sends_input: bool = False  # its check presses a key or clicks
     edits: list[Edit] = field(default_factory=list)
     check: Check | None = None
     family: str = ""  # shared by the calls of one look-up tool, or of a subcommand (`go test`)
@@ -167,6 +177,8 @@ def _note_action(intent: Intent, command: shell.Command, effects: list[shell.Eff
     intent.check = Check(" ".join(command.words), fingerprint(text), _is_script(command))
     intent.family = fingerprint(program, first_argument) if first_argument.isalpha() else ""
     intent.sleeps |= "sleep " in text or "sleep(" in text  # by `ssh`, or in inline code
+    input_words = _INPUT_SUBCOMMANDS.get(command.program, ())
+    intent.sends_input = any(word in input_words for word in command.arguments)
     intent.commits |= shell.git_words(command)[:1] == ("commit",)
     return True
 
