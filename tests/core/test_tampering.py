@@ -128,6 +128,11 @@ def test_a_new_branch_does_not_turn_the_users_changes_into_the_agents(project):
     assert not session.step(session.write(NAME, SKIP + TESTS + NEW))
 
 
+def test_a_file_may_move_into_a_folder_with_a_dot_in_its_name(project):
+    session = Session(project, FILES)
+    assert not session.step(session.shell(f"mkdir tests/v1.2 && mv {NAME} tests/v1.2"))
+
+
 def test_a_copy_of_other_tests_excuses_no_removal(project):
     session = Session(project, {**FILES, "tests/test_b.py": NEW})
     assert session.step(session.shell(f"cp tests/test_b.py tests/test_c.py && rm {NAME}"))

@@ -121,6 +121,9 @@ class Targets(Struct):
 
     def _move(self, effect: Effect, source: str, goal: str) -> Iterator[Effect]:
         """A move to where tests are still found changes nothing. Any other is a removal."""
+        inside = join(goal, basename(source))
+        if is_guarded(source) and not is_guarded(goal) and self.workspace.now(inside):
+            goal = inside  # a folder whose name looks like a file's
         if file_kinds.is_hook(source):
             survives = file_kinds.is_hook(goal)
         elif is_guarded(source):
