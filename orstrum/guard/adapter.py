@@ -18,7 +18,7 @@ from orstrum.core.model.reservation import NO_TOOL
 from orstrum.core.model.units import MINUTE, to_usd
 from orstrum.guard.accounts import Busy
 from orstrum.guard.api import Guard
-from orstrum.guard.keeper import CeilingReached, Hold
+from orstrum.guard.keeper import CeilingReached, Hold, Keeper
 
 DEFAULT_AGENT = "agent"  # for an agent that has no name
 POLL_SECONDS = 0.05
@@ -74,6 +74,10 @@ def end_request(hold: Hold, model: str, usage: object, called: Sequence[str] = (
     return to_usd(hold.keeper.record_request(hold.claim, model, usage, called))
 
 
+async def aend_request(hold: Hold, model: str, usage: object, called: Sequence[str] = ()) -> float:
+    return await _in_worker(hold.keeper, lambda: end_request(hold, model, usage, called))
+
+
 def begin_tool(guard: Guard, agent: str, tool: str) -> None:
     """Let a tool run, and charge its fixed price, or raise `CeilingReached`."""
     try:
@@ -93,12 +97,7 @@ async def abegin_tool(guard: Guard, agent: str, tool: str) -> None:
 
 async def off_the_loop(guard: Guard, work: Callable[[], T]) -> T:
     """Do some of a guard's work without blocking the event loop. Cancelling does not stop it."""
-    worker = guard.keeper.worker
-    if worker is None:
-        return work()
-    job = worker.submit(work)
-    # To await the job itself would let a cancellation drop it from the queue, and lose a record.
-    return await asyncio.get_running_loop().run_in_executor(worker, job.result)
+    return await _in_worker(guard.keeper, work)
 
 
 def release_soon(hold: Hold) -> None:
@@ -113,6 +112,15 @@ def release_soon(hold: Hold) -> None:
 def empty_hold(guard: Guard, agent: str) -> Hold:
     """A hold for one model request that has reserved nothing so far."""
     return Hold(guard.keeper, guard.keeper.new_claim(agent, NO_TOOL))
+
+
+async def _in_worker(keeper: Keeper, work: Callable[[], T]) -> T:
+    worker = keeper.worker
+    if worker is None:
+        return work()
+    job = worker.submit(work)
+    # To await the job itself would let a cancellation drop it from the queue, and lose a record.
+    return await asyncio.get_running_loop().run_in_executor(worker, job.result)
 
 
 def _try_to_fill(hold: Hold, deadline: float) -> bool:

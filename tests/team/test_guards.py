@@ -1,5 +1,6 @@
 """Python programs under a team's budget."""
 
+import asyncio
 import json
 import os
 import threading
@@ -8,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from orstrum.guard import CeilingReached, Guard
+from orstrum.guard import CeilingReached, Guard, adapter
 from tests.support import guards
 from tests.support.claude import PROGRAM, Claude
 from tests.support.cli import eventually, orstrum
@@ -58,6 +59,28 @@ def test_a_guard_that_is_closed_has_reported_its_spend_and_holds_nothing(team, m
     assert (team.spent, team.held) == (0.9, 0)
     rows = json.loads(orstrum("report", "--team", "--json", "--by", "host").stdout)["rows"]
     assert [(row["key"], row["usd"]) for row in rows] == [("python", 0.9)]
+
+
+def test_an_event_loop_goes_on_while_a_request_waits_for_the_server(team, proxy, monkeypatch):
+    team.set(day=100)
+    monkeypatch.setenv("ORSTRUM_TEAM_URL", proxy.url(team.add("ci")))
+    guard = Guard.from_policy()
+
+    async def main():
+        loop = asyncio.get_running_loop()
+
+        def wait_for_the_loop(sent):
+            """Each call gets through only once the loop has taken a turn."""
+            asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop).result()
+
+        proxy.lose_reply_to = wait_for_the_loop
+        async with adapter.arequest(guard, "a") as hold:
+            await adapter.aend_request(hold, MODEL, THIRTY_CENTS, ["search"])
+        await adapter.off_the_loop(guard, guard.close)
+        proxy.lose_reply_to = lambda sent: False
+
+    asyncio.run(main())
+    assert (team.spent, team.held) == (0.3, 0)
 
 
 def test_a_guard_that_cannot_reach_the_server_fails_closed(team, proxy, impatient, monkeypatch):
