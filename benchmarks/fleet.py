@@ -4,7 +4,9 @@ import random
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from pathlib import Path
 
 import psutil
@@ -14,21 +16,71 @@ from orstrum.core.model.units import nanos
 from orstrum.engine.team.patience import STEP_SECONDS
 from orstrum.team import connection, slices
 from orstrum.team.address import Address
-from tests.support.cli import eventually
 from tests.support.fleet import Fleet, Machine, discrepancies
 from tests.support.postgres import Postgres, Proxy, Team
 
 MACHINES = 200
 KILLED = 20
 REQUEST_USD = 0.3
-REQUEST_SECONDS = 20
+REQUEST_SECONDS = 8
 BUDGET_USD = 300
-START_SECONDS = 60  # over which the machines start
+START_SECONDS = 20  # over which the machines start
 LOST_REPLIES = 0.05
 FROZEN_SECONDS = 20  # longer than a step may wait
 CUT_SECONDS = 5
+PROGRESS_SECONDS = 5
+GIVE_UP_SECONDS = 600
+
 LIVE_SLICES = 10_000
-CALLS = 200
+NEEDED_RATE = 100  # calls a second, for a request every ten seconds and a call in ten requests
+CALLERS = 16
+CALLS = 1000
+
+
+class Progress:
+    """Waits on a fleet, and meanwhile prints how far it has come."""
+
+    def __init__(self, fleet: Fleet, proxy: Proxy) -> None:
+        self._fleet = fleet
+        self._proxy = proxy
+        self._began = time.monotonic()
+        self._printed_at = 0.0
+        self._printed_calls = 0
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def served_usd(self) -> float:
+        return float(REQUEST_USD * self._fleet.served().total())
+
+    def say(self, text: str) -> None:
+        print(f"{self.seconds:4.0f} s  {text}", flush=True)
+
+    def until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            if self.seconds > GIVE_UP_SECONDS:
+                raise TimeoutError(f"The fleet is still at work after {GIVE_UP_SECONDS} s.")
+            if self.seconds >= self._printed_at + PROGRESS_SECONDS:
+                self._print_state()
+            time.sleep(0.25)
+
+    def until_served(self, share: float) -> None:
+        self.until(lambda: self.served_usd >= share * BUDGET_USD)
+
+    def wait(self, seconds: float) -> None:
+        end = self.seconds + seconds
+        self.until(lambda: self.seconds >= end)
+
+    def _print_state(self) -> None:
+        rate = (self._proxy.connections - self._printed_calls) / (self.seconds - self._printed_at)
+        self._printed_at = self.seconds
+        self._printed_calls = self._proxy.connections
+        running = self._fleet.running()
+        self.say(
+            f"${self.served_usd:6.2f} served, {running:3} machines, {rate:3.0f} calls a second"
+        )
 
 
 def main() -> bool:
@@ -37,8 +89,8 @@ def main() -> bool:
     with tempfile.TemporaryDirectory(dir=in_memory) as scratch, Postgres("fsync=off") as postgres:
         held = simulate(postgres, Path(scratch))
     with Postgres() as postgres:
-        measure_calls(postgres)
-    return held
+        is_fast_enough = measure_calls(postgres)
+    return held and is_fast_enough
 
 
 def simulate(postgres: Postgres, folder: Path) -> bool:
@@ -59,23 +111,25 @@ def simulate(postgres: Postgres, folder: Path) -> bool:
             for number in range(MACHINES)
         ]
         with Fleet(folder, machines) as fleet:
-
-            def wait_for(share: float) -> None:
-                eventually(lambda: REQUEST_USD * fleet.served().total() >= share * BUDGET_USD, 900)
-
-            wait_for(0.15)
+            progress = Progress(fleet, proxy)
+            progress.until_served(0.15)
+            progress.say("The server crashes.")
             postgres.crash()
             postgres.start()
-            wait_for(0.35)
+            progress.until_served(0.35)
+            progress.say(f"The server freezes for {FROZEN_SECONDS} s.")
             with postgres.frozen():
-                time.sleep(FROZEN_SECONDS)
-            wait_for(0.65)
+                progress.wait(FROZEN_SECONDS)
+            progress.until_served(0.65)
+            progress.say(f"The network is cut for {CUT_SECONDS} s.")
             proxy.is_down = True
-            time.sleep(CUT_SECONDS)
+            progress.wait(CUT_SECONDS)
             proxy.is_down = False
+            progress.until(lambda: not fleet.running())
             fleet.wait()
+            progress.say(f"All have ended, after {proxy.connections:,} calls.")
 
-    served = REQUEST_USD * fleet.served().total()
+    served = progress.served_usd
     wrong = discrepancies(team, fleet, REQUEST_USD)
     ends = [*fleet.entries("done"), *fleet.entries("killed")]
     waits = [wait for each in ends for wait in each["waits"]]
@@ -87,36 +141,49 @@ def simulate(postgres: Postgres, folder: Path) -> bool:
     return round(served, 2) <= BUDGET_USD and not wrong and max(waits) <= STEP_SECONDS
 
 
-def measure_calls(postgres: Postgres) -> None:
-    """What one call costs the server while a very large fleet holds slices."""
+def measure_calls(postgres: Postgres) -> bool:
+    """How many refills the server can make while a very large fleet holds slices."""
     team = postgres.team()
-    url = team.add("ci")
+    address = Address(team.add("ci"), "the benchmark")
     team.set(day=10**6, month=10**7)
     team.set(day=10**6, member="ci")
     _hold_slices(team)
 
-    def call(number: int) -> float:
+    def refill(number: int, due: float = 0) -> float:
+        """Returns how long after `due` the call has ended."""
+        time.sleep(max(0, due - time.monotonic()))
         spend = {"model": Amounts(nanos(4))}
-        report = Report(f"s{number}", 1, "session", "", "", "claude", time.time(), 0, spend)
+        report = Report(str(number), 1, "session", "", "", "claude", time.time(), nanos(2), spend)
 
-        def work(server: connection.Connection) -> float:
-            began = time.perf_counter()
+        def work(server: connection.Connection) -> None:
             slices.report(server, report, report.at)
-            slices.renew(server, report.slice, report.turn, nanos(0.3), nanos(6))
-            return time.perf_counter() - began
+            slices.renew(server, report.slice, report.turn, 0, nanos(6))
 
-        return connection.call(Address(url, "the benchmark"), work)
+        connection.call(address, work)
+        return time.monotonic() - due
 
-    alone = statistics.median(map(call, range(30)))
-    before = _cpu_seconds(postgres)
-    began = time.perf_counter()
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(call, range(100, 100 + CALLS)))
-    rate = CALLS / (time.perf_counter() - began)
-    cpu = (_cpu_seconds(postgres) - before) / CALLS
-    print(f"With {LIVE_SLICES:,} slices and three budgets, a call's two statements take")
-    print(f"{1000 * alone:.0f} ms. Eight callers make {rate:.0f} calls a second, each at")
-    print(f"{1000 * cpu:.0f} ms of the server's CPU, with its connection.")
+    with ThreadPoolExecutor(CALLERS) as pool:
+        cpu_before = _cpu_seconds(postgres)
+        began = time.monotonic()
+        list(pool.map(refill, range(1, CALLS + 1)))
+        rate = CALLS / (time.monotonic() - began)
+        cpu = (_cpu_seconds(postgres) - cpu_before) / CALLS
+
+        # Agents do not take turns, so these calls are due at random moments.
+        gaps = (random.expovariate(NEEDED_RATE) for _ in range(CALLS))
+        moments = accumulate(gaps, initial=time.monotonic())
+        waits = list(pool.map(refill, range(CALLS + 1, 2 * CALLS + 1), moments))
+
+    slow = statistics.quantiles(waits, n=100)[-1]
+    print(f"With {LIVE_SLICES:,} slices under three budgets, {CALLERS} callers make {rate:.0f}")
+    print(
+        f"calls a second (target {NEEDED_RATE}), each at {1000 * cpu:.1f} ms of the server's CPU."
+    )
+    print(
+        f"At {NEEDED_RATE} a second, the median call takes {1000 * statistics.median(waits):.0f} ms"
+    )
+    print(f"and the 99th percentile {1000 * slow:.0f} ms.")
+    return rate >= NEEDED_RATE
 
 
 def _hold_slices(team: Team) -> None:

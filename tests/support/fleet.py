@@ -65,6 +65,9 @@ class Fleet:
             process.join()
             assert process.exitcode in (0, -signal.SIGKILL)
 
+    def running(self):
+        return sum(process.is_alive() for process in self._processes)
+
     def entries(self, kind):
         lines = self._journal.read_text().split("\n")[:-1]
         return [entry for entry in map(json.loads, lines) if entry["kind"] == kind]
@@ -125,7 +128,8 @@ class _Timed(Session):
 
 def discrepancies(team, fleet, usd):
     """Each machine whose requests the server has lost or counted twice."""
-    recorded = dict(team.sql("SELECT session, sum(usd)::float FROM orstrum.spend GROUP BY 1"))
+    query = "SELECT session, sum(counted_usd)::float FROM orstrum.spend GROUP BY 1"
+    recorded = dict(team.sql(query))
     held = dict(team.sql("SELECT session, sum(held_usd)::float FROM orstrum.slices GROUP BY 1"))
     killed = {entry["machine"] for entry in fleet.entries("killed")}
     served = fleet.served()
