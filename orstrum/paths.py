@@ -41,6 +41,14 @@ def data_path(*parts: str) -> str:
     return os.path.join(packed if os.path.isdir(packed) else os.path.dirname(PACKAGE), *parts)
 
 
+def plugin_data_dir() -> str:
+    """The marketplace plugin's folder if this process runs in its environment, and otherwise ""."""
+    # Without `site`, sys.prefix is the base's.
+    environment = os.path.dirname(os.path.dirname(sys.executable))
+    is_plugins = os.path.exists(os.path.join(environment, "plugin.json"))
+    return os.path.dirname(environment) if is_plugins else ""
+
+
 def is_python_command(arguments: list[str]) -> bool:
     """Whether a process is a hook, the server or a job, of any installation."""
     return arguments[1:3] == ["-I", "-S"] and "\nfrom orstrum." in "".join(arguments[:8])

@@ -68,6 +68,26 @@ def test_decisions_that_a_receiver_missed_arrive_later_and_once(receiver):
     assert names(receiver) == DECISIONS
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["Authorization: Basic c2Vjcm=\n", "\ufeff# ours\r\n\r\nauthorization=Basic c2Vjcm= \r\n"],
+)
+def test_a_receiver_gets_the_headers_that_it_asks_for(receiver, home, text):
+    receiver.authorization = "Basic c2Vjcm="
+    write(home / ".config/orstrum/telemetry-headers", text)
+    work_until_stopped(Session())
+    eventually(lambda: receiver.gauges and names(receiver) == DECISIONS)
+
+
+def test_doctor_names_a_bad_or_open_file_of_headers_without_its_secret(receiver, home):
+    file = write(home / ".config/orstrum/telemetry-headers", "Bearer hunter2")
+    shown = " ".join(orstrum("doctor", code=1).stdout.split())
+    assert "FAULT headers line 1 of" in shown
+    assert "hunter2" not in shown
+    write(file, "Authorization: Bearer hunter2").chmod(0o644)
+    assert "Run chmod 600" in " ".join(orstrum("doctor", code=1).stdout.split())
+
+
 def test_steps_go_on_while_the_receiver_hangs(receiver):
     receiver.answering.clear()
     session = Session()

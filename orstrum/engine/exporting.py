@@ -8,22 +8,40 @@ from orstrum import paths
 from orstrum.core.model.digest import digest
 from orstrum.core.model.policy import Policy
 
-JOB = "orstrum.telemetry.exporter"
+JOB = "orstrum.telemetry.job"
+MODULE = "opentelemetry.exporter"
 SILENT_SECONDS = 8  # a job that runs touches its file more often than this
-NOT_INSTALLED = (
-    "telemetry.endpoint is set, but nothing is sent, since OpenTelemetry is not installed."
-    " Install Orstrum with its extra otel, as in: uv tool install '.[otel]'"
-)
+NOT_INSTALLED = "telemetry.endpoint is set, but nothing is sent, since OpenTelemetry is missing."
 
 
 def is_installed() -> bool:
-    return (
-        find_spec("opentelemetry") is not None and find_spec("opentelemetry.exporter") is not None
-    )
+    return find_spec("opentelemetry") is not None and find_spec(MODULE) is not None
+
+
+def failure_marker() -> Path | None:
+    """The file that says that the job could not install the extra. None where it never tries."""
+    folder = paths.plugin_data_dir()
+    return Path(folder, "failed-otel") if folder else None  # hooks/bootstrap removes failed-*
+
+
+def remedy() -> str:
+    """What the user must do about a missing extra, if anything."""
+    if is_installed():
+        return ""
+    failure = failure_marker()
+    if failure is None:
+        return "Install Orstrum with its extra otel, as in: uv tool install '.[otel]'"
+    if failure.exists():
+        return (
+            f"Orstrum could not install it, and will try again. See {failure.parent}/install.log."
+        )
+    return ""
 
 
 def problems(policy: Policy) -> list[str]:
-    return [NOT_INSTALLED] if policy.telemetry.endpoint and not is_installed() else []
+    if policy.telemetry.endpoint and (fix := remedy()):
+        return [f"{NOT_INSTALLED} {fix}"]
+    return []
 
 
 def heartbeat(endpoint: str) -> Path:
@@ -37,4 +55,4 @@ def claim_start(endpoint: str) -> bool:
     if file.exists() and abs(time.time() - file.stat().st_mtime) < SILENT_SECONDS:
         return False
     file.touch(mode=0o600)
-    return is_installed()
+    return is_installed() or failure_marker() is not None

@@ -12,14 +12,15 @@ from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import clock, plain
 from orstrum.core.usage import line
 from orstrum.core.usage.state import AccountUsage
-from orstrum.engine import diagnosis, exporting, notify_job
+from orstrum.engine import diagnosis, notify_job
 from orstrum.errors import OrstrumError
 from orstrum.hosts import repository
 from orstrum.hosts.install.checks import Check
 from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
 from orstrum.queries import team, unenforced
-from orstrum.store import checkup, database, exports, policies, sessions
+from orstrum.store import checkup, database, policies, sessions
+from orstrum.telemetry import checkup as telemetry
 
 SESSIONS_LOOKED_AT = 20
 EDIT_THE_FILE = "Edit the file as it says."
@@ -52,7 +53,7 @@ def checks(directory: str) -> Iterator[tuple[str, Check]]:
         yield "State", Check("note", f"{diagnosis.log_file()} has tracebacks to send with a report")
 
     if policy.telemetry.endpoint and is_state_sound:
-        yield "Telemetry", _telemetry(policy.telemetry.endpoint)
+        yield "Telemetry", telemetry.check(policy.telemetry.endpoint, caller)
     for check in team.checks(directory):
         yield "Team", check
     yield from _hosts(policy, directory, is_state_sound=is_state_sound)
@@ -96,16 +97,6 @@ def _installed(host: str) -> bool:
         return hosts.setup(host).installed()
     except (OrstrumError, OSError):
         return True  # its own checks will name the error
-
-
-def _telemetry(endpoint: str) -> Check:
-    if not exporting.is_installed():
-        return Check("package", "OpenTelemetry is missing", exporting.NOT_INSTALLED)
-    with database.connect() as db:
-        error = exports.load(db, endpoint).error
-    if error:
-        return Check("receiver", error, f"Check that an OTLP receiver listens at {endpoint}.")
-    return Check("receiver", endpoint)
 
 
 def _state() -> list[Check]:

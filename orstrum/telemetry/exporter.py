@@ -12,10 +12,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from orstrum.engine import exporting
+from orstrum.errors import OrstrumError
 from orstrum.invocation import Invocation
 from orstrum.store import audit, database, exports, trail
 from orstrum.store.database import Database
-from orstrum.telemetry import otlp, signals
+from orstrum.telemetry import headers, otlp, signals
 
 POLL_SECONDS = 0.5
 LEVEL_SECONDS = 10  # between reports of the levels, unless a decision comes first
@@ -30,8 +31,9 @@ def main(endpoint: str) -> None:
     with suppress(Timeout), FileLock(f"{heartbeat}.lock", timeout=0, mode=0o600):
         try:
             _keep_up(endpoint, heartbeat)
-        finally:
-            heartbeat.unlink(missing_ok=True)  # so that the very next event starts another job
+        except OrstrumError:
+            return  # doctor names the fault, and a job that began at once would meet it too
+        heartbeat.unlink(missing_ok=True)  # so that the very next event starts another job
 
 
 def _keep_up(endpoint: str, heartbeat: Path) -> None:
@@ -47,7 +49,7 @@ def _keep_up(endpoint: str, heartbeat: Path) -> None:
                 levels = signals.levels(db, endpoint, time.time() - ACTIVE_SECONDS, caller)
                 if not (has_news or levels):
                     return
-                if not _export(db, endpoint, levels):
+                if not _export(db, endpoint, headers.read(caller), levels):
                     time.sleep(RETRY_SECONDS)
                     continue
                 last_contact = time.monotonic()
@@ -59,18 +61,20 @@ def _has_news(db: Database, endpoint: str) -> bool:
     return next(trail.decisions_after(db, exports.load(db, endpoint).seq), None) is not None
 
 
-def _export(db: Database, endpoint: str, levels: list[signals.Level]) -> bool:
+def _export(
+    db: Database, endpoint: str, login: dict[str, str], levels: list[signals.Level]
+) -> bool:
     """Send what is new, and record how far that has come."""
     progress = exports.load(db, endpoint)
     newest = audit.last_number(db)
     for page in trail.decisions_after(db, progress.seq):
         decisions = [each for row in page if (each := signals.decision(db, row, endpoint))]
-        if decisions and not otlp.send_decisions(endpoint, decisions):
+        if decisions and not otlp.send_decisions(endpoint, login, decisions):
             exports.save(db, endpoint, exports.Progress(progress.seq, UNREACHABLE))
             return False
         progress = exports.Progress(page[-1].seq)
         exports.save(db, endpoint, progress)
-    sent = otlp.send_levels(endpoint, levels)
+    sent = otlp.send_levels(endpoint, login, levels)
     exports.save(
         db, endpoint, exports.Progress(max(newest, progress.seq), "" if sent else UNREACHABLE)
     )

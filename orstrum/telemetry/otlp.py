@@ -1,6 +1,6 @@
 """Sending decisions and levels over OTLP/HTTP. This module alone needs the extra `otel`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
@@ -22,7 +22,9 @@ TIMEOUT_SECONDS = 3
 RESOURCE = Resource({"service.name": "orstrum", "service.version": __version__})
 
 
-def send_decisions(endpoint: str, decisions: Sequence[Decision]) -> bool:
+def send_decisions(
+    endpoint: str, headers: Mapping[str, str], decisions: Sequence[Decision]
+) -> bool:
     """Whether the receiver has taken them. The SDK's own batching would drop them if it has not."""
     batch = InMemoryLogRecordExporter()
     provider = LoggerProvider(RESOURCE, shutdown_on_exit=False)
@@ -36,14 +38,14 @@ def send_decisions(endpoint: str, decisions: Sequence[Decision]) -> bool:
             body=decision.body,
             attributes=decision.attributes,
         )
-    exporter = OTLPLogExporter(f"{endpoint}/v1/logs", timeout=TIMEOUT_SECONDS)
+    exporter = OTLPLogExporter(f"{endpoint}/v1/logs", headers=headers, timeout=TIMEOUT_SECONDS)
     try:
         return exporter.export(batch.get_finished_logs()) == LogRecordExportResult.SUCCESS
     finally:
         exporter.shutdown()
 
 
-def send_levels(endpoint: str, levels: Sequence[Level]) -> bool:
+def send_levels(endpoint: str, headers: Mapping[str, str], levels: Sequence[Level]) -> bool:
     reader = InMemoryMetricReader()
     provider = MeterProvider([reader], RESOURCE, shutdown_on_exit=False)
     meter = provider.get_meter("orstrum")
@@ -51,7 +53,9 @@ def send_levels(endpoint: str, levels: Sequence[Level]) -> bool:
         meter.create_gauge(level.name, level.unit).set(level.value, level.attributes)
     data = reader.get_metrics_data()
     provider.shutdown()
-    exporter = OTLPMetricExporter(f"{endpoint}/v1/metrics", timeout=TIMEOUT_SECONDS)
+    exporter = OTLPMetricExporter(
+        f"{endpoint}/v1/metrics", headers=headers, timeout=TIMEOUT_SECONDS
+    )
     try:
         return data is None or exporter.export(data) == MetricExportResult.SUCCESS
     finally:

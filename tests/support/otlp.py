@@ -18,6 +18,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.status = 200
+        self.authorization = None  # the header that it asks for
         self.answering = threading.Event()
         self.answering.set()
         self.calls = 0
@@ -50,7 +51,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["content-length"]))
         self.server.calls += 1
         self.server.answering.wait()
-        status = self.server.status
+        is_allowed = self.headers["authorization"] == self.server.authorization
+        status = self.server.status if is_allowed else 401
         if status == 200:
             self.server.take(self.path, body)
         self.send_response(status)

@@ -110,7 +110,8 @@ def endpoint(value: object) -> str | None:
         raise ValueError('is not a receiver\'s address. Write one like "http://localhost:4318".')
     if "@" in address:
         raise ValueError(
-            "holds a login, and a policy is no place for one. Send to a collector on this machine."
+            "holds a login, and a policy is no place for one. Put it in the file telemetry-headers"
+            " beside your own policy, or send to a collector on this machine."
         )
     return re.sub(r"(/v1/(logs|metrics|traces))?/*$", "", address)
 

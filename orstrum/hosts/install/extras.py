@@ -6,27 +6,32 @@ import importlib.util
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
+from orstrum import paths
 from orstrum.errors import OrstrumError
-from orstrum.hosts.install import launcher
 
 
 def provide(extra: str, module: str) -> None:
     """Install an extra whose module is missing. Other environments are not Orstrum's to change."""
-    runtime = launcher.private_runtime()
-    if runtime is None or importlib.util.find_spec(module):
+    folder = paths.plugin_data_dir()
+    if not folder:
         return
+    with suppress(ModuleNotFoundError):  # of the package above the module
+        if importlib.util.find_spec(module):
+            return
     lines = (line.partition(";") for line in importlib.metadata.requires("orstrum") or [])
     packages = [package for package, _, marker in lines if f"extra == '{extra}'" in marker]
     # hooks/bootstrap has made the environment with uv if it could, and then it has no pip.
     command = [sys.executable, "-m", "pip", "install"]
     if not importlib.util.find_spec("pip"):
         command = [shutil.which("uv") or "uv", "pip", "install", "--python", sys.executable]
-    log = runtime.with_name("install.log")
+    log = Path(folder, "install.log")
     with log.open("ab") as stream:
         done = subprocess.run(
             [*command, *packages],
-            cwd=runtime.parent,  # so that no project's settings steer the installer
+            cwd=folder,  # so that no project's settings steer the installer
             stdin=subprocess.DEVNULL,
             stdout=stream,
             stderr=stream,

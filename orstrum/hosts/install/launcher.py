@@ -41,8 +41,8 @@ def remove_shared() -> None:
 
 def private_runtime() -> Path | None:
     """The runtime file of the marketplace plugin, if this process runs in its environment."""
-    environment = Path(sys.executable).parents[1]  # without `site`, sys.prefix is the base's
-    return environment.parent / "runtime" if (environment / "plugin.json").exists() else None
+    folder = paths.plugin_data_dir()
+    return Path(folder, "runtime") if folder else None
 
 
 def write_runtime(file: Path, *, for_everyone: bool = False) -> None:

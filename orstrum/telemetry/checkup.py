@@ -1,0 +1,28 @@
+"""What `doctor` says of telemetry."""
+
+from orstrum.engine import exporting
+from orstrum.errors import OrstrumError
+from orstrum.hosts.install.checks import Check
+from orstrum.invocation import Invocation
+from orstrum.store import database, exports
+from orstrum.telemetry import headers
+
+
+def check(endpoint: str, caller: Invocation) -> Check:
+    if fix := exporting.remedy():
+        return Check("package", "OpenTelemetry is missing", fix)
+    if not exporting.is_installed():
+        return Check("package", "OpenTelemetry is installed at a session's next event")
+    try:
+        headers.read(caller)
+    except OrstrumError as error:
+        return Check("headers", str(error), "Write one like Authorization: Bearer TOKEN.")
+    file = headers.location(caller)
+    if file.exists() and file.stat().st_mode & 0o077:
+        return Check("secret", f"others can read {file}", f"Run chmod 600 {file}")
+    with database.connect() as db:
+        failure = exports.load(db, endpoint).error
+    if failure:
+        fix = f"Check that an OTLP receiver listens at {endpoint}, and put any key that it asks for"
+        return Check("receiver", failure, f"{fix} in {file}.")
+    return Check("receiver", endpoint)

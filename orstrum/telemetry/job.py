@@ -1,0 +1,33 @@
+"""Where the telemetry job begins. The marketplace plugin gets its extra `otel` here."""
+
+import importlib
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from orstrum.core.model.units import MINUTE
+from orstrum.engine import exporting
+from orstrum.errors import OrstrumError
+from orstrum.hosts.install import extras
+
+RETRY_SECONDS = 10 * MINUTE  # after an installation has failed
+
+
+def main(endpoint: str) -> None:
+    failure = exporting.failure_marker()
+    if failure and not exporting.is_installed():
+        with suppress(Timeout), FileLock(failure.with_name("otel.lock"), timeout=0):
+            _install(failure)
+    if exporting.is_installed():  # the exporter cannot be imported before then
+        importlib.import_module("orstrum.telemetry.exporter").main(endpoint)
+
+
+def _install(failure: Path) -> None:
+    if failure.exists() and abs(time.time() - failure.stat().st_mtime) < RETRY_SECONDS:
+        return
+    try:
+        extras.provide("otel", exporting.MODULE)
+    except OrstrumError:
+        failure.touch()
