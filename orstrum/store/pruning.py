@@ -10,7 +10,6 @@ from orstrum.store import audit
 from orstrum.store.database import Database
 from orstrum.store.trail import PAGE_EVENTS, Progress, anchor
 
-YIELD_SECONDS = 0.01  # between deletions, so that a waiting hook gets its turn
 # Hooks wait while the file is rewritten, so that is done only where little is left to copy.
 MAX_COMPACT_BYTES = 32 * 2**20
 
@@ -37,10 +36,13 @@ def prune(db: Database, before: float, verified: int, progress: Progress) -> int
             audit.append(db, [note], policy="", now=time.time(), duration=0)
     delete = "DELETE FROM audit WHERE seq IN (SELECT seq FROM audit WHERE seq <= ? LIMIT ?)"
     deleted = 0
+    began = time.perf_counter()
     while db.execute(delete, (through, PAGE_EVENTS)).rowcount == PAGE_EVENTS:
+        # The lock is free half of the time, so a waiting hook soon gets its turn.
+        time.sleep(time.perf_counter() - began)
         deleted += PAGE_EVENTS
         progress(deleted / max(dropped, 1))
-        time.sleep(YIELD_SECONDS)
+        began = time.perf_counter()
     return dropped
 
 
