@@ -5,6 +5,8 @@ const SERVER_MS = 15000; // then the launcher repeats the event, and replaces a 
 // A handler on other tools changes how the host runs them.
 const PLAIN_TOOLS = /^(Bash|Read|Edit|Write|Glob|Grep)$/;
 const UNIQUE_ID = /^[\w-]{16,}$/; // some gateways number their calls, and use each number again
+const EARLY_MS = 1000; // a request that comes later than this is asked for again
+const PLAN_SIGN_INS = ["claude.ai", "oauth-token"];
 const LIMIT_HEADERS = ["status", "overage-status", "overage-in-use"];
 const GATE_FAILED =
   "Orstrum cannot start, and a ceiling or scope is set, so the turn ends here. Run orstrum doctor.";
@@ -16,12 +18,14 @@ let attachment;
 let gateFlags = ""; // from the session's gate file, as the server last gave them
 let step; // the main agent's latest response, and its calls
 let sentAhead = [];
+let early; // the answer for the main agent's next request, if it came with the step
 const unreported = new Map(); // by agent: the turn of a request whose end Orstrum has not heard
 let compaction; // while Orstrum sets the window: its value, and the user's own
 const sessionsOf = new Map(); // by subagent, since one can outlive a /clear
 
 // Each call on `$` is time added to a step, so what changes only between turns is asked for here.
 async function beginTurn($, promptOrigin) {
+  early = undefined;
   attachment = undefined;
   try {
     await followSession($);
@@ -71,10 +75,10 @@ async function launch($, stdin, ...words) {
 }
 
 function payload(event, fields) {
-  return JSON.stringify({ hook_event_name: event, session_id: session.sessionId, cwd, ...fields });
+  return { hook_event_name: event, session_id: session.sessionId, cwd, ...fields };
 }
 
-// Resolves to the server's reply, or to nothing if the event must go through the launcher.
+// Resolves to the server's response, or to nothing if the event must go through the launcher.
 async function post($, eventId, body) {
   try {
     const { caller, socketPath } = await (attachment ??= attach($));
@@ -83,7 +87,7 @@ async function post($, eventId, body) {
     const { status, headers, text } = await $.http.fetch(`http://orstrum/${eventId}`, request);
     if (status !== 200) return undefined;
     gateFlags = headers.gate ?? gateFlags;
-    return headers.jobs ? undefined : text;
+    return headers.jobs ? undefined : { text, headers };
   } catch {
     return undefined;
   }
@@ -91,8 +95,8 @@ async function post($, eventId, body) {
 
 async function send($, event, fields) {
   const eventId = crypto.randomUUID();
-  const body = payload(event, fields);
-  const reply = (await post($, eventId, body)) ?? (await launch($, body, "hook", eventId));
+  const body = JSON.stringify(payload(event, fields));
+  const reply = (await post($, eventId, body))?.text ?? (await launch($, body, "hook", eventId));
   return JSON.parse(reply || "{}");
 }
 
@@ -101,11 +105,33 @@ async function sendAhead($, role, callId, event, fields) {
   const eventId = crypto.randomUUID();
   const { transcriptPath } = await (attachment ??= attach($));
   cwd = await $.session.cwd();
-  const common = { transcript_path: transcriptPath, model: step.model, figures };
-  const body = payload(event, { ...common, ...fields });
-  const reply = await post($, eventId, body);
-  sentAhead.push(`${session.sessionId}:${role}:${callId}:${reply === "" ? "" : eventId}`);
+  const common = { transcript_path: transcriptPath, model: step.request.model, figures };
+  const response = await post($, eventId, JSON.stringify(payload(event, { ...common, ...fields })));
+  sentAhead.push(`${session.sessionId}:${role}:${callId}:${response?.text === "" ? "" : eventId}`);
   await $.env.set("ORSTRUM_SENT", sentAhead.join(" "));
+  return response;
+}
+
+// The next request is nearly always like the last, so the step asks for it too and saves a call.
+async function sendStep($, callId, calls, like) {
+  unreported.set(undefined, like.turnId);
+  const next_event = payload("turn.step", { ...describe(like), early: true });
+  const fields = { tool_calls: calls, next_event };
+  const answer = (await sendAhead($, "hook", callId, "PostToolBatch", fields))?.headers.next;
+  if (answer) early = { like, answer: JSON.parse(answer), at: Date.now() };
+}
+
+function takeEarly(e) {
+  const { like, answer, at } = early ?? {};
+  early = undefined;
+  const isAlike = ["turnId", "model", "effort"].every((name) => e[name] === like?.[name]);
+  const isCompacted = e.messageCount <= like?.messageCount;
+  return isAlike && !isCompacted && Date.now() - at < EARLY_MS ? answer : undefined;
+}
+
+function describe({ agentId, model, effort }) {
+  const earlier_sessions = earlierSessions(agentId);
+  return { agent_id: agentId, model, effort, earlier_sessions, figures: session };
 }
 
 // Whatever this leaves out, or fails to send, the command hooks send themselves.
@@ -123,7 +149,7 @@ async function runTool($, e, next) {
   const finished = own.calls.filter((each) => each.tool_response !== undefined);
   if (finished.length === own.size && own === step) {
     await own.settled;
-    await sendAhead($, "hook", id, "PostToolBatch", { tool_calls: finished }).catch(() => {});
+    await sendStep($, id, finished, own.request).catch(() => {});
   }
   return result;
 }
@@ -164,21 +190,15 @@ async function notifyOfStop($) {
 // Resolves to the text of a stop, or to the model and effort that the request is to be made with.
 async function beforeRequest($, e, signal) {
   unreported.set(e.agentId, e.turnId);
-  while (!signal.aborted) {
+  let reply = e.agentId ? undefined : takeEarly(e);
+  while (!reply || reply.wait) {
+    if (signal.aborted) return {};
     await followSession($);
-    const { wait, notify, ...answer } = await send($, "turn.step", {
-      agent_id: e.agentId,
-      model: e.model,
-      effort: e.effort,
-      earlier_sessions: earlierSessions(e.agentId),
-      figures: session,
-    });
-    if (wait) continue;
-    if (notify) await raiseNotification($, notify).catch(() => {}); // a stop holds without it
-    await setWindow($, answer).catch(() => {});
-    return answer;
+    reply = await send($, "turn.step", describe(e));
   }
-  return {};
+  if (reply.notify) await raiseNotification($, reply.notify).catch(() => {}); // a stop holds anyway
+  await setWindow($, reply).catch(() => {});
+  return reply;
 }
 
 // The host writes a response to the session that is current when it ends.
@@ -200,7 +220,8 @@ async function afterRequest($, e, usage) {
 async function runCommand($, e) {
   await followSession($);
   cwd = await $.session.cwd();
-  const body = payload("command.run", { command_name: e.command, command_args: e.args });
+  const fields = { command_name: e.command, command_args: e.args };
+  const body = JSON.stringify(payload("command.run", fields));
   const { text, exitCode } = JSON.parse((await launch($, body, "hook", crypto.randomUUID())) || "{}");
   return { text: text ?? "Orstrum cannot start. Install it again.", exitCode, isTextDisplayOnly: true };
 }
@@ -208,6 +229,10 @@ async function runCommand($, e) {
 export function register(on) {
   on("session.start", async ($, e, next) => {
     await beginTurn($);
+    // This handler is given each request's whole body, which takes time, so only plans get it.
+    if (!session.signIn || PLAN_SIGN_INS.includes(session.signIn)) {
+      on("http.fetch", { url: /\/v1\/messages(\?|$)/ }, ($, e, next) => watchHeaders(e, next));
+    }
     return next(e);
   });
   on("prompt.submit", async ($, e, next) => {
@@ -226,7 +251,7 @@ export function register(on) {
       const { turnId, index } = e;
       return { turnId, index, answer: stop, toolUses: [], stopReason: "end_turn", usage: null };
     }
-    const own = { model: e.model, calls: [] };
+    const own = { request: e, calls: [] };
     if (!e.agentId) {
       step = own;
       sentAhead = [];
@@ -247,7 +272,6 @@ export function register(on) {
     if (!e.agentId && step?.size) await notifyOfStop($).catch(() => {});
     return next(e);
   });
-  on("http.fetch", { url: /\/v1\/messages(\?|$)/ }, ($, e, next) => watchHeaders(e, next));
   on("tool.call", { tool: PLAIN_TOOLS }, ($, e, next) => runTool($, e, next));
   on("command.run", { command: "orstrum:orstrum" }, ($, e) => runCommand($, e));
 }

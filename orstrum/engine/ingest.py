@@ -41,7 +41,7 @@ from orstrum.store.sessions import Followed, SessionRecord
 
 MAX_BYTES = 16 * 2**20  # per event; a larger backlog is left to the history import
 TAIL_BYTES = 256 * 2**10
-WAIT_SECONDS = 1.0
+WAIT_SECONDS = 3  # the host writes within a tenth of a second, unless the machine is stalled
 UNMARKED_WAIT_SECONDS = 0.25
 POLL_SECONDS = 0.01
 IMPORT_SECONDS = 20

@@ -11,9 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orstrum.core import decide, detectors, outbox
-from orstrum.core.decide import overrides
+from orstrum.core.decide import overrides, questions
 from orstrum.core.model.audit import AuditEvent
-from orstrum.core.model.event import BeforeRequest, Event, Origin, Response, Sample
+from orstrum.core.model.event import BeforeCall, BeforeRequest, Event, Origin, Response, Sample
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.verdict import Verdict, Wait
 from orstrum.engine import (
@@ -67,19 +67,33 @@ def _decide(
 ) -> Verdict:
     began = time.perf_counter()
     with visit.connect() as db:
-        prepared = _prepare(visit, db, event, patience)
+        record = sessions.load(db, event.session)
+        if record and _is_plainly_in_scope(visit, db, record, event):
+            return Verdict()
+        prepared = _prepare(visit, db, event, record, patience)
         with db.writing():
             # An event that is delivered twice gets its first verdict again, and counts once.
             verdict = receipts.load(db, visit.event_id) if visit.event_id else None
             if verdict is None:
                 verdict = _apply(visit.caller, db, event, prepared, notices, began)
-                # An agent that waits for room asks again and again, until it gets a real answer.
-                is_poll = visit.is_follow_up and verdict.wait in (Wait.RESERVATIONS, Wait.TEAM)
-                if visit.event_id and not is_poll:
+                if visit.event_id and _is_final(visit, verdict):
                     receipts.save(db, visit.event_id, verdict)
         policy = policies.load(db, prepared.pinning.pin.hash)
     _start_background_work(visit, event, policy, verdict)
     return verdict
+
+
+def _is_plainly_in_scope(visit: Visit, db: Database, record: SessionRecord, event: Event) -> bool:
+    """Under a scope every call is sent to Orstrum, and most of them need no transaction."""
+    if not (event.gated and isinstance(event.kind, BeforeCall) and event.kind.call):
+        return False
+    state = loading.for_event(db, record, event, visit.caller, time.time()).state
+    return questions.is_plainly_in_scope(state, event, event.kind.call)
+
+
+def _is_final(visit: Visit, verdict: Verdict) -> bool:
+    """An agent that waits for room asks again and again, until it gets a real answer."""
+    return not (visit.is_follow_up and verdict.wait in (Wait.RESERVATIONS, Wait.TEAM))
 
 
 def _start_background_work(visit: Visit, event: Event, policy: Policy, verdict: Verdict) -> None:
@@ -91,8 +105,9 @@ def _start_background_work(visit: Visit, event: Event, policy: Policy, verdict: 
         visit.start_job("orstrum.engine.refresh", event.host.name, event.account)
 
 
-def _prepare(visit: Visit, db: Database, event: Event, patience: Patience) -> Prepared:
-    record = sessions.load(db, event.session)
+def _prepare(
+    visit: Visit, db: Database, event: Event, record: SessionRecord | None, patience: Patience
+) -> Prepared:
     caller = visit.caller
     found_runs = runs.find(db, record, event, caller)
     pinned = pinning.prepare(db, record, event, runs.with_policy(caller, found_runs))
@@ -148,7 +163,16 @@ def _apply(
     if prepared.pinning.is_due:
         overrides.adopt_policy(loaded.state, policy_before)
     verdict = decide.decide(loaded.state, event)
+    if _must_be_asked_again(event, verdict):
+        db.rollback()
+        return Verdict(wait=Wait.HOST)
     if not isinstance(event.kind, Sample):
         sessions.note_activity(db, record, now)
     loading.save(db, loaded, [*trail, *spend, *verdict.audit], time.perf_counter() - began)
     return verdict
+
+
+def _must_be_asked_again(event: Event, verdict: Verdict) -> bool:
+    """An early request may never be made, so it can be reserved but must stop and tell nobody."""
+    is_early = isinstance(event.kind, BeforeRequest) and event.kind.early
+    return is_early and bool(verdict.action or verdict.wait or verdict.alert)

@@ -31,7 +31,7 @@ def begins_work(event: Event) -> bool:
 
 def settle_others(visit: Visit, event: Event, *, only_lapsed: bool = False) -> None:
     with visit.connect() as db:
-        entries = [each for each in StoredBook(db).entries() if each.session != event.session]
+        entries = StoredBook(db).of_other_sessions(event.session)
         kinds = news(entries, time.time(), processes.is_running, only_lapsed=only_lapsed)
         records = {session: sessions.load(db, session) for session, _ in kinds}
     for (session, host_pid), kind in list(kinds.items())[:MAX_SESSIONS]:

@@ -17,6 +17,8 @@ from orstrum.engine.visit import NeedsOwnProcess, Visit
 from orstrum.hook import lifecycle, protocol, respond, statusline
 from orstrum.hosts import repository
 from orstrum.hosts.common import stdin
+from orstrum.hosts.common.fields import table
+from orstrum.hosts.contract import Json
 from orstrum.invocation import Invocation
 from orstrum.store import gate_files
 from orstrum.store.pool import Pool
@@ -41,14 +43,17 @@ class Server:
         """Serve until idle or no longer wanted. Calls that are under way then still finish."""
         self._listener.settimeout(TICK_SECONDS)
         called_at = time.monotonic()
-        while time.monotonic() - called_at < IDLE_SECONDS and self._is_wanted():
-            try:
+        looked_at = called_at
+        while time.monotonic() - called_at < IDLE_SECONDS:
+            with suppress(TimeoutError):
                 connection, _ = self._listener.accept()
-            except TimeoutError:
+                called_at = time.monotonic()
+                threading.Thread(target=self._serve, args=(connection,)).start()
+            if time.monotonic() - looked_at >= TICK_SECONDS:
+                looked_at = time.monotonic()
                 self._pool.close_if_unused()
-                continue
-            called_at = time.monotonic()
-            threading.Thread(target=self._serve, args=(connection,)).start()
+                if not self._is_wanted():
+                    break
         self._retire()
 
     def _is_wanted(self) -> bool:
@@ -102,21 +107,33 @@ class Server:
             raise NeedsOwnProcess
         visit = Visit(caller, request.subject.removeprefix("/"), self._pool)
 
-        headers = {}
-        output = b""
+        headers: dict[str, str] = {}
         if role == "statusline":
             output = statusline.render(visit, bytes(request.body))
-        elif event := respond.parse(host, stdin.parse_payload(bytes(request.body)), caller):
-            if respond.may_be_command(event):
-                raise NeedsOwnProcess
-            output = respond.encode(respond.reply(event, respond.decide(visit, event)))
-            if event.gated:
-                lines = gate_files.read(event.session)
-                headers["Gate"] = " ".join(flag for flag in BRIDGE_FLAGS if flag in lines)
+        else:
+            payload = stdin.parse_payload(bytes(request.body))
+            output = _handle(visit, host, payload, headers)
+            if not output and (following := table(payload.get("next_event"))):
+                reply = _handle(visit.unnamed(), host, following, headers)
+                headers["Next"] = reply.decode().strip() or "{}"
         if visit.jobs_for_caller:
             jobs = [protocol.pack([job.module, *job.arguments]) for job in visit.jobs_for_caller]
             headers["Jobs"] = " ".join(jobs)
         return _response(protocol.ANSWERED, headers, output)
+
+
+def _handle(visit: Visit, host: str, payload: Json, headers: dict[str, str]) -> bytes:
+    """Return the output for one event, and add what the bridge must know to `headers`."""
+    event = respond.parse(host, payload, visit.caller)
+    if event is None:
+        return b""
+    if respond.may_be_command(event):
+        raise NeedsOwnProcess
+    output = respond.encode(respond.reply(event, respond.decide(visit, event)))
+    if event.gated:
+        lines = gate_files.read(event.session)
+        headers["Gate"] = " ".join(flag for flag in BRIDGE_FLAGS if flag in lines)
+    return output
 
 
 def _response(status: int, headers: dict[str, str], output: bytes = b"") -> bytes:

@@ -26,6 +26,10 @@ class StoredBook:
     def entries(self) -> Sequence[Reservation]:
         return list(self._loaded().values())
 
+    def of_other_sessions(self, session: str) -> Sequence[Reservation]:
+        rows = self._db.execute("SELECT entry FROM reservations WHERE session != ?", (session,))
+        return [_parse(text).after_sleep(self._slept) for (text,) in rows]
+
     def put(self, entry: Reservation) -> None:
         entry = replace(entry, slept=self._slept)
         self._loaded()[entry.identity] = entry

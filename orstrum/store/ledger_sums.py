@@ -11,10 +11,15 @@ from orstrum.store.database import Database, storable
 
 # Every time zone's midnight falls on a quarter of an hour.
 SURPLUS_SECONDS = 15 * MINUTE
-BY_AGENT = "FROM agents JOIN tool_spend ON agent = id"
+BY_AGENT = "FROM agents JOIN tool_spend ON tool_spend.agent = id"
 # CROSS JOIN makes SQLite start from the index on time.
 BY_TIME = "FROM requests CROSS JOIN agents ON agents.id = agent"
 WITH_SESSION = "CROSS JOIN sessions ON sessions.id = session"
+BOOKED_COUNTS = (
+    f"SELECT session, agent, (SELECT coalesce(sum(requests), 0) {BY_AGENT}"
+    " WHERE session = reservations.session AND name = reservations.agent) FROM reservations"
+)
+AMONG_NEWEST = "agents.id > (SELECT max(id) FROM agents) - 300"  # so that no search grows
 FAMILY = (
     "WITH RECURSIVE family (id) AS"
     " (VALUES (:owner) UNION SELECT sessions.id FROM sessions JOIN family ON parent = family.id"
@@ -40,6 +45,8 @@ class StoredLedger:
         return self._spent[scope, since]
 
     def count(self, session: str, agent: str) -> int:
+        if not self._counts:  # the agents in the book are asked about one after another
+            self._counts = {(row[0], row[1]): row[2] for row in self._db.execute(BOOKED_COUNTS)}
         if (session, agent) not in self._counts:
             query = f"SELECT sum(requests) {BY_AGENT} WHERE session = :session AND name = :agent"
             self._counts[session, agent] = self._sum(query, session=session, agent=agent)
@@ -121,7 +128,8 @@ class StoredLedger:
     def _find_first_requests(self, of_subagents: bool) -> list[Request]:
         """Those of this session's subagents, or else its host's agents of the kind, or else any."""
         kind = "name != ''" if of_subagents else "name = ''"
-        conditions = [f"{kind} AND account = :account", "account = :account", "true"]
+        of_account = f"account = :account AND {AMONG_NEWEST}"
+        conditions = [f"{kind} AND {of_account}", of_account, "true"]
         if of_subagents:
             conditions.insert(0, f"{kind} AND session = :session")
         values = {"account": self._account, "session": self._session}

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import servers
 from tests.support.cli import write, write_policy
-from tests.support.messages_api import Turn, bash, steps, tool
+from tests.support.messages_api import THIRTY_CENTS, Turn, bash, steps, tool
 
 WARNING = r"Orstrum: .*"
 
@@ -81,3 +81,13 @@ def test_a_gate_that_cannot_be_asked_follows_fail_closed(claude, fail_closed):
     run = claude.run(steps(3))
     assert len(claude.api.requests) == (1 if fail_closed else 4)
     assert ("ceiling or scope is set" in run.shown) == fail_closed
+
+
+@pytest.mark.parametrize(("turns", "room"), [(2, 1), (3, 0)])
+def test_a_request_that_was_asked_for_early_and_never_made_leaves_no_trace(claude, turns, room):
+    write_policy(claude.project, ceilings={"day_usd": 1})
+    claude.api.usage = THIRTY_CENTS
+    claude.run(steps(9), f"--max-turns={turns}")
+    assert not claude.status()["stopped"]
+    claude.run(steps(9))
+    assert len(claude.api.requests) == turns + room

@@ -255,3 +255,19 @@ def test_the_next_session_completes_a_line_that_came_after_its_session_ended(clo
     clock.advance(HOUR)
     Session("later").start()
     assert spend.usd() == {"s1": 0.4}
+
+
+def test_an_early_request_is_reserved_once_or_leaves_no_trace(project):
+    write_policy(project, ceilings={"day_usd": 1})
+    session = Lagging(gate=True, lag=0).go()
+    other = Lagging("other", gate=True, lag=0).go()
+    session.work(0.3, most=1)
+    assert session.ask(early=True) == session.ask() == {}
+    assert other.ask() == {}
+    other.finish(0.3)
+    assert other.ask() == {"wait": True}
+    session.finish(0.3)
+    assert session.ask(early=True) == {"wait": True}
+    assert not session.redraw().startswith("stopped")
+    assert "day_usd" in session.ask().stop
+    assert session.redraw().startswith("stopped")

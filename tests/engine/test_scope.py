@@ -64,3 +64,14 @@ def test_that_holds_for_a_session_that_runs_in_another_worktree(own, project, mo
         write(project / f"trees/{name}/.git", f"gitdir: {project}/.git/worktrees/{name}\n")
     monkeypatch.chdir(project / "trees/x")
     assert allowed(project / "trees/y/src/a.py", project / "trees/y/b.py") == [True, False]
+
+
+def test_a_call_in_scope_still_meets_the_other_rules(project):
+    write_policy(project, scope={"tools": ["Bash", "Write"]}, ceilings={"tool_usd": {"Write": 0}})
+    session = Session()
+    session.start()
+    session.ask()
+    assert session.attempt(command="ls") == {}
+    assert session.attempt("Read", file_path="a.py").decision == "deny"
+    assert session.attempt("Write", file_path="a.py").decision == "deny"
+    assert session.attempt(command="rm .orstrum/policy.json").decision == "ask"

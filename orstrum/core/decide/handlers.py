@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from orstrum.core import detectors, lifecycle, outbox, savings, stops
-from orstrum.core.access import scope, tripwire
+from orstrum.core.access import tripwire
 from orstrum.core.ceilings import (
     burn_rate,
     check,
@@ -250,7 +250,7 @@ def _deliver_notices(state: State, event: Event, verdict: Verdict) -> None:
 
 def _object_to_call(state: State, event: Event, call: Call) -> Finding | None:
     machine = state.machine
-    finding = scope.check(state.policy, state.session.scope, machine, state.scope_root, event, call)
+    finding = questions.out_of_scope(state, event, call)
     if not finding and not state.session.life.off:
         finding = detectors.check_call(state.watch, event, call)
     # `off` does not suspend the tripwire, which keeps an agent from raising its own ceiling.

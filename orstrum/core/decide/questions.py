@@ -1,11 +1,14 @@
 """What can be asked about a session. A question changes nothing."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
 from orstrum.core import detectors, runs, stops
+from orstrum.core.access import scope, tripwire
 from orstrum.core.ceilings import allowances, check, estimates, reservations, tools
+from orstrum.core.model.call import Call
 from orstrum.core.model.ceiling import MACHINE, Allowance, CeilingKey
 from orstrum.core.model.event import Event, TurnEnd
 from orstrum.core.model.reservation import Stage
@@ -140,6 +143,22 @@ def deniable_for_session(state: State) -> list[str]:
     if not session.life.gated and any(allowances.ceilings(state.spender)):
         patterns += host.agent_tools
     return patterns
+
+
+def is_plainly_in_scope(state: State, event: Event, call: Call) -> bool:
+    """Whether only the scope had a reason to see this call, and has nothing against it."""
+    session = state.session
+    if not state.policy.scope.is_set or tripwire.may_concern_orstrum(call, event.cwd):
+        return False
+    patterns = (pattern for each in session.deniable.values() for pattern in each)
+    if any(call.tool == each or fnmatchcase(call.tool, each) for each in patterns):
+        return False
+    return not out_of_scope(state, event, call)
+
+
+def out_of_scope(state: State, event: Event, call: Call) -> Finding | None:
+    let_in = state.session.scope
+    return scope.check(state.policy, let_in, state.machine, state.scope_root, event, call)
 
 
 def _stops_at_ceilings(state: State) -> Iterator[Block]:

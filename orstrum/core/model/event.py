@@ -56,6 +56,7 @@ class BeforeRequest(Struct, frozen=True):
     effort: Effort | None = None  # what the request would ask for
     ask: Ask | None = None  # a Guard says itself what its call needs
     team_call: TeamCall = TeamCall.NOT_MADE
+    early: bool = False  # the host has not asked yet, and may not make this request after all
 
 
 class Response(Struct, frozen=True):

@@ -23,6 +23,7 @@ class Wait(StrEnum):
     WINDOW = "window"  # the five-hour window must reopen
     RESERVATIONS = "reservations"  # other agents' requests must settle
     TEAM = "team"  # the team's server must grant a slice
+    HOST = "host"  # an early request must be asked for again, once the host wants to make it
 
 
 AUDIT_TYPES = {

@@ -102,7 +102,8 @@ def _kind(event: Event, payload: Json, figures: Json) -> Kind | None:
         case "UserPromptExpansion" | bridge.COMMAND if payload.get("command_name") in COMMANDS:
             return Command(text(payload.get("command_args")))
         case bridge.BEFORE_REQUEST:
-            return BeforeRequest(effort=Effort.named(payload.get("effort")))
+            effort = Effort.named(payload.get("effort"))
+            return BeforeRequest(effort=effort, early=payload.get("early") is True)
         case bridge.NEW_TURN | bridge.CUT_TURN:
             return Sample()
         case bridge.RESPONSE:
