@@ -4,7 +4,8 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 FRAMEWORKS := $(VENV)-frameworks
 ADAPTERS := $(addprefix orstrum/guard/,langchain.py openai_agents.py pydantic_ai.py)
-PYTEST := $(BIN)/pytest -n auto
+# A few tests take a thousand times as long as most, so a worker that is done takes over from another.
+PYTEST := $(BIN)/pytest -n auto --dist worksteal
 
 .PHONY: demo-team test-team demo test test-hosts test-frameworks lint bench picture
 

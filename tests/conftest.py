@@ -12,15 +12,24 @@ from orstrum.hook import lifecycle
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import entry  # noqa: E402 (its assertions are to be rewritten)
+from tests.support.cli import eventually  # noqa: E402
+from tests.support.session import DAY  # noqa: E402
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 OUTER_ENVIRONMENT = dict(os.environ)
+LONG_TEST_SECONDS = 60
 
 
 def in_state_directories(folder, name):
     """Unlike a glob, a walk does not fail when a host that is closing removes a folder."""
     found = (Path(path, name) for path, _, _ in os.walk(folder) if path.endswith("/orstrum"))
     return [path for path in found if os.path.exists(path)]
+
+
+@pytest.fixture(autouse=True)
+def one_day():
+    """Start no test just before midnight, when its spend could fall into two days or months."""
+    eventually(lambda: time.time() % DAY < DAY - LONG_TEST_SECONDS)
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,6 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -261,13 +260,14 @@ def test_parallel_hooks_lose_no_update(hooks):
     orstrum("audit", "verify")
 
 
+# Nothing handles the timer's signal, so it ends the process wherever that is, as a kill does.
 WRITER = """
-import sys
+import signal, sys
 sys.path.insert(0, sys.argv[1])
 from tests.support.session import Session
 session = Session()
 session.step(usd=0.01)
-print(flush=True)
+signal.setitimer(signal.ITIMER_REAL, float(sys.argv[2]))
 while True:
     session.step(usd=0.01)
 """
@@ -279,11 +279,9 @@ def test_kills_in_mid_write_leave_ledger_state_and_audit_in_agreement(
     write_policy(project, ceilings={"session_usd": 100_000})
     seeded = random.Random(7)
     for _ in range(KILLS):
-        command = [sys.executable, "-c", WRITER, pytestconfig.rootpath]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
-            writer.stdout.readline()
-            time.sleep(seeded.uniform(0, 0.02))
-            writer.kill()
+        seconds_to_live = str(seeded.uniform(0.001, 0.02))
+        command = [sys.executable, "-c", WRITER, pytestconfig.rootpath, seconds_to_live]
+        assert subprocess.run(command).returncode == -signal.SIGALRM
         assert len(sums()) == 1
 
     session = Session()

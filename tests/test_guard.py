@@ -11,6 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from orstrum.guard import Blocked, Guard
+from tests.support.cli import PATIENCE_SECONDS
 from tests.support.messages_api import MODEL
 from tests.support.session import usage_of
 
@@ -23,7 +24,7 @@ def spend(guard, usd, tool="search", agent="a"):
 
 def elsewhere(function, *arguments):
     with ThreadPoolExecutor(1) as pool:
-        return pool.submit(function, *arguments).result(timeout=10)
+        return pool.submit(function, *arguments).result(timeout=PATIENCE_SECONDS)
 
 
 def as_object(value):

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import psutil
 import pytest
@@ -17,17 +17,18 @@ from orstrum.invocation import Invocation
 from orstrum.run.unhooked import Lookout
 from orstrum.store import database, runs
 from tests.support.cli import ORSTRUM, REPOSITORY, eventually, orstrum, write, write_policy
-from tests.support.runs import script
+from tests.support.runs import ENDLESS, script
 from tests.support.session import HOUR, Session
 from tests.support.terminal import Terminal
 
 COUNTER = """
-import os, signal, sys, time
+import os, signal, sys
 got = []
 signal.signal(signal.SIGINT, lambda *_: (got.append(1), print("got", len(got), flush=True)))
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(10 + len(got)))
 print("ready", os.isatty(0), os.getppid(), flush=True)
-time.sleep(60)
+while True:
+    signal.pause()
 """
 
 
@@ -44,6 +45,16 @@ def begin(id="r1", pid=None, policy="", **limits):
     with database.connect() as db, db.writing():
         runs.begin(db, runs.RunRecord(run, pid or os.getpid(), policy))
     return run
+
+
+@contextmanager
+def idle(command):
+    """A process that lasts until the block ends."""
+    with subprocess.Popen(command) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def steps_until_stop(session, usd):
@@ -81,7 +92,7 @@ def test_the_exit_code_holds_when_the_receipts_reader_has_gone():
 
 
 def test_a_signal_for_run_alone_is_passed_on_and_ends_it_as_it_ends_the_command():
-    command = [ORSTRUM, "run", "--", "sh", "-c", "echo ready; exec sleep 60"]
+    command = [ORSTRUM, "run", "--", "sh", "-c", f"echo ready; exec {ENDLESS}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.terminate()
@@ -104,13 +115,12 @@ def test_the_command_has_the_terminal_and_gets_ctrl_c_once(project):
 
 
 def test_an_ending_reaches_detached_and_stubborn_processes_and_no_others(project):
-    stubborn = "trap '' TERM; echo $$ > pid; exec sleep 60"
-    bare = f"exec -a claude {sys.executable} -c 'import time; time.sleep(60)' -p --bare"
+    stubborn = f"trap '' TERM; echo $$ > pid; exec {ENDLESS}"
+    bare = f"exec -a claude {sys.executable} -c 'import signal; signal.pause()' -p --bare"
     command = f"(setsid sh -c {script(stubborn)} &); until [ -s pid ]; do sleep 0.1; done; {bare}"
-    with subprocess.Popen(["bash", "-c", bare]) as bystander:
+    with idle(["bash", "-c", bare]) as bystander:
         done = orstrum("run", "--", "bash", "-c", command, code=5)
         assert bystander.poll() is None
-        bystander.kill()
     assert "--bare" in done.stderr
     pid = int((project / "pid").read_text())
     eventually(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie")
@@ -153,11 +163,10 @@ def test_an_outer_run_binds_an_inner_one():
 
 
 def test_a_session_beside_a_run_is_free():
-    with subprocess.Popen(["sleep", "60"]) as other:
+    with idle(ENDLESS.split()) as other:
         begin(pid=other.pid, usd=0.1)
         assert "run $" not in Session("beside").start().line
         assert "run $" in Session("detached", ORSTRUM_RUN="r1").start().line
-        other.kill()
 
 
 def test_a_session_gets_the_runs_policy_where_its_host_hides_the_variable():

@@ -1,11 +1,10 @@
 import re
 import subprocess
-import threading
 
 import pytest
 
 from tests.support.cli import eventually, write, write_policy
-from tests.support.messages_api import THIRTY_CENTS, Turn, bash, spawn, steps, tool
+from tests.support.messages_api import THIRTY_CENTS, Turn, bash, never, spawn, steps, tool
 
 STOP = "Orstrum stopped this session at ceilings.session_usd"
 
@@ -86,9 +85,7 @@ def test_the_agent_hears_conserve_and_wrap_up_and_can_commit(claude):
 
 def test_parallel_background_subagents_stay_under_the_ceiling_and_wake_nobody(claude):
     write_policy(claude.project, ceilings={"session_usd": 3})
-    parent_rests = threading.Event()
-    claude.api.scripts = {f"w{n}": steps(20, until=parent_rests) for n in range(4)}
-    claude.api.before_answer = lambda: len(claude.api.seen()) == 2 and parent_rests.set()
+    claude.api.scripts = {f"w{n}": steps(20, until=claude.parent_rests) for n in range(4)}
     claude.run([Turn([spawn(f"w{n}", background=True) for n in range(4)])])
 
     assert 240 <= cents(claude) <= 300
@@ -135,7 +132,11 @@ def test_retries_reach_a_tools_ceiling_sooner(claude):
 
 def test_the_burn_rate_alert_comes_once(claude):
     write_policy(claude.project, ceilings={"session_usd": 50, "alert_usd_per_minute": 0.15})
-    claude.run(steps(8))
+
+    def is_written():  # without the bridge, the rate is known from the transcript alone
+        return "echo step 6" in claude.transcripts()
+
+    claude.run([*steps(7), bash("true", until=is_written)])
     (alert,) = [text for news in claude.heard("Orstrum: .*") for text in news]
     assert "a minute" in alert
     assert "reach its ceiling in about" in alert
@@ -182,12 +183,10 @@ def test_unwritable_state_ends_the_turn_only_under_a_ceiling(claude, home, ceili
 
 def test_a_refused_notification_reaches_the_parent_after_allow(claude):
     write_policy(claude.project, ceilings={"session_usd": 1.5})
-    parent_rests = threading.Event()
-    claude.api.scripts["slow"] = steps(20, until=parent_rests)
+    claude.api.scripts["slow"] = steps(20, until=claude.parent_rests)
     with claude.interactive([Turn([spawn("slow", background=True)])]) as terminal:
         terminal.send("go")
         terminal.wait("All done here.")
-        parent_rests.set()
         terminal.wait(STOP)
         assert (cents(claude), cents(claude, "main")) == (150, 60)
         terminal.send("/orstrum:orstrum allow 5")
@@ -209,7 +208,7 @@ def test_another_plugins_stop_hook_cannot_keep_a_session_spending(claude):
 
 def test_killed_subagents_leave_no_reservation_behind(claude):
     write_policy(claude.project, ceilings={"session_usd": 2})
-    claude.api.scripts = {f"w{n}": steps(1, until=threading.Event()) for n in range(4)}
+    claude.api.scripts = {f"w{n}": steps(1, until=never) for n in range(4)}
     starts = Turn([spawn(f"w{n}", background=True) for n in range(4)])
     with claude.interactive([starts]) as terminal:
         terminal.send("go")

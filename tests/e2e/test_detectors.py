@@ -1,9 +1,9 @@
+import json
 import subprocess
-import time
 
 import pytest
 
-from tests.support.cli import write, write_policy
+from tests.support.cli import eventually, write, write_policy
 from tests.support.messages_api import Turn, bash, spawn, steps, tool
 
 WARNING = r"Orstrum: .*"
@@ -12,6 +12,10 @@ FAILING = "echo ran >> \"$TMPDIR/runs\"; python3 -c 'import nowhere'"
 
 def runs(claude):
     return (claude.project.parent / "tmp/runs").read_text().count("ran")
+
+
+def sessions(claude):
+    return json.loads(claude.orstrum("status", "--all", "--json").stdout)["sessions"]
 
 
 def failing(claude, times):
@@ -46,6 +50,7 @@ def test_without_block_ignored_it_only_warns(claude):
 def test_a_gate_is_found_after_clear(claude):
     with claude.interactive(failing(claude, 12)) as terminal:
         terminal.send("/clear")
+        eventually(lambda: len(sessions(claude)) == 2)
         terminal.send("go")
         terminal.wait("has failed 3 times")
         terminal.wait("Turn ended after 3 denials")
@@ -158,7 +163,6 @@ def test_changing_orstrum_is_put_to_the_user(claude):
         terminal.send("go")
         terminal.wait("Only the user may decide that.")
         assert policy.exists()
-        time.sleep(1.5)  # a dialog ignores the keys that come just after it opens
-        terminal.press("Enter")
+        terminal.confirm("Do you want to proceed?")
         terminal.wait("All done here.")
     assert not policy.exists()

@@ -9,15 +9,16 @@ import pytest
 from tests.e2e.test_ceilings import STOP, block_every, cents
 from tests.support.claude import PROGRAM
 from tests.support.cli import eventually, write_policy
-from tests.support.messages_api import MODEL, THIRTY_CENTS, Turn, bash, spawn, steps, tool
+from tests.support.guards import zone_at_noon
+from tests.support.messages_api import MODEL, THIRTY_CENTS, Turn, bash, never, spawn, steps, tool
 
-NEVER = threading.Event()
 ONE_CENT = {"input_tokens": 0, "output_tokens": 500}
 
 
 @pytest.fixture
 def claude(claude):
     claude.api.usage = THIRTY_CENTS
+    claude.env["TZ"] = zone_at_noon()
     return claude
 
 
@@ -41,7 +42,8 @@ def test_another_plugins_hook_cannot_keep_a_subagent_spending(claude):
 
 def test_a_subagent_that_its_own_command_wakes_stops_at_the_ceiling(claude):
     write_policy(claude.project, ceilings={"subagent_usd": 1})
-    lines = "while echo news; do sleep 1; done"  # each wakes the subagent
+    # The host drops a line that comes in mid-turn, so they keep coming until one has woken it.
+    lines = "while echo news; do sleep 1; done"
     claude.api.scripts["w"] = [tool("Monitor", command=lines, description="log", timeout_ms=99000)]
     with claude.interactive([Turn([spawn("w", background=True)])], "--allowedTools=Monitor") as run:
         run.send("go")
@@ -52,7 +54,7 @@ def test_a_subagent_that_its_own_command_wakes_stops_at_the_ceiling(claude):
 def test_a_subagent_that_outlives_a_clear_keeps_its_ceiling_and_counts_once(claude):
     write_policy(claude.project, ceilings={"subagent_usd": 1.6, "session_usd": 9, "day_usd": 20})
     cleared = threading.Event()
-    claude.api.scripts["w"] = [*steps(2), bash("true", until=cleared), *steps(9)]
+    claude.api.scripts["w"] = [*steps(2), bash("true", until=cleared.is_set), *steps(9)]
     with claude.interactive([Turn([spawn("w", background=True)])]) as terminal:
         terminal.send("go")
         terminal.wait("All done here.")
@@ -79,7 +81,7 @@ def test_only_a_fork_is_estimated_by_its_parents_history(claude, kind, is_starte
 
 def test_an_interrupted_request_holds_nothing(claude):
     write_policy(claude.project, ceilings={"day_usd": 0.7})
-    with claude.interactive([*steps(1), Turn(until=NEVER)]) as terminal:
+    with claude.interactive([*steps(1), Turn(until=never)]) as terminal:
         terminal.send("go")
         eventually(lambda: cents(claude) == 60)
         terminal.press("Escape")
@@ -89,7 +91,7 @@ def test_an_interrupted_request_holds_nothing(claude):
 
 def test_a_killed_request_is_held_and_makes_no_one_wait(claude):
     write_policy(claude.project, ceilings={"day_usd": 1})
-    claude.api.scripts["killed"] = [*steps(1), Turn(until=NEVER)]
+    claude.api.scripts["killed"] = [*steps(1), Turn(until=never)]
     command = [PROGRAM, f"--model={MODEL}", "--allowedTools=Bash", "-p", "SCRIPT:killed"]
     options = {"cwd": claude.project, "env": claude.env, "stdin": subprocess.DEVNULL}
     with subprocess.Popen(command, **options) as process:

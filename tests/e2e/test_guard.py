@@ -12,7 +12,7 @@ def test_four_guards_and_a_session_share_one_day(claude):
     claude.api.usage = THIRTY_CENTS
     write_policy(claude.project, ceilings={"day_usd": 4})
     guards_at_work = threading.Event()
-    turns = [*steps(1), bash("true", until=guards_at_work), *steps(20)]
+    turns = [*steps(1), bash("true", until=guards_at_work.is_set), *steps(20)]
 
     def spent():
         rows = json.loads(claude.orstrum("report", "--json", "--by", "host").stdout)["rows"]
@@ -24,9 +24,9 @@ def test_four_guards_and_a_session_share_one_day(claude):
     ):
         session = pool.submit(claude.run, turns)
         try:
-            eventually(lambda: len(claude.api.requests) == 2, seconds=120)
+            eventually(lambda: len(claude.api.requests) == 2)
             spenders.start()  # while the session's second request is under way
-            eventually(lambda: "python" in spent(), seconds=120)
+            eventually(lambda: "python" in spent())
         finally:
             guards_at_work.set()
         keys, by_guards = spenders.finish()

@@ -155,8 +155,7 @@ def test_a_plugin_installed_in_mid_session_works_at_once(
     with Terminal(argv, client.project, client.env) as terminal:
         terminal.wait("Claude Code v")
         terminal.send("/plugin install orstrum@orstrum")
-        terminal.wait("Install for you")
-        terminal.press("Enter")
+        terminal.confirm("Install for you")
         terminal.wait("Installed orstrum")
         if first == "command":
             terminal.send("/orstrum:orstrum start --session-usd 1")

@@ -1,7 +1,7 @@
-import time
 from datetime import datetime, timezone
 
-from tests.support.cli import eventually, write, write_policy
+from tests.support import resets
+from tests.support.cli import awaiting, eventually, write, write_policy
 from tests.support.messages_api import Turn, bash, spawn, steps
 
 UNMEASURED = "Orstrum budget: week ? · 5h ? · unmeasured · mode normal (orstrum skill)."
@@ -59,8 +59,10 @@ def test_the_user_sees_the_line_and_can_run_commands_for_free(claude):
 def test_the_status_line_alone_feeds_the_modes(claude):
     claude.orstrum("install", "claude", "--statusline")
     claude.remove_bridge()
-    with claude.interactive([bash("sleep 3", week=63, five_hour=41)]) as terminal:
+    with claude.interactive([bash(awaiting("drawn"), week=63, five_hour=41)]) as terminal:
         terminal.send("go")
+        terminal.wait("conserve · week 63% · 5h 41%")
+        write(claude.project / "drawn", "")
         terminal.wait("All done here.")
         terminal.send("/orstrum:orstrum off")
         terminal.wait("Modes and detectors are off")
@@ -139,10 +141,9 @@ def test_a_broken_policy_that_mentions_ceilings_costs_no_request(claude):
 
 
 def test_a_pause_ends_by_the_clock(claude):
-    claude.api.resets["5h"] = reset = int(time.time()) + 15
     claude.run([Turn(week=10, five_hour=95)])
     assert claude.status()["mode"] == "pause"
-    time.sleep(max(0, reset - time.time()))
+    resets.let_pass(claude.api, "5h")
     claude.run()
     assert claude.heard()[-1] == [
         "Orstrum budget: week 10% · 5h ? · measured · mode normal (orstrum skill)."

@@ -1,11 +1,10 @@
 """What happens around a limit over a long day: switches, interruptions and unseen subagents."""
 
-import shutil
+import json
 import subprocess
-import time
 
-from tests.support.cli import eventually, write, write_policy
-from tests.support.messages_api import THIRTY_CENTS, Turn, bash, spawn, steps, tool
+from tests.support.cli import awaiting, eventually, write, write_policy
+from tests.support.messages_api import THIRTY_CENTS, Turn, bash, never, spawn, steps, tool
 
 
 def test_a_cheaper_model_that_fits_lifts_a_stop(claude):
@@ -19,18 +18,21 @@ def test_a_cheaper_model_that_fits_lifts_a_stop(claude):
 def test_a_stop_hook_cannot_keep_a_session_that_a_subagent_stopped_spending(claude):
     claude.api.usage = THIRTY_CENTS
     write_policy(claude.project, ceilings={"session_usd": 2})
-    block = """sleep 1; echo '{"decision": "block", "reason": "more"}'"""
+    answer = json.dumps({"decision": "block", "reason": "more"})
+    block = f"touch blocking; {awaiting('stopped')}; echo '{answer}'"
     hooks = {"Stop": [{"hooks": [{"type": "command", "command": block}]}]}
     write(claude.config / "settings.json", {"hooks": hooks})
-    claude.api.scripts["w"] = steps(20, delay=0.1)
-    claude.run([Turn([spawn("w", background=True)])])
+    claude.api.scripts["w"] = steps(20, until=(claude.project / "blocking").exists)
+    with claude.running([Turn([spawn("w", background=True)])]):
+        eventually(lambda: claude.api.seen("w") and claude.status()["stopped"])
+        write(claude.project / "stopped", "")
     assert 30 * len(claude.api.requests) <= 210
 
 
 def test_the_user_sees_a_burn_alert_that_a_subagent_set_off(claude):
     claude.api.usage = THIRTY_CENTS
     write_policy(claude.project, ceilings={"alert_usd_per_minute": 0.2})
-    claude.api.scripts["w"] = steps(8, delay=0.2)
+    claude.api.scripts["w"] = steps(8, until=claude.parent_rests)
     with claude.interactive([Turn([spawn("w")])]) as terminal:
         terminal.send("go")
         terminal.wait("All done here.", count=2)
@@ -38,8 +40,8 @@ def test_the_user_sees_a_burn_alert_that_a_subagent_set_off(claude):
 
 
 def test_the_user_hears_of_a_fault_that_a_subagent_met_first(claude, home):
-    breaks = bash(f"cd {home}/.local/state; mv ors* kept; touch ors''trum", delay=2)
-    claude.api.scripts["w"] = [breaks, *steps(2)]
+    breaks = f"cd {home}/.local/state; mv ors* kept; touch ors''trum"
+    claude.api.scripts["w"] = [bash(breaks, until=claude.parent_rests), *steps(2)]
     with claude.interactive([Turn([spawn("w")])]) as terminal:
         terminal.send("go")
         terminal.wait("All done here.", count=2)
@@ -62,7 +64,7 @@ def test_interrupted_foreground_subagents_leave_no_reservation_without_the_bridg
     claude.remove_bridge()
     claude.env["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] = "1"
     write_policy(claude.project, ceilings={"session_usd": 2})
-    claude.api.scripts = {f"w{n}": steps(1, delay=60) for n in range(4)}
+    claude.api.scripts = {f"w{n}": steps(1, until=never) for n in range(4)}
     starts = [spawn(f"w{n}") for n in range(4)]
     for _, given in starts:
         del given["run_in_background"]
@@ -70,7 +72,7 @@ def test_interrupted_foreground_subagents_leave_no_reservation_without_the_bridg
         terminal.send("go")
         eventually(lambda: len(claude.api.requests) == 5)
         terminal.press("Escape")
-        time.sleep(2)
+        terminal.wait("Interrupted")
         terminal.send("do it yourself")
         terminal.wait("All done here.")
 
@@ -80,5 +82,5 @@ def test_a_fork_that_new_state_meets_at_a_resume_is_not_charged_for_its_original
     write_policy(claude.project, ceilings={"session_usd": 2})
     original = claude.run(steps(4))
     fork = claude.run(steps(1), "--resume", original.session, "--fork-session")
-    shutil.rmtree(home / ".local/state/orstrum")
+    (home / ".local/state/orstrum").rename(home / "lost")  # in one go, since a server still runs
     assert "Orstrum stopped" not in claude.run(steps(1), "--resume", fork.session).shown

@@ -1,15 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timezone
 
 from tests.support.cli import write_policy
+from tests.support.guards import zone_at_noon
 from tests.support.messages_api import THIRTY_CENTS, steps
 
 STOP = "Orstrum stopped this session at ceilings.day_usd"
 
 
 def test_six_sessions_share_a_day_and_a_seventh_gets_no_free_request(claude):
-    # In this zone it is about noon, so the day cannot turn during the test.
-    claude.env["TZ"] = f"NOON{datetime.now(timezone.utc).hour - 12:+}"
+    claude.env["TZ"] = zone_at_noon()
     claude.api.usage = THIRTY_CENTS
     write_policy(claude.project, ceilings={"day_usd": 4})
     names = [f"session{number}" for number in range(6)]

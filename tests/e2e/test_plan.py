@@ -6,9 +6,11 @@ import time
 
 import pytest
 
+from tests.support import resets
 from tests.support.claude import PROGRAM
-from tests.support.cli import write, write_policy
+from tests.support.cli import eventually, write, write_policy
 from tests.support.messages_api import MODEL, THIRTY_CENTS, Turn, bash, steps
+from tests.support.session import HOUR
 
 
 def paid_steps(count, **percent):
@@ -50,8 +52,10 @@ def test_a_user_without_overage_meets_the_providers_refusal(claude):
 
 def test_resume_wakes_a_session_that_overage_stopped(claude):
     write_policy(claude.project, five_hour={"resume": True})
-    claude.api.resets["7d"] = int(time.time()) + 25
-    claude.run(paid_steps(4, week=100))
+    claude.api.resets["7d"] = int(time.time()) + 3 * HOUR
+    with claude.running(paid_steps(4, week=100)):
+        eventually(resets.awaits_waking)
+        resets.bring_forward(claude.api, "7d")
     early = [request.at < claude.api.resets["7d"] for request in claude.api.requests]
     assert early == [True] * 5 + [False]
     assert "has reopened" in claude.api.requests[-1].text

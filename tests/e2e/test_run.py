@@ -8,7 +8,16 @@ import pytest
 from tests.support.claude import PROGRAM, TOOLS
 from tests.support.cli import ORSTRUM, eventually, write, write_policy
 from tests.support.messages_api import MODEL, THIRTY_CENTS, Turn, bash, steps
-from tests.support.runs import Notifications, recipe, run, script, time_in
+from tests.support.runs import (
+    ENDLESS,
+    PAST_THE_END,
+    Notifications,
+    recipe,
+    run,
+    run_ending_soon,
+    script,
+    time_in,
+)
 
 CLAUDE = [PROGRAM, f"--model={MODEL}", f"--allowedTools={TOOLS}", "-p", "go"]
 
@@ -57,9 +66,8 @@ def test_sessions_share_the_allowance_and_a_loop_of_refused_starts_is_ended(clau
 
 
 def test_no_request_is_made_after_until(claude):
-    until = time_in(seconds=12)
-    claude.api.scripts["main"] = [bash("sleep 12"), *steps(3)]  # this outlasts the run
-    done = run(claude, "--until", until, command=CLAUDE, code=4)
+    claude.api.scripts["main"] = [bash(PAST_THE_END), *steps(3)]
+    done = run_ending_soon(claude, CLAUDE, code=4)
     assert len(claude.api.seen()) <= 1
     assert "run --until" in done.stderr
 
@@ -75,7 +83,7 @@ def test_a_script_that_starts_an_agent_without_hooks_is_ended(claude, flag):
 
 
 def test_hooks_that_are_off_for_a_hidden_reason_show_at_the_first_response(claude):
-    claude.api.scripts["main"] = [bash("sleep 100")]
+    claude.api.scripts["main"] = [bash(ENDLESS)]
     write(claude.config / "skills/orstrum/hooks/hooks.json", {"hooks": {}})
     done = run(claude, command=CLAUDE, code=5)
     assert "no hook saw" in done.stderr
@@ -84,7 +92,7 @@ def test_hooks_that_are_off_for_a_hidden_reason_show_at_the_first_response(claud
 
 def test_a_share_of_a_week_that_nothing_measures_cannot_be_granted(claude):
     claude.use_api_key()
-    claude.api.scripts["main"] = [bash("sleep 100")]
+    claude.api.scripts["main"] = [bash(ENDLESS)]
     assert "--week-percent" in run(claude, "--week-percent", 5, command=CLAUDE, code=5).stderr
     assert not claude.api.seen()
 

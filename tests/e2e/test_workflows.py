@@ -17,7 +17,7 @@ def run_workflow(claude, body):
 
 def test_a_workflow_starts_no_agent_past_the_ceiling(claude):
     write_policy(claude.project, ceilings={"session_usd": 2})
-    claude.api.scripts = {f"w{n}": steps(2, delay=0.2) for n in range(12)}
+    claude.api.scripts = {f"w{n}": steps(2) for n in range(12)}
     run_workflow(claude, "for (let n = 0; n < 12; n++) await agent('SCRIPT:w' + n)")
     assert 150 <= 30 * len(claude.api.requests) <= 200
 

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import time
+from unittest import mock
 
 import pytest
 from filelock import FileLock
@@ -63,13 +64,22 @@ def test_only_what_is_new_is_read(monkeypatch):
     assert starts == [(str(path), size)]
 
 
-def test_with_nothing_new_an_import_needs_no_lock():
+def test_with_nothing_new_an_import_needs_no_lock(monkeypatch):
     append("s1", response("m1", MILLION), b'{"cut')
     history.main()
     with database.connect() as other, other.writing():
-        began = time.monotonic()
+        statements = []
+        open_file = database.open_file
+
+        def traced(file):
+            db = open_file(file)
+            db.set_trace_callback(statements.append)
+            return db
+
+        monkeypatch.setattr(database, "open_file", traced)
         history.main()
-        assert time.monotonic() - began < database.BUSY_SECONDS / 2
+    assert statements
+    assert "BEGIN IMMEDIATE" not in statements
 
 
 def test_totals_outlive_their_transcript():
@@ -167,11 +177,13 @@ def test_an_import_gives_way_once_a_hook_has_written():
             db.execute("INSERT INTO policies VALUES ('its own', '')")
         assert pace.rows == alone
         Session().start()
-        with pace.writing():
-            time.sleep(0.05)
-        ended = time.perf_counter()
-        with pace.writing() as began:
-            assert began - ended > 0.05
+        with mock.patch("orstrum.store.throttle.time") as clock:
+            clock.perf_counter.return_value = pace.rested_at
+            with pace.writing():
+                clock.perf_counter.return_value += 1
+            with pace.writing():
+                (rest_seconds,) = clock.sleep.call_args.args
+        assert rest_seconds > 1
         assert pace.rows < alone / 5
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cli import ORSTRUM, eventually, write
 from tests.support.other_programs import BIN
-from tests.support.runs import run, script, time_in
+from tests.support.runs import ENDLESS, run, run_ending_soon, script
 from tests.support.terminal import Terminal
 
 
@@ -38,9 +38,9 @@ def test_an_agent_that_ignores_its_stop_is_ended(host):
 
 @pytest.mark.parametrize("name", ["codex"])
 def test_codex_makes_no_request_after_until(host):
-    host.api.scripts["main"] = [host.shell("sleep 100")]
+    host.api.scripts["main"] = [host.shell(ENDLESS)]
     host.api.scripts["main"][0].calls[0][1]["yield_time_ms"] = 100_000
-    done = run(host, "--until", time_in(seconds=10), command=headless(host), code=4)
+    done = run_ending_soon(host, headless(host), code=4)
     assert len(host.api.requests) <= 1
     assert "run --until" in done.stderr
 
@@ -85,5 +85,5 @@ def test_codex_is_refused_while_it_would_skip_the_hooks_or_keep_no_record(client
 
 def test_hooks_that_do_nothing_show_at_the_first_response(host, home):
     write(home / ".local/share/orstrum/hooks/launch", "#!/bin/sh\n")
-    host.api.scripts["main"] = [host.shell("sleep 20")]
+    host.api.scripts["main"] = [host.shell(ENDLESS)]
     assert "no hook saw" in run(host, command=script(*headless(host)), code=5).stderr

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from msgspec import Struct
@@ -119,6 +120,24 @@ class Claude:
         done = self.command(f"--model={model}", *flags, "-p", prompt)
         assert done.stdout, done.stderr
         return Run(done.returncode, [json.loads(line) for line in done.stdout.splitlines()])
+
+    @contextmanager
+    def running(self, turns=(), *flags):
+        """A headless run that goes on during the block, and is waited for after it."""
+        with ThreadPoolExecutor(1) as pool:
+            run = pool.submit(self.run, turns, *flags)
+            yield run
+            run.result()
+
+    def transcripts(self):
+        """All that the client has written to its transcripts so far."""
+        return "".join(
+            file.read_text(errors="replace") for file in self.config.glob("projects/*/*.jsonl")
+        )
+
+    def parent_rests(self):
+        """Whether a main agent has ended its turn, and the hooks of that have run."""
+        return "stop_hook_summary" in self.transcripts()
 
     @contextmanager
     def interactive(self, turns=(), *flags):

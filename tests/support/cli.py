@@ -10,6 +10,7 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).parents[2]
 ORSTRUM = Path(sys.executable).with_name("orstrum")
+PATIENCE_SECONDS = 120  # only a test that fails waits this long
 
 
 def orstrum(*words, code=0, program=ORSTRUM, **options):
@@ -35,12 +36,17 @@ def write_policy(project, **sections):
     return write(project / ".orstrum/policy.json", sections)
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=PATIENCE_SECONDS):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return result
+
+
+def awaiting(file):
+    """A shell command that lasts until a file exists."""
+    return f"until [ -e {file} ]; do sleep 0.05; done"
 
 
 def everything_in(folder):

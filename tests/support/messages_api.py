@@ -5,6 +5,7 @@ import re
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from msgspec import Struct, field
@@ -12,6 +13,7 @@ from msgspec import Struct, field
 MODEL = "claude-opus-5-6"
 SMALL = {"input_tokens": 100, "output_tokens": 50}
 THIRTY_CENTS = {"input_tokens": 50_000, "output_tokens": 5_000}  # at $4 and $20 a million
+POLL_SECONDS = 0.02
 
 
 class Turn(Struct):
@@ -21,10 +23,14 @@ class Turn(Struct):
     usage: dict | None = None
     week: float | None = None
     five_hour: float | None = None
-    delay: float = 0
-    until: threading.Event | None = None  # the response is held back until this is set
+    until: Callable[[], object] | None = None  # the response is held back until this is true
     refuse: bool = False  # answer 429, as a full five-hour window does
     paid: bool = False  # the headers say that overage pays for it
+
+
+def never():
+    """As a turn's `until`, this leaves its request under way."""
+    return False
 
 
 def bash(command, **options):
@@ -69,10 +75,15 @@ class Api(ThreadingHTTPServer):
         self.resets = {"5h": int(time.time()) + 2 * 3600, "7d": int(time.time()) + 3 * 86400}
         self.requests = []
         self.lock = threading.Lock()
+        self.closed = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def handle_error(self, request, client_address):
         """The client drops its connection when it is stopped."""
+
+    def server_close(self):
+        self.closed.set()
+        super().server_close()
 
     def before_answer(self):
         """A benchmark holds responses back here."""
@@ -119,9 +130,9 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path.split("?")[0] != "/v1/messages":
             return self.send_error(404)
         turn = self.server.next_turn(body)
-        time.sleep(turn.delay)
-        if turn.until:
-            turn.until.wait(timeout=120)
+        while turn.until and not turn.until():
+            if self.server.closed.wait(POLL_SECONDS):
+                return None
         self.server.before_answer()
         if turn.refuse:
             error = {"type": "error", "error": {"type": "rate_limit_error", "message": "limit"}}

@@ -10,12 +10,27 @@ from pathlib import Path
 
 from tests.support.cli import ORSTRUM, REPOSITORY, eventually, write
 
+ENDLESS = "tail -f /dev/null"
+PAST_THE_END = 'until [ "$(date +%s)" -gt "$RUN_ENDS_AT" ]; do sleep 0.1; done'
+# A time of day that passed while `orstrum run` was loading would stand for tomorrow. So this loads
+# it first, and only then names the time.
+ENDING_SOON = """
+import os, sys, time
+import orstrum.cli.main, orstrum.cli.run
+from orstrum.__main__ import main
 
-def run(client, *options, command, code):
+ends_at = int(time.time()) + 10
+os.environ["RUN_ENDS_AT"] = str(ends_at)
+sys.argv[2:2] = ["--until", time.strftime("%H:%M:%S", time.localtime(ends_at))]
+main()
+"""
+
+
+def run(client, *options, command, code, program=(ORSTRUM,)):
     """Run a command, or a shell script, in the client's project. Returns the finished process."""
     words = ["sh", "-c", command] if isinstance(command, str) else command
     done = subprocess.run(
-        [ORSTRUM, "run", *map(str, options), "--", *map(str, words)],
+        [*program, "run", *map(str, options), "--", *map(str, words)],
         env=client.env,
         cwd=client.project,
         stdin=subprocess.DEVNULL,
@@ -25,6 +40,11 @@ def run(client, *options, command, code):
     )
     assert done.returncode == code, done.stdout + done.stderr
     return done
+
+
+def run_ending_soon(client, command, code):
+    """Run a command with `--until` a few seconds ahead, a time that it may or may not start in."""
+    return run(client, command=command, code=code, program=(sys.executable, "-c", ENDING_SOON))
 
 
 def script(*words):

@@ -1,5 +1,6 @@
 """The servers of a scratch home, and what they have recorded."""
 
+import os
 from pathlib import Path
 
 from orstrum import paths
@@ -32,7 +33,9 @@ def pids():
 def is_running(pid):
     """A process that has ended does not count, though nobody may have waited for it yet."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        state = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+        # The first thread can be gone while another still holds the process's sockets and locks.
+        return state != "Z" or len(os.listdir(f"/proc/{pid}/task")) > 1
     except (FileNotFoundError, ProcessLookupError):
         return False
 
