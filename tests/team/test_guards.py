@@ -32,7 +32,7 @@ def test_four_guards_on_two_machines_and_a_session_share_one_budget(team, tmp_pa
         pool = stack.enter_context(ThreadPoolExecutor(1))
         stack.callback(guards_at_work.set)
 
-        turns = [*steps(1), bash("true", until=guards_at_work), *steps(30)]
+        turns = [*steps(1), bash("true", until=guards_at_work.is_set), *steps(30)]
         session = pool.submit(claude.run, turns)
         eventually(lambda: len(claude.api.requests) == 2, seconds=120)
         for pair in pairs:
