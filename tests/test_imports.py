@@ -154,7 +154,7 @@ def loaded_of(names, done):
 @pytest.mark.parametrize(
     ("command", "also_unused"),
     [
-        ("status", ["orstrum.cli.report"]),
+        ("status", ["orstrum.cli.report", "rich.console"]),
         ("why", ["orstrum.cli.report"]),
         ("report --all --json", ["orstrum.core.detectors", "orstrum.engine.live", "rich.console"]),
     ],

@@ -1,24 +1,17 @@
 """`orstrum status`."""
 
-import time
-from contextlib import suppress
+import importlib
+import shutil
 
 import click
-from rich.console import Console, Group
-from rich.live import Live
-from rich.text import Text
 
 from orstrum.cli import session_choice
-from orstrum.cli.render import glances, output, standing_json, standing_screen, terminal
+from orstrum.cli.render import output, standing_json, standing_screen
 from orstrum.core.model.window import Mode
-from orstrum.errors import OrstrumError
-from orstrum.invocation import Invocation
-from orstrum.queries import overview
 from orstrum.queries import status as query
 from orstrum.store import database, sessions
 
 WINDING_DOWN = 3  # the exit code of --check in wrap_up or pause
-WATCH_SECONDS = 2
 
 
 @click.command()
@@ -34,53 +27,15 @@ def status(session: str | None, as_json: bool, check: bool, every: bool, watch: 
         raise click.UsageError("--watch is for a screen, and cannot go with --json or --check.")
     if every and not watch and (session or check):
         raise click.UsageError("--session and --check are about one session. Leave out --all.")
-    if watch:
-        _watch(session)
-    elif every:
-        _list(as_json)
-    else:
+    if not (watch or every):
         _show_one(session, as_json, check)
-
-
-def _list(as_json: bool) -> None:
-    with database.connect() as db:
-        found = overview.of_all(db, Invocation.current())
-    if as_json:
-        output.print_json({"sessions": [glances.as_json(each) for each in found]})
+        return
+    # Like each command's own module, this one is loaded only when it is wanted.
+    status_list = importlib.import_module("orstrum.cli.status_list")
+    if watch:
+        status_list.watch(session)
     else:
-        console = terminal.console()
-        console.print(glances.table(found, console.width))
-
-
-def _watch(session: str | None) -> None:
-    if session_choice.prompt_event():
-        raise OrstrumError("--watch needs a terminal of its own. Here, use status --all.")
-    console = terminal.console()
-    with suppress(KeyboardInterrupt):
-        if not console.is_terminal:
-            while True:
-                console.print(_screen(session, console), "")
-                time.sleep(WATCH_SECONDS)
-        first = _screen(session, console)
-        with Live(first, console=console, screen=True, auto_refresh=False) as live:
-            while True:
-                live.refresh()
-                time.sleep(WATCH_SECONDS)
-                live.update(_screen(session, console))
-
-
-def _screen(session: str | None, console: Console) -> Group:
-    """The bars of the named session, or else of the latest, above the list."""
-    with database.connect() as db:
-        found = overview.of_all(db, Invocation.current())
-        record = found[0].record if found else None
-        if session is not None:
-            record = sessions.load(db, session_choice.by_prefix(db, session))
-        pinned = record is not None
-        standing = query.of(db, record, session_choice.directory(), pinned=pinned)
-    heading = Text(f"Orstrum at {time.strftime('%H:%M:%S')} · Ctrl-C ends this", "bold")
-    bars = standing_screen.bars(standing, console.width)
-    return Group(heading, "", bars, "", glances.table(found, console.width))
+        status_list.show(as_json)
 
 
 def _show_one(session: str | None, as_json: bool, check: bool) -> None:
@@ -88,7 +43,7 @@ def _show_one(session: str | None, as_json: bool, check: bool) -> None:
     if as_json:
         output.print_json(standing_json.of(standing))
     else:
-        standing_screen.show(standing, terminal.console())
+        standing_screen.show(standing, shutil.get_terminal_size().columns)
     for error in standing.pin.errors:
         click.echo(f"Policy error: {error}", err=True)
     if check:

@@ -12,7 +12,7 @@ import pytest
 from rich.cells import cell_len
 
 from benchmarks.history import History
-from orstrum.cli.report.layout import compact
+from orstrum.cli.render.layout import compact
 from orstrum.queries.report import Grouping
 from orstrum.store import database, sessions
 from tests.support.cli import ORSTRUM, orstrum, write_policy

@@ -1,14 +1,12 @@
 """One session's standing on a screen: the line, the bars and the facts."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import click
+from msgspec import Struct
 
 from orstrum import colours, hosts
-from orstrum.cli.render import output
+from orstrum.cli.render import layout, output
 from orstrum.core.model.ceiling import Allowance
 from orstrum.core.model.text import clock, dollars, plain
 from orstrum.core.model.units import FIVE_HOURS, WEEK, nanos
@@ -19,9 +17,11 @@ from orstrum.queries.status import Standing
 from orstrum.store.sessions import SessionRecord
 
 BAR_WIDTH = 20
+FACT_MARGIN = 9
+MIN_ROOM = 8  # for text beside a margin, however narrow the screen
 
 
-class Bar(NamedTuple):
+class Bar(Struct, frozen=True):
     label: str
     detail: str
     share: float = 0
@@ -32,38 +32,40 @@ def budget_line(standing: Standing) -> str:
     return line.budget_line(standing.decision, unmetered=standing.record.state.spend.unmetered)
 
 
-def show(standing: Standing, console: Console) -> None:
+def show(standing: Standing, screen_width: int) -> None:
     colour = colours.MODES[standing.decision.mode]
-    console.print(Text(budget_line(standing), f"bold {colour}"), soft_wrap=True)
-    console.print()
-    levels = bars(standing, console.width)
-    if levels.rows:
-        console.print(levels, "", sep="\n")
-
-    facts = Table.grid(padding=(0, 2))
-    facts.add_column(style="bold", width=7)
-    facts.add_column(overflow="fold")
+    headline = click.style(budget_line(standing), fg=colour, bold=True)
+    facts = []
     for label, fact in _facts(standing):
-        facts.add_row(label, fact)
-    if facts.rows:
-        console.print(facts)
-
-    # This is no row of the table, so that a long path stays in one piece.
-    sources = ["the default preset", *map(output.short_path, standing.pin.sources)]
-    policy = Text.assemble(("Policy   ", "bold"), "\n         then ".join(sources))
-    console.print(policy, soft_wrap=True)
+        facts += _beside(_fact_label(label), fact, screen_width)
+    # These are not wrapped, so that a long path stays in one piece.
+    sources = [f"then {output.short_path(source)}" for source in standing.pin.sources]
+    facts += layout.hang(_fact_label("Policy"), ["the default preset", *sources])
+    layout.echo([[headline], bars(standing, screen_width), facts])
 
 
-def bars(standing: Standing, screen_width: int) -> Table:
+def bars(standing: Standing, screen_width: int) -> list[str]:
     colour = colours.MODES[standing.decision.mode]
-    width = min(BAR_WIDTH, screen_width // 4)
-    table = Table.grid(padding=(0, 2))
-    for justify in ("left", "left", "right", "left"):
-        table.add_column(justify=justify, overflow="fold")
-    for bar in _bars(standing):
-        drawn = Text(output.bar(bar.share, width, track=True), colour if bar.share else "dim")
-        table.add_row(Text(bar.label, "bold"), drawn, bar.figure, bar.detail)
-    return table
+    found = list(_bars(standing))
+    label_width = max((layout.cells(bar.label) for bar in found), default=0)
+    figure_width = max((len(bar.figure) for bar in found), default=0)
+    lines = []
+    for bar in found:
+        label = layout.bold(layout.fit(bar.label, label_width))
+        drawn = output.bar(bar.share, min(BAR_WIDTH, screen_width // 4), track=True)
+        drawn = click.style(drawn, fg=colour) if bar.share else layout.dim(drawn)
+        margin = f"{label}  {drawn}  {bar.figure:>{figure_width}}  "
+        lines += _beside(margin, bar.detail, screen_width)
+    return lines
+
+
+def _fact_label(label: str) -> str:
+    return layout.bold(label.ljust(FACT_MARGIN))
+
+
+def _beside(margin: str, text: str, screen_width: int) -> list[str]:
+    room = max(screen_width - layout.cells(click.unstyle(margin)), MIN_ROOM)
+    return layout.hang(margin, layout.wrap_each(text.splitlines(), room) or [""])
 
 
 def _bars(standing: Standing) -> Iterator[Bar]:

@@ -3,7 +3,7 @@
 import click
 
 from orstrum import colours
-from orstrum.cli.report.layout import compact, dim
+from orstrum.cli.render.layout import compact, dim
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.units import to_usd
 from orstrum.queries.report_charts import Gauge

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from orstrum import __version__
 from orstrum.cli import time_options
+from orstrum.cli.render.layout import compact
 from orstrum.cli.render.output import counted
 from orstrum.cli.report import advice, caveats, labels, page_charts
 from orstrum.cli.report.labels import Row
-from orstrum.cli.report.layout import compact
 from orstrum.cli.report.markup import Element, tag
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import dollars, plain

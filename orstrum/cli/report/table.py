@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import click
 
 from orstrum.cli.render import output
+from orstrum.cli.render.layout import bold, cells, compact, dim, fit
 from orstrum.cli.report.labels import Row
-from orstrum.cli.report.layout import bold, cells, compact, dim, fit
 from orstrum.core.model.text import dollars
 from orstrum.store.report_sums import Totals
 

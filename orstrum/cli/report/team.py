@@ -7,8 +7,8 @@ import click
 from msgspec import Struct
 
 from orstrum.cli import time_options
-from orstrum.cli.render import output
-from orstrum.cli.report import data, layout, views
+from orstrum.cli.render import layout, output
+from orstrum.cli.report import data, views
 from orstrum.cli.report.labels import Row
 from orstrum.cli.team import calls, listings
 from orstrum.core.model.ceiling import PeriodKind

@@ -6,10 +6,11 @@ import click
 
 from orstrum import colours
 from orstrum.cli import time_options
+from orstrum.cli.render import layout
+from orstrum.cli.render.layout import bold, dim
 from orstrum.cli.render.output import counted
-from orstrum.cli.report import advice, caveats, chart, labels, layout
+from orstrum.cli.report import advice, caveats, chart, labels
 from orstrum.cli.report.labels import Row
-from orstrum.cli.report.layout import bold, dim
 from orstrum.cli.report.table import Table
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import dollars

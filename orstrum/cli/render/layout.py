@@ -1,4 +1,4 @@
-"""Columns and colour."""
+"""Columns and colour as plain lines, for the commands that must not wait for rich's console."""
 
 import os
 import shutil
