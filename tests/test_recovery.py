@@ -20,7 +20,7 @@ from orstrum.invocation import Invocation
 from orstrum.policy import layers
 from orstrum.queries.verify import verify
 from orstrum.store import bug_log, database, salvage
-from tests.support.cli import ORSTRUM, eventually, orstrum, status, write, write_policy
+from tests.support.cli import orstrum, status, write, write_policy
 from tests.support.launcher import Launched
 from tests.support.session import HOUR, Session, limited
 
@@ -283,23 +283,37 @@ def test_a_bug_leaves_a_bounded_log_without_values(monkeypatch):
     assert "bugs.log" in "".join(orstrum("doctor", code=None).stdout.split())
 
 
+# The command, with its whole job suspended from within its first transaction.
+SUSPENDED_WHILE_WRITING = """
+import os, signal
+from contextlib import contextmanager
+from orstrum.__main__ import main
+from orstrum.store.throttle import Pace
+
+job = os.getpgid(0)
+writing = Pace.writing
+
+@contextmanager
+def suspending(pace):
+    Pace.writing = writing
+    with writing(pace) as began:
+        os.killpg(job, signal.SIGSTOP)
+        yield began
+
+Pace.writing = suspending
+main()
+"""
+
+
 def test_a_suspended_first_report_stops_no_session(project):
     old = Session("old")
     for _ in range(30_000):
         old.respond([{"type": "text", "text": "x" * 500}], usd=0.01)
     session = limited(project, session_usd=5)
 
-    def is_writing():
-        with closing(sqlite3.connect(database.location(), timeout=0)) as db:
-            try:
-                db.execute("BEGIN IMMEDIATE")
-            except sqlite3.OperationalError:
-                return db.execute("SELECT count(*) FROM requests").fetchone()[0]
-
-    command = [ORSTRUM, "report", "--all", "--json"]
+    command = [sys.executable, "-c", SUSPENDED_WHILE_WRITING, "report", "--all", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as report:
-        eventually(is_writing)
-        os.killpg(report.pid, signal.SIGSTOP)
+        assert os.WIFSTOPPED(os.waitpid(report.pid, os.WUNTRACED)[1])
         try:
             assert not session.step(usd=1).stop
         finally:
