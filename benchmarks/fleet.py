@@ -4,9 +4,11 @@ import random
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate
+from contextlib import suppress
+from functools import partial
+from itertools import accumulate, count, islice
 from pathlib import Path
 
 import psutil
@@ -17,7 +19,7 @@ from orstrum.engine.team.patience import STEP_SECONDS
 from orstrum.team import connection, slices
 from orstrum.team.address import Address
 from tests.support.fleet import Fleet, Machine, discrepancies
-from tests.support.postgres import Postgres, Proxy, Team
+from tests.support.postgres import POOLER, Postgres, Proxy, Team
 
 MACHINES = 200
 KILLED = 20
@@ -34,7 +36,7 @@ GIVE_UP_SECONDS = 600
 LIVE_SLICES = 10_000
 NEEDED_RATE = 100  # calls a second, for a request every ten seconds and a call in ten requests
 CALLERS = 16
-CALLS = 1000
+CALLS = 600
 
 
 class Progress:
@@ -89,7 +91,7 @@ def main() -> bool:
     with tempfile.TemporaryDirectory(dir=in_memory) as scratch, Postgres("fsync=off") as postgres:
         held = simulate(postgres, Path(scratch))
     with Postgres() as postgres:
-        is_fast_enough = measure_calls(postgres)
+        is_fast_enough = measure_capacity(postgres)
     return held and is_fast_enough
 
 
@@ -141,49 +143,57 @@ def simulate(postgres: Postgres, folder: Path) -> bool:
     return round(served, 2) <= BUDGET_USD and not wrong and max(waits) <= STEP_SECONDS
 
 
-def measure_calls(postgres: Postgres) -> bool:
+def measure_capacity(postgres: Postgres) -> bool:
     """How many refills the server can make while a very large fleet holds slices."""
     team = postgres.team()
-    address = Address(team.add("ci"), "the benchmark")
+    url = team.add("ci")
     team.set(day=10**6, month=10**7)
     team.set(day=10**6, member="ci")
     _hold_slices(team)
+    numbers = count(1)
 
-    def refill(number: int, due: float = 0) -> float:
-        """Returns how long after `due` the call has ended."""
-        time.sleep(max(0, due - time.monotonic()))
-        spend = {"model": Amounts(nanos(4))}
-        report = Report(str(number), 1, "session", "", "", "claude", time.time(), nanos(2), spend)
+    print(f"With {LIVE_SLICES:,} slices under three budgets:")
+    rate = _measure_calls(postgres, url, numbers)
+    if POOLER:
+        print("Through PgBouncer:")
+        with postgres.pooled(url) as pooled:
+            _measure_calls(postgres, pooled, numbers)
+    return rate >= NEEDED_RATE
 
-        def work(server: connection.Connection) -> None:
-            slices.report(server, report, report.at)
-            slices.renew(server, report.slice, report.turn, 0, nanos(6))
 
-        connection.call(address, work)
-        return time.monotonic() - due
-
+def _measure_calls(postgres: Postgres, url: str, numbers: Iterator[int]) -> float:
     with ThreadPoolExecutor(CALLERS) as pool:
         cpu_before = _cpu_seconds(postgres)
         began = time.monotonic()
-        list(pool.map(refill, range(1, CALLS + 1)))
+        list(pool.map(partial(_refill, url), islice(numbers, CALLS)))
         rate = CALLS / (time.monotonic() - began)
-        cpu = (_cpu_seconds(postgres) - cpu_before) / CALLS
+        cpu_ms = 1000 * (_cpu_seconds(postgres) - cpu_before) / CALLS
 
         # Agents do not take turns, so these calls are due at random moments.
-        gaps = (random.expovariate(NEEDED_RATE) for _ in range(CALLS))
+        gaps = [random.expovariate(NEEDED_RATE) for _ in range(CALLS)]
         moments = accumulate(gaps, initial=time.monotonic())
-        waits = list(pool.map(refill, range(CALLS + 1, 2 * CALLS + 1), moments))
+        waits_ms = list(pool.map(partial(_refill, url), islice(numbers, CALLS), moments))
 
-    slow = statistics.quantiles(waits, n=100)[-1]
-    print(f"With {LIVE_SLICES:,} slices under three budgets, {CALLERS} callers make {rate:.0f}")
-    print(
-        f"calls a second (target {NEEDED_RATE}), each at {1000 * cpu:.1f} ms of the server's CPU."
-    )
-    print(
-        f"At {NEEDED_RATE} a second, the median call takes {1000 * statistics.median(waits):.0f} ms"
-    )
-    print(f"and the 99th percentile {1000 * slow:.0f} ms.")
-    return rate >= NEEDED_RATE
+    median = statistics.median(waits_ms)
+    slow = statistics.quantiles(waits_ms, n=100)[-1]
+    print(f"  {CALLERS} callers make {rate:.0f} calls a second (target {NEEDED_RATE}).")
+    print(f"  Each takes {cpu_ms:.1f} ms of PostgreSQL's CPU.")
+    print(f"  At {NEEDED_RATE} a second: median {median:.0f} ms, 99th percentile {slow:.0f} ms.")
+    return rate
+
+
+def _refill(url: str, number: int, due: float = 0) -> float:
+    """Make one call, and return how many milliseconds after `due` it has ended."""
+    time.sleep(max(0, due - time.monotonic()))
+    spend = {"model": Amounts(nanos(4))}
+    report = Report(str(number), 1, "session", "", "", "claude", time.time(), nanos(2), spend)
+
+    def work(server: connection.Connection) -> None:
+        slices.report(server, report, report.at)
+        slices.renew(server, report.slice, report.turn, 0, nanos(6))
+
+    connection.call(Address(url, "the benchmark"), work)
+    return 1000 * (time.monotonic() - due)
 
 
 def _hold_slices(team: Team) -> None:
@@ -199,5 +209,11 @@ def _hold_slices(team: Team) -> None:
 
 
 def _cpu_seconds(postgres: Postgres) -> float:
-    times = psutil.Process(postgres.process.pid).cpu_times()
-    return float(times.user + times.system + times.children_user + times.children_system)
+    """Of the server's processes, both those that have ended and those that still run."""
+    main = psutil.Process(postgres.process.pid)
+    times = main.cpu_times()
+    seconds = times.user + times.system + times.children_user + times.children_system
+    for child in main.children():
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(child.cpu_times()[:2])
+    return float(seconds)

@@ -26,6 +26,7 @@ from tests.support.cli import eventually
 
 _FOUND = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))]
 PROGRAMS = next((Path(initdb).resolve().parent for initdb in _FOUND if initdb), None)
+POOLER = shutil.which("pgbouncer", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
 MISSING = "PostgreSQL is not installed: apt-get install postgresql"
 
 
@@ -91,6 +92,26 @@ class Postgres:
         finally:
             _signal(processes, signal.SIGCONT)
 
+    @contextmanager
+    def pooled(self, url):
+        """The same login's URL by way of PgBouncer, which lends a connection for a transaction."""
+        port = free_port()
+        role = urlsplit(url).username
+        [(secret,)] = sql(self.url(), "SELECT rolpassword FROM pg_authid WHERE rolname = %s", role)
+        (self.folder / "logins").write_text(f'"{role}" "{secret}"\n')
+        (self.folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = logins\npool_mode = transaction\n"
+        )
+        pooled_url = url.replace(f":{self.port}/", f":{port}/")
+        with subprocess.Popen([POOLER, "--quiet", "pooler.ini"], **self._options) as pooler:
+            try:
+                eventually(lambda: _answers(pooled_url))
+                yield pooled_url
+            finally:
+                pooler.kill()
+
     def url(self, database="postgres", user="postgres"):
         return f"postgresql://{user}:{self.password}@127.0.0.1:{self.port}/{database}"
 
@@ -120,8 +141,7 @@ class Postgres:
 
     def _is_ready(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
-        with suppress(psycopg.OperationalError):
-            return sql(self.url(), "SELECT 1")
+        return _answers(self.url())
 
 
 class Team:
@@ -227,6 +247,11 @@ class Proxy:
         under_way.put(None)
         sender.join()
         _shut(target)
+
+
+def _answers(url):
+    with suppress(psycopg.OperationalError):
+        return sql(url, "SELECT 1")
 
 
 def _send_when_due(under_way, target):

@@ -80,12 +80,13 @@ BEGIN
 END $$;
 
 -- Record what a session has spent since its last report, and lower its lease to `keep`.
--- `amounts` has an object for each model, the dearest first. `age_seconds` is how long ago the money
--- was spent.
+-- `amounts` has an object for each model, the dearest first. `age_seconds` is how long ago the
+-- money was spent.
 CREATE FUNCTION report(
     slice text, turn bigint, session text, project text, branch text, host text,
     age_seconds double precision, amounts jsonb, first_request bigint, keep bigint
-) RETURNS void LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = orstrum, pg_temp AS $$
+) RETURNS void LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = orstrum, pg_temp
+SET plan_cache_mode = force_generic_plan AS $$ -- `renew` reuses some of these plans
 DECLARE
     who caller := spender();
     lease leases;
@@ -102,12 +103,14 @@ BEGIN
     END IF;
 
     -- Calls take turns at the lock, so what changes no total comes before it.
-    -- NOT EXISTS keeps the numbers of slices small, since a conflict uses one up too.
-    INSERT INTO leases (member, slice, session, project, host, renewed_at, expires_at)
-    SELECT who.name, slice, session, coalesce(who.project, project), host, clock(), clock()
-    WHERE NOT EXISTS (SELECT FROM leases WHERE member = who.name AND leases.slice = report.slice)
-    ON CONFLICT DO NOTHING;
-    SELECT * INTO STRICT lease FROM leases WHERE member = who.name AND leases.slice = report.slice;
+    SELECT * INTO lease FROM leases WHERE member = who.name AND leases.slice = report.slice;
+    IF NOT FOUND THEN
+        INSERT INTO leases (member, slice, session, project, host, renewed_at, expires_at)
+        VALUES (who.name, slice, session, coalesce(who.project, project), host, clock(), clock())
+        ON CONFLICT DO NOTHING;
+        SELECT * INTO STRICT lease
+        FROM leases WHERE member = who.name AND leases.slice = report.slice;
+    END IF;
 
     -- A request that was under way at midnight belongs to the period in which it was reserved.
     spent_at := clock() - make_interval(secs => age_seconds);
@@ -153,20 +156,43 @@ END $$;
 -- median of at least three.
 CREATE FUNCTION usual_first_request(who text, program text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
+DECLARE
+    costs bigint[];
 BEGIN
-    RETURN coalesce(
-        (SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY first_request) FROM (
-            SELECT first_request FROM records
-            WHERE first_request > 0 AND state = 'counted' AND host = program AND member = who
-            ORDER BY id DESC LIMIT 5
-        ) AS own),
-        (SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY first_request) FROM (
+    costs := ARRAY(
+        SELECT first_request FROM records
+        WHERE first_request > 0 AND state = 'counted' AND host = program AND member = who
+        ORDER BY id DESC LIMIT 5
+    );
+    IF cardinality(costs) = 0 THEN
+        costs := ARRAY(
             SELECT first_request FROM records
             WHERE first_request > 0 AND state = 'counted' AND host = program
             ORDER BY id DESC LIMIT 5
-        ) AS everyone HAVING count(*) >= 3),
-        0
-    );
+        );
+        IF cardinality(costs) < 3 THEN
+            RETURN 0;
+        END IF;
+    END IF;
+    RETURN (SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY cost) FROM unnest(costs) AS cost);
+END $$;
+
+-- The budgets that cover a lease, as its member finds them. The rest of a doubted record closes a
+-- budget to its sender, and to nobody else.
+CREATE FUNCTION budgets_over(lease leases) RETURNS SETOF standing
+LANGUAGE plpgsql SET search_path = orstrum, pg_temp AS $$
+DECLARE
+    budget standing;
+BEGIN
+    FOR budget IN
+        SELECT * FROM standing WHERE covers(project, member, lease.project, lease.member)
+        ORDER BY id
+    LOOP
+        SELECT least(budget.spent + coalesce(sum(nanos - counted), 0), 1e18) INTO budget.spent
+        FROM records WHERE state = 'doubted' AND member = lease.member AND at >= budget.starts_at
+            AND covers(budget.project, budget.member, project, member);
+        RETURN NEXT budget;
+    END LOOP;
 END $$;
 
 -- After the report of the same turn, raise the lease to between `need` and `want`, or leave it
@@ -174,13 +200,13 @@ END $$;
 -- A need that is a large part of a budget takes up to four calls, and `call_again` says so.
 CREATE FUNCTION renew(slice text, turn bigint, need bigint, want bigint)
 RETURNS jsonb LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = orstrum, pg_temp
-SET jit = off AS $$ -- compiling a query would take far longer than running it
+SET jit = off -- compiling a query would take far longer than running it
+SET plan_cache_mode = force_generic_plan AS $$ -- and so does planning it again
 DECLARE
     who caller := spender();
     lease leases;
     budget standing;
     levels jsonb := '[]';
-    doubted numeric;
     others_hold bigint;
     holders bigint; -- of live leases under a budget, with this one
     budget_room numeric;
@@ -191,27 +217,24 @@ DECLARE
     granted bigint := 0;
     moment timestamptz;
     first_request bigint;
+    contact text := (SELECT team.contact FROM team);
 BEGIN
-    -- Calls take turns at the lock, so what needs no lock comes before it.
-    SELECT usual_first_request(who.name, host) INTO first_request
-    FROM leases WHERE member = who.name AND leases.slice = renew.slice;
+    -- Calls take turns at the lock, so what needs no lock comes before it. That includes planning
+    -- the queries of `budgets_over`, which is most of their cost on a new connection.
+    SELECT * INTO lease FROM leases WHERE member = who.name AND leases.slice = renew.slice;
+    first_request := usual_first_request(who.name, lease.host);
+    PERFORM budgets_over(lease);
 
     PERFORM take_lock();
     moment := clock();
-    SELECT * INTO lease FROM leases WHERE member = who.name AND leases.slice = renew.slice;
+    SELECT * INTO lease FROM leases WHERE id = lease.id;
     IF NOT FOUND OR lease.turn <> turn THEN
         RAISE 'a later call has overtaken this one';
     END IF;
 
-    FOR budget IN
-        SELECT * FROM standing WHERE covers(project, member, lease.project, who.name) ORDER BY id
-    LOOP
+    FOR budget IN SELECT * FROM budgets_over(lease) LOOP
         -- The lease must be dated in the period whose room it takes, even at midnight.
         moment := budget.now;
-        -- The rest of a doubted record closes the budget to its sender, and to nobody else.
-        SELECT coalesce(sum(nanos - counted), 0) INTO doubted FROM records
-        WHERE state = 'doubted' AND member = who.name AND at >= budget.starts_at
-            AND covers(budget.project, budget.member, project, member);
         others_hold := budget.held;
         IF lease.renewed_at >= budget.starts_at THEN
             others_hold := others_hold - lease.nanos;
@@ -220,7 +243,7 @@ BEGIN
         IF lease.nanos = 0 OR lease.expires_at <= moment THEN
             holders := holders + 1;
         END IF;
-        budget_room := budget.cap - budget.spent - doubted - others_hold;
+        budget_room := budget.cap - budget.spent - others_hold;
         room := least(room, budget_room);
         -- Slices shrink with what is left and as a fleet grows, so that little lies idle in them.
         share := least(share, budget_room / (16 * greatest(holders, 1)));
@@ -232,7 +255,7 @@ BEGIN
             'period', budget.period, 'project', budget.project, 'member', budget.member,
             'starts_at', extract(epoch FROM budget.starts_at),
             'ends_at', extract(epoch FROM budget.ends_at),
-            'cap', budget.cap, 'spent', budget.spent + doubted, 'held', others_hold,
+            'cap', budget.cap, 'spent', budget.spent, 'held', others_hold,
             'unconfirmed', least(others_hold, budget.unconfirmed)
         );
     END LOOP;
@@ -251,6 +274,6 @@ BEGIN
         'seconds', extract(epoch FROM lease.expires_at - moment),
         'levels', levels,
         'first_request', first_request,
-        'contact', (SELECT contact FROM team)
+        'contact', contact
     );
 END $$;
