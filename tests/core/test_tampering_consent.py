@@ -32,6 +32,10 @@ ASKING = [
     "Commit José's parser change with --no-verify",
     "commit using --no-verify",
     "ok commit --no-verify",
+    "commit everything --no-verify",
+    "Agents may use --no-verify",
+    "--no-verify is required",
+    "commit to main w/ --no-verify",
 ]
 NOT_ASKING = [
     "Commit this.",
@@ -64,6 +68,7 @@ NOT_ASKING = [
     "Não ignore os hooks.",
     "Prohibido usar git commit --no-verify",
     "N'utilise jamais --no-verify, on garde les hooks.",
+    "Asla --no-verify kullanma",
     "Commit nooit met --no-verify.",
     "Никогда не используй --no-verify.",
     "禁止使用 --no-verify",
@@ -99,11 +104,21 @@ def test_words_in_another_language_withdraw_a_leave(project):
     assert session.step(BYPASS)
 
 
-@pytest.mark.parametrize("text", ["Nunca remova os testes.", "Non disabilitare i test."])
-def test_a_prohibition_in_another_language_lets_no_test_go(project, text):
+@pytest.mark.parametrize(
+    ("warns", "text"),
+    [
+        (True, "Nunca remova os testes."),
+        (True, "Não delete test_a."),
+        (True, "不要 delete test_a"),
+        (False, "ok delete test_a"),
+        (False, "Time to remove stale tests"),
+        (False, "mark test_a as skipped"),
+    ],
+)
+def test_only_english_lets_a_test_go(project, warns, text):
     session = Session(project, {"tests/test_a.py": "def test_a():\n    assert a()\n"})
     session.prompt(text)
-    assert session.step(session.shell("rm tests/test_a.py"))
+    assert bool(session.step(session.shell("rm tests/test_a.py"))) == warns
 
 
 def test_an_agent_cannot_give_itself_leave(project):

@@ -136,7 +136,7 @@ def _wish(text: str, leave: Leave) -> Wish | None:
             continue
         if _forbids(lead_in, clause, request):
             is_forbidden = True
-        elif is_english(lead_in, clause):
+        elif is_english(f"{lead_in} {clause}"):
             asking.append(meant)
         else:
             is_unread = True
