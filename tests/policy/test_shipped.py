@@ -105,6 +105,12 @@ def test_the_manual_lists_every_key_with_its_default():
     assert {key: json.loads(default) for key, default in rows} == DEFAULTS
 
 
-@pytest.mark.parametrize("text", re.findall(r"```json5?\n(.*?)```", MANUAL, re.DOTALL))
+def policies_in_the_manual():
+    pages = (page for page in sorted(ROOT.glob("docs/*.md")) if page.name != "evidence.md")
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    return re.findall(r"```json5?\n(.*?)```", text, re.DOTALL)
+
+
+@pytest.mark.parametrize("text", policies_in_the_manual())
 def test_every_policy_in_the_manual_is_valid(text):
     assert resolve([layer(text)], {}).errors == []
