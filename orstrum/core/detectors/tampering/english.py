@@ -22,7 +22,7 @@ _NO_LANGUAGE = (
     r"```\w*|`[^`]*`|\s-m +(?:'[^']*'|\"[^\"]*\"|\S+)|(?<!\S)--?[a-z][a-z-]*"
     r"|(?a:\b\w+[=._/][!-~]+)"
     r"|\b(?:git|commits?|push|amend|origin|main|master|hooks?|pre|no|verify|wip)\b"
-    r"|\b(?:ok|yes|is|do|for|to|[a-z])\b"
+    r"|\b(?:ok|yes|is|do|for|to|a|i|w)\b"
 )
 
 
