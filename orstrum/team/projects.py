@@ -19,7 +19,12 @@ def of(directory: str, caller: Invocation) -> str:
 
 
 def branch(directory: str, caller: Invocation) -> str:
-    return _git(directory, caller, "branch", "--show-current")
+    """A CI job's checkout is often on no branch, and takes the name that it was fetched under."""
+    if current := _git(directory, caller, "branch", "--show-current"):
+        return current
+    listing = ("for-each-ref", "--points-at=HEAD", "--format=%(refname:lstrip=2)", "refs/remotes")
+    names = (name.removeprefix("origin/") for name in _git(directory, caller, *listing).split())
+    return next((name for name in names if name != "HEAD"), "")
 
 
 def from_remote(url: str) -> str:

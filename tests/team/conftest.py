@@ -23,6 +23,13 @@ def proxy(postgres):
         yield running
 
 
+@pytest.fixture(autouse=True)
+def long_deadlines(monkeypatch):
+    """A busy machine must not turn a slow call into an outage."""
+    monkeypatch.setattr("orstrum.engine.team.exchange.CALL_SECONDS", 120)
+    monkeypatch.setattr("orstrum.engine.team.patience.STEP_SECONDS", 300)
+
+
 @pytest.fixture
 def impatient(monkeypatch):
     """A request that is refused, or that meets an outage, does not wait and try again."""

@@ -172,6 +172,18 @@ def test_a_project_is_named_by_its_remote_without_a_login_or_a_path(remote, name
     assert projects.from_remote(remote) == name
 
 
+@pytest.mark.parametrize(
+    ("fetched", "branch"), [("origin/fix/tax", "fix/tax"), ("pull/12/merge", "pull/12/merge")]
+)
+def test_a_ci_checkout_on_no_branch_is_reported_under_its_fetched_name(team, fetched, branch):
+    commit = "git -c user.name=a -c user.email=a@example.com commit --allow-empty -m first"
+    refs = " && ".join(f"git update-ref refs/remotes/{x} HEAD" for x in ("origin/HEAD", fetched))
+    script = f"git init && {commit} && {refs} && git checkout --detach"
+    subprocess.run(script, shell=True, check=True, capture_output=True)
+    spend(team.add("ci"), 1)
+    assert team.sql("SELECT branch FROM orstrum.spend") == [(branch,)]
+
+
 def test_a_migration_keeps_the_data_and_the_rights(team, tmp_path, monkeypatch):
     team.set(day=5)
     member = team.add("ana")

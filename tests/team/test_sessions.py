@@ -228,16 +228,24 @@ def test_a_frozen_server_ends_the_turn_at_the_deadline(postgres, team, impatient
         assert "did not answer in time" in request(begin(url), 1)
 
 
+def test_a_steps_deadline_cuts_its_calls_short(postgres, team, impatient, monkeypatch):
+    url = team.add("ana")
+    monkeypatch.setattr("orstrum.engine.team.exchange.CALL_SECONDS", 10**6)
+    monkeypatch.setattr("orstrum.engine.team.patience.STEP_SECONDS", 2.2)
+    with postgres.frozen():
+        assert CANNOT in request(begin(url), 1)
+
+
 def test_the_machines_own_slow_work_does_not_pass_for_an_outage(team, monkeypatch):
     session = begin(team.add("ana"))
     monotonic = time.monotonic
     read = ingest.read
 
-    def read_for_a_minute(*arguments):
-        monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 60)
+    def read_for_an_hour(*arguments):
+        monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 3600)
         return read(*arguments)
 
-    monkeypatch.setattr(ingest, "read", read_for_a_minute)
+    monkeypatch.setattr(ingest, "read", read_for_an_hour)
     assert request(session, 1) is None
 
 
