@@ -13,9 +13,8 @@ KEY = "ceilings.alert_usd_per_minute"
 MINUTES = 5
 
 
-def alert(spender: Spender, standing: Sequence[Allowance]) -> Finding | None:
-    if not (usd := spender.policy.ceilings.alert_usd_per_minute):
-        return None
+def alert(spender: Spender, usd: float, standing: Sequence[Allowance]) -> Finding | None:
+    """Warn once each time the session comes to spend more than `usd` a minute."""
     threshold = nanos(usd)
     scope = Scope(ScopeKind.SESSION, spender.session_id)
     spent = spender.ledger.spent(scope, spender.now - MINUTES * MINUTE)

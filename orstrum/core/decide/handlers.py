@@ -125,8 +125,7 @@ def on_step(state: State, event: Event, calls: Sequence[Call], verdict: Verdict)
     else:
         _before_next_request(state, event, verdict)
     warn(state, event, observed.findings, verdict)
-    if alert := burn_rate.alert(state.spender, questions.next_request(state)):
-        outbox.warn(state.session.outbox, event, alert, verdict)
+    _watch_burn_rate(state, event, verdict)
     _deliver_notices(state, event, verdict)
     refresh.ask_if_due(state.policy, state.account, event, state.now, verdict)
 
@@ -192,6 +191,12 @@ def _count_spend(state: State, event: Event) -> None:
     plan_use.tell_if_unmeasured(state, event)
 
 
+def _watch_burn_rate(state: State, event: Event, verdict: Verdict) -> None:
+    usd = state.policy.ceilings.alert_usd_per_minute
+    if usd and (alert := burn_rate.alert(state.spender, usd, questions.next_request(state))):
+        outbox.warn(state.session.outbox, event, alert, verdict)
+
+
 def _before_next_request(state: State, event: Event, verdict: Verdict) -> None:
     """An agent is about to make a request: stop it, or tell it what it needs to know."""
     if event.gated:
@@ -205,7 +210,7 @@ def _before_next_request(state: State, event: Event, verdict: Verdict) -> None:
     if verdict.action:
         return
     _advise(state, event, verdict)
-    if recall := check.recall(state.spender, questions.next_request(state)):
+    if event.agent and (recall := check.recall(state.spender, questions.next_request(state))):
         outbox.warn(state.session.outbox, event, recall, verdict)
     if verdict.action or verdict.wait == Wait.WINDOW:
         reservations.release(state.spender)
