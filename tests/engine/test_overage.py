@@ -66,20 +66,6 @@ def test_nothing_counts_where_the_host_shows_that_overage_is_not_in_use(headers)
     assert stop_among(session, 4, usd=5, week=100) == (4, None)
 
 
-@pytest.mark.parametrize(
-    ("headers", "figure", "free"), [({}, 100, 6), ({}, 101, 0), (PAID, 100, 0)]
-)
-def test_a_bare_hundred_may_be_rounded_up_by_half_a_point(headers, figure, free):
-    session = started()
-    stop_among(session, 1, week=94)
-    stop_among(session, 10, usd=2, week=94)
-    stop_among(session, 1, week=99)  # a point costs about $4
-    session.figures["limitHeaders"] = headers
-    made, stop = stop_among(session, 20, week=figure)
-    assert made == 1 + free + 4
-    assert "$1.20 of $1.00" in stop
-
-
 def test_dear_requests_that_were_under_way_never_pre_empt_the_providers_refusal():
     sessions = [started("a"), started("b")]
     for session in sessions:

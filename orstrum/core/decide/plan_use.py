@@ -44,7 +44,7 @@ def take_recorded(state: State, event: Event) -> None:
 def take_responses(state: State, responses: Sequence[Request]) -> None:
     usage = state.usage
     for response in responses:
-        overage.take_response(usage, state.ledger, response, state.now)
+        overage.take_response(usage, response, state.now)
         shares.take_response(usage, state.shares, response, state.now)
         usage.agent.counted_until = response.at
     if shares.measured_week(usage, state.now):

@@ -73,7 +73,6 @@ class Overage(Struct, frozen=True, omit_defaults=True):
     since: float
     resets_at: float
     nanos: int = 0
-    doubted_nanos: int = 0  # spent before that, while the figure may have been rounded up to 100
 
 
 class Share(Struct, frozen=True):

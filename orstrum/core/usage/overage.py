@@ -4,12 +4,10 @@ from msgspec.structs import replace
 
 from orstrum.core.model.request import Request
 from orstrum.core.model.window import Overage, Reading
-from orstrum.core.ports import Ledger
 from orstrum.core.usage import readings, windows
 from orstrum.core.usage.state import Usage
 
 FULL_PERCENT = 100
-ROUNDING_POINTS = 0.5  # providers give whole percentages, so 100 may stand for 99.5
 
 
 def begin_request(usage: Usage, now: float) -> None:
@@ -22,7 +20,7 @@ def begin_request(usage: Usage, now: float) -> None:
     }
 
 
-def take_response(usage: Usage, ledger: Ledger, response: Request, now: float) -> None:
+def take_response(usage: Usage, response: Request, now: float) -> None:
     """Count a response in each window that was full before its request, and still is."""
     if usage.session.overage_in_use is False:
         return
@@ -37,11 +35,7 @@ def take_response(usage: Usage, ledger: Ledger, response: Request, now: float) -
         if own and own.at >= full_since and own.percent < FULL_PERCENT:
             continue
         so_far = _counted(usage, window, reading) or Overage(window, now, reading.resets_at or 0)
-        doubted = so_far.doubted_nanos + response.nanos
-        if not so_far.nanos and doubted < _hidden_by_rounding(usage, ledger, window, reading):
-            usage.account.overage[window] = replace(so_far, doubted_nanos=doubted)
-        else:
-            usage.account.overage[window] = replace(so_far, nanos=so_far.nanos + response.nanos)
+        usage.account.overage[window] = replace(so_far, nanos=so_far.nanos + response.nanos)
 
 
 def for_model(usage: Usage, model: str, now: float) -> Overage | None:
@@ -65,13 +59,6 @@ def _full_windows(usage: Usage, now: float) -> dict[str, Reading]:
         for window, reading in readings.believed(usage, now).items()
         if reading.percent >= FULL_PERCENT and reading.resets_at
     }
-
-
-def _hidden_by_rounding(usage: Usage, ledger: Ledger, window: str, reading: Reading) -> float:
-    """What the plan may still cover of a window whose figure is the only sign that it is full."""
-    if usage.session.overage_in_use or reading.percent > FULL_PERCENT:
-        return 0
-    return ROUNDING_POINTS * windows.nanos_per_point(usage, ledger, window)
 
 
 def _is_measured(reading: Reading, now: float) -> bool:

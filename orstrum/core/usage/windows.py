@@ -36,14 +36,6 @@ def covers(label: str, model: str) -> bool:
     return label.lower().replace(" ", "-").replace(".", "-") in model.lower().replace(".", "-")
 
 
-def nanos_per_point(usage: Usage, ledger: Ledger, name: str) -> float:
-    """What a point of a window cost between its last pair of readings, or 0 if it has none."""
-    pair = usage.account.pairs.get(name)
-    if pair is None:
-        return 0
-    return (ledger.plan_since(pair.since) - ledger.plan_since(pair.until)) / pair.points
-
-
 def metered_week(policy: Policy, ledger: Ledger, unrecorded: int, now: float) -> list[Window]:
     """The user's own weekly budget, if one is set. `unrecorded` is spend that the ledger lacks."""
     if not policy.budget.week_usd:
@@ -106,8 +98,11 @@ def _carried_forward(
 
 def _points_since(usage: Usage, ledger: Ledger, name: str, reading: Reading) -> float:
     """The points that local spend has used since a reading, at the rate of the last pair."""
-    price = nanos_per_point(usage, ledger, name)
-    if not price:
+    pair = usage.account.pairs.get(name)
+    if pair is None:
         return 0
-    most = usage.account.pairs[name].points * MAX_CARRY_PAIRS
-    return min(ledger.plan_since(reading.at) / price, most)
+    spent = ledger.plan_since(reading.at)
+    paid_for_pair = ledger.plan_since(pair.since) - ledger.plan_since(pair.until)
+    if not paid_for_pair:
+        return 0
+    return pair.points * min(spent / paid_for_pair, MAX_CARRY_PAIRS)
