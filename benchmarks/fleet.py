@@ -127,6 +127,9 @@ def simulate(postgres: Postgres, folder: Path) -> bool:
             proxy.is_down = True
             progress.wait(CUT_SECONDS)
             proxy.is_down = False
+            # The first machines got large slices, and would take minutes more to use them up.
+            progress.until(lambda: fleet.running() <= MACHINES / 20)
+            fleet.hurry()
             progress.until(lambda: not fleet.running())
             fleet.wait()
             progress.say(f"All have ended, after {proxy.connections:,} calls.")

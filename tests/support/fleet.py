@@ -45,6 +45,7 @@ class Fleet:
         self._folder = folder
         self._journal = folder / "journal"
         self._journal.touch()
+        self._hurry = folder / "hurry"
         hosts.events("claude")  # loaded once, and not by each machine
         hosts.transcripts("claude")
         context = multiprocessing.get_context("fork")
@@ -64,6 +65,10 @@ class Fleet:
         for process in self._processes:
             process.join()
             assert process.exitcode in (0, -signal.SIGKILL)
+
+    def hurry(self):
+        """From now on, a request takes no time."""
+        self._hurry.touch()
 
     def running(self):
         return sum(process.is_alive() for process in self._processes)
@@ -94,9 +99,9 @@ class Fleet:
                 self._note(machine, "killed", waits=session.waits)
                 shutil.rmtree(home)
                 os.kill(os.getpid(), signal.SIGKILL)
-            time.sleep(machine.seconds)
+            self._take(machine.seconds)
 
-        time.sleep(machine.starts_after)
+        self._take(machine.starts_after)
         session.start()
         stop = ""
         while AT_BUDGET not in stop:  # after an outage's stop, its job is tried again
@@ -104,10 +109,15 @@ class Fleet:
             while not stop:
                 stop = request(session, machine.usd, serve)
             self._note(machine, "stop", text=stop)
-            time.sleep(0 if AT_BUDGET in stop else machine.seconds)
+            self._take(0 if AT_BUDGET in stop else machine.seconds)
         session.send("SessionEnd")
         self._note(machine, "done", waits=session.waits)
         shutil.rmtree(home)
+
+    def _take(self, seconds):
+        """Simulated time, which only the benchmark and the demo ask for."""
+        if not self._hurry.exists():
+            time.sleep(seconds)
 
     def _note(self, machine, kind, **facts):
         with self._journal.open("a") as journal:
