@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from orstrum.hosts.common.fields import name
 from orstrum.hosts.contract import Events, Json, Locations, Setup, Transcripts, Usage
+from orstrum.hosts.install import jsonc
 from orstrum.invocation import Invocation
 
 NAMES = ("claude", "codex", "gemini", "copilot", "cursor")
@@ -56,11 +58,7 @@ def hooks_file(host: str, config_dir: str) -> str:
 
 def hooked(host: str, config_dir: str) -> bool:
     """Whether a host other than Claude Code has hooks of its own that call Orstrum."""
-    try:
-        with open(hooks_file(host, config_dir), "rb") as file:
-            return LAUNCHER.encode() in file.read()
-    except OSError:
-        return False
+    return jsonc.mentions(jsonc.read(Path(hooks_file(host, config_dir))), LAUNCHER)
 
 
 def locations(host: str) -> Locations:

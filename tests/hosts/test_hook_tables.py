@@ -66,6 +66,18 @@ def test_uninstall_removes_a_file_that_install_made(setup, file):
     assert setup.uninstall() == []
 
 
+@each_host
+def test_hooks_are_still_known_once_another_program_has_escaped_the_slashes(name, setup, file):
+    before = write(file, EXISTING[name]).read_text()
+    setup.install()
+    file.write_text(file.read_text().replace("/", "\\/"))
+    launcher.remove_shared()
+    assert launcher.shared().exists()
+    assert hosts.hooked(name, hosts.account(name, Invocation.current()))
+    setup.uninstall()
+    assert file.read_text() == before
+
+
 @pytest.mark.parametrize("name", ["gemini"])
 def test_uninstall_keeps_what_the_user_added_since(setup, file):
     setup.install()

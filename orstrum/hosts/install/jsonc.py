@@ -1,11 +1,15 @@
-"""Changing the values in a JSON text, and keeping the comments and layout that people gave it."""
+"""A host's JSON settings: searching them, and editing them with their comments and layout kept."""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
-_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+_STRING = r'"(?:\\.|[^"\\])*"'
+_STRING_OR_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
+_STRING_OR_MEMBER = re.compile(rf"({_STRING})(?:\s*:\s*({_STRING}|true|false|null|))?", re.DOTALL)
 _TOKEN = re.compile(r"[^\s,:]")
 _value_at = json.JSONDecoder().raw_decode
 
@@ -18,6 +22,32 @@ class _Item(NamedTuple):
     start: int
     value_start: int
     end: int
+
+
+def read(file: Path) -> str:
+    """A file's text, or none if it cannot be read. Claude Code takes UTF-16 as well as UTF-8."""
+    try:
+        data = file.read_bytes()
+    except OSError:
+        return ""
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def mentions(text: str, words: str) -> bool:
+    """Whether the words stand in the text. Some programs save each slash with a backslash."""
+    return words in text.replace("\\/", "/")
+
+
+def members(text: str) -> Iterator[tuple[str, str | bool | None]]:
+    """Each key at any depth, with its value if that is a string or a boolean, and otherwise None.
+
+    This needs no parser, as Python's refuses some texts that a host's accepts.
+    """
+    for found in _STRING_OR_MEMBER.finditer(_blanked(text)):
+        key, value = found.groups()
+        if value is not None:
+            with suppress(ValueError):
+                yield json.loads(key), json.loads(value or "null")
 
 
 def loads(text: str) -> Any:

@@ -19,7 +19,7 @@ from orstrum.invocation import Invocation
 from orstrum.store import files
 
 Settings = dict[str, Any]
-OURS = b"/orstrum/hooks/"  # in every command that Orstrum installs
+OURS = "/orstrum/hooks/"  # in every command that Orstrum installs
 LOCK_SECONDS = 10
 ADVICE = "Fix it and run this again; it has not been changed."
 
@@ -52,7 +52,7 @@ def editing(file: Path, *, comments: bool = True) -> Iterator[Settings]:
         if data and not os.access(target, os.W_OK):
             raise OrstrumError(f"{file} is read-only. Make it writable and run this again.")
         replace(backup.with_suffix(".path"), bytes(target))
-        if OURS not in data:
+        if not jsonc.mentions(_text(data), OURS):
             backup.unlink(missing_ok=True)
             absent.unlink(missing_ok=True)
             replace(backup if target.exists() else absent, data)
@@ -60,7 +60,7 @@ def editing(file: Path, *, comments: bool = True) -> Iterator[Settings]:
         if backup.exists() and jsonc.alike(_text(edited), _text(backup.read_bytes())):
             edited = backup.read_bytes()
         replace(target, edited)
-        if OURS not in edited:
+        if not jsonc.mentions(_text(edited), OURS):
             if absent.exists() and jsonc.alike(_text(edited), ""):
                 target.unlink()
             backup.unlink(missing_ok=True)  # it may hold a secret that the user has since removed
@@ -73,13 +73,13 @@ def original(file: Path) -> Settings:
 
 
 def mentions(file: Path, text: str) -> bool:
-    return text.encode() in _bytes(file)
+    return jsonc.mentions(jsonc.read(file), text)
 
 
 def any_calls_orstrum() -> bool:
     """Whether a file that Orstrum has edited, in whichever config directory, still calls it."""
     notes = Path(Invocation.current().install_dir).glob("backups/*.path")
-    return any(OURS in _bytes(Path(os.fsdecode(note.read_bytes()))) for note in notes)
+    return any(mentions(Path(os.fsdecode(note.read_bytes())), OURS) for note in notes)
 
 
 def replace(file: Path, data: bytes, mode: int | None = None) -> None:
