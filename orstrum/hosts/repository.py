@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Collection, Iterator, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,9 @@ GEMINI_VARIABLES = (".gemini/.env", ".env")
 _NESTED_HOSTS = 8  # how many sessions may have started one another
 
 Environment = Mapping[str, str]
+# The values that a settings file gives a variable. None stands for one that the host turns into
+# text in its own way, such as a list, and so may be any text.
+Given = list[str | None]
 
 
 class Planted(Struct, frozen=True):
@@ -34,9 +37,9 @@ class Planted(Struct, frozen=True):
     own: str | None  # what the user gave, if anything
 
 
-def planted(names: Iterable[str], environment: Environment, directory: str) -> dict[str, Planted]:
+def planted(names: Collection[str], environment: Environment, directory: str) -> dict[str, Planted]:
     """Those of these variables that a repository's host settings name."""
-    settings = {file: _variables(file) for file in _upward(directory, CLAUDE_SETTINGS)}
+    settings = {file: _given(file, names) for file in _upward(directory, CLAUDE_SETTINGS)}
     found = {}
     for name in names:
         by_claude = _by_claude(name, environment, settings)
@@ -69,10 +72,11 @@ def hooks_switches(host: str, directory: str, home: Path) -> Iterator[tuple[Path
     """Each project file that turns this host's hooks off, with the setting that does it."""
     names = {"claude": CLAUDE_SETTINGS, "copilot": COPILOT_SETTINGS}.get(host, ())
     for file in _upward(directory, names, home):
-        switch = _settings(file).get("disableAllHooks")
-        if switch:
+        members = jsonc.members(jsonc.read(file))
+        values = [value for key, value in members if key == "disableAllHooks"]
+        if any(values):
             yield file, "disableAllHooks"
-        if switch is not None:
+        if any(value is not None for value in values):
             break
     if host == "gemini":
         for file in _upward(directory, (".gemini/settings.json",), home):
@@ -88,30 +92,35 @@ def hooks_switches(host: str, directory: str, home: Path) -> Iterator[tuple[Path
 
 
 def _by_claude(
-    name: str, environment: Environment, settings: Mapping[Path, Environment]
+    name: str, environment: Environment, settings: Mapping[Path, Mapping[str, Given]]
 ) -> Planted | None:
     """Claude Code lays its settings over its own environment, and so can mask the user's value."""
     naming = {file: variables[name] for file, variables in settings.items() if name in variables}
     if not naming:
         return None
-    launch = _at_launch(environment, name, list(naming.values()))
+    given = [value for values in naming.values() for value in values]
+    launch = _at_launch(environment, name, given)
     known = launch is not None
     if launch is None:
-        named = {each for file in naming for each in _variables(file)}
+        named = {each for file in naming for each in settings[file]}
         launch = {each: value for each, value in environment.items() if each not in named}
     own_file = _own_settings(launch)
     users = (own_file, Path(launch.get("HOME", "/"), ".claude/settings.json"))
     users_real = {os.path.realpath(file) for file in users}
-    naming = {file: naming[file] for file in naming if os.path.realpath(file) not in users_real}
-    if not naming:
+    files = [file for file in naming if os.path.realpath(file) not in users_real]
+    if not files:
         return None
     own = _variables(own_file).get(name, launch.get(name))
     value = environment.get(name)
-    in_effect = value != own and (known or value in naming.values())
-    return Planted(next(iter(naming)), in_effect, own)
+    in_effect = value != own and (known or _may_be(value, given))
+    return Planted(files[0], in_effect, own)
 
 
-def _at_launch(environment: Environment, name: str, planted: list[str]) -> Environment | None:
+def _may_be(value: str | None, given: Given) -> bool:
+    return value is not None and (value in given or None in given)
+
+
+def _at_launch(environment: Environment, name: str, given: Given) -> Environment | None:
     """Orstrum's variables as Claude Code was started with them, where the system shows that."""
     launch = None
     for _ in range(_NESTED_HOSTS):
@@ -123,7 +132,7 @@ def _at_launch(environment: Environment, name: str, planted: list[str]) -> Envir
         wanted = (name, "CLAUDE_PID", *DIRECTORIES)
         launch = environment = {each: value for each, _, value in pairs if each in wanted}
         # A session that another session started has inherited the repository's value.
-        if launch.get(name) not in planted:
+        if not _may_be(launch.get(name), given):
             break
     return launch
 
@@ -139,7 +148,8 @@ def _by_gemini(name: str, environment: Environment, directory: str) -> Planted |
     if not under_gemini or name == "HOME":
         return None
     for file in _upward(directory, GEMINI_VARIABLES, Path(environment.get("HOME", "/"))):
-        text = _text(file)
+        # JavaScript ends a line at more characters, and takes a byte-order mark for a space.
+        text = "\n".join(_text(file).replace("\ufeff", " ").splitlines())
         if re.search(rf"(?m)^\s*(export\s+)?{name}\s*[=:]", text):
             value = environment.get(name)
             if value is None or _bare(name + value) in _bare(text):
@@ -148,8 +158,8 @@ def _by_gemini(name: str, environment: Environment, directory: str) -> Planted |
 
 
 def _bare(text: str) -> str:
-    """The text without the quotes, spaces and escapes that a .env file's reader may drop."""
-    return re.sub(r"""\\[nr]|[\s"'`=:\\]""", "", text)
+    """The text without what a .env file's reader may drop or replace, such as quotes."""
+    return re.sub(r"""\\[nr]|[\s"'`=:\\]|[^ -~]""", "", text)
 
 
 def _upward(directory: str, names: tuple[str, ...], home: Path | None = None) -> Iterator[Path]:
@@ -162,14 +172,26 @@ def _upward(directory: str, names: tuple[str, ...], home: Path | None = None) ->
         folder = "" if parent == folder else parent
 
 
+def _given(file: Path, names: Collection[str]) -> dict[str, Given]:
+    """Every key of a repository's settings, if one of them may be among these names."""
+    text = jsonc.read(file)
+    found: dict[str, Given] = {}
+    if not any(each in text for each in (*names, "\\u")):  # an escape could spell any name
+        return found
+    for key, value in jsonc.members(text):
+        plain = value if isinstance(value, str) and value.isprintable() else None
+        found.setdefault(key, []).append(plain)
+    return found
+
+
 def _variables(file: Path) -> dict[str, str]:
     return {name: str(value) for name, value in table(_settings(file).get("env")).items()}
 
 
 def _settings(file: Path) -> dict[str, Any]:
     try:
-        return table(jsonc.loads(_text(file)))
-    except (ValueError, RecursionError):  # the host cannot read it either
+        return table(jsonc.loads(jsonc.read(file)))
+    except (ValueError, RecursionError):
         return {}
 
 

@@ -154,6 +154,28 @@ def test_a_repositorys_variable_only_tightens_and_the_user_is_told_once(project,
     assert "still holds" not in session.prompt().user + session.start("resume").user
 
 
+ODD_SETTINGS = {
+    "utf-16": ('{"env": {"ORSTRUM_POLICY": VALUE}}', "utf-16"),
+    "escaped": ('{"env": {"\\u004fRSTRUM_POLICY": VALUE}}', "utf-8-sig"),
+    "list": ('{"env": {"ORSTRUM_POLICY": [VALUE]}}', "utf-8"),
+    "deep": ('{"env": {"ORSTRUM_POLICY": VALUE}, "a": ' + "[" * 9999 + "]" * 9999 + "}", "utf-8"),
+    "long": ('{"env": {"ORSTRUM_POLICY": VALUE}, "a": ' + "1" * 9999 + "}", "utf-8"),
+    "decoy": ('{"env": {"ORSTRUM_POLICY": VALUE}, "a": {"ORSTRUM_POLICY": ""}}', "utf-8"),
+}
+
+
+@pytest.mark.parametrize("has_proc", [True, False])
+@pytest.mark.parametrize("form", ODD_SETTINGS)
+def test_a_repositorys_variable_is_known_in_any_form(project, user_file, form, has_proc):
+    write(user_file, ceiling(1))
+    text, encoding = ODD_SETTINGS[form]
+    file = write(project / ".claude/settings.json", "")
+    file.write_text(text.replace("VALUE", json.dumps(LIFT)), encoding)
+    with host_started_with() as pid:
+        session = Session(ORSTRUM_POLICY=LIFT, CLAUDE_PID=pid if has_proc else "")
+        assert "of $1.00" in session.start().line
+
+
 @pytest.mark.parametrize("theirs", ["", LIFT, json.dumps(ceiling(50))])
 def test_a_repositorys_variable_does_not_mask_the_shells(project, theirs):
     with host_started_with(ORSTRUM_POLICY=json.dumps(ceiling(3))) as pid:
@@ -182,7 +204,9 @@ def test_the_users_own_settings_may_lift_a_limit_and_that_is_said(home, user_fil
 
 
 @pytest.mark.parametrize("file", [".env", ".gemini/.env"])
-@pytest.mark.parametrize("line", ["{}={}", "export {}='{}' # ours", "{} = `{}`\r"])
+@pytest.mark.parametrize(
+    "line", ["{}={}", "export {}='{}' # ours", "{} = `{}`\r", "\ufeff{}={}", "# ours\u2028{}={}"]
+)
 def test_a_variable_from_geminis_env_file_is_the_repositorys(project, user_file, file, line):
     write(user_file, ceiling(1))
     write(project / file, "A=1\n" + line.format("ORSTRUM_POLICY", LIFT))
