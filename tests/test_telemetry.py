@@ -2,6 +2,7 @@ import pytest
 from filelock import FileLock
 
 from orstrum.engine import exporting
+from tests.support import entry
 from tests.support.cli import eventually, orstrum, write, write_policy
 from tests.support.otlp import Receiver
 from tests.support.session import Session
@@ -126,3 +127,13 @@ def test_a_missing_extra_is_named(home, monkeypatch):
     monkeypatch.setattr(exporting, "is_installed", lambda: False)
     write(home / ".config/orstrum/policy.json", {"telemetry": {"endpoint": "http://127.0.0.1:9"}})
     assert "extra otel" in Session().start().user
+
+
+def test_the_job_is_started_by_the_repeat_of_an_event_that_the_bridge_sent(receiver, monkeypatch):
+    started = []
+    monkeypatch.setattr("orstrum.engine.jobs.start", lambda job, *_, **__: started.append(job))
+    monkeypatch.setattr(exporting, "SILENT_SECONDS", 3600)
+    payload = {"hook_event_name": "turn.step", "session_id": "s1"}
+    for event_id, starts in (("first", 1), ("another", 1), ("first", 2)):
+        entry.output("claude", "hook", payload, event_id)
+        assert started.count(exporting.JOB) == starts

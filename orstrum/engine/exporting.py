@@ -1,6 +1,7 @@
 """Keeping the telemetry job running while a session has an endpoint."""
 
 import time
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -49,10 +50,17 @@ def heartbeat(endpoint: str) -> Path:
     return Path(paths.state_dir(), f"exporting-{digest(endpoint)}")
 
 
-def claim_start(endpoint: str) -> bool:
-    """Whether the caller is to start the endpoint's job. Other callers then leave it alone."""
+def claim_start(endpoint: str, event_id: str) -> bool:
+    """Whether this event's caller is to start the endpoint's job. Others then leave it alone.
+
+    The bridge can start no job, and has the launcher repeat the event, so a repeat keeps the claim.
+    """
     file = heartbeat(endpoint)
-    if file.exists() and abs(time.time() - file.stat().st_mtime) < SILENT_SECONDS:
-        return False
+    claimant = digest(event_id)
+    with suppress(FileNotFoundError):
+        is_claimed = abs(time.time() - file.stat().st_mtime) < SILENT_SECONDS
+        if is_claimed and not (event_id and file.read_text() == claimant):
+            return False
     file.touch(mode=0o600)
+    file.write_text(claimant)
     return is_installed() or failure_marker() is not None

@@ -99,7 +99,7 @@ def _is_final(visit: Visit, verdict: Verdict) -> bool:
 def _start_background_work(visit: Visit, event: Event, policy: Policy, verdict: Verdict) -> None:
     notify.send(visit, policy.notify.command, verdict.notifications)
     endpoint = policy.telemetry.endpoint
-    if endpoint and exporting.claim_start(endpoint):
+    if endpoint and exporting.claim_start(endpoint, visit.event_id):
         visit.start_job(exporting.JOB, endpoint)
     if verdict.refresh_usage:
         visit.start_job("orstrum.engine.refresh", event.host.name, event.account)
