@@ -6,7 +6,6 @@ const SERVER_MS = 15000; // then the launcher repeats the event, and replaces a 
 const PLAIN_TOOLS = /^(Bash|Read|Edit|Write|Glob|Grep)$/;
 const UNIQUE_ID = /^[\w-]{16,}$/; // some gateways number their calls, and use each number again
 const EARLY_MS = 1000; // a request that comes later than this is asked for again
-const PLAN_SIGN_INS = ["claude.ai", "oauth-token"];
 const LIMIT_HEADERS = ["status", "overage-status", "overage-in-use"];
 const GATE_FAILED =
   "Orstrum cannot start, and a ceiling or scope is set, so the turn ends here. Run orstrum doctor.";
@@ -19,7 +18,7 @@ let gateFlags = ""; // from the session's gate file, as the server last gave the
 let step; // the main agent's latest response, and its calls
 let sentAhead = [];
 let early; // the answer for the main agent's next request, if it came with the step
-const unreported = new Map(); // by agent: the turn of a request whose end Orstrum has not heard
+const unreported = new Map(); // by agent: the request whose end Orstrum has not heard
 let compaction; // while Orstrum sets the window: its value, and the user's own
 const sessionsOf = new Map(); // by subagent, since one can outlive a /clear
 
@@ -52,7 +51,7 @@ async function publish($, subagents) {
   await $.env.set("ORSTRUM_HOST_USAGE", JSON.stringify(figures));
 }
 
-// How the session is billed. Nothing else of the identity is passed on.
+// How the session is billed. The host says so only to a plugin that managed settings enable.
 async function signIn($) {
   try {
     return (await $.session.identity()).kind;
@@ -114,8 +113,7 @@ async function sendAhead($, role, callId, event, fields) {
 
 // The next request is nearly always like the last, so the step asks for it too and saves a call.
 async function sendStep($, callId, calls, like) {
-  unreported.set(undefined, like.turnId);
-  const next_event = payload("turn.step", { ...describe(like), early: true });
+  const next_event = payload("turn.step", { ...openRequest(like), early: true });
   const fields = { tool_calls: calls, next_event };
   const answer = (await sendAhead($, "hook", callId, "PostToolBatch", fields))?.headers.next;
   if (answer) early = { like, answer: JSON.parse(answer), at: Date.now() };
@@ -129,9 +127,12 @@ function takeEarly(e) {
   return isAlike && !isCompacted && Date.now() - at < EARLY_MS ? answer : undefined;
 }
 
-function describe({ agentId, model, effort }) {
+// Notes that a request is being asked for, and returns the fields that describe it.
+function openRequest({ agentId, turnId, model, effort }) {
+  const request_id = crypto.randomUUID();
+  unreported.set(agentId, { turnId, request_id });
   const earlier_sessions = earlierSessions(agentId);
-  return { agent_id: agentId, model, effort, earlier_sessions, figures: session };
+  return { agent_id: agentId, request_id, model, effort, earlier_sessions, figures: session };
 }
 
 // Whatever this leaves out, or fails to send, the command hooks send themselves.
@@ -189,12 +190,11 @@ async function notifyOfStop($) {
 
 // Resolves to the text of a stop, or to the model and effort that the request is to be made with.
 async function beforeRequest($, e, signal) {
-  unreported.set(e.agentId, e.turnId);
   let reply = e.agentId ? undefined : takeEarly(e);
   while (!reply || reply.wait) {
-    if (signal.aborted) return {};
     await followSession($);
-    reply = await send($, "turn.step", describe(e));
+    if (signal.aborted) return {};
+    reply = await send($, "turn.step", openRequest(e));
   }
   if (reply.notify) await raiseNotification($, reply.notify).catch(() => {}); // a stop holds anyway
   await setWindow($, reply).catch(() => {});
@@ -202,15 +202,15 @@ async function beforeRequest($, e, signal) {
 }
 
 // The host writes a response to the session that is current when it ends.
-async function afterRequest($, e, usage) {
+async function afterRequest($, e, { usage, given_up }) {
   try {
     await followSession($);
     if (usage) session.respondedAt = Date.now() / 1000;
     await publish($, e.agentId ? await $.agent.list() : []);
     const earlier_sessions = earlierSessions(e.agentId);
-    const fields = { agent_id: e.agentId, earlier_sessions, usage, figures };
+    const fields = { agent_id: e.agentId, earlier_sessions, usage, given_up, figures };
     const answer = await send($, "turn.step.end", fields);
-    if (unreported.get(e.agentId) === e.turnId) unreported.delete(e.agentId);
+    if (unreported.get(e.agentId)?.turnId === e.turnId) unreported.delete(e.agentId);
     await setWindow($, answer);
   } catch {
     // The transcript brings the same response a moment later.
@@ -229,10 +229,6 @@ async function runCommand($, e) {
 export function register(on) {
   on("session.start", async ($, e, next) => {
     await beginTurn($);
-    // This handler is given each request's whole body, which takes time, so only plans get it.
-    if (!session.signIn || PLAN_SIGN_INS.includes(session.signIn)) {
-      on("http.fetch", { url: /\/v1\/messages(\?|$)/ }, ($, e, next) => watchHeaders(e, next));
-    }
     return next(e);
   });
   on("prompt.submit", async ($, e, next) => {
@@ -262,16 +258,18 @@ export function register(on) {
       return result;
     } finally {
       own.size = result?.toolUses.length;
-      own.settled = afterRequest($, e, result?.usage);
+      own.settled = afterRequest($, e, { usage: result?.usage });
       await own.settled;
     }
   });
   // The handler of a request that is interrupted can send nothing more.
   on("turn.complete", async ($, e, next) => {
-    if (unreported.get(e.agentId) === e.turnId) await afterRequest($, e);
+    const open = unreported.get(e.agentId);
+    if (open && open.turnId === e.turnId) await afterRequest($, e, { given_up: open.request_id });
     if (!e.agentId && step?.size) await notifyOfStop($).catch(() => {});
     return next(e);
   });
+  on("http.fetch", { url: /\/v1\/messages(\?|$)/ }, ($, e, next) => watchHeaders(e, next));
   on("tool.call", { tool: PLAIN_TOOLS }, ($, e, next) => runTool($, e, next));
   on("command.run", { command: "orstrum:orstrum" }, ($, e) => runCommand($, e));
 }

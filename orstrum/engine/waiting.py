@@ -7,7 +7,7 @@ from collections.abc import Callable
 from orstrum import processes
 from orstrum.core.decide import questions
 from orstrum.core.model.audit import AuditEvent, AuditType
-from orstrum.core.model.event import BeforeRequest, Event, TurnEnd, Wake
+from orstrum.core.model.event import Event, TurnEnd, Wake
 from orstrum.core.model.verdict import Verdict, Wait
 from orstrum.core.state import SessionState
 from orstrum.core.usage import pause
@@ -73,11 +73,13 @@ def _await_reservations(visit: Visit, event: Event) -> Verdict:
     while True:
         sweep.settle_others(visit, event)
         timed_out = time.monotonic() >= deadline
-        request = BeforeRequest(may_wait=event.gated or not timed_out)
-        verdict = live.handle(visit.follow_up("request"), event.again(request))
+        request = event.asking_again(may_wait=event.gated or not timed_out)
+        verdict = live.handle(visit.follow_up("request"), request)
         if timed_out or not verdict.wait:
             return verdict
         time.sleep(RESERVATION_POLL_SECONDS)
+        if not processes.is_running(event.host_pid):
+            return verdict  # what was reserved now would stand for a request that is never made
 
 
 def _sleep_through_pause(

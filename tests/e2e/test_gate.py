@@ -3,6 +3,7 @@
 import json
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.support.claude import PROGRAM
 from tests.support.cli import eventually, write_policy
 from tests.support.guards import zone_at_noon
 from tests.support.messages_api import MODEL, THIRTY_CENTS, Turn, bash, never, spawn, steps, tool
+from tests.support.terminal import BUSY
 
 ONE_CENT = {"input_tokens": 0, "output_tokens": 500}
 
@@ -86,6 +88,24 @@ def test_an_interrupted_request_holds_nothing(claude):
         eventually(lambda: cents(claude) == 60)
         terminal.press("Escape")
         terminal.wait("Interrupted")
+        assert claude.run().result["result"] == "All done here."
+
+
+def test_a_request_that_is_interrupted_while_it_waits_for_room_holds_nothing(claude):
+    write_policy(claude.project, ceilings={"day_usd": 0.8})
+    interrupted = threading.Event()
+    claude.api.scripts["other"] = [*steps(1), Turn(until=interrupted.is_set, usage=ONE_CENT)]
+    with claude.interactive() as terminal, ThreadPoolExecutor() as pool:
+        other = pool.submit(claude.run, prompt="SCRIPT:other")
+        try:
+            eventually(lambda: cents(claude) == 60)
+            terminal.send("go")
+            eventually(lambda: BUSY.search(terminal.screen))
+            terminal.press("Escape")
+            terminal.await_rest()
+        finally:
+            interrupted.set()
+        other.result()
         assert claude.run().result["result"] == "All done here."
 
 

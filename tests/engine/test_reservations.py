@@ -271,3 +271,50 @@ def test_an_early_request_is_reserved_once_or_leaves_no_trace(project):
     assert not session.redraw().startswith("stopped")
     assert "day_usd" in session.ask().stop
     assert session.redraw().startswith("stopped")
+
+
+class TestARequestThatWaitsForRoom:
+    @pytest.fixture(autouse=True)
+    def sessions(self, project, clock):
+        write_policy(project, ceilings={"day_usd": 0.8}, conserve={"effort": "low"})
+        self.other = Lagging("other", gate=True, lag=0).go()
+        self.other.work(0.3, most=1)
+        assert self.other.begin()
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as self.host:
+            self.waiting = Lagging(gate=True, lag=0, CLAUDE_PID=str(self.host.pid)).go()
+            yield
+
+    def ask(self, monkeypatch, meanwhile, *, others_usd=0.01):
+        """Ask for a request. While it waits, something happens and the other request ends."""
+        happenings = [lambda: self.other.finish(others_usd), meanwhile]
+        monkeypatch.setattr("orstrum.engine.waiting.RESERVATION_SECONDS", 60)
+        monkeypatch.setattr(time, "sleep", lambda _: [happenings.pop()() for _ in range(2)])
+        answer = self.waiting.ask(request_id="r1", effort="high")
+        assert not happenings
+        monkeypatch.setattr("orstrum.engine.waiting.RESERVATION_SECONDS", 0)
+        return answer
+
+    def ask_as_newcomer(self):
+        return Lagging("newcomer", gate=True, lag=0).go().ask()
+
+    def interrupt(self):
+        self.waiting.send("turn.step.end", given_up="r1")
+
+    def kill(self):
+        self.host.kill()
+        self.host.wait()
+
+    def test_keeps_its_savings_and_is_reserved(self, monkeypatch):
+        self.waiting.sample(week=60)
+        assert self.ask(monkeypatch, lambda: None) == {"effort": "low"}
+        assert self.ask_as_newcomer() == {"wait": True}
+
+    @pytest.mark.parametrize("fate", ["interrupt", "kill"])
+    def test_holds_nothing_once_its_host_has_given_it_up(self, monkeypatch, fate):
+        self.ask(monkeypatch, getattr(self, fate))
+        assert self.ask_as_newcomer() == {}
+
+    def test_is_not_stopped_after_an_interruption_but_the_next_one_is(self, monkeypatch):
+        self.ask(monkeypatch, self.interrupt, others_usd=0.3)
+        assert not self.waiting.redraw().startswith("stopped")
+        assert "day_usd" in self.waiting.ask(request_id="r2").stop

@@ -47,6 +47,7 @@ class AgentSpend(Struct, omit_defaults=True):
     earlier_nanos: int = 0  # what a subagent spent before its session was cleared
     begun: bool = False  # a subagent has taken over what was promised for it
     recalled: bool = False  # a subagent has been told to report back
+    given_up: str = ""  # the id of the last request that its host has given up
 
     # What the next request is estimated from.
     last_response: Request | None = None  # as the request gate saw it

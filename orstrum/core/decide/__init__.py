@@ -59,8 +59,8 @@ def _call_handler(state: State, event: Event, verdict: Verdict) -> None:
             guarded.release(state, claim)
         case BeforeRequest() as request:
             handlers.on_before_request(state, event, request, verdict)
-        case Response(usage):
-            handlers.on_response(state, event, usage, verdict)
+        case Response() as response:
+            handlers.on_response(state, event, response, verdict)
         case BeforeCall(call):
             handlers.on_before_call(state, event, call, verdict)
         case CallFailed(call):

@@ -24,12 +24,12 @@ from orstrum.core.model.event import (
     Event,
     Origin,
     Prompt,
+    Response,
     Start,
     Step,
     TurnEnd,
     Wake,
 )
-from orstrum.core.model.request import Request
 from orstrum.core.model.verdict import Finding, Verdict, Wait
 from orstrum.core.state import State
 from orstrum.core.usage import announce, modes, pause, refresh
@@ -75,6 +75,8 @@ def on_prompt(state: State, event: Event, prompt: Prompt, verdict: Verdict) -> N
 
 
 def on_before_request(state: State, event: Event, request: BeforeRequest, verdict: Verdict) -> None:
+    if request.id and request.id == state.agent.spend.given_up:
+        return  # it was interrupted while it waited, and nothing would free its reservation
     reservations.release(state.spender)
     requests.follow_subagent(state.spender, event.earlier_sessions)
     host_cost.reconcile(state.spender, event.host_cost)
@@ -82,7 +84,10 @@ def on_before_request(state: State, event: Event, request: BeforeRequest, verdic
     admission.admit(state, event, verdict, may_wait=request.may_wait)
 
 
-def on_response(state: State, event: Event, usage: Request | None, verdict: Verdict) -> None:
+def on_response(state: State, event: Event, response: Response, verdict: Verdict) -> None:
+    usage = response.usage
+    if response.given_up:
+        state.agent.spend.given_up = response.given_up
     requests.follow_subagent(state.spender, event.earlier_sessions)
     requests.take_response(state.spender, usage)
     if usage and state.agent.spend.last_response:

@@ -57,6 +57,7 @@ class BeforeRequest(Struct, frozen=True):
     ask: Ask | None = None  # a Guard says itself what its call needs
     team_call: TeamCall = TeamCall.NOT_MADE
     early: bool = False  # the host has not asked yet, and may not make this request after all
+    id: str = ""  # by which the host can give this request up while it waits
 
 
 class Response(Struct, frozen=True):
@@ -64,6 +65,7 @@ class Response(Struct, frozen=True):
 
     usage: Request | None  # None where it failed or was interrupted
     claim: Claim | None = None  # a Guard names the hold that ends, and states its spend as news
+    given_up: str = ""  # the id of a request that was interrupted, perhaps before its answer
 
 
 class BeforeCall(Struct, frozen=True):
@@ -195,3 +197,8 @@ class Event(Struct):
         return replace(
             self, kind=kind, marks=(), reports=(), requests=(), missed=(), host_cost=None
         )
+
+    def asking_again(self, **changes: object) -> "Event":
+        """The request that this event has asked for, once more after a wait."""
+        request = self.kind if isinstance(self.kind, BeforeRequest) else BeforeRequest()
+        return self.again(replace(request, **changes))

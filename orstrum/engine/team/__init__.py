@@ -11,7 +11,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from orstrum.core.model.event import BeforeRequest, Event, Prompt, Start, Step
 from orstrum.core.model.team import Errand, Purpose, Slice, TeamCall
@@ -77,7 +76,7 @@ def see_through(
         errand = verdict.errand or Errand(Purpose.LOOK)  # a repeated event's verdict has none
         is_covered = exchange.run(visit, event.session, errand, patience, lingering=event.lingering)
         is_last = patience.waited >= WAIT_SECONDS
-        again = _request_again(event, TeamCall.LAST if is_last else TeamCall.MADE)
+        again = event.asking_again(team_call=TeamCall.LAST if is_last else TeamCall.MADE)
         verdict = verdict.followed_by(decide(visit.follow_up("team"), again))
         if verdict.wait == Wait.TEAM and not is_covered:
             # A whole fleet may be waiting, and must not keep a struggling server down.
@@ -90,11 +89,6 @@ def see_through(
         # Only the resident server lives long enough to refill in the background.
         threading.Thread(target=_refill, args=(visit, event, verdict.errand)).start()
     return verdict
-
-
-def _request_again(event: Event, call: TeamCall) -> Event:
-    request = event.kind if isinstance(event.kind, BeforeRequest) else BeforeRequest()
-    return event.again(replace(request, team_call=call))
 
 
 def _refill(visit: Visit, event: Event, errand: Errand) -> None:

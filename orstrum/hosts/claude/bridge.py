@@ -7,7 +7,8 @@ events, and to the command hooks in a variable that they inherit.
 import json
 from collections.abc import Mapping
 
-from orstrum.core.model.event import Event, HostCost, Response
+from orstrum.core.model.effort import Effort
+from orstrum.core.model.event import BeforeRequest, Event, HostCost, Response
 from orstrum.core.model.units import nanos
 from orstrum.core.model.verdict import Verdict
 from orstrum.core.model.window import Billing
@@ -84,10 +85,18 @@ def earlier_sessions(payload: Json) -> list[str]:
     return [name(each) for each in sessions] if isinstance(sessions, list) else []
 
 
+def request(payload: Json) -> BeforeRequest:
+    return BeforeRequest(
+        effort=Effort.named(payload.get("effort")),
+        early=payload.get("early") is True,
+        id=name(payload.get("request_id")),
+    )
+
+
 def response(payload: Json) -> Response:
     usage = table(payload.get("usage"))
     if not usage:
-        return Response(None)
+        return Response(None, given_up=name(payload.get("given_up")))
     # The bridge gives the cache's lifetimes beside the other counts, and the API one level down.
     return Response(
         anthropic.requests(name(usage.get("model")), {"cache_creation": usage, **usage})[0]

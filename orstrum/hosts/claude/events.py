@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from orstrum.core.model.call import Call
-from orstrum.core.model.effort import Effort
 from orstrum.core.model.event import (
     AgentEnd,
     AgentStart,
     BeforeCall,
-    BeforeRequest,
     CallFailed,
     Command,
     End,
@@ -102,8 +100,7 @@ def _kind(event: Event, payload: Json, figures: Json) -> Kind | None:
         case "UserPromptExpansion" | bridge.COMMAND if payload.get("command_name") in COMMANDS:
             return Command(text(payload.get("command_args")))
         case bridge.BEFORE_REQUEST:
-            effort = Effort.named(payload.get("effort"))
-            return BeforeRequest(effort=effort, early=payload.get("early") is True)
+            return bridge.request(payload)
         case bridge.NEW_TURN | bridge.CUT_TURN:
             return Sample()
         case bridge.RESPONSE:
