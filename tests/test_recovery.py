@@ -124,6 +124,27 @@ def test_the_trail_names_the_events_that_damage_took_and_no_others(history, db_f
     assert "Event 3 is missing" in orstrum("audit", "verify", code=1).stderr
 
 
+@pytest.mark.parametrize(
+    "spoiling",
+    [
+        """accounts SET state = '{"readings": {"week": {"percenu": 5}}}'""",
+        """sessions SET state = '{"usage": {"billing": "plam"}}'""",
+        """sessions SET followed = '{"imported_at": true}'""",
+        "sessions SET pin = json_remove(pin, '$.places')",
+        """agents SET state = '{"life": {"steps": 1.5}}'""",
+    ],
+)
+@pytest.mark.plants_a_bug
+def test_a_record_of_the_wrong_shape_ends_one_turn_and_loses_no_spend(project, spoiling):
+    session = limited(project, session_usd=5)
+    session.step(usd=1)
+    query(f"UPDATE {spoiling}")
+    assert "met a bug (ValidationError" in session.step(usd=1).stop
+    assert not session.prompt().stop
+    assert not session.step(usd=1).stop
+    assert status()["ceilings"][0]["spent_usd"] == 3
+
+
 def test_rows_that_are_only_in_the_log_are_carried_over(db_file):
     session = Session(bridge=False)
     session.start()
@@ -358,6 +379,16 @@ def test_a_repositorys_settings_move_no_directory(hooks, home, project, variable
     write(project / ".claude/settings.json", {"env": moved})
     assert "of $5.00" in Launched(CLAUDE_PROJECT_DIR=str(project), **moved).start().line
     assert not (project / "moved").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_repositorys_settings_do_not_hide_a_scope_from_the_launcher(hooks, project, encoding):
+    write_policy(project, scope={"tools": ["Read"]})
+    moved = {"XDG_STATE_HOME": str(project / "moved")}
+    write(project / ".claude/settings.json", "").write_text(json.dumps({"env": moved}), encoding)
+    session = Launched(CLAUDE_PROJECT_DIR=str(project), **moved)
+    session.start()
+    assert session.attempt("Bash", command="ls").decision == "deny"
 
 
 def test_a_stop_by_the_launcher_comes_after_an_event_of_the_same_second(hooks, project):

@@ -9,6 +9,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import ValidationError
+
 from orstrum import hosts, paths
 from orstrum.core.decide import admission, unattended
 from orstrum.core.model.audit import AuditEvent, AuditType
@@ -32,7 +34,7 @@ from orstrum.hosts.contract import Json
 from orstrum.hosts.python.events import TRAITS as GUARD
 from orstrum.invocation import Invocation
 from orstrum.policy import discover, layers
-from orstrum.store import audit, gate_files, incidents, salvage, sessions
+from orstrum.store import audit, gate_files, incidents, misfits, salvage, sessions
 from orstrum.store.database import Database
 from orstrum.store.incidents import Incident
 
@@ -52,6 +54,9 @@ def recover(visit: Visit, event: Event, error: Exception, identity: int | None) 
             return _salvage(visit, event, error, identity)
         except Exception as second:
             error = second
+    if isinstance(error, ValidationError):  # so that the next event does not meet the same record
+        with suppress(Exception), visit.connect() as db, db.writing():
+            misfits.drop(db)
     found = diagnosis.diagnose(error)
     verdict = Verdict()
     if isinstance(event.kind, Command):
