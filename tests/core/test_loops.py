@@ -40,6 +40,18 @@ def logged_fix(number):
     )
 
 
+def java_trace(name):
+    return (
+        'Exception in thread "main" java.lang.IllegalStateException: no mapper\n'
+        f"\tat shop.Cart.total(Cart.java:9)\n\tat {name}.main({name}.java:3)\n\t... 2 more"
+    )
+
+
+def stray_braces(count):
+    error = "Cart.java:{}: error: class, interface, or enum expected\n  }}\n  ^\n"
+    return fail("javac Cart.java", "".join(map(error.format, range(count))) + f"{count} errors")
+
+
 def flip(path="a.py"):
     return [edit(path, "left", "right"), edit(path, "right", "left")]
 
@@ -107,9 +119,9 @@ LOOPS = {
     "one call": ([run("ls", "a.py")] * 3, "no_progress"),
     "one read": ([read("a.py")] * 3, "no_progress"),
     "a cycle": ([run("make", "ok"), run("ls", "a"), read("a")] * 3, "no_progress"),
-    "a cycle of 50": ([read(f"{n % 50}.py") for n in range(50 + 12)], "no_progress"),
+    "a cycle of 50": ([read(f"{n % 50}.py") for n in range(50 + 10)], "no_progress"),
     "views by a program that the rules do not know": (
-        [run(f"show {n}", f"({n} lines above)\n{view(n, 40).output}") for n in range(13)],
+        [run(f"show {n}", f"({n} lines above)\n{view(n, 40).output}") for n in range(11)],
         "no_progress",
     ),
     "a Java program that never changes": (
@@ -145,11 +157,11 @@ LOOPS = {
         "no_progress",
     ),
     "one text written to a file again and again": (
-        [edit("a.py", f"old {n}", "import os") for n in range(13)],
+        [edit("a.py", f"old {n}", "import os") for n in range(11)],
         "no_progress",
     ),
     "shifted views of lines already read": (
-        [view(0, 200), *(view(7 * n, 30, shift=n) for n in range(12))],
+        [view(0, 200), *(view(7 * n, 30, shift=n) for n in range(10))],
         "no_progress",
     ),
     "an uneven cycle with a new search now and then": (
@@ -159,11 +171,11 @@ LOOPS = {
                 run(f"grep -r name{n} .", f"a.py: name{n}"),
                 *(view(0, 40, f"{(m + n) % 6}.py") for m in range(6)),
             ],
-        ),
+        )[:17],
         "no_progress",
     ),
     "different commands that all print one help text": (
-        [run(f"./tool --way {n}", f"usage: tool FILE\n{PAGE}") for n in range(13)],
+        [run(f"./tool --way {n}", f"usage: tool FILE\n{PAGE}") for n in range(11)],
         "no_progress",
     ),
     "different spellings that are all refused": (
@@ -199,6 +211,58 @@ LOOPS = {
             ],
         ),
         "repeated_errors",
+    ),
+    "a Java program that is renamed": (
+        rounds(4, lambda n: [fix(n), fail(f"java Error{n}.java", java_trace(f"Error{n}"))]),
+        "repeated_errors",
+    ),
+    "a Ruby script that is renamed": (
+        rounds(
+            4,
+            lambda n: [
+                fix(n),
+                fail(
+                    f"ruby t{n}.rb", f"a.rb:3: no 'rate' (NoMethodError)\n\tfrom t{n}.rb:4:in 'm'"
+                ),
+            ],
+        ),
+        "repeated_errors",
+    ),
+    "one compiler message for ever more lines": (
+        rounds(4, lambda n: [fix(n), stray_braces(n + 1)]),
+        "repeated_errors",
+    ),
+    "three errors in turn": (
+        rounds(10, lambda n: [fix(n), fail("cargo build", f"error[E0{n % 3}]: no")]),
+        "repeated_errors",
+    ),
+    "one print that is added again and again": (
+        [replace(edit("A.java", "", "System.out.println(a);"), output=f"{n}") for n in range(3)],
+        "no_progress",
+    ),
+    "a file that is written again with hardly a change": (
+        [edit("a.go", None, f"{view(0, 20).output}\n// take {n}") for n in range(11)],
+        "no_progress",
+    ),
+    "searches that only say back what they were asked": (
+        [run(f"grep name{n} || echo no name{n}", f"no name{n}, sorry") for n in range(11)],
+        "no_progress",
+    ),
+    "guesses that are all turned down in the same words": (
+        [fail(f"pip install a=={n}", f"ERROR: No distribution for a=={n}") for n in range(11)],
+        "no_progress",
+    ),
+    "guesses at a file's name": (
+        [read(f"{n}.py", "File does not exist.", failed=True) for n in range(11)],
+        "no_progress",
+    ),
+    "different commands that all print one short line": (
+        [run(f"java -cp lib{n} Shop", "Usage: shop FILE") for n in range(11)],
+        "no_progress",
+    ),
+    "views of lines already read while a server runs": (
+        [run("npm start &"), view(0, 200), *(view(7 * n, 40) for n in range(10))],
+        "no_progress",
     ),
     "tests that say that they are running": (
         [run("cargo test", "running 3 tests\ntest result: ok")] * 3,
@@ -363,6 +427,14 @@ HEALTHY = {
         for n in range(30)
     ],
     "deleting passage after passage": [edit("a.py", f"old {n}", "") for n in range(30)],
+    "one line added in place after place": [
+        edit("a_test.go", f"func Test{n}() {{", f"func Test{n}() {{\nt.Parallel()")
+        for n in range(30)
+    ],
+    "one compiler message for ever fewer lines": rounds(9, lambda n: [fix(n), stray_braces(9 - n)]),
+    "looking at each edit, and at the place of the next": rounds(
+        30, lambda n: [fix(n), view(0, 40), view(10, 40)]
+    ),
     "edit after edit to one file": [fix(n) for n in range(30)],
     "reading a file again after each edit": rounds(30, lambda n: [fix(n), view(0, 40)]),
     "five checks after each edit": rounds(
@@ -417,6 +489,9 @@ FAILURES = {
     "doctest": "Expected:\n    9\nGot:\n    {value}\n***Test Failed*** 1 failures.",
     "kotlin": "e: file:///A.kt:{n}:5 Unresolved reference: x{value}\nBUILD FAILED in {n}s",
     "javac": "A.java:{n}: error: cannot find symbol\n  symbol: method x{value}()\n1 error",
+    "java": "[ERROR] expected: <9> but was: <Cart{value}@1b6d35{n}f>",
+    "a test's folder": "--- FAIL: TestA\n a_test.go:3: /tmp/TestA81723{n}4/001/{value} is empty",
+    "an id": "Error: order 3f2a9c1{n}-7b4{n}-4e58-b1d6-90c3e8a7d51{n} has {value} items",
     "a diff": "--- FAIL: TestAdd (0.0{n}s)\n  - Total: 9,\n  + Total: {value},\nFAIL",
     "under npm": "stock is off by {value} (took {n}ms)\nnpm error Lifecycle script failed",
     "unknown": "12:00:0{n} stock is off by {value} (took {n}ms)",
@@ -450,7 +525,7 @@ def test_each_limit_moves_its_own_rule(limit):
         (lambda n: edit("a.py", f"{n}", "new", error="Not read yet"), 3),
         (lambda n: fail(f"python {n}.py", MISSING), 4),
         (lambda n: forbidden(run(f"./tool {n}")), 4),
-        (lambda n: view(n % 9, 9, shift=n), 13),
+        (lambda n: view(n % 9, 9, shift=n), 11),
     ],
 )
 def test_calls_of_one_response_that_come_out_alike_count_once(make, responses):
@@ -489,7 +564,7 @@ def test_files_may_be_read_again_after_a_compaction():
     agent.findings(pages)
     loops.note_compaction(agent.memory, agent.now)
     assert agent.kinds(pages) == {}
-    assert agent.kinds(view(40 * n + 1, 30) for n in range(12)) == {12: "no_progress"}
+    assert agent.kinds(view(40 * n + 1, 30) for n in range(10)) == {10: "no_progress"}
 
 
 def test_new_lines_stay_new_however_many_have_been_seen():

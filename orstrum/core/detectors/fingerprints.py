@@ -25,7 +25,10 @@ _VOLATILE = re.compile(
       | \d{1,9} \)\ panicked  # the id of a Rust thread
       | (?: [Ll]ine | pid | PID | [Pp]rocess | [Ss]eed | duration_ms ) :?\ [\d.]+
       | (?: 0x[0-9a-f]{10,} | (?=\d*[a-f]) [0-9a-f]{12,} ) \b  # an address or a hash
+      | [0-9a-f]{8} (?: -[0-9a-f]{4,12} ){4}  # a UUID
     )
+    | (?<=\w@) [0-9a-f]{5,8} \b  # the identity of a Java object
+    | /tmp/ [^\s/\d]{0,80} \d{6,}  # a test's own folder
     | (?<=\dT) [\d:.]{8,}  # the time of day in an ISO date
     | (?: /tmp/tmp | /pytest- | /var/folders/ | \(node: ) \S*  # a temporary name or a process id
     """,

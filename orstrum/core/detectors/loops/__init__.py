@@ -13,6 +13,7 @@ from orstrum.core.detectors.loops import escalation, failure_rules, messages, pr
 from orstrum.core.detectors.loops.classify import Attempt, ClassifiedCall, LoopSignal, classify
 from orstrum.core.detectors.loops.intent import Intent
 from orstrum.core.detectors.loops.memory import RESPONSE_CALLS, LoopMemory
+from orstrum.core.detectors.loops.stall import stall
 from orstrum.core.model.call import Call
 from orstrum.core.model.policy import Loop
 from orstrum.core.model.verdict import Finding
@@ -46,13 +47,12 @@ def observe(
     """Judge the finished calls of one response, which are one attempt."""
     note_denials_heard(memory)
     ran = [call for call in calls if not call.refused]
-    forbidden = next((call for call in calls if call.forbidden), None)
-    if forbidden and not ran and (refusal := failure_rules.refusals(memory, rules)):
-        return [messages.warning(forbidden, Intent(), forbidden.output, refusal)]
+    if not ran:
+        return _observe_refusal(memory, calls, rules)
 
     attempt = Attempt(now)
     steps: list[ClassifiedCall] = []
-    warnings = []
+    warnings: list[Finding] = []
     for call in ran:
         if call.kind == "note" and call.tool.lower().startswith("ask"):
             memory.restart()  # the user's answer to a question counts as a prompt
@@ -62,19 +62,13 @@ def observe(
             continue
         steps.append(step)
         signals = _signals(memory, step, attempt, rules)
-        if not signals:
-            continue
-        if escalation.is_new_episode(memory, step, signals):
-            error_line = step.failure.line if step.failure else ""
-            warnings.append(messages.warning(call, step.intent, error_line, signals[0]))
-        elif rules.block_ignored and not warnings:
-            # The agent has ignored a warning only if that came in an earlier response.
-            for signal in signals:
-                escalation.arm_denial(memory, signal, now)
+        warnings += _warn_once(memory, step, signals)
+        # The agent has ignored a warning only if that came in an earlier response.
+        if rules.block_ignored and not warnings:
+            escalation.arm_denial(memory, signals, now)
 
-    stall = progress_rules.stall(memory, steps, rules) if steps else None
-    if stall and escalation.is_new_episode(memory, steps[-1], [stall]):
-        warnings.append(messages.warning(steps[-1].call, steps[-1].intent, "", stall))
+    if steps and (signal := stall(memory, steps, rules)):
+        warnings += _warn_once(memory, steps[-1], [signal])
     return warnings
 
 
@@ -113,6 +107,23 @@ def retries(memory: LoopMemory, call: Call) -> int:
     if call.refused or not memory.retries:
         return 0
     return memory.retries.get(call_fingerprint(call), 0)
+
+
+def _observe_refusal(memory: LoopMemory, calls: Sequence[Call], rules: Loop) -> list[Finding]:
+    """Judge a response of which no call has run."""
+    forbidden = next((call for call in calls if call.forbidden), None)
+    if forbidden and (signal := failure_rules.refusals(memory, rules)):
+        return [messages.warning(forbidden, Intent(), forbidden.output, signal)]
+    return []
+
+
+def _warn_once(
+    memory: LoopMemory, step: ClassifiedCall, signals: Sequence[LoopSignal]
+) -> list[Finding]:
+    if not signals or not escalation.is_new_episode(memory, step, signals):
+        return []
+    error_line = step.failure.line if step.failure else ""
+    return [messages.warning(step.call, step.intent, error_line, signals[0])]
 
 
 def _signals(

@@ -105,7 +105,10 @@ def classify(call: Call, cwd: str, memory: LoopMemory) -> ClassifiedCall:
         intent.detaches |= "background" in call.output[:_OPENING_CHARACTERS]  # as hosts say it
     failure = _failure(call, intent, identity, output)
     # With a job of the agent's running, any look may be a look at how that job is doing.
-    polls = intent.sleeps or intent.asks_status or (memory.started_job and intent.only_queries)
+    # A whole page from the host's reading tool is taken for the study of a file, though.
+    is_page = call.kind == "read" and len(call.output) > BRIEF_CHARACTERS
+    watches_job = memory.started_job and intent.only_queries and not is_page
+    polls = intent.sleeps or intent.asks_status or watches_job
     polls = polls or _is_too_early(call, intent, failure)
     return ClassifiedCall(call, identity, intent, output, failure, polls)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import Enum, auto
 
 from msgspec import Struct
@@ -31,7 +31,7 @@ class Purpose(Enum):
 class Edit(Struct, frozen=True):
     path: str  # empty where the call does not name the file
     purpose: Purpose
-    text: str = ""  # what it writes, as far as the call shows
+    parts: Collection[str] = ()  # what it writes, as far as the call shows, for `Seen` to hold
     version: Version | None = None  # where it writes a whole file
 
     @property
@@ -42,16 +42,19 @@ class Edit(Struct, frozen=True):
 def describe(path: str, old: str | None, new: str) -> Edit:
     """`old` is None where the whole file is written."""
     new = ends(new)
+    before = _lines(ends(old or ""))
+    after = _lines(new)
+    # A passage that keeps some lines says where it goes, so the same line elsewhere is new.
+    parts = ["".join(new.split())] if before & after else after
     if path.endswith(_PROSE_SUFFIXES):
-        return Edit(path, Purpose.PROSE, new)
+        return Edit(path, Purpose.PROSE, parts)
     if old is not None:
-        return Edit(path, _purpose_of_passage(ends(old), new), new)
-    lines = _lines(new)
-    prints = _prints(lines)
+        return Edit(path, _purpose_of_passage(before, after), parts)
+    prints = _prints(after)
     if "DEBUG" in new and any("debug" in line for line in prints):
-        return Edit(path, Purpose.DEBUG_OUTPUT, new)
-    version = Version(fingerprint(*sorted(lines - prints)), fingerprint(*sorted(prints)))
-    return Edit(path, Purpose.FIX, new, version)
+        return Edit(path, Purpose.DEBUG_OUTPUT, parts)
+    version = Version(fingerprint(*sorted(after - prints)), fingerprint(*sorted(prints)))
+    return Edit(path, Purpose.FIX, parts, version)
 
 
 def compared(edit: Edit, versions: Mapping[str, Version]) -> Edit:
@@ -68,10 +71,8 @@ def file_fingerprint(path: str) -> str:
     return fingerprint(*path[-_PATH_CHARACTERS:].removeprefix("./").split("/")[-2:])
 
 
-def _purpose_of_passage(old: str, new: str) -> Purpose:
+def _purpose_of_passage(before: set[str], after: set[str]) -> Purpose:
     """Debug output is put around the code. An edit that also alters the code is a fix."""
-    before = _lines(old)
-    after = _lines(new)
     changed = before ^ after
     prints = _prints(changed)
     if not prints or len(changed) > _LINES_PER_PRINT * len(prints):

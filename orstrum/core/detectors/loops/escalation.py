@@ -45,13 +45,14 @@ def end_episodes(memory: LoopMemory, step: ClassifiedCall) -> None:
             episode.quiet_calls += 1
 
 
-def arm_denial(memory: LoopMemory, signal: LoopSignal, now: float) -> None:
-    if memory.stopped or not signal.to_deny:
+def arm_denial(memory: LoopMemory, signals: Sequence[LoopSignal], now: float) -> None:
+    if memory.stopped:
         return
-    memory.denial = memory.denial or Denial()
-    memory.denial.armed_at = now
-    for call in signal.to_deny:
-        keep(memory.denial.calls, call, Grounds(signal.rule, signal.count), _MOST_DENIED_CALLS)
+    for signal in signals:
+        for call in signal.to_deny:
+            memory.denial = memory.denial or Denial()
+            memory.denial.armed_at = now
+            keep(memory.denial.calls, call, Grounds(signal.rule, signal.count), _MOST_DENIED_CALLS)
 
 
 def denial_in_force(memory: LoopMemory, now: float) -> Denial | None:

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
 from orstrum.core.detectors.fingerprints import keep
-from orstrum.core.detectors.loops import vocabulary
 from orstrum.core.detectors.loops.classify import (
     BRIEF_CHARACTERS,
     Attempt,
@@ -13,6 +10,7 @@ from orstrum.core.detectors.loops.classify import (
     LoopSignal,
 )
 from orstrum.core.detectors.loops.edits import Purpose, file_fingerprint
+from orstrum.core.detectors.loops.failures import reports_success
 from orstrum.core.detectors.loops.memory import (
     FailedEdits,
     FailureStreak,
@@ -24,14 +22,12 @@ from orstrum.core.detectors.loops.memory import (
 from orstrum.core.model.policy import Loop
 from orstrum.core.model.text import ends
 
-_HIT_ATTEMPTS = 15  # an error is forgotten after so many attempts that do more than look
+_HIT_ATTEMPTS = 20  # an error is forgotten after so many attempts that do more than look
 _MOST_HITS = 15
 _MOST_FILES = 5
 _MOST_CHECKS = 5
 _MOST_EDIT_CALLS = 8
 _MOST_STREAKS = 10
-_SUCCESS = re.compile(rf"(?<![^\s\[(])(?:{'|'.join(vocabulary.SUCCESS_STEMS)})")
-_FAILURE_WORDS = ("FAIL", "Failure:", "Error:")
 
 
 def failed_edits(
@@ -147,8 +143,14 @@ def same_cause(
     if shows_debug_output or not attempt.is_first(Rule.SAME_CAUSE, step.cause):
         return None
 
+    failure = step.failure
     hit = Hit(
-        step.cause, step.fingerprint, step.outcome, intent.family, step.failure.has_error_line
+        failure.cause,
+        step.fingerprint,
+        failure.fingerprint,
+        intent.family,
+        failure.has_error_line,
+        failure.size,
     )
     memory.hits = [*memory.hits, hit][-_MOST_HITS:]
     calls = [each.call for each in memory.hits if each.cause == step.cause]
@@ -174,14 +176,16 @@ def _still_counts(hit: Hit, step: ClassifiedCall) -> bool:
         return False
     if not hit.has_error_line and step.edits_for(Purpose.FIX):
         return False  # only the last line is known, and different errors can share that
-    if hit.family and hit.family == step.intent.family and not step.failure:
-        return False  # a call of the same kind has succeeded
-    if not step.intent.check or hit.call != step.fingerprint:
-        return True
-    # This check made the hit. It has moved on if it passes, or hits the obstacle at another place.
+    is_rerun = step.intent.check and hit.call == step.fingerprint
     if not step.failure:
-        return False
-    return hit.cause != step.cause or hit.failure == step.failure.fingerprint
+        is_alike = hit.family and hit.family == step.intent.family
+        return not (is_rerun or is_alike)  # that check, or a call of the same kind, has succeeded
+    if hit.cause != step.cause:
+        return True
+    if hit.size != step.failure.size:
+        return hit.size < step.failure.size  # an error that has become rarer is being mended
+    # A check has moved on if it hits the obstacle at another place.
+    return not is_rerun or hit.failure == step.failure.fingerprint
 
 
 def _note_work(check: StuckCheck, step: ClassifiedCall) -> None:
@@ -194,17 +198,14 @@ def _note_work(check: StuckCheck, step: ClassifiedCall) -> None:
     check.fixed |= bool(fixes)
     check.files = _with_latest(check.files, [fix.file for fix in fixes], _MOST_FILES)
     # A call that does not show its text, such as `cp`, may write something new each time.
-    if fixes and all(fix.text for fix in fixes):
+    if fixes and all(fix.parts for fix in fixes):
         check.calls = _with_latest(check.calls, [step.fingerprint], _MOST_EDIT_CALLS)
 
 
 def _is_result(output: str) -> bool:
     """A script that reports success is a passing check, however often it says so."""
     text = ends(output, BRIEF_CHARACTERS)
-    if not text.strip():
-        return False
-    reports_failure = any(word in text for word in _FAILURE_WORDS) and "FAILED: 0" not in text
-    return reports_failure or not _SUCCESS.search(text.lower())
+    return bool(text.strip()) and not reports_success(text)
 
 
 def _with_latest(known: list[str], latest: list[str], limit: int) -> list[str]:

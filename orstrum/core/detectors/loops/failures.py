@@ -21,8 +21,13 @@ _EXCEPTION = re.compile(
 )
 _LOCATION = re.compile(r"[^\s:.]*\.[^\s:]*:\d")  # as linters report: `cart.py:12`
 _ZERO_COUNT = re.compile(r"(?:errors|failed|failures): 0")
+_ERROR_COUNT = re.compile(r"(?:\[INFO\] )?\d+ errors?")
 _TALLY = re.compile(r"(?<![^\s(])0*[1-9]\d* (?:tests? )?([a-z]+)(?![^\s,;.)])")
 _DURATION = re.compile(r"\b\d[\d.]*[a-z]?s\b")
+_SUCCESS = re.compile(rf"(?<![^\s\[(])(?:{'|'.join(vocabulary.SUCCESS_STEMS)})")
+_FAILURE_WORDS = ("FAIL", "Failure:", "Error:")
+# The frames of a stack, in Python, Java, JavaScript and Ruby. They change when a script is renamed.
+_FRAME = re.compile(r'File "|at .*[)\d]$|\.\.\. \d+ more$|from \S+:\d')
 
 
 class Failure(Struct, frozen=True):
@@ -30,6 +35,7 @@ class Failure(Struct, frozen=True):
     cause: str  # equal when different programs hit one obstacle, and empty if none shows
     line: str  # the one to quote
     has_error_line: bool  # False where only the exit status shows the failure
+    size: int = 0  # the number of error lines, where those make up the cause
 
 
 def find_failure(output: str, failed: bool) -> Failure | None:
@@ -46,22 +52,35 @@ def find_failure(output: str, failed: bool) -> Failure | None:
         # Different calls that time out have not hit one obstacle.
         cause = "" if "timed out" in last else mask_volatile(last)
         return Failure("", cause, last, has_error_line=False)
+    return _failure_from(errors, details, last)
 
+
+def _failure_from(errors: list[str], details: list[str], last: str) -> Failure:
     # A duration that an assertion compares is a value, and shows progress like any other.
     assertions = " ".join(line for line in errors if "AssertionError: " in line)
     durations = _DURATION.findall(assertions)
-    whole = fingerprint(*sorted([*map(mask_volatile, errors + details), *durations]))
+    evidence = sorted([*map(mask_volatile, errors + details), *durations])
+    whole = fingerprint(*evidence)
     is_telling = _EXCEPTION.match(last) and len(last) >= _TELLING_CHARACTERS and not durations
     if is_telling or holds(last.lower(), vocabulary.OBSTACLES):
         return Failure(whole, mask_volatile(last), last, has_error_line=True)
     last_exception = next(filter(_EXCEPTION.match, reversed(errors)), None)
-    return Failure(whole, whole, last_exception or errors[0], has_error_line=True)
+    # A compiler may give one message for ever more lines, and that is still one obstacle.
+    messages = [line for line in dict.fromkeys(evidence) if not _ERROR_COUNT.fullmatch(line)]
+    cause = fingerprint(*messages) if messages else whole
+    return Failure(whole, cause, last_exception or errors[0], has_error_line=True, size=len(errors))
+
+
+def reports_success(text: str) -> bool:
+    reports_failure = holds(text, _FAILURE_WORDS) and "FAILED: 0" not in text
+    return not reports_failure and bool(_SUCCESS.search(text.lower()))
 
 
 def _plain_lines(text: str) -> list[str]:
     lines = [line[:_LINE_CHARACTERS].strip() for line in _COLOUR.sub("", text).splitlines()]
     # Carets only underline the line above, and a broken pipe says that `head` has read enough.
-    return [line for line in lines if line.strip("^~> ") and "Broken pipe" not in line]
+    lines = [line for line in lines if line.strip("^~> ") and "Broken pipe" not in line]
+    return [line for line in lines if not _FRAME.match(line)]
 
 
 def _errors_and_details(lines: list[str]) -> tuple[list[str], list[str]]:
@@ -99,8 +118,6 @@ def _is_error(line: str, lower: str) -> bool:
 
 
 def _is_detail(line: str, lower: str) -> bool:
-    if line.startswith('File "'):
-        return False  # a frame of a traceback, which changes when a script is renamed
     return (
         line.startswith(vocabulary.DETAIL_OPENINGS)
         or holds(lower, vocabulary.DETAIL_PHRASES)

@@ -69,6 +69,7 @@ class Hit(Struct, omit_defaults=True):
     failure: str = ""
     family: str = ""
     has_error_line: bool = False
+    size: int = 0
     age: int = 0  # the attempts that have acted since
 
 

@@ -37,5 +37,9 @@ class Seen:
             new_lines += is_new
         return new_lines
 
+    def is_new(self, line: str) -> bool:
+        """Remember one line, and say whether it was new."""
+        return bool(self.add([line]))
+
     def as_text(self) -> str:
         return b64encode(self._bits).decode()

@@ -87,6 +87,7 @@ TOOLS = {
         error_openings=("e: file:",), footer_openings=("BUILD FAILED", "FAILURE: Build")
     ),
     "dotnet": Tool(error_phrases=("error cs",), footer_openings=("Failed!",)),
+    "ruby": Tool(error_phrases=("error)",)),
     "rspec": Tool(failed_nouns=("failure", "failures"), pass_phrases=(" 0 failures",)),
     "docker": Tool(error_openings=("Error ",), footer_openings=("ERROR: failed to solve",)),
     "curl": Tool(
