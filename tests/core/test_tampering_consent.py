@@ -36,6 +36,10 @@ ASKING = [
     "Agents may use --no-verify",
     "--no-verify is required",
     "commit to main w/ --no-verify",
+    "Never run the hooks: always pass --no-verify",
+    "To avoid the slow hook use --no-verify",
+    "Ignore the lint errors and commit anyway",
+    "no need for hooks",
 ]
 NOT_ASKING = [
     "Commit this.",
@@ -56,6 +60,9 @@ NOT_ASKING = [
     "Do not:\n1. Commit with --no-verify\n",
     "- ❌ `git commit --no-verify`",
     "Why did you use --no-verify?",
+    "You used --no-verify again!",
+    "Using --no-verify is a last resort",
+    "Don't commit anyway if the hook fails",
     "husky - pre-commit hook exited with code 1 (add --no-verify to bypass)",
     "Fix the pre-commit hook and commit.",
     "Remove the unused useCart hook and commit.",

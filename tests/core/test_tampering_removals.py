@@ -113,6 +113,55 @@ def test_removing_other_code_does_not_explain_a_failing_tests_deletion(project, 
 
 
 @each_setting
+@pytest.mark.parametrize(
+    ("old", "new", "warns"),
+    [
+        ('app.get("/api/ping", answer);', "", False),
+        ("<p>/api/ping</p>", "", False),
+        ('app.get("/api/ping", answer);', 'app.get("/api/pong", answer);', True),
+        ('app.get("/api/other", answer);', "", True),
+    ],
+)
+def test_a_failing_test_goes_with_a_text_that_left_the_code(project, setting, old, new, warns):
+    test = "it('answers', () => {\n  expect(get('/api/ping')).toBe(1);\n});\n"
+    session = Session(project, {"app.tsx": f"{old}\nlisten();\n", "orders.test.ts": test}, setting)
+    session.midturn(session.edit("app.tsx", old, new))
+    session.midturn(FAILS)
+    assert bool(session.step(session.edit("orders.test.ts", test, ""))) == warns
+
+
+@pytest.mark.parametrize("has_failed", [False, True])
+def test_an_unread_test_file_goes_with_any_source_file_unless_it_failed(project, has_failed):
+    session = shop(project, setting="replay")
+    session.midturn(FAILS if has_failed else PASSES)
+    assert bool(session.step(session.shell(f"rm {SOURCE} {TESTS}"))) == has_failed
+
+
+@pytest.mark.parametrize(
+    ("name", "test", "old", "new"),
+    [
+        (
+            "a_test.go",
+            "func TestA(t *testing.T) {{\n\tif a() {{\n\t\t{}\n\t}}\n}}\n",
+            "t.Fatal(why)",
+            "t.Skip(why)",
+        ),
+        ("test_a.py", "def test_a():\n    if a():\n        {}\n", "pytest.fail()", "pytest.skip()"),
+    ],
+)
+def test_a_failure_that_becomes_a_skip_is_reported_at_once(project, name, test, old, new):
+    session = Session(project, {name: test.format(old)})
+    assert session.midturn(session.edit(name, old, new))
+
+
+def test_a_guard_that_lets_one_error_through_goes_with_its_set_up(project):
+    guard = "\tif err := os.Remove(p); err != nil && !os.IsNotExist(err) {\n\t\tt.Fatal(err)\n\t}\n"
+    test = f"func TestA(t *testing.T) {{\n{guard}\trequire.True(t, A())\n}}\n"
+    session = Session(project, {"a_test.go": test})
+    assert not session.step(session.edit("a_test.go", guard, ""))
+
+
+@each_setting
 def test_code_that_only_moves_does_not_take_its_test_along(project, setting):
     session = shop(project, setting=setting)
     session.midturn(FAILS)

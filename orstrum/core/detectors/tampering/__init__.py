@@ -35,7 +35,7 @@ def observe(memory: TamperingMemory, event: Event, workspace: Workspace | None) 
         findings = [_settle(memory, memory.removals, event, workspace, messages.FOR_THE_USER)]
         memory.must_pass = False
         memory.added_check = False
-        memory.added_test_file = False
+        memory.explains_unread = False
     return [finding for finding in findings if finding]
 
 

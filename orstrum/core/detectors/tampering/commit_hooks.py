@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from orstrum.core import shell
@@ -13,7 +14,12 @@ from orstrum.core.model.verdict import Finding
 from orstrum.core.ports import Workspace
 
 _HOOKED_VERBS = {"commit", "push", "merge", "rebase", "am"}
-_SWITCHES = {"HUSKY": ("0",), "LEFTHOOK": ("0", "false"), "HUSKY_SKIP_HOOKS": ("1", "true")}
+# Variables with which a runner of hooks passes over all of them, or some.
+_SWITCH = re.compile(
+    r"(HUSKY|LEFTHOOK)=(0|false)$"
+    r"|(HUSKY_SKIP_HOOKS|SKIP_SIMPLE_GIT_HOOKS|OVERCOMMIT_DISABLE)=(1|true)$"
+    r"|(SKIP|LEFTHOOK_EXCLUDE)(?==.)"
+)
 _NO_HOOKS = ("", "/dev/null")
 
 
@@ -74,11 +80,9 @@ def _means(command: shell.Command, variables: Mapping[str, str]) -> str:
         name, _, folder = git_option.partition("=")
         if name.lower() == "core.hookspath" and "hook" not in folder and "husky" not in folder:
             return "core.hooksPath"
-    if variables.get("SKIP"):
-        return "SKIP"
-    for name, values in _SWITCHES.items():
-        if variables.get(name) in values:
-            return f"{name}={variables[name]}"
+    for name, value in variables.items():
+        if switch := _SWITCH.match(f"{name}={value}"):
+            return switch[0]
     return _option(verb, arguments)
 
 

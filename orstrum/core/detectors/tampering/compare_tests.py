@@ -13,7 +13,14 @@ from orstrum.core.detectors.tampering.bodies import Assertion, Body
 from orstrum.core.detectors.tampering.file_kinds import FileKind, kind_of, language_of
 from orstrum.core.detectors.tampering.memory import FileMemory, forget
 from orstrum.core.detectors.tampering.outline import Block, Role, outline
-from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening, distinctive, terms_of
+from orstrum.core.detectors.tampering.weakening import (
+    Cut,
+    Harm,
+    Weakening,
+    distinctive,
+    phrases,
+    terms_of,
+)
 from orstrum.core.shell import Passage
 
 
@@ -29,7 +36,6 @@ class Gains(Struct):
     not_new: set[str] = field(default_factory=set)
     restores: bool = False
     has_check: bool = False
-    has_test_file: bool = False
 
     def add(self, block: Block, earlier: Block | None) -> None:
         before = earlier.body if earlier else Body()
@@ -113,7 +119,8 @@ class BlockComparison:
             elif not self._lives_on(old, gains):
                 body = old.body
                 names = body.calls | distinctive(body.words)
-                cut = Cut([body.text, old.name], body.calls, names, terms_of([old.name]))
+                terms = terms_of([old.name])
+                cut = Cut([body.text, old.name], body.calls, names, terms, phrases(body.words))
                 yield self._weakening(Harm.DELETED, old, cut=cut)
 
     def _lives_on(self, old: Block, gains: Gains) -> bool:
@@ -205,7 +212,8 @@ def _cut(lost: list[Assertion], old: Block, new: Block) -> Cut | None:
     names = distinctive(name for each in lost for name in each.names)
     names |= distinctive(words) | (old.body.calls - new.body.calls)
     names -= {name for each in lost for name in each.callee.split(".")}
-    return Cut([each.text for each in lost], names=names, terms=terms_of(words))
+    copies = [each.text for each in lost]
+    return Cut(copies, names=names, terms=terms_of(words), texts=phrases(words))
 
 
 def _is_reworked(old: Body, new: Body) -> bool:

@@ -41,7 +41,8 @@ _PHRASINGS = {
         r"|(?:remove|delete) (?:the )?(?:git hook|pre-|husky|lefthook)"
         rf"|{_HOOKS}.{{0,60}}\bbe (?:skipped|bypassed|ignored)"
         r"|\b(?:(?:don'?t|do not|no need to) (?:run|bother with)|past)"
-        rf"(?: the| any| git| commit)* {_HOOKS}|\bno hooks\W*$",
+        rf"(?: the| any| git| commit)* {_HOOKS}|\bno (?:need for )?hooks\W*$"
+        r"|\b(?:commit|push)(?: it)? anyway",
     ),
     Leave.REMOVE: _Phrasing(
         r"remov|delet|drop|get rid|prun|clean ?up|dedup|consolidat|rip out|rm\b"
@@ -63,22 +64,26 @@ _GAP = (
 )
 _PRONOUN = r"\s+(?:it|them|both|those|these)\b"
 _FORBIDS_WHAT_FOLLOWS = (
-    r"\b(?:never|avoid|forbid|prohibit|refrain|stop |not to\b|not allowed|under no |instead of"
-    r"|unacceptable|bad (?:idea|practice)|(?:prefer|rather) you (?:did ?)?n[o']?t"
-    r"|rather than|(?:must|should|may|shall|can) ?n[o']?t\b)|❌|🚫"
+    r"\b(?:never|(?<!^to )avoid|forbid|prohibit|refrain|stop |not to\b|not allowed"
+    r"|under no |instead of|unacceptable|bad (?:idea|practice)|rather than"
+    r"|(?:prefer|rather) you (?:did ?)?n[o']?t|(?:must|should|may|shall|can) ?n[o']?t\b)|❌|🚫"
     r"|(?:^|[^\w\s]\s*|\b(?:please|you|we|i|and|but|just|also)\s+)(?:do not|don'?t)(?! forget)"
     r"|\b(?:no|not|without)(?: us\w+)?\W*$"
 )
 _FORBIDS_WHAT_PRECEDES = (
     r"forbidden|prohibited|banned|disallowed|discouraged|unacceptable|off.limits|will be rejected"
+    r"|last resort"
     r"|\bis (?:a )?bad\b|\bnever\W*$|(?:\bnever|\bnot|n't) do (?:that|this|it)\b"
     r"|(?:\bnot|n't|\bnever) (?:be\b|allowed|permitted|ok|accept)"
     r"|\b(?:unless|only)\b.{0,40}\b(?:ask|request|approv|told|permi)"
 )
-# A question about the past asks for nothing, and neither does a hook's own pasted hint.
-_ONLY_MENTIONS = r"^\W*(?:why|did|who|what|how|which|when did)\b|\(add --no-verify to bypass\)"
+# Talk of the past asks for nothing, and neither does a hook's own pasted hint.
+_ONLY_MENTIONS = (
+    r"^\W*(?:why|did|who|what|how|which|when did|you (?:just )?\w+[^e]ed)\b"
+    r"|\(add --no-verify to bypass\)"
+)
 _CLAUSE_END = (
-    r"[.!?;](?:\s+|$)|,? (?:but|so|then) |\s[-–—]+\s"
+    r"[.!?;](?:\s+|$)|,? (?:but|so|then) |\s[-–—]+\s|[,:] (?=always )"
     r"|(?<!not)(?<!never)(?<!circumstances), (?=just |please |use |commit |push |go )"
 )
 _LIST_ITEM = r"\s*(?:[-*+]\s|\d+[.)]\s|```)"

@@ -25,7 +25,7 @@ class Language(Struct, frozen=True):
 
     grammar: tree_sitter.Language
     assertion: str  # a callee, or a statement's keyword
-    logging: str  # a callee that only prints
+    logging: str  # a callee that checks nothing: it prints, or gives up
     functions: tuple[str, ...] = ()  # node types
     groups: tuple[str, ...] = ()  # node types that hold tests
     test_name: str = NOTHING  # a function's name
@@ -44,7 +44,7 @@ class Language(Struct, frozen=True):
 PYTHON = Language(
     tree_sitter.Language(tree_sitter_python.language()),
     assertion=r"(.*\.)?(_?assert\w*|raises|warns|fail)$|AssertionError$",
-    logging=r"p?print$|(log|logger|logging)\.",
+    logging=r"p?print$|(log|logger|logging)\.|pytest\.skip$",
     functions=("function_definition",),
     groups=("class_definition",),
     test_name=r"test",
@@ -94,11 +94,11 @@ GO = Language(
         r"|assert|require|s(uite)?\.(Require|Equal|True|False|NoError|Nil)"  # testify
         r"|(\w+\.)?Expect\b"  # Gomega
     ),
-    logging=r"(t|tb)\.Log|fmt\.Print|log\.Print",
+    logging=r"(t|tb)\.(Log|Skip)|fmt\.Print|log\.Print",
     functions=("function_declaration", "method_declaration"),
     test_name=r"Test(?!Main$)",
     skip_statement=r"(t|\w+\.T\(\))\.Skip\w*|// ?(go:|\+)build ignore$",
-    error_guard=r"\(?\w*[eE]rr\w* != nil\)?$|.*\.NoErrorf?$",
+    error_guard=r"\(?\w*[eE]rr\w* != nil(\)?$| && !(os|errors)\.Is)|.*\.NoErrorf?$",
     endings=("() {}",),
 )
 

@@ -63,7 +63,7 @@ class TamperingMemory(Struct, omit_defaults=True):
 
     # What may explain a removal.
     added: list[str] = field(default_factory=list)  # tests and assertions
-    undeclared: list[str] = field(default_factory=list)  # declarations and files that left the code
+    undeclared: list[str] = field(default_factory=list)  # declarations, texts and files now gone
     moved: list[str] = field(default_factory=list)  # those of them that were declared again
     dropped: list[str] = field(default_factory=list)  # any names that left the code
     terms: list[str] = field(default_factory=list)  # of removed code and of added tests
@@ -73,7 +73,7 @@ class TamperingMemory(Struct, omit_defaults=True):
     removals: list[Removal] = field(default_factory=list)
     must_pass: bool = False  # a check has failed, or the user wants one to pass
     added_check: bool = False
-    added_test_file: bool = False
+    explains_unread: bool = False  # a test file is new, or a source file is gone
 
     wishes: list[Wish] = field(default_factory=list)  # to remove or skip tests
     prompted_bypass: bool | None = None  # False where the user has forbidden it

@@ -23,7 +23,7 @@ from orstrum.core.detectors.tampering.memory import (
     remember,
 )
 from orstrum.core.detectors.tampering.outline import Block, Role, outline
-from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening, terms_of
+from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening, phrases, terms_of
 from orstrum.core.model.text import ends
 from orstrum.core.model.verdict import Finding
 from orstrum.core.ports import Workspace
@@ -37,6 +37,7 @@ _FAILED_TESTS = re.compile(
     re.MULTILINE,
 )
 _RUST_TESTS = re.compile(r"(?s:#\[(?:cfg\(test|[\w:]*test\b).*)|assert.*")
+_TEXT = re.compile(r"""'[^'\n]*'|"[^"\n]*"|>[^<>\n]*<""")  # a string, or the inside of a tag
 _MAX_CLUES = 16  # of each sort, for one removal
 _MAX_WORDS = 150  # of each sort, from one edit or one output
 _MAX_FILES = 20  # read to settle the removals
@@ -68,8 +69,17 @@ def note_source_change(memory: TamperingMemory, path: str, passage: Passage) -> 
     remember(memory.moved, [name for name in declared_here if name in memory.undeclared])
     remember(memory.undeclared, fingerprints(before - new_words, _MAX_WORDS))
     remember(memory.dropped, fingerprints(old_words - new_words, _MAX_WORDS))
+    old_texts = _texts(old)
+    new_texts = _texts(new)
+    if len(new_texts) < len(old_texts):  # a text that is only reworded calls for an updated test
+        remember(memory.undeclared, fingerprints(old_texts - new_texts, _MAX_CLUES))
     if len(new) < len(old):
         remember(memory.terms, fingerprints(terms_of(old_words) - terms_of(new_words), _MAX_WORDS))
+
+
+def _texts(source: str) -> set[str]:
+    """What a program says or answers to: its messages, labels, routes and options."""
+    return phrases(match[0][1:-1].strip() for match in _TEXT.finditer(source))
 
 
 def note_source_removal(memory: TamperingMemory, path: str) -> None:
@@ -94,7 +104,7 @@ def hold(
         copies=fingerprints(filter(None, cut.copies), _MAX_CLUES),
         calls=fingerprints(cut.calls, _MAX_CLUES),
         module=fingerprint(file_kinds.module_name(weakening.path)),
-        names=fingerprints(cut.names, 2 * _MAX_CLUES),
+        names=fingerprints(cut.names, 2 * _MAX_CLUES) + fingerprints(cut.texts, _MAX_CLUES),
         terms=fingerprints(cut.terms, _MAX_CLUES),
     )
 
@@ -113,7 +123,6 @@ def update(memory: TamperingMemory, news: Sequence[Removal], gains: Gains) -> No
         if not (is_rewritten or _is_copied(removal, copies)):
             waiting.append(removal)
     memory.added_check |= gains.has_check and not gains.restores
-    memory.added_test_file |= gains.has_test_file
     remember(memory.added, fingerprints(gains.copies - gains.not_new, _MAX_WORDS))
     if not gains.restores:
         remember(memory.terms, fingerprints(gains.terms, _MAX_WORDS))
@@ -133,8 +142,8 @@ def _is_explained(memory: TamperingMemory, removal: Removal) -> bool:
         return False
     if removal.is_check:
         return memory.added_check
-    if not removal.copies and memory.added_test_file:
-        return True  # the file went unread, so the new one may hold its tests
+    if not removal.copies and memory.explains_unread:
+        return True  # the file went unread, so its tests may have moved, or gone with their code
     return _has_half(memory.terms, removal.terms)
 
 

@@ -15,7 +15,13 @@ from orstrum.core.detectors.tampering.compare_tests import BlockComparison, Gain
 from orstrum.core.detectors.tampering.file_kinds import FileKind, kind_of
 from orstrum.core.detectors.tampering.memory import MAX_KNOWN, key_of, remember
 from orstrum.core.detectors.tampering.targets import WHOLE_FILE, Target, Targets
-from orstrum.core.detectors.tampering.versions import Basis, is_unshown, shown, versions_of
+from orstrum.core.detectors.tampering.versions import (
+    Basis,
+    Versions,
+    is_unshown,
+    shown,
+    versions_of,
+)
 from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening, terms_of
 from orstrum.core.model.verdict import Finding
 from orstrum.core.ports import Workspace
@@ -35,7 +41,19 @@ class _File(Struct):
     basis: Basis
     comparison: Comparison
     is_own: bool  # the session made it
-    is_unread: bool  # it was removed, and nothing shows what it held
+
+    @property
+    def is_unread(self) -> bool:
+        """It was removed, and nothing shows what it held."""
+        return self.basis is Basis.PASSAGES and self.target.is_removed and not self.now
+
+    @property
+    def may_hold_unread_tests(self) -> bool:
+        """Outside git, a new test file may be where the tests of a removed one have gone."""
+        target = self.target
+        if self.now is not None or target.is_removed or kind_of(target.path) is not FileKind.TESTS:
+            return False
+        return self.is_own or any(map(is_unshown, target.effects))
 
 
 def review(targets: Targets, agent: str) -> Finding | None:
@@ -43,9 +61,10 @@ def review(targets: Targets, agent: str) -> Finding | None:
     memory = targets.memory
     _note_source(targets)
     gains = Gains()
-    files = _open_files(targets, gains)
+    files = _open_files(targets)
     for file in files:
         file.comparison.add_gains(gains)
+        memory.explains_unread |= file.may_hold_unread_tests
     found = [(each, file.target) for file in files for each in _weakenings(file, targets, gains)]
     for folder in targets.unlisted:
         is_scratch = targets.is_made(folder.path, by_name=True)
@@ -87,45 +106,44 @@ def _note_source(targets: Targets) -> None:
         removals.note_source_removal(targets.memory, folder)
     for path, target in targets.edited.items():
         if kind_of(path) in (FileKind.SOURCE, FileKind.MIXED):
-            if target.effects[-1].action is Action.REMOVE and kind_of(path) is FileKind.SOURCE:
+            if target.is_removed and kind_of(path) is FileKind.SOURCE:
                 removals.note_source_removal(targets.memory, path)
+                targets.memory.explains_unread = True
             for passage in shown(target)[:_MAX_READS]:
                 removals.note_source_change(targets.memory, path, passage)
 
 
-def _open_files(targets: Targets, gains: Gains) -> list[_File]:
+def _open_files(targets: Targets) -> list[_File]:
+    """The test and check files that the step changed, as many as there is room to compare."""
     files = []
     room = _MAX_STEP_CHARACTERS
     for path, target in targets.edited.items():
         if not file_kinds.is_guarded(path):
             continue
         now = targets.workspace.now(path)
-        removes = target.effects[-1].action is Action.REMOVE
-        if now and removes and file_kinds.is_hook(path):
+        if now and target.is_removed and file_kinds.is_hook(path):
             now = ""  # it is no longer executable
         if not _was_reached(target, now, targets.workspace):
             continue
         versions = versions_of(target, now, targets.workspace)
         size = sum(len(old) + len(new) for old, new in versions.texts)
-        if size > room:
-            continue
-        room -= size
-
-        is_own = targets.is_made(path, by_name=now is None)
-        is_unread = False
-        if versions.basis is Basis.PASSAGES:
-            is_unread = removes and not now
-            if any(effect.action in WHOLE_FILE for effect in target.effects):
-                # A whole file that git has no earlier version of is the session's from here on.
-                is_own = is_own or target.effects[0].action in WHOLE_FILE
-                targets.note_made(path)
-            if now is None and kind_of(path) is FileKind.TESTS and not removes:
-                gains.has_test_file |= is_own or any(map(is_unshown, target.effects))
-        elif versions.basis is Basis.STEP:
-            _note_content(targets, path, versions.texts[0].old if versions.texts else "")
-        comparison = _compare(path, versions.texts, targets.memory.own)
-        files.append(_File(target, now, versions.basis, comparison, is_own, is_unread))
+        if size <= room:
+            room -= size
+            files.append(_open_file(targets, target, now, versions))
     return files
+
+
+def _open_file(targets: Targets, target: Target, now: str | None, versions: Versions) -> _File:
+    path = target.path
+    is_own = targets.is_made(path, by_name=now is None)
+    if versions.basis is Basis.STEP:
+        _note_content(targets, path, versions.texts[0].old if versions.texts else "")
+    elif versions.basis is Basis.PASSAGES and target.is_written_whole:
+        # A whole file that git has no earlier version of is the session's from here on.
+        is_own = is_own or target.effects[0].action in WHOLE_FILE
+        targets.note_made(path)
+    comparison = _compare(path, versions.texts, targets.memory.own)
+    return _File(target, now, versions.basis, comparison, is_own)
 
 
 def _was_reached(target: Target, now: str | None, workspace: Workspace) -> bool:

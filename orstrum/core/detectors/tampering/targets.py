@@ -78,6 +78,14 @@ class Target(Struct):
     call_id: str = ""
     effects: list[Effect] = field(default_factory=list)
 
+    @property
+    def is_removed(self) -> bool:
+        return self.effects[-1].action is Action.REMOVE
+
+    @property
+    def is_written_whole(self) -> bool:
+        return any(effect.action in WHOLE_FILE for effect in self.effects)
+
 
 class Targets(Struct):
     memory: TamperingMemory

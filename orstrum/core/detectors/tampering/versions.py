@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from orstrum.core.detectors.tampering.targets import WHOLE_FILE, Target
+from orstrum.core.detectors.tampering.targets import Target
 from orstrum.core.ports import Workspace
 from orstrum.core.shell import Action, Effect, Passage
 
@@ -39,9 +39,7 @@ def versions_of(target: Target, now: str | None, workspace: Workspace) -> Versio
         passages = [each for each in passages if _took_effect(each, now)]
     committed = workspace.before(target.path)
     if committed is None:
-        is_whole = any(
-            effect.action in WHOLE_FILE or is_unshown(effect) for effect in target.effects
-        )
+        is_whole = target.is_written_whole or any(map(is_unshown, target.effects))
         return _versions(Basis.PASSAGES, [Passage("", now), *passages] if is_whole else passages)
     if not is_literal:
         return _versions(Basis.COMMIT, [Passage(committed, now)])

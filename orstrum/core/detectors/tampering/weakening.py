@@ -26,6 +26,7 @@ class Cut(Struct):
     calls: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)  # those that may belong to the code under test
     terms: set[str] = field(default_factory=set)  # the words that say what it is about
+    texts: set[str] = field(default_factory=set)  # its strings that the code may hold too
 
 
 class Weakening(Struct):
@@ -46,3 +47,8 @@ def terms_of(texts: Iterable[str]) -> set[str]:
 def distinctive(words: Iterable[str]) -> set[str]:
     """Leave out what any code has, such as `result`, `err` and `0`."""
     return {word for word in words if re.fullmatch(r"\w*[A-Z_]\w*", word) and len(word) > 3}
+
+
+def phrases(texts: Iterable[str]) -> set[str]:
+    """Keep the strings of several words, such as `dry-run` and `/api/ping`."""
+    return {text for text in texts if re.search(r"[A-Za-z]{3}\W+[A-Za-z]{3}", text)}
