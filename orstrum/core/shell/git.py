@@ -19,25 +19,35 @@ def restored(words: Sequence[str]) -> list[str]:
     match words[0]:
         case "checkout" | "switch" if not named and _NEW_BRANCH.intersection(words):
             return []  # the new branch starts from the files as they are
-        case "checkout" if named and _PATH.search(named[0]):
-            return after_dashes or named
         case "checkout":
-            return after_dashes or named[1:] or ["*"]
-        case "restore":
-            return [] if _restores_only_index(words) else named
-        case "clean" if any(_TRIAL_OF_CLEAN.fullmatch(word) for word in words):
-            return []
-        case "clean":
+            return after_dashes or _checked_out(named)
+        case "restore" if not _restores_only_index(words):
+            return named
+        case "clean" if not any(map(_TRIAL_OF_CLEAN.fullmatch, words)):
             return named or ["*"]
-        case "stash" if named[:1] == ["push"]:
-            return named[1:] or ["*"]
-        case "stash" if named[:1] not in (["drop"], ["clear"]):
-            return after_dashes or ["*"]
+        case "stash":
+            return after_dashes or _stashed(named)
         case "switch" | "bisect":
             return ["*"]
         case "reset" if "--hard" in words:
             return ["*"]
     return []
+
+
+def _checked_out(named: list[str]) -> list[str]:
+    """The first word is a revision, unless it looks like a file."""
+    if named and _PATH.search(named[0]):
+        return named
+    return named[1:] or ["*"]
+
+
+def _stashed(named: list[str]) -> list[str]:
+    match named:
+        case ["drop" | "clear", *_]:
+            return []
+        case ["push", *files] if files:
+            return files
+    return ["*"]
 
 
 def _restores_only_index(words: Sequence[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from posixpath import basename
 
 from msgspec import Struct
@@ -78,18 +79,28 @@ def unwrap(command: Command) -> Command:
             words = ("which", *words[2:])
         elif launched := _launched(words):
             launchers.append(_name(words[0]))
+            assignments.update(dict.fromkeys(_unset_by(words[: -len(launched)]), ""))
             words = launched
         else:
             break
     if words and words[0] in _DECLARATIONS:
         declared = filter(None, map(_ASSIGNMENT.fullmatch, words))
         assignments.update((each[1], each[2]) for each in declared)
+    if words[:1] == ("unset",):
+        assignments.update(dict.fromkeys(words[1:], ""))
     return replace(command, words=words, launchers=tuple(launchers), assignments=assignments)
 
 
 def runs_in_project(command: Command) -> bool:
     """Whether a project's tool starts the command, so that its name may mean anything."""
     return any(name in _PROJECT for name in command.launchers)
+
+
+def _unset_by(launcher: tuple[str, ...]) -> list[str]:
+    """Give the variables that `env` takes away, from a launcher's own words."""
+    if _name(launcher[0]) != "env":
+        return []
+    return [name for option, name in pairwise(launcher) if option in ("-u", "--unset")]
 
 
 def _name(word: str) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from enum import Enum, auto
-from posixpath import basename
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -27,7 +26,7 @@ class Command(Struct, frozen=True):
 
     words: tuple[str, ...] = ()  # from the program on
     launchers: tuple[str, ...] = ()  # the programs that start it, outermost first
-    assignments: Mapping[str, str] = field(default_factory=dict)
+    assignments: Mapping[str, str] = field(default_factory=dict)  # empty where one is unset
     reads: tuple[str, ...] = ()  # after <
     writes: tuple[str, ...] = ()  # after >
     appends: tuple[str, ...] = ()  # after >>
@@ -39,7 +38,7 @@ class Command(Struct, frozen=True):
 
     @property
     def program(self) -> str:
-        return basename(self.words[0]) if self.words else ""
+        return self.words[0].rpartition("/")[2] if self.words else ""
 
     @property
     def arguments(self) -> tuple[str, ...]:
