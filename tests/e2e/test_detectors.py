@@ -76,9 +76,9 @@ def test_edits_that_fail_in_one_response_are_one_attempt(claude):
 
 def test_shifted_views_of_lines_already_read_are_noticed(claude):
     file = str(write(claude.project / "a.py", "".join(f"x{n} = {n}\n" for n in range(200))))
-    views = [tool("Read", file_path=file, offset=1 + 9 * n, limit=30) for n in range(12)]
+    views = [tool("Read", file_path=file, offset=1 + 9 * n, limit=30) for n in range(10)]
     claude.run([tool("Read", file_path=file), *views])
-    assert warnings(claude) == [0] * 13 + [1]
+    assert warnings(claude) == [0] * 11 + [1]
 
 
 def test_calls_that_a_permission_rule_keeps_refusing_are_noticed(claude):
