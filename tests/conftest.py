@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from orstrum import processes
 from orstrum.hook import lifecycle
 
 pytest.register_assert_rewrite("tests.support")
@@ -18,6 +19,7 @@ from tests.support.session import DAY  # noqa: E402
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 OUTER_ENVIRONMENT = dict(os.environ)
 LONG_TEST_SECONDS = 60
+CLOCK_START = 1_799_000_000.0  # Sunday 2027-01-03, 18:13 UTC
 
 
 def in_state_directories(folder, name):
@@ -100,7 +102,7 @@ def clock(monkeypatch):
     """A clock for this process that moves only when told to, and by 10 ms at each reading."""
 
     class Clock:
-        now = 1_799_000_000.0  # Sunday 2027-01-03, 18:13 UTC
+        now = CLOCK_START
 
         def read(self):
             self.now += 0.01
@@ -109,6 +111,15 @@ def clock(monkeypatch):
         def advance(self, seconds):
             self.now += seconds
 
+    # Orstrum compares the time with the start of real processes, so those move with the clock.
+    shift = CLOCK_START - time.time()
+    really_started_at = processes.started_at
+
+    def started_at(pid):
+        at = really_started_at(pid)
+        return None if at is None else at + shift
+
     fake = Clock()
     monkeypatch.setattr(time, "time", fake.read)
+    monkeypatch.setattr(processes, "started_at", started_at)
     return fake

@@ -97,7 +97,7 @@ def test_hosts_share_a_day(limit):
 
 
 def test_a_projects_ceiling_covers_its_worktrees_and_no_other_project(
-    limit, project, tmp_path, monkeypatch
+    limit, project, tmp_path, monkeypatch, clock
 ):
     limit(project={"day_usd": 1})
     git = "git -c user.name=Test -c user.email=test@example.invalid"

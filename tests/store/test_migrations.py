@@ -14,7 +14,8 @@ from tests.support.spend import usd
 
 
 @pytest.fixture(autouse=True)
-def version_1():
+def version_1(clock):
+    """The rows hold a week that has yet to reset by the test's clock."""
     Path(database.location()).parent.mkdir(parents=True)
     rows = Path(__file__).with_name("version_1.sql").read_text()
     with closing(sqlite3.connect(database.location())) as db:
