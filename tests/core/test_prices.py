@@ -168,6 +168,8 @@ def test_a_request_is_rounded_once():
         ("claude-4.6-opus-high-thinking", "claude-opus-4-6"),
         ("sonnet-4.5-thinking", "claude-sonnet-4-5"),
         ("databricks-claude-opus-4-6", "claude-opus-4-6"),
+        ("anthropic--claude-4.5-sonnet", "claude-sonnet-4-5"),
+        ("gemini-claude-opus-4-5-thinking", "claude-opus-4-5"),
         (" Claude-Opus-5 ", "claude-opus-5"),
         ("gpt-4.1-2025-04-14", "gpt-4.1"),
         ("gpt-4-0613", "gpt-4"),

@@ -9,7 +9,8 @@ _BRAND = (
     r"|(?:mi|code|dev|magi|mini)stral|mixtral|pixtral|command|nova|trinity)(?=-|$)"
 )
 _ROUTE = re.compile(rf".*[,:.](?={_BRAND})")  # `us.anthropic.`, `openrouter,`, `zai:`
-_LABEL = re.compile(rf"(?:[a-z]+-)*?(?={_BRAND})")  # `databricks-`, `cursor-`
+# `databricks-`, `cursor-`, `anthropic--`. Some proxies put another brand before Claude's.
+_LABEL = re.compile(rf"(?:[a-z]+-+)*(?=claude-)|(?:[a-z]+-+)*?(?={_BRAND})")
 _OPTIONS = re.compile(r"(-v?\d+:\d+|[\[@:(]).*")  # `-v1:0`, `[1m]`, `@20251001`, `:nitro`
 _POINT = re.compile(r"(-[kmv]?\d)[-p](\d\d?)(?=-|$)")  # `glm-5-1` and `glm-5p1` mean `glm-5.1`
 # An ending that names a release, a setting or a way of serving, and not another model.
