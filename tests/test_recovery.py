@@ -145,6 +145,29 @@ def test_a_record_of_the_wrong_shape_ends_one_turn_and_loses_no_spend(project, s
     assert status()["ceilings"][0]["spent_usd"] == 3
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        """UPDATE policies SET policy = replace(policy, '"session_usd":5', '"session_usd":9')""",
+        "UPDATE policies SET policy = replace(policy, 'pause_at', 'pause_au')",
+        "DELETE FROM policies",
+    ],
+)
+def test_a_changed_byte_in_a_stored_policy_is_noticed_and_mended(project, damage):
+    session = limited(project, session_usd=5)
+    query(damage)
+    assert "was damaged" in session.step(usd=1).stop
+    assert not session.prompt().stop
+    assert "of $5.00" in Session("next").start().line
+    assert total() == 1
+
+
+def test_a_damaged_copy_of_a_policy_file_does_not_keep_it_from_being_read(project):
+    limited(project, session_usd=5)
+    query("UPDATE layers SET last_valid = replace(last_valid, 'ceilings', 'ceilingr')")
+    assert "of $5.00" in Session("next").start().line
+
+
 def test_rows_that_are_only_in_the_log_are_carried_over(db_file):
     session = Session(bridge=False)
     session.start()

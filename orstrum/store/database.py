@@ -29,6 +29,10 @@ class Lost(sqlite3.DatabaseError):
     """The database was "emptied" or "deleted". SQLite would begin a new one without a word."""
 
 
+class Altered(ValueError):
+    """A row that is found by its hash is missing, or no longer has that hash."""
+
+
 class Database(sqlite3.Connection):
     """`with db.writing():` is one transaction, and `with database.connect() as db:` closes."""
 
@@ -139,7 +143,7 @@ def migrate(db: Database, version: int) -> None:
 
 def is_damage(error: BaseException) -> bool:
     # SQLite's "malformed" and "not a database" are the only errors of the base class itself.
-    if type(error) in (sqlite3.DatabaseError, Lost):
+    if type(error) in (sqlite3.DatabaseError, Lost, Altered):
         return True
     return isinstance(error, sqlite3.OperationalError) and str(error).startswith(SIGNS_OF_DAMAGE)
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 
 from orstrum.core.model.digest import digest
 from orstrum.core.model.policy import Policy, PolicyFile
-from orstrum.store.database import Database, encode, storable
+from orstrum.store.database import Altered, Database, encode, storable
 
 _CACHED_POLICIES = 32
 _JOINED = " & "  # release 0.2.0 stored two limits that both hold as one string, joined by this
@@ -20,6 +21,8 @@ def hash_of(text: str) -> str:
 
 def load(db: Database, hash: str) -> Policy:
     row = db.execute("SELECT policy FROM policies WHERE hash = ?", (hash,)).fetchone()
+    if row is None or hash_of(row[0]) != hash:  # one changed digit could lift a ceiling
+        raise Altered(hash)
     return parse(row[0])
 
 
@@ -49,8 +52,12 @@ def parse(text: str) -> Policy:
 
 def last_valid(db: Database, names: Iterable[str]) -> dict[str, PolicyFile]:
     query = "SELECT last_valid FROM layers WHERE name = ?"
-    rows = {name: db.execute(query, (storable(name),)).fetchone() for name in names}
-    return {name: PolicyFile.model_validate_json(row[0]) for name, row in rows.items() if row}
+    found = {}
+    for name in names:
+        if row := db.execute(query, (storable(name),)).fetchone():
+            with suppress(ValueError):  # a damaged copy must not keep its file from being read
+                found[name] = PolicyFile.model_validate_json(row[0])
+    return found
 
 
 def save_valid(db: Database, layers: Mapping[str, PolicyFile]) -> None:
