@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
@@ -258,3 +259,21 @@ def test_a_guard_loads_no_other_package_and_writes_no_file(tmp_path):
     assert "orstrum.guard" in loaded
     assert not {"click", "rich", "orjson", "sqlite3", "asyncio"} & set(loaded)
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_tools_ceiling_may_be_a_decimal():
+    guard = Guard(tool_usd={"search": Decimal("0.5")})
+    assert guard.can_call("a", "search", 0.5)
+    assert not guard.can_call("a", "search", 0.6)
+
+
+def test_what_could_not_work_is_refused_by_name():
+    async def tell(blocked):
+        pass
+
+    with pytest.raises(TypeError, match="await"):
+        Guard().on("blocked", tell)
+    with pytest.raises(ValueError, match="model must be a name"):
+        Guard().record("a", "search", None, {"input_tokens": 5})
+    with pytest.raises(ValueError, match="prices"):
+        Guard(prices=[3, 15])

@@ -14,7 +14,6 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from orstrum.core.model.reservation import NO_TOOL
 from orstrum.core.model.units import MINUTE, to_usd
 from orstrum.guard.accounts import Busy
 from orstrum.guard.api import Guard
@@ -111,7 +110,7 @@ def release_soon(hold: Hold) -> None:
 
 def empty_hold(guard: Guard, agent: str) -> Hold:
     """A hold for one model request that has reserved nothing so far."""
-    return Hold(guard.keeper, guard.keeper.new_claim(agent, NO_TOOL))
+    return Hold(guard.keeper, guard.keeper.claim_request(agent))
 
 
 async def _in_worker(keeper: Keeper, work: Callable[[], T]) -> T:

@@ -1,12 +1,13 @@
 """The class that users call."""
 
 import importlib
+import inspect
 import os
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from typing import Any, Literal, SupportsFloat
 
 from orstrum.core.model.policy import Policy
-from orstrum.core.model.reservation import Claim
 from orstrum.core.model.units import nanos, to_usd
 from orstrum.errors import OrstrumError
 from orstrum.guard.accounts import MemoryAccount
@@ -14,7 +15,6 @@ from orstrum.guard.keeper import Blocked, CeilingReached, Hold, Keeper
 from orstrum.policy.validate import validate
 
 MAX_USD = 1e9
-UNNAMED = "unnamed"
 
 
 class Guard:
@@ -38,10 +38,10 @@ class Guard:
         if retry_surcharge is not None:
             rules["retry_surcharge"] = _amount("retry_surcharge", retry_surcharge)
         if isinstance(tool_usd, Mapping):
-            rules["tool_usd"] = dict(tool_usd)
+            rules["tool_usd"] = {tool: _plain_number(usd) for tool, usd in tool_usd.items()}
         elif tool_usd is not None:
             rules["tool_usd"] = {"*": _amount("tool_usd", tool_usd)}
-        policy = _validated({"ceilings": rules, "prices": dict(prices or {})})
+        policy = _validated({"ceilings": rules, "prices": prices or {}})
 
         # A guard is a session, and its agents are subagents. These two limits skip the policy's
         # validation, because a guard accepts 0 for them and a policy file does not.
@@ -56,10 +56,13 @@ class Guard:
     @classmethod
     def from_policy(cls, directory: str | os.PathLike[str] = ".") -> "Guard":
         """A guard under the policy of a directory, with its spend in the machine's ledger."""
+        place = os.path.abspath(os.path.expanduser(os.fsdecode(directory)))
+        if not os.path.exists(place):  # the program would spend without that project's ceilings
+            raise OrstrumError(f"There is no directory {place}, so its policy cannot be read.")
         # A guard in memory should not pay for loading the engine and its database.
         machine = importlib.import_module("orstrum.guard.machine")
         guard = cls.__new__(cls)
-        guard.keeper = Keeper(machine.MachineAccount(os.path.abspath(directory)))
+        guard.keeper = Keeper(machine.MachineAccount(place))
         return guard
 
     def can_call(self, agent: str, tool: str, estimate_usd: float | None = None) -> bool:
@@ -80,7 +83,7 @@ class Guard:
         `with guard.check(...):` frees the hold if the call in it fails or is cancelled.
         """
         estimate = None if estimate_usd is None else nanos(_amount("estimate_usd", estimate_usd))
-        claim = self._claim(agent, tool)
+        claim = self.keeper.claim(agent, tool)
         try:
             self.keeper.admit(claim, estimate)
         except CeilingReached as refusal:
@@ -90,7 +93,7 @@ class Guard:
 
     def record(self, agent: str, tool: str, model: str, usage: object) -> float:
         """Add a response's cost, from its usage object or a dict of it, and return the dollars."""
-        return to_usd(self.keeper.record_call(self._claim(agent, tool), model, usage))
+        return to_usd(self.keeper.record_call(self.keeper.claim(agent, tool), model, usage))
 
     def should_retry(self, agent: str, tool: str) -> bool:
         """Whether a failed call may be made again. A yes counts as a retry, and holds its estimate.
@@ -98,7 +101,7 @@ class Guard:
         The k-th retry is expected to cost what the last call did, and weighs 1 + k × the surcharge.
         """
         try:
-            self.keeper.admit_retry(self._claim(agent, tool))
+            self.keeper.admit_retry(self.keeper.claim(agent, tool))
         except CeilingReached as refusal:
             self.keeper.announce(refusal)
             return False
@@ -106,14 +109,10 @@ class Guard:
 
     def release(self, agent: str, tool: str) -> None:
         """Give up what this thread or task holds for a call that it will not record."""
-        self.keeper.release(self._claim(agent, tool))
+        self.keeper.release(self.keeper.claim(agent, tool))
 
     def spent_usd(self, agent: str | None = None, tool: str | None = None) -> float:
         """The guard's real spend, in all or of one agent, one tool, or one tool within an agent."""
-        if agent is not None:
-            agent = _name(agent)
-        if tool is not None:
-            tool = _name(tool)
         return to_usd(self.keeper.spent(agent, tool))
 
     def on(self, event: Literal["blocked"], callback: Callable[[Blocked], object]) -> None:
@@ -122,21 +121,13 @@ class Guard:
             raise ValueError(f"There is no event {event!r}. The only one is 'blocked'.")
         if not callable(callback):
             raise TypeError(f"callback must be a function, not {callback!r}.")
+        if inspect.iscoroutinefunction(callback):
+            raise TypeError("Nothing would await this callback. Give one that starts a task.")
         self.keeper.callbacks.append(callback)
 
     def close(self) -> None:
         """End the session of a guard from `from_policy` now, and not when the process exits."""
         self.keeper.close()
-
-    def _claim(self, agent: str, tool: str) -> Claim:
-        return self.keeper.claim(_name(agent), _name(tool))
-
-
-def _name(given: object) -> str:
-    """Programs also number their agents. To the core, an empty name means no agent or no tool."""
-    if isinstance(given, str):
-        return given or UNNAMED
-    return str(given)
 
 
 def _amount(name: str, value: float) -> float:
@@ -145,6 +136,11 @@ def _amount(name: str, value: float) -> float:
     if not (is_number and 0 <= float(value) <= MAX_USD):
         raise ValueError(f"{name} must be a finite number from 0 to a billion, not {value!r}.")
     return float(value)
+
+
+def _plain_number(value: object) -> object:
+    """The policy's reader knows no other numbers than JSON's, and money is often a Decimal."""
+    return float(value) if isinstance(value, Decimal) else value
 
 
 def _validated(sections: dict[str, Any]) -> Policy:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from orstrum.guard.callers import Callers
 from orstrum.guard.costs import Costs, attribute
 
 HOLD_SECONDS = reservations.LIFETIMES[Stage.IN_FLIGHT]
+UNNAMED = "unnamed"
 
 
 class Blocked(NamedTuple):
@@ -95,11 +96,11 @@ class Keeper:
 
     def claim(self, agent: str, tool: str) -> Claim:
         """A claim in the name of the running task or thread."""
-        return Claim(agent, tool, self._callers.current())
+        return Claim(_name(agent), _name(tool), self._callers.current())
 
-    def new_claim(self, agent: str, tool: str) -> Claim:
-        """A claim of its own, for a framework that moves one call between tasks."""
-        return Claim(agent, tool, self._callers.new())
+    def claim_request(self, agent: str) -> Claim:
+        """A model request's claim is its own, since a framework can move it between tasks."""
+        return Claim(_name(agent), NO_TOOL, self._callers.new())
 
     def admit(self, claim: Claim, estimate: int | None = None, *, may_wait: bool = False) -> None:
         """Hold room for a call, or raise `CeilingReached`. With `may_wait`, it can raise `Busy`."""
@@ -115,13 +116,13 @@ class Keeper:
 
     def use_tool(self, agent: str, tool: str) -> None:
         """Let a tool run, and add its fixed price. The response that called it is recorded."""
-        fees = self._costs.fees(tool)
+        claim = Claim(_name(agent), _name(tool), self._callers.new())
+        fees = self._costs.fees(claim.tool)
         if not (fees or self._account.policy.ceilings.tool_usd):
             return
-        claim = self.new_claim(agent, tool)
-        fee = self._costs.fee(tool)
+        fee = self._costs.fee(claim.tool)
         self._admit(claim, lambda use: Ask(claim, fee, next_share=use.last_cost), may_wait=False)
-        attribute(fees, agent, [tool])
+        attribute(fees, claim.agent, [claim.tool])
         with self._lock:
             self._end(claim, fees)
 
@@ -135,9 +136,12 @@ class Keeper:
         return cost
 
     def record_request(
-        self, claim: Claim, model: str, counts: object, called: Sequence[str]
+        self, claim: Claim, model: str, counts: object, called: Iterable[str]
     ) -> int:
         """Record a response whose cost the tools that it has called share evenly."""
+        if isinstance(called, str):  # one name, and not a name for each letter
+            called = [called]
+        called = [_name(tool) for tool in called]
         requests = self._costs.of_usage(model, counts)
         cost = attribute(requests, claim.agent, called)
         with self._lock:
@@ -153,6 +157,10 @@ class Keeper:
                 self._end(claim, ())
 
     def spent(self, agent: str | None, tool: str | None) -> int:
+        if agent is not None:
+            agent = _name(agent)
+        if tool is not None:
+            tool = _name(tool)
         with self._lock:
             agents = {name for name, _ in self._uses if agent in (None, name)}
             return self._account.spent(agents, tool)
@@ -249,6 +257,17 @@ class Keeper:
         with self._lock:
             for claim in [each for each in self._open if each.caller == caller]:
                 self._end(claim, ())
+
+
+def _name(given: object) -> str:
+    """An agent's or a tool's name, fit to be stored. Programs also number their agents.
+
+    To the core, an empty name means no agent or no tool.
+    """
+    name = given if isinstance(given, str) else str(given)
+    if not name.isascii():  # an undecodable file's name, for one, holds what SQLite refuses
+        name = name.encode(errors="backslashreplace").decode()
+    return name or UNNAMED
 
 
 def _error(ask: Ask, refusal: Refusal) -> CeilingReached:

@@ -30,6 +30,8 @@ _SETTINGS = ("service_tier", "speed", "inference_geo")
 def requests(model: str, usage: object) -> list[Request]:
     """The response, then each pass that is billed beside it. They have no cost yet."""
     fields = _fields(usage)
+    if not isinstance(model, str):
+        raise ValueError(f"model must be a name, such as response.model, not {type(model)}.")
     _require_counts(fields, type(usage).__name__)
     named: dict[Name, int] = {}
     _collect(fields, "", named)

@@ -4,12 +4,13 @@ import json
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from orstrum.engine import live
 from orstrum.errors import OrstrumError
-from orstrum.guard import CeilingReached, Guard
+from orstrum.guard import CeilingReached, Guard, adapter
 from tests.support import guards
 from tests.support.cli import orstrum, status, write, write_policy
 from tests.support.messages_api import MODEL, THIRTY_CENTS
@@ -191,3 +192,29 @@ def test_a_program_answers_to_the_run_that_started_it():
     done = orstrum("run", "--usd", 1, "--", *command, code=4, stdin=subprocess.DEVNULL)
     assert done.stdout.split()[-1] == "0.9"
     assert "$0.90" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["caf\udce9.txt", 7, ""])
+def test_any_name_is_counted_and_keeps_no_later_spend_from_the_ledger(from_policy, name):
+    guard = from_policy(ceilings={"subagent_usd": 0.7, "tool_usd": {"*": 5}})
+    guard.record(name, name, MODEL, THIRTY_CENTS)
+    with adapter.begin_request(guard, name) as hold:
+        adapter.end_request(hold, MODEL, THIRTY_CENTS, [name])
+    assert guard.spent_usd(name, name) == 0.6
+    with pytest.raises(CeilingReached, match="subagent_usd"):
+        adapter.begin_request(guard, name)
+    assert guard.can_call("another", "search")
+
+
+def test_one_called_tool_needs_no_list(from_policy):
+    guard = from_policy()
+    adapter.end_request(adapter.begin_request(guard, "a"), MODEL, THIRTY_CENTS, "search")
+    assert guard.spent_usd("a", "search") == 0.3
+
+
+def test_a_directory_is_found_as_people_write_it_and_a_missing_one_is_an_error(home):
+    write_policy(home / "shop", ceilings={"session_usd": 1})
+    with closing(Guard.from_policy("~/shop")) as guard:
+        assert not guard.can_call("a", "search", 2)
+    with pytest.raises(OrstrumError, match=r"no directory .*shpo"):
+        Guard.from_policy("~/shpo")
