@@ -45,7 +45,8 @@ def _read_with(reader: Callable[[object], object]) -> Callable[[str], Any]:
         try:
             return reader(text)
         except ValueError as error:
-            raise click.BadParameter(f'"{plain(text)}" {error}') from None
+            problem = str(error).replace("or null", "or leave the option out")
+            raise click.BadParameter(f'"{plain(text)}" {problem}') from None
 
     return read
 

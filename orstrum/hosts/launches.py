@@ -50,15 +50,19 @@ class Launch(Struct, frozen=True):
         return None
 
     @property
+    def is_headless(self) -> bool:
+        options = ("exec", "e") if self.host == "codex" else ("-p", "--print", "--prompt")
+        return self.has(*options)
+
+    @property
     def starts_agent(self) -> bool:
         """Whether it surely does. A plain word may be a subcommand such as `login`."""
         if self.words and not any(self.words):
             return False  # the program has overwritten its command line with a title
         if self.words and self.words[0] in SUBCOMMANDS:
             return False
-        headless = ("exec", "e") if self.host == "codex" else ("-p", "--print", "--prompt")
         has_plain_word = any(re.fullmatch(r"[a-z][a-z0-9-]*", word) for word in self.words)
-        return self.has(*headless) or not has_plain_word
+        return self.is_headless or not has_plain_word
 
 
 def recognise(arguments: Sequence[str]) -> Launch | None:

@@ -16,7 +16,7 @@ with suppress(ImportError):  # the command line must load on Windows too
     import resource
     import termios
 
-PASSED_SIGNALS = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2")
+PASSED_SIGNALS = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "ALRM")
 WITNESS_SECONDS = 0.2  # how long a signal may take to end the witness
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -34,6 +34,8 @@ class Child:
         self._signals: SimpleQueue[int] = SimpleQueue()
         self._terminal = termios.tcgetattr(0) if os.isatty(0) else None
         _adopt_orphans()
+        # A parent that ignores this signal passes that on, and no exit code would ever come.
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for name in PASSED_SIGNALS:
             number = signal.Signals[f"SIG{name}"]
             if signal.getsignal(number) != signal.SIG_IGN:  # nohup's choice stands

@@ -45,6 +45,14 @@ class Agent(Struct):
     def was_running(self, at: float) -> bool:
         return self.started_after - LEEWAY_SECONDS <= at <= self.ended_before + LEEWAY_SECONDS
 
+    def is_continued_by(self, child: Launch) -> bool:
+        """Whether a child process is the real program behind a wrapper, or one of its helpers.
+
+        An agent that is already at work can also start another agent of its own host.
+        """
+        is_new_task = self.is_hooked and child.is_headless and child != self.launch
+        return child.host == self.launch.host and not is_new_task
+
     def may_have_made(self, request: Request) -> bool:
         if not self.was_running(request.at):
             return False
@@ -161,7 +169,7 @@ class Lookout:
         if launch is None:
             return None
         parent = self._by_pid.get(process.ppid())
-        if parent and parent.launch.host == launch.host:  # a wrapper has started the real program
+        if parent and parent.is_continued_by(launch):
             parent.pids.add(process.pid)
             self._by_pid[process.pid] = parent
             return None

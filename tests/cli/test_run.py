@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from unittest import mock
 
 import psutil
 import pytest
@@ -16,7 +17,15 @@ from orstrum.hosts import launches
 from orstrum.invocation import Invocation
 from orstrum.run.unhooked import Lookout
 from orstrum.store import database, runs
-from tests.support.cli import ORSTRUM, REPOSITORY, eventually, orstrum, write, write_policy
+from tests.support.cli import (
+    ORSTRUM,
+    PATIENCE_SECONDS,
+    REPOSITORY,
+    eventually,
+    orstrum,
+    write,
+    write_policy,
+)
 from tests.support.runs import ENDLESS, script
 from tests.support.session import HOUR, Session
 from tests.support.terminal import Terminal
@@ -91,13 +100,21 @@ def test_the_exit_code_holds_when_the_receipts_reader_has_gone():
         assert process.wait() == 7
 
 
-def test_a_signal_for_run_alone_is_passed_on_and_ends_it_as_it_ends_the_command():
+def test_the_exit_code_holds_under_a_parent_that_ignores_its_children():
+    ignoring = "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN)"
+    ignoring += "; os.execv(sys.argv[1], sys.argv[1:])"
+    command = [sys.executable, "-c", ignoring, ORSTRUM, "run", "--", "sh", "-c", "exit 7"]
+    assert subprocess.run(command, capture_output=True, timeout=PATIENCE_SECONDS).returncode == 7
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGALRM])
+def test_a_signal_for_run_alone_is_passed_on_and_ends_it_as_it_ends_the_command(number):
     command = [ORSTRUM, "run", "--", "sh", "-c", f"echo ready; exec {ENDLESS}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
-        process.terminate()
-        assert process.wait() == -signal.SIGTERM
-        assert b"Orstrum run: ended by signal 15" in process.stderr.read()
+        process.send_signal(number)
+        assert process.wait() == -number
+        assert f"Orstrum run: ended by signal {number:d}".encode() in process.stderr.read()
 
 
 def test_the_command_has_the_terminal_and_gets_ctrl_c_once(project):
@@ -278,6 +295,28 @@ def test_an_agent_is_still_followed_after_a_slow_look(idle_claude, clock):
     with database.connect() as db:
         assert lookout.check_transcripts(db) is None
     assert is_blamed_for_a_response(lookout, Session("unhooked"))
+
+
+@pytest.mark.parametrize(
+    ("is_hooked", "child_words", "cause"),
+    [
+        (True, ["--bare", "-p", "more"], "--bare runs no"),
+        (True, ["--bare", "--a-helper"], None),
+        (False, ["--bare", "-p", "more"], None),  # the real program behind a wrapper
+    ],
+)
+def test_an_agent_that_another_of_its_host_has_started_is_judged(is_hooked, child_words, cause):
+    def process(pid, parent, words):
+        facts = {"ppid": parent, "cmdline": ["claude", *words], "cwd": os.getcwd()}
+        facts["environ"] = dict(os.environ)
+        return mock.Mock(pid=pid, **{f"{name}.return_value": facts[name] for name in facts})
+
+    first = process(10, 1, ["-p", "go"])
+    lookout = following(first)
+    if is_hooked:
+        lookout.note_hooks([10])
+    found = lookout.check_processes([first, process(11, 10, child_words)], time.time())
+    assert cause in found if cause else found is None
 
 
 OFF = {"disableAllHooks": True}
