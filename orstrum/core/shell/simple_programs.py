@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from posixpath import join
 
 from msgspec import Struct
 
@@ -49,6 +50,8 @@ _TOOLS = {
 }
 _FILTERS = {"awk", "egrep", "fgrep", "grep", "rg", "sed"}
 _OUTPUT_OPTIONS = {"curl": ("-o", "--output"), "sort": ("-o",), "wget": ("-O",)}
+_EXTRACTS = re.compile(r"(.* -|-?)[a-zA-Z]{0,4}x[a-zA-Z]{0,4}( |$)|(.* )?--extract\b")  # of tar
+_ARCHIVE = re.compile(r"\.(tar|t?[gx]z|t?bz2|zst|zip)$")
 _OPTION_OF_CHMOD = re.compile(r"-[^rwxXst]")
 
 
@@ -71,6 +74,10 @@ def operation(command: Command) -> Operation | None:
         case "dd":
             targets = [word.removeprefix("of=") for word in words if word.startswith("of=")]
             return Operation(Action.WRITE, targets)
+        case "tar" if _EXTRACTS.match(" ".join(command.arguments)):
+            return _extraction(words, ("-C", "--directory"), ("--exclude",))
+        case "unzip" if not {"-l", "-p", "-t", "-v", "-Z"} & {*words}:
+            return _extraction(words, ("-d",), ("-x",))
         case "tee" | "sponge":
             action = Action.APPEND if {"-a", "--append"} & {*words} else Action.WRITE
             return Operation(action, command.operands, command.stdin or None)
@@ -78,3 +85,14 @@ def operation(command: Command) -> Operation | None:
             content = "" if {"0", "-s0", "--size=0"} & {*words} else None
             return Operation(Action.WRITE, operands(words, ("-s", "--size", "-r")), content)
     return None
+
+
+def _extraction(words: Sequence[str], into: Sequence[str], excluding: Sequence[str]) -> Operation:
+    """An archive may hold any file for the folder that it goes into, and those that are named."""
+    words = [part for word in words for part in word.split("=", 1)]  # as in `--directory=out`
+    folder = join("", *values(words, into))
+    # The archive itself is only read, and its name ends in a suffix such as `.tgz`.
+    members = [word for word in operands(words, [*into, *excluding]) if not _ARCHIVE.search(word)]
+    return Operation(
+        Action.WRITE, [join(folder, each, "*") for each in ["", *members]], guessed=True
+    )
