@@ -268,6 +268,27 @@ LOOPS = {
         [run("cargo test", "running 3 tests\ntest result: ok")] * 3,
         "no_progress",
     ),
+    "an error that each fix only pushes down the file": (
+        rounds(
+            4,
+            lambda n: [
+                edit("a.go", f"x{n}", f"x{n + 1}" + "\ny" * 9),
+                fail("go vet", f"vet: a.go:{50 + 9 * n}:2: undefined: old"),
+            ],
+        ),
+        "failing_edits",
+    ),
+    "an error that moves with edits of unknown length": (
+        rounds(
+            4, lambda n: [run(f"cp {n}.go a.go"), fail("go vet", f"a.go:{9 + 40 * n}:2: no value")]
+        ),
+        "failing_edits",
+    ),
+    "a server that keeps refusing one request": (
+        [fail("gh api repos/a/b", "gh: Not Found (HTTP 404)")] * 3,
+        "repeated_errors",
+    ),
+    "one page fetched again and again": ([run("curl example.com", PAGE)] * 3, "no_progress"),
     "a script that never changes": (
         after_fixes(run("python repro.py", "total: 41")),
         "no_progress",
@@ -444,6 +465,39 @@ HEALTHY = {
         9, lambda n: [fix(n), fail("pytest", f"FAILED test_{n}"), run("cp a.bak src/cart.py")]
     ),
     "a refusal now and then": rounds(9, lambda n: [forbidden(run(f"rm {n}")), run(f"./do {n}")]),
+    "asking a server until its answer changes": [run("gh api pulls/3 --jq .comments", "0")] * 20,
+    "watching a count in a database": [run("psql -c 'select count(*) from jobs'", "7")] * 20,
+    "watching a long file that a job writes": [run("./train &"), *[read("out.txt", PAGE)] * 9],
+    "request after request with one receipt": [
+        run(f"gh api graphql -f thread={n}", '{"isResolved":true}') for n in range(30)
+    ],
+    "one mistake mended in place after place": rounds(
+        20,
+        lambda n: [fail("go vet", f"vet: a.go:{9 + 40 * n}:2: undefined: old"), view(0, 9), fix(n)],
+    ),
+    "the same, in words that the rules do not know": rounds(
+        9, lambda n: [fail("go vet", f"vet: a.go:{9 + 40 * n}:2: too few arguments"), fix(n)]
+    ),
+    "one helper in the place of block after block": [
+        edit("a_test.go", f"dir := make{n}()\nfill{n}(dir)", "dir := setUp(t)") for n in range(30)
+    ],
+    "one conflict in branch after branch": rounds(
+        9,
+        lambda n: [
+            fail(f"git merge b{n}", "CONFLICT (content): Merge conflict in go.sum"),
+            run("git checkout --theirs go.sum"),
+            run("git add . && git merge --continue", "ok"),
+        ],
+    ),
+    "editing a file that a formatter keeps rewriting": rounds(
+        9,
+        lambda n: [
+            run("make fmt"),
+            replace(fix(n), output="File has been modified since read", failed=True),
+            read("/app/src/cart.py", f"rate = {n}"),
+            fix(n),
+        ],
+    ),
     "keeping a to-do list": [other("TodoWrite", "note", "Updated")] * 9,
 }
 
@@ -588,6 +642,11 @@ def test_polling_is_warned_of_once_after_30_minutes_and_never_denied(poll):
     ((number, finding),) = Agent().findings(poll * 100, seconds=60).items()
     assert (number, finding.kind, finding.action) == (30 + len(poll), "no_progress", "warn")
     assert "30 minutes" in finding.text
+
+
+def test_a_server_whose_answer_never_changes_is_warned_of_in_the_end():
+    (finding,) = Agent().findings([run("gh api pulls/3", "0")] * 100, seconds=60).values()
+    assert "no change for 30 minutes" in finding.text
 
 
 def test_polling_that_shows_progress_may_take_all_day():

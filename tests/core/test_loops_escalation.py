@@ -213,7 +213,8 @@ def test_retries_are_kept_for_a_whole_response():
 
 
 def test_one_mistake_that_is_mended_on_line_after_line_is_never_denied():
-    calls = rounds(10, lambda n: [fail("make", f"a.c:{10 * n + 3}: error: no such type"), fix(n)])
+    """Each error is so near the last that a fix may only have shifted it."""
+    calls = rounds(10, lambda n: [fail("make", f"a.c:{n + 3}: error: no such type"), fix(n)])
     assert list(Agent().actions(calls).values()) == ["warn"]
 
 

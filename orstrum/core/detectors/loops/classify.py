@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from orstrum.core.detectors.fingerprints import call_fingerprint, fingerprint, output_fingerprint
-from orstrum.core.detectors.loops import vocabulary
+from orstrum.core.detectors.loops import sites, vocabulary
 from orstrum.core.detectors.loops.edits import Edit, Purpose, compared
 from orstrum.core.detectors.loops.failures import Failure, find_failure
 from orstrum.core.detectors.loops.intent import Intent, read_intent
@@ -54,6 +54,10 @@ class ClassifiedCall(Struct, frozen=True):
     def changed_something(self) -> bool:
         """Whether another call might come out differently after this one."""
         return bool(self.edits) or not (self.intent.only_looks or self.failure)
+
+    @property
+    def has_committed(self) -> bool:
+        return self.intent.commits and not self.failure
 
     @property
     def is_deniable(self) -> bool:
@@ -104,13 +108,33 @@ def classify(call: Call, cwd: str, memory: LoopMemory) -> ClassifiedCall:
     if call.kind in ("shell", "agent") and not intent.only_looks:
         intent.detaches |= "background" in call.output[:_OPENING_CHARACTERS]  # as hosts say it
     failure = _failure(call, intent, identity, output)
-    # With a job of the agent's running, any look may be a look at how that job is doing.
-    # A whole page from the host's reading tool is taken for the study of a file, though.
-    is_page = call.kind == "read" and len(call.output) > BRIEF_CHARACTERS
-    watches_job = memory.started_job and intent.only_queries and not is_page
-    polls = intent.sleeps or intent.asks_status or watches_job
-    polls = polls or _is_too_early(call, intent, failure)
+    failure = sites.follow(memory, intent.edits, failure)
+    is_repeat = fingerprint(identity, output) in memory.results
+    polls = (
+        intent.sleeps
+        or intent.asks_status
+        or _watches_job(call, intent, memory, is_repeat)
+        or _awaits_other_answer(call, intent, failure, is_repeat)
+        or _is_too_early(call, intent, failure)
+    )
     return ClassifiedCall(call, identity, intent, output, failure, polls)
+
+
+def _watches_job(call: Call, intent: Intent, memory: LoopMemory, is_repeat: bool) -> bool:
+    """With a job of the agent's running, any look may be a look at how that job is doing.
+
+    A whole page from the host's reading tool is the study of a file, unless it is read again.
+    """
+    is_study = call.kind == "read" and len(call.output) > BRIEF_CHARACTERS and not is_repeat
+    return memory.started_job and intent.only_queries and not is_study
+
+
+def _awaits_other_answer(
+    call: Call, intent: Intent, failure: Failure | None, is_repeat: bool
+) -> bool:
+    """A server's answer can change by itself, so to ask again for a brief one is to wait."""
+    is_brief = len(call.output) <= BRIEF_CHARACTERS
+    return is_repeat and intent.asks_server and is_brief and not failure
 
 
 def _failure(call: Call, intent: Intent, identity: str, output: str) -> Failure | None:
@@ -145,9 +169,8 @@ def _is_too_early(call: Call, intent: Intent, failure: Failure | None) -> bool:
     if intent.edits or (intent.only_looks and len(call.output) > BRIEF_CHARACTERS):
         return False
     text = ends(call.output, BRIEF_CHARACTERS).lower().strip()
-    asks_server = intent.only_queries and not intent.only_looks
-    if asks_server and text in _UNAVAILABLE:
+    if intent.asks_server and text in _UNAVAILABLE:
         return True
     if failure:
-        return asks_server and (not text or vocabulary.holds(text, vocabulary.NO_ANSWER))
+        return intent.asks_server and (not text or vocabulary.holds(text, vocabulary.NO_ANSWER))
     return vocabulary.holds(text, vocabulary.NOT_DONE) and bool(_UNFINISHED.search(text))

@@ -33,6 +33,8 @@ class Edit(Struct, frozen=True):
     purpose: Purpose
     parts: Collection[str] = ()  # what it writes, as far as the call shows, for `Seen` to hold
     version: Version | None = None  # where it writes a whole file
+    lines: int = 0  # how many it writes
+    removed: Collection[str] = ()  # the lines that it takes out
 
     @property
     def file(self) -> str:
@@ -41,20 +43,22 @@ class Edit(Struct, frozen=True):
 
 def describe(path: str, old: str | None, new: str) -> Edit:
     """`old` is None where the whole file is written."""
+    lines = new.count("\n") + 1
     new = ends(new)
     before = _lines(ends(old or ""))
     after = _lines(new)
     # A passage that keeps some lines says where it goes, so the same line elsewhere is new.
     parts = ["".join(new.split())] if before & after else after
+    edit = Edit(path, Purpose.FIX, parts, lines=lines, removed=before - after)
     if path.endswith(_PROSE_SUFFIXES):
-        return Edit(path, Purpose.PROSE, parts)
+        return replace(edit, purpose=Purpose.PROSE)
     if old is not None:
-        return Edit(path, _purpose_of_passage(before, after), parts)
+        return replace(edit, purpose=_purpose_of_passage(before, after))
     prints = _prints(after)
     if "DEBUG" in new and any("debug" in line for line in prints):
-        return Edit(path, Purpose.DEBUG_OUTPUT, parts)
+        return replace(edit, purpose=Purpose.DEBUG_OUTPUT)
     version = Version(fingerprint(*sorted(after - prints)), fingerprint(*sorted(prints)))
-    return Edit(path, Purpose.FIX, parts, version)
+    return replace(edit, version=version)
 
 
 def compared(edit: Edit, versions: Mapping[str, Version]) -> Edit:

@@ -35,7 +35,9 @@ def failed_edits(
 ) -> LoopSignal | None:
     """N attempts in a row to edit one file fail."""
     for edit in step.edits:
-        memory.failed_edits.pop(edit.file, None)
+        overcome = memory.failed_edits.pop(edit.file, None)
+        if overcome and overcome.reread:  # the file had changed, and reading it was the remedy
+            memory.hits = [hit for hit in memory.hits if hit.call not in overcome.calls]
     for file in map(file_fingerprint, step.intent.files_read):
         if file in memory.failed_edits:
             memory.failed_edits[file].reread = True
@@ -163,7 +165,7 @@ def same_cause(
 def _forget_old_hits(memory: LoopMemory, step: ClassifiedCall, attempt: Attempt) -> None:
     """Age the remembered errors, and drop those that this call has left behind."""
     intent = step.intent
-    if intent.sleeps or step.edits_for(Purpose.REVERT) or (intent.commits and not step.failure):
+    if intent.sleeps or step.edits_for(Purpose.REVERT) or step.has_committed:
         memory.hits = []
     if not intent.only_looks and attempt.is_first(Rule.SAME_CAUSE):
         for hit in memory.hits:

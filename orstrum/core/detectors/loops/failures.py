@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.detectors.fingerprints import fingerprint, mask_volatile
 from orstrum.core.detectors.loops import vocabulary
@@ -20,6 +21,7 @@ _EXCEPTION = re.compile(
     r"(?:E +)?(?:(?:\w+\.)*(?=[A-Z])\w*(?:Error|Exception)(?::|$)|(?:\w+\.)+[A-Z]+[a-z]\w*:)"
 )
 _LOCATION = re.compile(r"[^\s:.]*\.[^\s:]*:\d")  # as linters report: `cart.py:12`
+_LINE_NUMBER = re.compile(r"\w\.[a-z]{1,8}(?::\[?|\()(\d{1,6})[:,]")  # `a.go:12:`, `a.ts(12,`
 _ZERO_COUNT = re.compile(r"(?:errors|failed|failures): 0")
 _ERROR_COUNT = re.compile(r"(?:\[INFO\] )?\d+ errors?")
 _TALLY = re.compile(r"(?<![^\s(])0*[1-9]\d* (?:tests? )?([a-z]+)(?![^\s,;.)])")
@@ -36,6 +38,7 @@ class Failure(Struct, frozen=True):
     line: str  # the one to quote
     has_error_line: bool  # False where only the exit status shows the failure
     size: int = 0  # the number of error lines, where those make up the cause
+    line_number: int = 0  # of the first place in the source that the output names
 
 
 def find_failure(output: str, failed: bool) -> Failure | None:
@@ -48,11 +51,14 @@ def find_failure(output: str, failed: bool) -> Failure | None:
     if not failed and (not errors or _all_passed(lines)):
         return None
     last = lines[-1] if lines else ""
-    if not errors:
+    if errors:
+        failure = _failure_from(errors, details, last)
+    else:
         # Different calls that time out have not hit one obstacle.
         cause = "" if "timed out" in last else mask_volatile(last)
-        return Failure("", cause, last, has_error_line=False)
-    return _failure_from(errors, details, last)
+        failure = Failure("", cause, last, has_error_line=False)
+    place = _LINE_NUMBER.search("\n".join(lines))
+    return replace(failure, line_number=int(place[1])) if place else failure
 
 
 def _failure_from(errors: list[str], details: list[str], last: str) -> Failure:

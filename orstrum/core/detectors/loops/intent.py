@@ -45,7 +45,10 @@ _INPUT_SUBCOMMANDS = {
     "xdotool": ("click", "key", "type"),
     "ydotool": ("click", "key", "type"),
 }
-_CLIENTS = {"curl", "mongosh", "mysql", "mysqladmin", "psql", "redis-cli", "ssh", "wget"}
+_CLIENTS = {
+    *("curl", "gh", "glab", "ssh", "wget"),  # of the web, or of another machine
+    *("mongosh", "mysql", "mysqladmin", "psql", "redis-cli"),  # of a database
+}
 _SEARCHES = {"egrep", "grep", "rg"}
 _VIEWERS = {"cat", "git", "head", "nl", "sed", "tail", *_SEARCHES}
 _TEXT_SOURCES = {"", "awk", "cat", "echo", "head", "printf", "sed", "tail"}
@@ -75,13 +78,17 @@ class Intent(Struct):
     sleeps: bool = False
     asks_status: bool = False  # of something that runs elsewhere
     detaches: bool = False  # it leaves a job running
-    commits: bool = False
+    commits: bool = False  # or goes on with a merge or a rebase
     sends_input: bool = False  # its check presses a key or clicks
     edits: list[Edit] = field(default_factory=list)
     check: Check | None = None
     family: str = ""  # shared by the calls of one look-up tool, or of a subcommand (`go test`)
     target: str = ""  # what a command that only looks aims at, or the folder that another enters
     files_read: list[str] = field(default_factory=list)
+
+    @property
+    def asks_server(self) -> bool:
+        return self.only_queries and not self.only_looks
 
 
 def read_intent(call: Call, cwd: str) -> Intent:
@@ -179,7 +186,8 @@ def _note_action(intent: Intent, command: shell.Command, effects: list[shell.Eff
     intent.sleeps |= "sleep " in text or "sleep(" in text  # by `ssh`, or in inline code
     input_words = _INPUT_SUBCOMMANDS.get(command.program, ())
     intent.sends_input = any(word in input_words for word in command.arguments)
-    intent.commits |= shell.git_words(command)[:1] == ("commit",)
+    git_words = shell.git_words(command)
+    intent.commits |= git_words[:1] == ("commit",) or "--continue" in git_words
     return True
 
 

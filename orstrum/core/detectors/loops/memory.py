@@ -73,6 +73,15 @@ class Hit(Struct, omit_defaults=True):
     age: int = 0  # the attempts that have acted since
 
 
+class Site(Struct, omit_defaults=True):
+    """Where the latest error that gave a line number was."""
+
+    failure: str = ""
+    line_number: int = 0
+    moves: int = 0  # how often it has moved on to another place
+    lines_written: int = 0  # by the edits since
+
+
 class Episode(Struct, omit_defaults=True):
     """A loop that the agent has been warned of."""
 
@@ -104,6 +113,7 @@ class LoopMemory(Struct, omit_defaults=True):
     streaks: dict[str, FailureStreak] = field(default_factory=dict)  # by call
     checks: dict[str, StuckCheck] = field(default_factory=dict)
     hits: list[Hit] = field(default_factory=list)
+    site: Site | None = None
     print_debugging: bool = False  # debug output has been edited, and no check has run since
     refusals: int = 0  # attempts that a standing rule has refused since a call last got through
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from orstrum.core.detectors.fingerprints import fingerprint
 from orstrum.core.detectors.loops.classify import BRIEF_CHARACTERS, ClassifiedCall, LoopSignal
@@ -31,6 +31,8 @@ def stall(memory: LoopMemory, steps: Sequence[ClassifiedCall], rules: Loop) -> L
     news = [_brings_news(memory, seen, step) for step in steps]  # each call adds to `seen`
     memory.seen = seen.as_text()
     is_stale = not any(news)
+    if any(step.has_committed for step in steps):
+        memory.stale_attempts = []  # a piece of work is done
     limit = rules.repeated_errors
     memory.stale_attempts = [*memory.stale_attempts, is_stale][-_WINDOW_ROUNDS * limit :]
     count = sum(memory.stale_attempts)
@@ -55,9 +57,14 @@ def _brings_news(memory: LoopMemory, seen: Seen, step: ClassifiedCall) -> bool:
 def _writes_news(seen: Seen, edits: Sequence[Edit]) -> bool:
     is_news = False
     for edit in edits:
-        file = edit.file
-        is_news |= seen.add(file + part for part in edit.parts) > _NEW_SHARE * len(edit.parts)
+        is_news |= _are_new(seen, edit.file, edit.parts)
+        if len(edit.removed) > 1:  # one helper may take the place of block after block
+            is_news |= _are_new(seen, edit.file, edit.removed)
     return is_news
+
+
+def _are_new(seen: Seen, file: str, parts: Collection[str]) -> bool:
+    return seen.add(file + part for part in parts) > _NEW_SHARE * len(parts)
 
 
 def _reaches_new_place(seen: Seen, step: ClassifiedCall) -> bool:
@@ -90,9 +97,9 @@ def _shows_news(seen: Seen, step: ClassifiedCall) -> bool:
     is_new_for_call = seen.is_new(step.fingerprint + step.outcome)
     if lines and (step.intent.only_looks or numbered_lines > len(lines) / 2):
         return is_new_answer and new_lines > _NEW_SHARE * len(lines)
-    # "Done", or nothing at all, may be all that each job of a batch has to say.
-    is_brief_success = len(text) <= _ACKNOWLEDGEMENT_CHARACTERS and reports_success(text)
-    if not lines or (is_brief_success and not step.failure):
+    # "Done", a server's receipt or nothing at all may be all that each job of a batch has to say.
+    is_brief = len(text) <= _ACKNOWLEDGEMENT_CHARACTERS and not step.failure
+    if not lines or (is_brief and (step.intent.asks_server or reports_success(text))):
         return is_new_for_call
     return is_new_answer and new_lines > 0  # one line of a program's output can be the result
 
