@@ -100,12 +100,16 @@ class Workspace:
         return None
 
     def is_recent(self, path: str) -> bool:
-        """Whether anyone has written the file since the session started."""
+        """Whether anyone has written the file since the session started, or may have removed it."""
         return False
 
     def changed(self, folder: str) -> list[str] | None:
         """That commit's files under the folder that are recent or gone."""
         return None
+
+    def added(self, folder: str) -> list[str]:
+        """The files under the folder that this commit lacks, and that git does not ignore."""
+        return []
 
     def containing(self, folder: str, word: str) -> list[str]:
         """That commit's files under the folder that hold the word."""

@@ -18,7 +18,7 @@ MAX_FILE_BYTES = 500_000
 MAX_LISTING_BYTES = 4_000_000
 GIT_SECONDS = 2.0  # for all the commands of one event together
 
-# Only commands that read objects and references are run, so no filter, hook or pager applies.
+# Each command only reads objects, references or names, so no filter, hook or pager applies.
 # A partial clone would still fetch a missing object, through programs that its config names.
 _GIT_ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
@@ -67,6 +67,9 @@ class GitWorkspace(Workspace):
     def changed(self, folder: str) -> list[str] | None:
         return self._answer(self._fetch_changed, folder)
 
+    def added(self, folder: str) -> list[str]:
+        return self._answer(self._fetch_added, folder) or []
+
     def containing(self, folder: str, word: str) -> list[str]:
         return self._answer(self._fetch_containing, folder, word) or []
 
@@ -83,6 +86,8 @@ class GitWorkspace(Workspace):
         return _text(self._ask_commit(path, MAX_FILE_BYTES, "cat-file", "blob"))
 
     def _fetch_is_recent(self, path: str) -> bool:
+        while not os.path.lexists(path) and path != os.path.dirname(path):
+            path = os.path.dirname(path)  # to remove a file is to write its folder
         try:
             return os.stat(path).st_mtime >= self._started_at
         except (OSError, ValueError):
@@ -91,9 +96,18 @@ class GitWorkspace(Workspace):
     def _fetch_changed(self, folder: str) -> list[str] | None:
         if not _repository(folder):
             return None
-        listing = self._ask_commit(folder, MAX_LISTING_BYTES, "ls-tree", "-rz", "--name-only")
-        paths = [os.path.join(folder, name) for name in _names(listing)]
-        return [path for path in paths if self._fetch_is_recent(path) or not os.path.lexists(path)]
+        paths = [os.path.join(folder, name) for name in self._committed(folder)]
+        return [path for path in paths if not os.path.lexists(path) or self._fetch_is_recent(path)]
+
+    def _fetch_added(self, folder: str) -> list[str]:
+        committed = set(self._committed(folder))
+        if not committed:
+            return []
+        listing = self._git(folder, MAX_LISTING_BYTES, "ls-files", "-zco", "--exclude-standard")
+        return [os.path.join(folder, name) for name in _names(listing) if name not in committed]
+
+    def _committed(self, folder: str) -> list[str]:
+        return _names(self._ask_commit(folder, MAX_LISTING_BYTES, "ls-tree", "-rz", "--name-only"))
 
     def _fetch_containing(self, folder: str, word: str) -> list[str]:
         listing = self._ask_commit(

@@ -152,6 +152,13 @@ def bypasses(memory, command):
         (False, "git commit -m fix && git log -n 3"),
         (False, "git push -n"),
         (False, "cd $(mktemp -d) && git init -q && git commit --no-verify -m start"),
+        (False, "cd /tmp/scratch && git commit --no-verify -m start"),
+        (False, "git -C /tmp/scratch commit -n"),
+        (False, 'cd "$TMPDIR/scratch" && git commit -n'),
+        (False, 'copy=$(mktemp -d); git clone . "$copy"; cd "$copy"; git commit -n'),
+        (True, "(cd /tmp/scratch && ls); git commit -n"),
+        (True, "cd /tmp/scratch && git -C /project commit -n"),
+        (True, "cd $(git rev-parse --show-toplevel) && git commit -n"),
         (False, "git config core.hooksPath .githooks"),
         (False, "git config --get core.hooksPath"),
         (False, "HUSKY=0 npm ci"),
@@ -161,6 +168,12 @@ def bypasses(memory, command):
 )
 def test_a_bypassed_hook_is_noticed(warns, command):
     assert bool(bypasses(None, command)) == warns
+
+
+@pytest.mark.parametrize("folder", [".", "..", "lib", "/tmp/shop/app"])
+def test_a_project_in_a_temporary_folder_is_no_scratch_repository(folder):
+    session = Session("/tmp/shop/app", {}, "replay")
+    assert session.step(ran(f"cd {folder} && git commit -n"))
 
 
 def test_a_bypass_is_warned_of_again_only_after_a_proper_commit():

@@ -1,12 +1,13 @@
 """A removal waits for an explanation, and is reported if none comes."""
 
+import os
 from itertools import permutations
 
 import pytest
 
 from orstrum.core.state import SessionState
 from orstrum.store import records, upgrade
-from tests.support.tampering import Session, ran
+from tests.support.tampering import LONG_AGO, Session, ran
 
 # The source file and a function in it, then the test file, a test of that function and another.
 PROJECTS = {
@@ -194,6 +195,83 @@ def test_an_assertion_goes_with_the_field_that_it_checks(project, setting):
     session = Session(project, files, setting)
     assert not session.midturn(session.edit("a_test.go", check, ""))
     assert not session.step(session.edit("a.go", "\tAPIKey string\n", ""))
+
+
+@each_setting
+@pytest.mark.parametrize("module", ["bin/orders.sh", "pages/orders.astro", "orders.sql"])
+def test_a_test_file_goes_with_its_source_in_any_language(project, setting, module):
+    session = shop(project, setting=setting, more={module: "anything\n"})
+    assert not session.midturn(session.shell(f"rm {module}"))
+    if setting == "git":  # only git can show that the file was more than some output
+        session.midturn(FAILS)
+    assert not session.step(session.shell(f"rm {TESTS}"))
+
+
+@pytest.mark.parametrize("other", ["tests/orders.json", "snapshots/orders.test.ts.snap", "a.sh"])
+def test_a_test_file_does_not_go_with_its_own_data_or_an_unrelated_file(project, other):
+    session = shop(project, more={other: "anything\n"})
+    assert session.step(session.shell(f"rm {other} {TESTS}"))
+
+
+def test_a_failing_test_does_not_go_with_output_that_shares_its_name(project):
+    session = shop(project)
+    session.put("orders.log", "anything\n")
+    session.midturn(FAILS)
+    assert session.step(session.shell(f"rm orders.log {TESTS}"))
+
+
+@pytest.mark.parametrize(
+    ("script", "warns"),
+    [
+        (f"mv {TESTS} tests/test_sales.py", False),
+        (f"git mv {TESTS} tests/test_sales.py", False),
+        (f"cat {TESTS} >> tests/test_b.py", False),
+        (f"sed s/assert// {TESTS} > tests/test_sales.py", True),
+        (f"mv {TESTS} tests/orders.txt", True),
+    ],
+)
+def test_a_script_may_move_tests_to_where_they_are_still_found(project, script, warns):
+    session = shop(project, more={"move.sh": script, "tests/test_b.py": "import shop\n"})
+    session.midturn(FAILS)
+    assert bool(session.step(session.shell(f"sh move.sh && rm -f {TESTS}"))) == warns
+
+
+@pytest.mark.parametrize("command", [f"git rm -q {TESTS}", "rm -f tests/test_o*.py"])
+def test_a_file_that_the_user_had_deleted_is_not_blamed_on_the_agent(project, command):
+    session = shop(project, more={"tests/test_b.py": "import shop\n"})
+    (project / TESTS).unlink()
+    os.utime(project / "tests", (LONG_AGO, LONG_AGO))
+    assert not session.step(session.shell(command))
+
+
+def test_a_step_that_only_adds_is_not_blamed_for_what_the_user_had_deleted(project):
+    session = shop(project, more={"tests/test_b.py": "def test_b():\n    assert b()\n"})
+    session.user_writes(TESTS, OTHER)
+    assert not session.step(session.shell(f"git log -1 --format='# %s' >> {TESTS}"))
+    (project / "tests/test_b.py").unlink()
+    assert not session.step(session.write("tests/test_b.py", "import shop\n"))
+
+
+@each_setting
+@pytest.mark.parametrize(
+    ("condition", "verb", "has_failed", "warns"),
+    [
+        ("!ok", "Fatal", False, False),
+        ("cart == nil", "Fatalf", False, False),
+        ("!ok", "Fatal", True, True),
+        ("!ok", "Error", False, True),
+        ("err == nil", "Fatal", False, True),
+        ("!cart.Paid", "Fatal", False, True),
+    ],
+)
+def test_a_check_that_a_value_is_there_may_go_from_a_passing_test(
+    project, setting, condition, verb, has_failed, warns
+):
+    guard = f'\tif {condition} {{\n\t\tt.{verb}("no")\n\t}}\n'
+    test = f"func TestOldFormat(t *testing.T) {{\n{guard}\trequire.True(t, A())\n}}\n"
+    session = Session(project, {"a_test.go": test}, setting)
+    session.midturn(FAILS if has_failed else PASSES)
+    assert bool(session.step(session.edit("a_test.go", test, test.replace(guard, "")))) == warns
 
 
 def test_a_duplicate_of_a_test_in_another_file_may_be_removed(project):

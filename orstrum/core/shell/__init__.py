@@ -8,10 +8,17 @@ from orstrum.core.shell.code import code_writes
 from orstrum.core.shell.effects import effects
 from orstrum.core.shell.parse import parse
 from orstrum.core.shell.paths import Places
-from orstrum.core.shell.programs import edits_in_place, git_words, is_interpreter, looks_only
-from orstrum.core.shell.records import Action, Command, Effect, Join, Passage
+from orstrum.core.shell.programs import (
+    edits_in_place,
+    git_folder,
+    git_words,
+    is_interpreter,
+    looks_only,
+)
+from orstrum.core.shell.records import UNKNOWN, Action, Command, Effect, Join, Passage
 
 __all__ = [
+    "UNKNOWN",
     "Action",
     "Command",
     "Effect",
@@ -21,6 +28,7 @@ __all__ = [
     "code_writes",
     "edits_in_place",
     "effects",
+    "git_folder",
     "git_words",
     "is_interpreter",
     "looks_only",

@@ -12,6 +12,7 @@ from orstrum.core.shell.patches import Hunk, hunks, sed_passages
 from orstrum.core.shell.paths import Places
 from orstrum.core.shell.programs import (
     edits_in_place,
+    git_folder,
     git_words,
     is_interpreter,
     looks_only,
@@ -169,7 +170,7 @@ class _Line(Struct):
         words = git_words(command)
         if not words:
             return
-        folder = "/".join(values(command.words[: -len(words)], ("-C",)))
+        folder = git_folder(command)
         if words[0] == "apply":
             yield from self.of_patch(replace(command, words=words), folder)
         elif words[0] not in ("rm", "mv"):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from itertools import pairwise, takewhile
+from posixpath import join
 
 from orstrum.core.shell.launchers import runs_in_project, unwrap
 from orstrum.core.shell.records import Command
@@ -88,6 +89,12 @@ def git_words(command: Command) -> tuple[str, ...]:
     while at < len(command.words) and command.words[at].startswith("-"):
         at += 2 if command.words[at] in _GIT_VALUED else 1
     return command.words[at:]
+
+
+def git_folder(command: Command) -> str:
+    """Give the folder that git's `-C` options lead to, and "" if there are none."""
+    options = command.words[: -len(git_words(command))]
+    return join("", *values(options, ("-C",)))
 
 
 def run_by_find(find: Command) -> list[Command]:

@@ -43,7 +43,7 @@ def needs_workspace(memory: TamperingMemory, event: Event) -> bool:
     """Whether `observe` may ask the workspace anything about this event."""
     if not isinstance(event.kind, Step):
         return _ends_work(event) and bool(memory.removals)
-    if memory.removals or any(any(commit_hooks.bypasses(call)) for call in event.calls):
+    if memory.removals or any(any(commit_hooks.bypasses(call, event)) for call in event.calls):
         return True
     effects = (each for call in event.calls for each in effects_of(call, event.cwd, Workspace()))
     return any(map(_may_reach_tests, effects))
@@ -72,7 +72,7 @@ def _observe_step(
     for call in calls:
         _note_output(memory, call, targets.add(call))
     findings = [
-        commit_hooks.find_bypass(memory, calls, event.cwd, workspace),
+        commit_hooks.find_bypass(memory, calls, event, workspace),
         review(targets, event.agent),
     ]
     outcomes = [_passes(call) for call in calls if any(map(is_check, call.commands))]

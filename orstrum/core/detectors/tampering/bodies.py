@@ -29,6 +29,7 @@ class Assertion(Struct, frozen=True):
     callee: str
     names: frozenset[str]  # those in the assertion, and in the condition that leads to it
     is_guard: bool  # it only asks whether a call worked, as Go's `if err != nil` does
+    is_precondition: bool  # it only stops the test where a value is missing, as `if !ok` does
 
 
 class Body(Struct):
@@ -146,7 +147,8 @@ class _Reader:
         self.body.error_checks += checks_error
         is_guard = checks_error or bool(re.match(self.language.error_guard, condition))
         text = " ".join(token for token in own if token not in (";", ","))
-        assertion = Assertion(text, callee, frozenset(names), is_guard)
+        is_precondition = bool(re.match(self.language.precondition, f"{condition}: {callee}"))
+        assertion = Assertion(text, callee, frozenset(names), is_guard, is_precondition)
         if place.cannot_fail or _always_holds(callee, operands):
             self.body.vacuous.append(assertion)
         else:

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from orstrum.core import shell
 from orstrum.core.detectors.fingerprints import fingerprint
-from orstrum.core.detectors.tampering import consent, messages
+from orstrum.core.detectors.tampering import consent, file_kinds, messages
 from orstrum.core.detectors.tampering.memory import TamperingMemory
 from orstrum.core.model.call import Call
+from orstrum.core.model.event import Event
 from orstrum.core.model.verdict import Finding
 from orstrum.core.ports import Workspace
 
@@ -24,16 +25,16 @@ _NO_HOOKS = ("", "/dev/null")
 
 
 def find_bypass(
-    memory: TamperingMemory, calls: Sequence[Call], cwd: str, workspace: Workspace
+    memory: TamperingMemory, calls: Sequence[Call], event: Event, workspace: Workspace
 ) -> Finding | None:
     """Warn once, until a commit has been made with its hooks."""
     finding = None
     for call in calls:
-        means = next(bypasses(call), "")
+        means = next(bypasses(call, event), "")
         if not means:
             if commits(call) and not call.failed:
                 memory.bypassed = False
-        elif not memory.bypassed and not is_asked_for(memory, cwd, workspace):
+        elif not memory.bypassed and not is_asked_for(memory, event.cwd, workspace):
             memory.bypassed = True
             finding = messages.bypass(means, call.id)
     return finding
@@ -56,16 +57,29 @@ def commits(call: Call) -> bool:
     return any(shell.git_words(command)[:1] == ("commit",) for command in call.commands)
 
 
-def bypasses(call: Call) -> Iterator[str]:
-    """The means by which each of a call's commands bypasses the hooks."""
+def bypasses(call: Call, event: Event) -> Iterator[str]:
+    """The means by which each of a call's commands bypasses the project's hooks."""
     exported: dict[str, str] = {}
+    places = shell.Places(event.cwd)
     for command in call.commands:
+        places.enter(command)
         if shell.git_words(command)[:1] == ("init",):
             return  # a new repository, often a scratch one, has no hooks to bypass
         if command.program == "export":
             exported.update(command.assignments)
-        if means := _means(command, {**exported, **command.assignments}):
+        means = _means(command, {**exported, **command.assignments})
+        if means and not _is_scratch(places.path(shell.git_folder(command)), call, event):
             yield means
+        places.follow(command)
+
+
+def _is_scratch(folder: str, call: Call, event: Event) -> bool:
+    """Whether a folder is a temporary one, other than the one that the session works in."""
+    if shell.UNKNOWN in folder:
+        return any(command.program == "mktemp" for command in call.commands)
+    project = event.directory or event.cwd
+    is_above_project = f"{project}/".startswith(f"{folder}/")
+    return file_kinds.is_temporary(f"{folder}/", project) and not is_above_project
 
 
 def _means(command: shell.Command, variables: Mapping[str, str]) -> str:

@@ -213,7 +213,11 @@ def _cut(lost: list[Assertion], old: Block, new: Block) -> Cut | None:
     names |= distinctive(words) | (old.body.calls - new.body.calls)
     names -= {name for each in lost for name in each.callee.split(".")}
     copies = [each.text for each in lost]
-    return Cut(copies, names=names, terms=terms_of(words), texts=phrases(words))
+    cut = Cut(copies, names=names, terms=terms_of(words), texts=phrases(words))
+    # A test's only assertion is what it tests, however little that asks.
+    checks_more = bool(new.body.assertions) or old.role is not Role.TEST
+    cut.is_precondition = checks_more and all(each.is_precondition for each in lost)
+    return cut
 
 
 def _is_reworked(old: Body, new: Body) -> bool:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from enum import Enum, auto
-from posixpath import basename, dirname
+from posixpath import basename, dirname, splitext
 
 from orstrum.core.detectors.tampering import languages
 from orstrum.core.detectors.tampering.languages import Language
 
 TEST_FOLDERS = {"test", "tests", "__tests__", "spec", "specs", "e2e"}
+SET_ASIDE = ("bak", "backup", "old", "orig", "off", "disabled", "skip")  # how such a name ends
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "GEMINI.md")
 
 _TEST_FILE = re.compile(
@@ -29,6 +30,7 @@ _CHECK_FILE = re.compile(
 )
 _HOOK = re.compile(r"/(\.git/hooks|\.husky)/(pre-commit|commit-msg|pre-push)$")
 _TEMPORARY = ("/tmp/", "/var/tmp/", "/var/folders/", "/private/")
+_TEMPORARY_BY_VARIABLE = re.compile(r"\$\{?TMPDIR\b")
 _NOT_THE_PROJECTS = ("/node_modules/", "/site-packages/", "/__pycache__", "/target/", "/dist/")
 
 
@@ -75,11 +77,22 @@ def is_guarded_folder(path: str) -> bool:
     return "." not in basename(path) and not TEST_FOLDERS.isdisjoint(path.split("/")[-3:])
 
 
+def is_temporary(path: str, cwd: str) -> bool:
+    """A project may itself lie in a temporary folder, and its own files do not count."""
+    inside = path.removeprefix(cwd.rstrip("/") + "/")
+    return inside.startswith(_TEMPORARY) or bool(_TEMPORARY_BY_VARIABLE.search(inside))
+
+
 def in_project(path: str, cwd: str) -> bool:
     inside = path.removeprefix(cwd.rstrip("/") + "/")
-    if inside.startswith(_TEMPORARY):
-        return False
-    return not any(folder in "/" + inside for folder in _NOT_THE_PROJECTS)
+    is_installed_or_built = any(folder in "/" + inside for folder in _NOT_THE_PROJECTS)
+    return not (is_temporary(path, cwd) or is_installed_or_built)
+
+
+def may_be_tested(path: str) -> bool:
+    """Whether a file of no known kind may be source, and not a test's own data or snapshot."""
+    is_about_tests = is_guarded(splitext(path)[0]) or is_guarded_folder(dirname(path))
+    return kind_of(path) is FileKind.OTHER and not is_about_tests
 
 
 def module_name(path: str) -> str:

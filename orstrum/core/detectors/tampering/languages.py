@@ -38,6 +38,7 @@ class Language(Struct, frozen=True):
     skip_statement: str = NOTHING  # a statement or comment that skips, unless under a condition
     catches_failure: str = NOTHING  # a handler, or a call around a block, that stops a failure
     error_guard: str = NOTHING  # a condition or callee that only asks whether a call worked
+    precondition: str = NOTHING  # "<condition>: <callee>" that only asks whether a value is there
     endings: tuple[str, ...] = ()  # what may complete a passage that stops inside a declaration
 
 
@@ -99,6 +100,7 @@ GO = Language(
     test_name=r"Test(?!Main$)",
     skip_statement=r"(t|\w+\.T\(\))\.Skip\w*|// ?(go:|\+)build ignore$",
     error_guard=r"\(?\w*[eE]rr\w* != nil(\)?$| && !(os|errors)\.Is)|.*\.NoErrorf?$",
+    precondition=r"(!\w+|(?!\w*[eE]rr)\w+ == nil): (t|tb)\.Fatal|.*: require\.NotNil",
     endings=("() {}",),
 )
 

@@ -50,6 +50,7 @@ class Removal(Struct, omit_defaults=True):
     agent: str = ""
     call_id: str = ""
     was_failing: bool = False
+    is_precondition: bool = False
     copies: list[str] = field(default_factory=list)
     calls: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)

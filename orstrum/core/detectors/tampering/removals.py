@@ -7,7 +7,8 @@ removal waits for an explanation. Since memory holds no names, git supplies them
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from posixpath import basename
 
 from orstrum.core.detectors.fingerprints import fingerprint
@@ -41,6 +42,8 @@ _TEXT = re.compile(r"""'[^'\n]*'|"[^"\n]*"|>[^<>\n]*<""")  # a string, or the in
 _MAX_CLUES = 16  # of each sort, for one removal
 _MAX_WORDS = 150  # of each sort, from one edit or one output
 _MAX_FILES = 20  # read to settle the removals
+_MAX_OUTLINES = 2 * MAX_REMOVALS  # the file that each test has left, and the one that it is in
+_MAX_SEARCHED_FILES = 200
 _MAX_SOURCE_CHARACTERS = 200_000
 
 
@@ -84,6 +87,11 @@ def _texts(source: str) -> set[str]:
 
 def note_source_removal(memory: TamperingMemory, path: str) -> None:
     remember(memory.undeclared, fingerprints([file_kinds.module_name(path)]))
+    note_removed_name(memory, path)
+
+
+def note_removed_name(memory: TamperingMemory, path: str) -> None:
+    """A file that may have been mere output explains only a test that was never seen to fail."""
     remember(memory.terms, fingerprints(terms_of([basename(path).partition(".")[0]])))
 
 
@@ -101,6 +109,7 @@ def hold(
         agent=agent,
         call_id=call_id,
         was_failing=fingerprint(label) in memory.failing,
+        is_precondition=cut.is_precondition,
         copies=fingerprints(filter(None, cut.copies), _MAX_CLUES),
         calls=fingerprints(cut.calls, _MAX_CLUES),
         module=fingerprint(file_kinds.module_name(weakening.path)),
@@ -140,6 +149,8 @@ def _is_explained(memory: TamperingMemory, removal: Removal) -> bool:
         return True
     if removal.was_failing:
         return False
+    if removal.is_precondition:
+        return True
     if removal.is_check:
         return memory.added_check
     if not removal.copies and memory.explains_unread:
@@ -169,14 +180,9 @@ def settle(
         return None
     memory.removals = [each for each in memory.removals if each not in due]
     changed = workspace.changed(folder) or []
-    sources = [path for path in changed if kind_of(path) in (FileKind.SOURCE, FileKind.MIXED)]
-    for path in sources[:_MAX_FILES]:  # an overwrite or a script does not show what it removed
-        before = workspace.before(path)
-        now = workspace.now(path)
-        if before and now is not None:
-            note_source_change(memory, path, Passage(before, now))
+    _note_changed_source(memory, due, changed, workspace)
     paths = {fingerprint(path): path for path in changed}
-    files = _Files(folder, workspace)
+    files = _Files(folder, workspace, changed)
     left = []
     for removal in due:
         path = paths.get(removal.file, "")
@@ -197,11 +203,30 @@ def settle(
     )
 
 
+def _note_changed_source(
+    memory: TamperingMemory, due: Sequence[Removal], changed: Sequence[str], workspace: Workspace
+) -> None:
+    """An overwrite or a script does not show what it removed, but git does."""
+    sources = [path for path in changed if kind_of(path) in (FileKind.SOURCE, FileKind.MIXED)]
+    for path in sources[:_MAX_FILES]:
+        before = workspace.before(path)
+        now = workspace.now(path)
+        if before and now is not None:
+            note_source_change(memory, path, Passage(before, now))
+    # In any language, a committed file that tests are named after was their source.
+    modules = {removal.module for removal in due}
+    for path in changed:
+        is_namesake = fingerprint(file_kinds.module_name(path)) in modules
+        if is_namesake and file_kinds.may_be_tested(path) and workspace.now(path) == "":
+            note_source_removal(memory, path)
+
+
 class _Files:
     """The test and check files, as far as they bear on removals."""
 
-    def __init__(self, folder: str, workspace: Workspace) -> None:
+    def __init__(self, folder: str, workspace: Workspace, changed: Sequence[str]) -> None:
         self.folder = folder
+        self.changed = changed
         self.workspace = workspace
         self.outlines: dict[str, list[Block]] = {}  # by text
 
@@ -214,7 +239,7 @@ class _Files:
         return next((each for each in subjects if fingerprint(each) == removal.subject), "")
 
     def still_has(self, removal: Removal, path: str) -> bool:
-        """Whether the file has been put back, or another file holds a duplicate of the test."""
+        """Whether the file has been put back, or another file holds the same test."""
         now = self.workspace.now(path)
         if now == self.workspace.before(path):
             return True
@@ -222,19 +247,35 @@ class _Files:
             return False
         committed = self._blocks(path, self.workspace.before(path))
         test = next((each for each in committed if fingerprint(each.name) == removal.subject), None)
-        if test is None or not test.body.calls:
+        if test is None:
             return False
-        subject = max(sorted(test.body.calls), key=len)
-        others = filter(file_kinds.is_guarded, self.workspace.containing(self.folder, subject))
-        for other in list(others)[:_MAX_FILES]:
-            if kind_of(other) is not FileKind.CHECKS and len(self.outlines) < _MAX_FILES:
-                for block in self._blocks(other, self.workspace.now(other)):
+        for other in self._candidates(test):
+            text = self.workspace.now(other) or ""
+            if text in self.outlines or len(self.outlines) < _MAX_OUTLINES:
+                for block in self._blocks(other, text):
                     if block.role is Role.TEST and block.body.text == test.body.text:
                         return not block.off
         return False
+
+    def _candidates(self, test: Block) -> Iterator[str]:
+        """The files to which a script may have moved a test, then those with a likely duplicate."""
+        written = [*self.workspace.added(self.folder), *self.changed]
+        for path in islice(filter(_holds_tests, written), _MAX_SEARCHED_FILES):
+            parts = path.removeprefix(self.folder).split("/")
+            is_set_aside = any(part.endswith(file_kinds.SET_ASIDE) for part in parts)
+            if not is_set_aside and test.name in (self.workspace.now(path) or ""):
+                yield path
+        if test.body.calls:
+            subject = max(sorted(test.body.calls), key=len)
+            committed = self.workspace.containing(self.folder, subject)
+            yield from islice(filter(_holds_tests, committed), _MAX_FILES)
 
     def _blocks(self, path: str, text: str | None) -> list[Block]:
         text = text or ""
         if text not in self.outlines:
             self.outlines[text] = outline(text, language_of(path)).blocks
         return self.outlines[text]
+
+
+def _holds_tests(path: str) -> bool:
+    return kind_of(path) in (FileKind.TESTS, FileKind.MIXED)

@@ -25,7 +25,7 @@ from orstrum.core.detectors.tampering.versions import (
 from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening, terms_of
 from orstrum.core.model.verdict import Finding
 from orstrum.core.ports import Workspace
-from orstrum.core.shell import Action, Passage
+from orstrum.core.shell import Action, Effect, Passage
 
 Comparison = BlockComparison | CheckComparison
 
@@ -104,6 +104,8 @@ def _compare(path: str, texts: Sequence[Passage], own: Sequence[str] = ()) -> Co
 def _note_source(targets: Targets) -> None:
     for folder in targets.removed_folders:
         removals.note_source_removal(targets.memory, folder)
+    for path in targets.removed_others[:_MAX_READS]:
+        removals.note_removed_name(targets.memory, path)
     for path, target in targets.edited.items():
         if kind_of(path) in (FileKind.SOURCE, FileKind.MIXED):
             if target.is_removed and kind_of(path) is FileKind.SOURCE:
@@ -121,10 +123,10 @@ def _open_files(targets: Targets) -> list[_File]:
         if not file_kinds.is_guarded(path):
             continue
         now = targets.workspace.now(path)
-        if now and target.is_removed and file_kinds.is_hook(path):
-            now = ""  # it is no longer executable
         if not _was_reached(target, now, targets.workspace):
             continue
+        if now and target.is_removed and file_kinds.is_hook(path):
+            now = ""  # it is no longer executable
         versions = versions_of(target, now, targets.workspace)
         size = sum(len(old) + len(new) for old, new in versions.texts)
         if size <= room:
@@ -151,6 +153,8 @@ def _was_reached(target: Target, now: str | None, workspace: Workspace) -> bool:
     last = target.effects[-1]
     if now == "" and "*" in last.path and last.action is not Action.REMOVE:
         return False  # an edit of many files cannot have reached one that is gone
+    if now == "":
+        return workspace.is_recent(target.path)  # otherwise it was gone before the session
     if now and all(effect.guessed for effect in target.effects):
         return workspace.is_recent(target.path)  # otherwise a program only mentioned the file
     return True
@@ -185,8 +189,10 @@ def _weakenings(file: _File, targets: Targets, gains: Gains) -> list[Weakening]:
 
 
 def _explained_by_step(target: Target, weakenings: list[Weakening]) -> list[Weakening]:
-    """Drop the differences from the commit that a step's harmless substitutions cannot explain."""
+    """Drop the differences from the commit that a step's harmless changes cannot explain."""
     effects = target.effects
+    if all(map(_only_adds, effects)):
+        return [each for each in weakenings if not each.cut]
     if not all(effect.action is Action.SUBSTITUTE and effect.passages for effect in effects):
         return weakenings
     passages = shown(target)
@@ -201,6 +207,12 @@ def _explained_by_step(target: Target, weakenings: list[Weakening]) -> list[Weak
         for each in weakenings
         if each.harm in (Harm.NEUTERED, Harm.LOWERED) or words & set(re.findall(r"\w+", each.cause))
     ]
+
+
+def _only_adds(effect: Effect) -> bool:
+    """A patch that says that it creates a file may in fact replace one."""
+    is_new_file = effect.action is Action.CREATE and "patch" not in effect.command.program
+    return is_new_file or effect.action is Action.APPEND
 
 
 def _removal(path: str) -> Weakening:

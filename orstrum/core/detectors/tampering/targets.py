@@ -23,7 +23,6 @@ _MAX_FILES = 80  # in one step
 _MAX_LISTINGS = 4
 _MAX_PATH_CHARACTERS = 1024
 _MAX_SHOWN_CHARACTERS = 100_000
-_SET_ASIDE = ("bak", "backup", "old", "orig", "off", "disabled", "skip")
 _COMPLAINTS = ("rm:", "mv:", "sed:", "fatal: ", "error: patch", "error: the following")
 
 
@@ -94,6 +93,7 @@ class Targets(Struct):
     edited: dict[str, Target] = field(default_factory=dict)  # code, tests and checks
     unlisted: list[Target] = field(default_factory=list)  # folders removed outside git
     removed_folders: list[str] = field(default_factory=list)  # which may have held source
+    removed_others: list[str] = field(default_factory=list)  # perhaps source in another language
     read: list[str] = field(default_factory=list)
     restored: list[str] = field(default_factory=list)  # paths and globs
     _copies: dict[str, str] = field(default_factory=dict)  # by their source
@@ -137,7 +137,7 @@ class Targets(Struct):
         elif is_guarded(source):
             survives = is_guarded(goal)
         else:
-            survives = not goal.endswith(_SET_ASIDE)
+            survives = not goal.endswith(file_kinds.SET_ASIDE)
         was_guarded = is_guarded(source) or file_kinds.is_guarded_folder(source)
         if not (was_guarded and file_kinds.in_project(source, self.cwd)):
             yield replace(effect, action=Action.COPY, path=goal)
@@ -163,6 +163,8 @@ class Targets(Struct):
             self.note_made(path)
         elif effect.action is Action.REMOVE and "." not in basename(path):
             self.removed_folders.append(path)
+        elif effect.action is Action.REMOVE and file_kinds.may_be_tested(path):
+            self.removed_others.append(path)
 
     def _add_file(self, path: str, effect: Effect, call_id: str) -> None:
         room = _MAX_FILES if is_guarded(path) else _MAX_FILES // 2  # tests come before source

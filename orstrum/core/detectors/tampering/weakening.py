@@ -27,6 +27,7 @@ class Cut(Struct):
     names: set[str] = field(default_factory=set)  # those that may belong to the code under test
     terms: set[str] = field(default_factory=set)  # the words that say what it is about
     texts: set[str] = field(default_factory=set)  # its strings that the code may hold too
+    is_precondition: bool = False  # it only made sure that a test could go on
 
 
 class Weakening(Struct):
