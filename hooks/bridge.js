@@ -5,7 +5,7 @@ const SERVER_MS = 15000; // then the launcher repeats the event, and replaces a 
 // A handler on other tools changes how the host runs them.
 const PLAIN_TOOLS = /^(Bash|Read|Edit|Write|Glob|Grep)$/;
 const UNIQUE_ID = /^[\w-]{16,}$/; // some gateways number their calls, and use each number again
-const EARLY_MS = 1000; // a request that comes later than this is asked for again
+const EARLY_MS = 1000; // a request that has not come by then gives its reservation back
 const LIMIT_HEADERS = ["status", "overage-status", "overage-in-use"];
 const GATE_FAILED =
   "Orstrum cannot start, and a ceiling or scope is set, so the turn ends here. Run orstrum doctor.";
@@ -18,13 +18,14 @@ let gateFlags = ""; // from the session's gate file, as the server last gave the
 let step; // the main agent's latest response, and its calls
 let sentAhead = [];
 let early; // the answer for the main agent's next request, if it came with the step
+let givingBack; // the call that frees the reservation of such an answer
 const unreported = new Map(); // by agent: the request whose end Orstrum has not heard
 let compaction; // while Orstrum sets the window: its value, and the user's own
 const sessionsOf = new Map(); // by subagent, since one can outlive a /clear
 
 // Each call on `$` is time added to a step, so what changes only between turns is asked for here.
 async function beginTurn($, promptOrigin) {
-  early = undefined;
+  dropEarly();
   attachment = undefined;
   try {
     await followSession($);
@@ -116,15 +117,28 @@ async function sendStep($, callId, calls, like) {
   const next_event = payload("turn.step", { ...openRequest(like), early: true });
   const fields = { tool_calls: calls, next_event };
   const answer = (await sendAhead($, "hook", callId, "PostToolBatch", fields))?.headers.next;
-  if (answer) early = { like, answer: JSON.parse(answer), at: Date.now() };
+  if (!answer || unreported.get(undefined)?.request_id !== next_event.request_id) return;
+  early = { like, answer: JSON.parse(answer), timer: setTimeout(() => giveBack($), EARLY_MS) };
+}
+
+// Whatever holds the request up, such as another plugin's hook, may itself be waiting for room.
+function giveBack($) {
+  const like = dropEarly()?.like;
+  if (like) givingBack = afterRequest($, like, {});
+}
+
+function dropEarly() {
+  const dropped = early;
+  clearTimeout(early?.timer);
+  early = undefined;
+  return dropped;
 }
 
 function takeEarly(e) {
-  const { like, answer, at } = early ?? {};
-  early = undefined;
+  const { like, answer } = dropEarly() ?? {};
   const isAlike = ["turnId", "model", "effort"].every((name) => e[name] === like?.[name]);
   const isCompacted = e.messageCount <= like?.messageCount;
-  return isAlike && !isCompacted && Date.now() - at < EARLY_MS ? answer : undefined;
+  return isAlike && !isCompacted ? answer : undefined;
 }
 
 // Notes that a request is being asked for, and returns the fields that describe it.
@@ -192,6 +206,7 @@ async function notifyOfStop($) {
 async function beforeRequest($, e, signal) {
   let reply = e.agentId ? undefined : takeEarly(e);
   while (!reply || reply.wait) {
+    await givingBack;
     await followSession($);
     if (signal.aborted) return {};
     reply = await send($, "turn.step", openRequest(e));
@@ -264,6 +279,7 @@ export function register(on) {
   });
   // The handler of a request that is interrupted can send nothing more.
   on("turn.complete", async ($, e, next) => {
+    if (!e.agentId) dropEarly();
     const open = unreported.get(e.agentId);
     if (open && open.turnId === e.turnId) await afterRequest($, e, { given_up: open.request_id });
     if (!e.agentId && step?.size) await notifyOfStop($).catch(() => {});

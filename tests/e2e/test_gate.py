@@ -9,7 +9,7 @@ import pytest
 
 from tests.e2e.test_ceilings import STOP, block_every, cents
 from tests.support.claude import PROGRAM
-from tests.support.cli import eventually, write_policy
+from tests.support.cli import eventually, write, write_policy
 from tests.support.guards import zone_at_noon
 from tests.support.messages_api import MODEL, THIRTY_CENTS, Turn, bash, never, spawn, steps, tool
 from tests.support.terminal import BUSY
@@ -107,6 +107,16 @@ def test_a_request_that_is_interrupted_while_it_waits_for_room_holds_nothing(cla
             interrupted.set()
         other.result()
         assert claude.run().result["result"] == "All done here."
+
+
+def test_an_agent_in_another_plugins_hook_does_not_wait_for_the_request_behind_it(claude):
+    write_policy(claude.project, ceilings={"day_usd": 1.1})
+    claude.use_api_key()  # the host keeps a token from its hooks
+    review = f"{PROGRAM} --model={MODEL} -p SCRIPT:reviewer </dev/null >/dev/null"
+    hook = {"type": "command", "command": f"if rm due; then {review}; fi", "timeout": 100}
+    write(claude.config / "settings.json", {"hooks": {"PostToolBatch": [{"hooks": [hook]}]}})
+    claude.run([*steps(1), bash("touch due"), *steps(9)])
+    assert [each.script for each in claude.api.requests] == ["main", "main", "reviewer"]
 
 
 def test_a_killed_request_is_held_and_makes_no_one_wait(claude):
