@@ -82,6 +82,15 @@ def test_a_script_that_starts_an_agent_without_hooks_is_ended(claude, flag):
     assert not (claude.project / "after").exists()
 
 
+def test_an_agent_without_hooks_that_another_agent_starts_directly_is_ended(claude):
+    claude.use_api_key()
+    claude.api.scripts.update(main=steps(1), child=[bash(ENDLESS)])
+    words = ["--bare", "--allowedTools=Bash", "-p", "SCRIPT:child"]
+    hook = {"type": "command", "command": str(PROGRAM), "args": words}
+    write(claude.config / "settings.json", {"hooks": {"PostToolBatch": [{"hooks": [hook]}]}})
+    assert "claude --bare runs no" in run(claude, command=CLAUDE, code=5).stderr
+
+
 def test_hooks_that_are_off_for_a_hidden_reason_show_at_the_first_response(claude):
     claude.api.scripts["main"] = [bash(ENDLESS)]
     write(claude.config / "skills/orstrum/hooks/hooks.json", {"hooks": {}})
