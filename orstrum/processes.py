@@ -39,6 +39,13 @@ def is_running(pid: int) -> bool:
         return True
 
 
+def program(pid: int) -> str:
+    """The file that a process runs."""
+    with suppress(psutil.Error, OverflowError):
+        return psutil.Process(pid).exe()
+    return ""
+
+
 def arguments(process: psutil.Process) -> list[str]:
     with suppress(psutil.Error):
         return process.cmdline()

@@ -303,7 +303,7 @@ def test_commands_read_the_hooks_paths_whatever_the_locale(hooks, tmp_path, monk
         there.chdir(tmp_path / "项目")
         Launched().step(week=10)
     ascii = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    assert "week 10% ? 5h" in orstrum("status", env=ascii).stdout
+    assert "week 10% - 5h" in orstrum("status", env=ascii).stdout
 
 
 @pytest.mark.parametrize("fault", ["deleted", "damaged"])

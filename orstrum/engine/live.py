@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from orstrum import processes
 from orstrum.core import decide, detectors, outbox
 from orstrum.core.decide import overrides, questions
 from orstrum.core.model.audit import AuditEvent
@@ -102,7 +103,8 @@ def _start_background_work(visit: Visit, event: Event, policy: Policy, verdict: 
     if endpoint and exporting.claim_start(endpoint, visit.event_id):
         visit.start_job(exporting.JOB, endpoint)
     if verdict.refresh_usage:
-        visit.start_job("orstrum.engine.refresh", event.host.name, event.account)
+        program = processes.program(event.host_pid)  # a short session can end before the job begins
+        visit.start_job("orstrum.engine.refresh", event.host.name, event.account, program)
 
 
 def _prepare(

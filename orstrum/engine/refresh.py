@@ -13,10 +13,10 @@ from orstrum.errors import OrstrumError
 from orstrum.store import database, sessions
 
 
-def main(host: str, account_id: str) -> None:
+def main(host: str, account_id: str, program: str) -> None:
     with FileLock(f"{database.location()}.refresh-{digest(account_id)}", timeout=0, mode=0o600):
         try:
-            readings = hosts.usage(host).ask()
+            readings = hosts.usage(host).ask(program)
             problem = ""
         except Exception as error:  # nobody reads a detached job's errors, so `doctor` shows them
             readings = {}

@@ -79,4 +79,5 @@ class Setup(Protocol):
 class Usage(Protocol):
     """Needed only by a host whose events set `can_refresh`."""
 
-    def ask(self) -> dict[str, Reading]: ...
+    def ask(self, running: str) -> dict[str, Reading]:
+        """`running` is the program file of the session's host, or "" if that is not known."""

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.cli import write_policy
 from tests.support.hosts import Codex, Gemini
+from tests.support.lagging import Lagging
 from tests.support.session import Session, limited
 
 
@@ -72,3 +73,13 @@ def test_output_that_gemini_keeps_from_the_model_is_no_part_of_the_estimate(proj
     gemini.spend(0.1)
     heard = gemini.run("make", "a line of the build's log\n" * 200_000)
     assert not heard.refusal
+
+
+@pytest.mark.parametrize("lag", [0, 2])
+def test_a_fork_is_estimated_by_its_parents_latest_response_whatever_the_lag(project, lag):
+    write_policy(project, ceilings={"subagent_usd": 0.1})
+    session = Lagging(gate=True, lag=lag).go()
+    session.work(0.01, most=3)
+    session.work(0, most=1, cache_read_input_tokens=700_000)  # $0.14
+    session.send("SubagentStart", agent_id="f", agent_type="fork")
+    assert not session.begin("f")

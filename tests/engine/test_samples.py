@@ -17,8 +17,8 @@ def fields(id="new", **options):
 
 
 def answer(monkeypatch, clock, **rate_limits):
-    monkeypatch.setattr(ask_usage, "ask", lambda: readings.from_answer(rate_limits, clock.now))
-    refresh.main("claude", locations.config_dir(Invocation.current()))
+    monkeypatch.setattr(ask_usage, "ask", lambda _: readings.from_answer(rate_limits, clock.now))
+    refresh.main("claude", locations.config_dir(Invocation.current()), "")
 
 
 def test_a_missing_window_is_unknown_and_an_empty_report_changes_nothing():

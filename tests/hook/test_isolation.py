@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 import threading
 import time
 from datetime import datetime
@@ -110,9 +111,10 @@ def test_a_command_runs_in_the_callers_process(through_server):
 
 def test_the_caller_starts_the_usage_refresh(through_server, monkeypatch):
     started = []
-    monkeypatch.setattr(jobs, "start", lambda module, *arguments: started.append(module))
+    monkeypatch.setattr(jobs, "start", lambda module, *more: started.append((module, more[-1])))
     Session(CLAUDE_PID=str(os.getpid())).start()
-    assert started == ["orstrum.engine.refresh"]
+    # The host's program is named, since a short session can end before the job looks for it.
+    assert started == [("orstrum.engine.refresh", os.path.realpath(sys.executable))]
     assert not through_server.handed_back
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from orstrum.core.ceilings import estimates, reservations
-from orstrum.core.ceilings.state import Spender
+from orstrum.core.ceilings.state import AgentSpend, Spender
 from orstrum.core.model.call import Call
 from orstrum.core.model.event import Event, Prompt, Start, TurnEnd
 from orstrum.core.model.request import Request
@@ -45,7 +45,8 @@ def follow_subagent(spender: Spender, earlier_sessions: Sequence[str]) -> None:
 
 
 def begin_fork(spender: Spender) -> None:
-    if of_main := spender.ledger.recent(""):
+    main = replace(spender, agent_id="", agent=AgentSpend())
+    if of_main := estimates.recent_requests(main):
         spender.agent.history_tokens = of_main[-1].prompt + of_main[-1].output
         spender.agent.history_is_cached = True
 

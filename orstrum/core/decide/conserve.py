@@ -1,6 +1,7 @@
 """When the savings apply, and what the request gate is told to do about them."""
 
 from orstrum.core import lifecycle, outbox, savings
+from orstrum.core.ceilings import estimates
 from orstrum.core.decide import questions
 from orstrum.core.model.ceiling import CeilingKey
 from orstrum.core.model.event import BeforeRequest, Event
@@ -58,7 +59,7 @@ def _is_new_subagent(state: State, event: Event) -> bool:
     """A fork, or one that has worked before, would lose its cache on another model."""
     if not event.agent or state.agent.savings.met or event.earlier_sessions:
         return False
-    return not (state.agent.spend.history_tokens or state.ledger.recent(event.agent))
+    return not (state.agent.spend.history_tokens or estimates.recent_requests(state.spender))
 
 
 def _ask_for_compaction(state: State, verdict: Verdict) -> None:

@@ -26,9 +26,9 @@ REQUEST = {
 TIMEOUT_SECONDS = 30
 
 
-def ask() -> dict[str, Reading]:
+def ask(running: str) -> dict[str, Reading]:
     answer = subprocess.run(
-        [_program(), *FLAGS],
+        [_program(running), *FLAGS],
         input=json.dumps(REQUEST).encode() + b"\n",
         capture_output=True,
         timeout=TIMEOUT_SECONDS,
@@ -41,9 +41,8 @@ def ask() -> dict[str, Reading]:
     raise OrstrumError("claude gave no answer")
 
 
-def _program() -> str:
-    """The very program that runs the session, where the system shows it."""
-    running = os.path.realpath(f"/proc/{os.environ.get('CLAUDE_PID')}/exe")
+def _program(running: str) -> str:
+    """The very program that runs the session, unless that is an interpreter or has been removed."""
     if "claude" in running and os.access(running, os.X_OK):
         return running
     if found := shutil.which("claude"):
