@@ -4,8 +4,20 @@ import itertools
 import sys
 import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
+
+
+class _Thread:
+    """A thread, within one context."""
+
+    def __init__(self) -> None:
+        self.id = threading.get_ident()
+
+
+# `asyncio.to_thread` lends one thread to many tasks in turn, and gives each turn a new context.
+_THREAD: ContextVar[_Thread | None] = ContextVar("orstrum_thread", default=None)
 
 
 class Callers:
@@ -14,7 +26,7 @@ class Callers:
     def __init__(self, on_failure: Callable[[int], None]) -> None:
         self._on_failure = on_failure
         self._numbers = itertools.count(1)
-        self._thread = threading.local()
+        self._threads: WeakKeyDictionary[_Thread, int] = WeakKeyDictionary()
         self._tasks: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
@@ -23,11 +35,9 @@ class Callers:
 
     def current(self) -> int:
         task = _current_task()
-        if task is None:
-            if not hasattr(self._thread, "number"):
-                self._thread.number = self.new()
-            return int(self._thread.number)
         with self._lock:
+            if task is None:
+                return self._threads.setdefault(_current_thread(), self.new())
             if task not in self._tasks:
                 self._tasks[task] = self.new()
                 task.add_done_callback(self._finish)
@@ -47,6 +57,14 @@ class Callers:
         # keep asyncio from logging an error that nobody has awaited.
         if number and (task.cancelled() or task.get_stack(limit=1)):
             self._on_failure(number)
+
+
+def _current_thread() -> _Thread:
+    thread = _THREAD.get()
+    if thread is None or thread.id != threading.get_ident():  # a copied context has another's
+        thread = _Thread()
+        _THREAD.set(thread)
+    return thread
 
 
 def _current_task() -> Any:

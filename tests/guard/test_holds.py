@@ -125,6 +125,17 @@ def test_so_do_tasks(guard):
     assert guard.spent_usd() == 0.9
 
 
+def test_so_do_tasks_that_ask_in_a_borrowed_thread(guard):
+    assert guard.can_call("a", "search", 0.1)
+
+    async def main():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2))
+        asks = (asyncio.to_thread(guard.can_call, "a", "search", 0.3) for _ in range(16))
+        return await asyncio.gather(*asks)
+
+    assert sum(asyncio.run(main())) == 3
+
+
 def test_a_call_that_fails_in_its_block_frees_its_hold(guard):
     with suppress(TimeoutError), guard.check("a", "search", 1):
         assert not guard.can_call("b", "search", 1)
