@@ -2,6 +2,7 @@ import pytest
 from filelock import FileLock
 
 from orstrum.engine import exporting
+from orstrum.store import database
 from tests.support import entry
 from tests.support.cli import eventually, orstrum, write, write_policy
 from tests.support.otlp import Receiver
@@ -104,6 +105,16 @@ def test_a_session_without_the_endpoint_is_not_reported(receiver):
     eventually(lambda: receiver.gauges)
     assert {event["session.id"] for event in receiver.events} == {"loud"}
     assert b"quiet" not in b"".join(receiver.bodies)
+
+
+def test_a_decision_whose_policy_is_lost_holds_up_no_later_one(receiver):
+    receiver.status = 500
+    work_until_stopped(Session())
+    eventually(lambda: "did not take the last export" in orstrum("doctor", code=None).stdout)
+    with database.connect() as db:
+        db.execute("UPDATE audit SET policy = 'lost' WHERE decision = 'normal'")
+    receiver.status = 200
+    eventually(lambda: names(receiver) == DECISIONS[1:])
 
 
 def test_a_repository_cannot_name_an_endpoint(project):

@@ -16,7 +16,7 @@ from orstrum.core.state import State
 from orstrum.engine import loading
 from orstrum.invocation import Invocation
 from orstrum.store import decisions, policies, sessions
-from orstrum.store.database import Database
+from orstrum.store.database import Altered, Database
 from orstrum.store.trail import Row
 
 Attributes = Mapping[str, str | int | float | bool]
@@ -50,9 +50,7 @@ class Level(Struct, frozen=True):
 def decision(db: Database, row: Row, endpoint: str) -> Decision | None:
     """An audit event, if it is a decision of a session that reports to this endpoint."""
     record = sessions.load(db, row.session) if row.type in DECISIONS else None
-    if record is None:
-        return None
-    if policies.load(db, row.policy or record.pin.hash).telemetry.endpoint != endpoint:
+    if record is None or _endpoint(db, row.policy or record.pin.hash) != endpoint:
         return None
     figures = decisions.figures(row)
     attributes = {
@@ -86,6 +84,13 @@ def levels(db: Database, endpoint: str, active_since: float, caller: Invocation)
         if state.policy.telemetry.endpoint == endpoint:
             found += _of_session(state)
     return found
+
+
+def _endpoint(db: Database, policy_hash: str) -> str | None:
+    try:
+        return policies.load(db, policy_hash).telemetry.endpoint
+    except Altered:  # a salvage has lost this policy, and later decisions must still be sent
+        return None
 
 
 def _of_session(state: State) -> Iterator[Level]:
