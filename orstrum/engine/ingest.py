@@ -275,6 +275,8 @@ def _completed(db: Database, session: SessionRecord, event: Event) -> Iterator[R
 
     The host can write a response to its transcript while it still streams, and never correct it.
     """
+    if not (event.gated or session.state.life.gated):
+        return
     recorded = StoredLedger(db, session.id, session.account)
     for entry in StoredBook(db).entries():
         counted = entry.response

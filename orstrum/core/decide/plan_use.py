@@ -48,7 +48,7 @@ def take_responses(state: State, responses: Sequence[Request]) -> None:
         shares.take_response(usage, state.shares, response, state.now)
         usage.agent.counted_until = response.at
     if shares.measured_week(usage, state.now):
-        shares.share_rise(usage, state.shares, _under_way(state), state.now)
+        shares.share_rise(usage, state.shares, lambda: _under_way(state), state.now)
 
 
 def unmeasured_week(state: State) -> str | None:

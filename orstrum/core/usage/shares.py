@@ -4,6 +4,8 @@ While requests overlap, a figure may or may not include one that is still under 
 of such a time are pooled, and the pool is divided anew as each cost becomes known.
 """
 
+from collections.abc import Callable
+
 from orstrum.core.model.request import Request
 from orstrum.core.model.window import Reading
 from orstrum.core.ports import Shares
@@ -29,8 +31,8 @@ def take_response(usage: Usage, shares: Shares, response: Request, now: float) -
         shares.draw(response.nanos)
 
 
-def share_rise(usage: Usage, shares: Shares, under_way: int, now: float) -> None:
-    """Give out what the week has risen by. `under_way` is held for the account's open requests."""
+def share_rise(usage: Usage, shares: Shares, held: Callable[[], int], now: float) -> None:
+    """Give out what the week has risen by. `held` adds up the account's open requests."""
     account = usage.account
     last = account.shared_week
     week = measured_week(usage, now)
@@ -44,6 +46,7 @@ def share_rise(usage: Usage, shares: Shares, under_way: int, now: float) -> None
         if not account.pool.nanos:
             return  # the response that raised the figure has not been counted yet
         account.pool.points += rise
+        under_way = held()
         if under_way and account.pool.points < REMEMBERED_POINTS:
             _divide(account.pool, shares, under_way)
         else:
