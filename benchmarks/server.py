@@ -83,11 +83,12 @@ def over_many_events(project: Path) -> bool:
             session.step(tool, given, f"line {number}\n" * 30, week=20, five_hour=10)
             session.redraw(week=20, five_hour=10, api_ms=number)
             if number % (rounds // 5) == 0:
-                sizes.append(_megabytes(pid, "VmRSS"))
+                sizes.append(_megabytes(pid, "RssAnon"))  # mapped files come and go by themselves
     assert servers.pids() == [pid], "the server was replaced"
     peak = _megabytes(pid, "VmHWM")
     shown = ", ".join(f"{size:.1f}" for size in sizes)
-    print(f"MB after each fifth of {EVENTS:,} events: {shown}. Peak {peak:.1f} of {MEGABYTES}.")
+    print(f"MB of heap after each fifth of {EVENTS:,} events: {shown}.")
+    print(f"The peak of all its memory is {peak:.1f} MB (at most {MEGABYTES}).")
     return peak < MEGABYTES and sizes[-1] <= sizes[0] * GROWTH
 
 
