@@ -17,7 +17,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import orjson
+import msgspec
 
 from orstrum.core.model.request import Request
 from orstrum.policy.presets import preset
@@ -215,7 +215,7 @@ class Thread:
         record = {"parentUuid": self.last_line, **self.common, **EVERY_LINE, "type": type, **fields}
         self.last_line = self.history.id(digits=32)
         record |= {"uuid": self.last_line, "timestamp": at.replace("+00:00", "Z")}
-        self.history.bytes += file.write(orjson.dumps(record) + b"\n")
+        self.history.bytes += file.write(msgspec.json.encode(record) + b"\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Whatever goes wrong, the user gets one clear message, and no tool is blocked by accident."""
 
 import errno
+import json
 import os
 import random
 import resource
@@ -354,3 +355,12 @@ def test_a_missing_python_does_not_let_a_call_out_of_scope_run(project, home):
     session.start()
     (home / ".claude/skills/orstrum/hooks/runtime").write_text("python=/gone/python")
     assert session.attempt(command="touch x").decision == "deny"  # a stop alone lets it run
+
+
+def test_a_folder_whose_name_is_no_text_does_not_stop_the_export(project, monkeypatch):
+    folder = project / os.fsdecode(b"caf\xe9")
+    write_policy(folder, ceilings={"session_usd": 5})
+    monkeypatch.chdir(folder)
+    Session().start()
+    events = [json.loads(line) for line in orstrum("audit", "export").stdout.splitlines()]
+    assert str(folder / ".orstrum/policy.json") in events[0]["inputs"]["sources"]

@@ -257,7 +257,7 @@ def test_a_guard_loads_no_other_package_and_writes_no_file(tmp_path):
     before = set(tmp_path.rglob("*"))
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "orstrum.guard" in loaded
-    assert not {"click", "rich", "orjson", "sqlite3", "asyncio"} & set(loaded)
+    assert not {"click", "rich", "sqlite3", "asyncio"} & set(loaded)
     assert set(tmp_path.rglob("*")) == before
 
 

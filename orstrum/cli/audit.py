@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import sys
 import time
 
 import click
-import orjson
+import msgspec
 
 from orstrum.cli import session_choice, time_options
 from orstrum.cli.render import output
@@ -107,10 +108,13 @@ def prune(before: float | None, older_than: float | None) -> None:
 
 
 def _line(row: Row) -> bytes:
-    event = _event(row, orjson.loads(row.inputs))
-    line = orjson.dumps(event)
-    # orjson leaves what lies beyond ASCII unescaped, and a terminal acts on some of that.
-    return line if line.isascii() else database.encode(event).encode()
+    # msgspec is quicker, but it refuses lone surrogates. It also leaves what lies beyond ASCII
+    # unescaped, and a terminal acts on some of that.
+    if "\\u" not in row.inputs:
+        line = msgspec.json.encode(_event(row, msgspec.json.decode(row.inputs)))
+        if line.isascii():
+            return line
+    return database.encode(_event(row, json.loads(row.inputs))).encode()
 
 
 def _event(row: Row, inputs: object) -> dict[str, object]:

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 from orstrum import paths
 from orstrum.deferred import filelock
@@ -83,7 +84,7 @@ def is_current(db: Database) -> bool:
 
 def open_file(file: Path) -> Database:
     """Open a database as it is. A missing file is an error, and is not created."""
-    uri = f"{file.absolute().as_uri()}?mode=rw"
+    uri = f"{as_uri(file)}?mode=rw"
     db = sqlite3.connect(
         uri,
         uri=True,
@@ -98,6 +99,11 @@ def open_file(file: Path) -> Database:
         db.close()
         raise
     return db
+
+
+def as_uri(file: Path) -> str:
+    """From Python 3.14 on, `Path.as_uri` loads the whole of the HTTP client."""
+    return f"file://{quote(bytes(file.absolute()))}"
 
 
 @contextmanager

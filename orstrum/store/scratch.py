@@ -17,7 +17,7 @@ def empty() -> Database:
 
 def served() -> list[tuple[str, str]]:
     """As `cursors.served`, without creating, migrating or repairing the user's database."""
-    address = f"{Path(database.location()).as_uri()}?mode=rw"  # "ro" would leave its log behind
+    address = f"{database.as_uri(Path(database.location()))}?mode=rw"  # "ro" would leave a log
     with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as db:
         return cursors.served(db)
     return []

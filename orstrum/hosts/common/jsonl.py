@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from io import BufferedIOBase, BytesIO
 from typing import Any, BinaryIO
 
-import orjson
+import msgspec
 
 from orstrum.hosts.common.extract import Extract
 from orstrum.hosts.common.fields import epoch
@@ -38,8 +38,8 @@ UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, Re
 
 def parse(line: bytes) -> Any:
     try:
-        return orjson.loads(line)
-    except ValueError:  # orjson refuses lone surrogates and stray bytes, which real text has
+        return msgspec.json.decode(line)
+    except (msgspec.DecodeError, UnicodeError):  # real text has lone surrogates and stray bytes
         return json.loads(line.decode("utf-8-sig", errors="replace"))
 
 
