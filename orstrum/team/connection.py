@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 Row = dict[str, Any]
 
 COMMAND_SECONDS = 30
+THREAD_NAME = "orstrum team call"
 NOT_A_URL = (
     "is not a URL of the form postgresql://USER:PASSWORD@HOST/DATABASE: check it, and in a password"
     " write @ as %40, / as %2F, % as %25 and a space as %20"
@@ -112,12 +113,14 @@ def call(
         except Exception as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
-    try:
-        return outcome.result(seconds)
-    except futures.TimeoutError:
+    thread = threading.Thread(target=run, name=THREAD_NAME, daemon=True)
+    thread.start()
+    # A thread holds a lock of OpenSSL's as it ends, so the caller must not go on and fork by then.
+    thread.join(seconds)
+    if not outcome.done():
         attempt.cut()
-        raise TeamError("the team's server did not answer in time", may_pass=True) from None
+        raise TeamError("the team's server did not answer in time", may_pass=True)
+    return outcome.result()
 
 
 def driver() -> ModuleType:

@@ -5,15 +5,33 @@ import multiprocessing
 import os
 import shutil
 import signal
+import threading
 import time
 from collections import Counter
 
+import psutil
 from msgspec import Struct
 
 from orstrum import hosts
+from orstrum.team import connection
+from tests.support.cli import eventually
 from tests.support.session import Session
 
 AT_BUDGET = "Orstrum stopped this session at team."
+
+
+def _threads_but_pythons():
+    """The threads that the system lists, less Python's own that are no call to a team's server."""
+    others = [each for each in threading.enumerate() if each.name != connection.THREAD_NAME]
+    return {each.id for each in psutil.Process().threads()} - {each.native_id for each in others}
+
+
+_TEST_RUNNERS_THREADS = _threads_but_pythons()
+
+
+def _calls_have_ended():
+    """A process that is forked while such a thread ends can never connect: it inherits a lock."""
+    return _threads_but_pythons() <= _TEST_RUNNERS_THREADS
 
 
 def request(session, usd, while_under_way=lambda: None):
@@ -52,6 +70,7 @@ class Fleet:
         self._processes = [context.Process(target=self._work, args=(each,)) for each in machines]
 
     def __enter__(self):
+        eventually(_calls_have_ended)
         for process in self._processes:
             process.start()
         return self
