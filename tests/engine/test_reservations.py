@@ -318,3 +318,11 @@ class TestARequestThatWaitsForRoom:
         self.ask(monkeypatch, self.interrupt, others_usd=0.3)
         assert not self.waiting.redraw().startswith("stopped")
         assert "day_usd" in self.waiting.ask(request_id="r2").stop
+
+
+def test_guesses_for_subagents_give_way_to_the_first_real_cost(project):
+    write_policy(project, ceilings={"session_usd": 2})
+    session = Lagging(gate=True, lag=2).go()
+    assert [session.ask(agent) for agent in (None, "a", "b", "c")] == [{}] * 4
+    session.finish(0.3)
+    assert [session.ask(agent) for agent in ("d", None)] == [{}] * 2

@@ -74,6 +74,11 @@ def release(spender: Spender) -> None:
 def settle(spender: Spender, response: Request) -> None:
     """Replace the estimate of this agent's request by its real cost."""
     spender.book.put(replace(_advanced(spender, Stage.SETTLED, response.nanos), response=response))
+    # Subagents can start while the first response still streams. A guess that was made for them
+    # must not outlast that, or their parent would wait for room that is not really taken.
+    for entry in of_session(spender, Stage.IN_FLIGHT):
+        if entry.guessed and 0 < response.nanos < entry.nanos:
+            spender.book.put(replace(entry, nanos=response.nanos, guessed=False))
 
 
 def answer_step(spender: Spender, calls: Collection[Call], estimate: int) -> None:
