@@ -44,8 +44,7 @@ class SessionRuns(Struct, omit_defaults=True):
 def join(state: SessionRuns, runs: Sequence[Run], stop: Block | None) -> None:
     """Put the session under these runs, and under no others. `stop` is the one that it is in."""
     if state.runs != list(runs):
-        if stop and state.stopped_at:
-            state.stop_on_leaving = RunStop(state.runs, stop, state.stopped_at)
+        state.stop_on_leaving = _present_stop(state, stop) or state.stop_on_leaving
         state.runs = list(runs)
         state.is_starting = bool(runs)
         state.has_worked = False
@@ -58,9 +57,14 @@ def join(state: SessionRuns, runs: Sequence[Run], stop: Block | None) -> None:
 def stop_in(state: SessionRuns, run: Run, stop: Block | None) -> RunStop | None:
     """The stop that the session is in under a run, or was in when it left that run."""
     if run in state.runs:
-        return RunStop(state.runs, stop, state.stopped_at) if stop and state.stopped_at else None
+        return _present_stop(state, stop)
     earlier = state.stop_on_leaving
     return earlier if earlier and run in earlier.runs else None
+
+
+def _present_stop(state: SessionRuns, stop: Block | None) -> RunStop | None:
+    """A stop counts for the session's runs only once it has turned something down."""
+    return RunStop(state.runs, stop, state.stopped_at) if stop and state.stopped_at else None
 
 
 def deadline(state: SessionRuns) -> Deadline | None:

@@ -191,9 +191,12 @@ class GitWorkspace(Workspace):
 def _repository(path: str) -> str:
     """The root of the repository that holds a path, or "" outside git."""
     try:
-        folder = os.path.realpath(path[:4096])
+        return _nearest_root(os.path.realpath(path[:4096]))
     except ValueError:  # no file can have such a name
         return ""
+
+
+def _nearest_root(folder: str) -> str:
     while not os.path.exists(os.path.join(folder, ".git")):
         if folder == os.path.dirname(folder):
             return ""
@@ -205,11 +208,7 @@ def _fetch_checkout(folder: str, *trail: str) -> str:
     """Links are not resolved, so that its files have the paths by which the calls knew them."""
     while below := _next_on_trail(folder, trail):
         folder = below
-    while not os.path.exists(os.path.join(folder, ".git")):
-        if folder == os.path.dirname(folder):
-            return ""
-        folder = os.path.dirname(folder)
-    return folder
+    return _nearest_root(folder)
 
 
 def _next_on_trail(folder: str, trail: Sequence[str]) -> str:

@@ -1,9 +1,5 @@
 """Who is whose child. Idle processes stand in for the hosts."""
 
-import os
-import subprocess
-from contextlib import ExitStack
-
 import pytest
 
 from tests.engine.test_week_shares import request
@@ -13,19 +9,9 @@ from tests.support.lagging import Lagging
 from tests.support.session import Session
 
 
-@pytest.fixture
-def process(project):
-    """Starts a process that has inherited the given session's variable."""
+@pytest.fixture(autouse=True)
+def ceiling(project):
     write_policy(project, ceilings={"session_usd": 1})
-    with ExitStack() as stack:
-
-        def start(inherited="", variable="CLAUDE_CODE_SESSION_ID"):
-            variables = {**os.environ, variable: inherited}
-            return stack.enter_context(
-                subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=variables)
-            )
-
-        yield start
 
 
 def session_in(process, id, attended="0"):
@@ -35,8 +21,8 @@ def session_in(process, id, attended="0"):
 
 def test_a_grandchild_stops_the_whole_family_until_any_of_them_allows_more(process):
     parent = session_in(process(), "parent")
-    child = session_in(process("parent"), "child")
-    grandchild = session_in(process("child"), "grandchild")
+    child = session_in(process(CLAUDE_CODE_SESSION_ID="parent"), "child")
+    grandchild = session_in(process(CLAUDE_CODE_SESSION_ID="child"), "grandchild")
     assert [each.work(0.3, most=2) for each in (parent, grandchild)] == [2, 1]
     assert [each.begin() for each in (parent, child)] == [False, False]
     assert "now $2.00" in parent.command("allow 1")
@@ -51,13 +37,13 @@ def test_inherited_variables_alone_make_no_child(process, why):
         host.kill()
         host.wait()
     attended = "1" if why == "a person is there" else "0"
-    assert session_in(process("parent"), "later", attended).work(0.3) == 3
+    assert session_in(process(CLAUDE_CODE_SESSION_ID="parent"), "later", attended).work(0.3) == 3
 
 
 def test_a_child_stays_one_after_its_parent_has_gone_until_a_person_resumes_it(process):
     host = process()
     parent = session_in(host, "parent")
-    child = session_in(process("parent"), "child")
+    child = session_in(process(CLAUDE_CODE_SESSION_ID="parent"), "child")
     parent.work(0.3)
     host.kill()
     host.wait()
@@ -80,7 +66,7 @@ def other_host_in(process, kind, id, monkeypatch):
 def test_a_gemini_child_spends_from_a_claude_parents_ceiling(process, monkeypatch):
     parent = session_in(process(), "parent")
     parent.work(0.3, most=1)
-    child = other_host_in(process("parent"), Gemini, "child", monkeypatch)
+    child = other_host_in(process(CLAUDE_CODE_SESSION_ID="parent"), Gemini, "child", monkeypatch)
     child.prompt()
     refusals = []
     for _ in range(2):
@@ -99,19 +85,19 @@ def test_a_claude_child_leaves_its_codex_parent_room_to_report(process, project,
     parent.run("true")
     parent.spend(0.2)
     parent.attempt("claude -p work")
-    child = session_in(process("parent", variable="CODEX_THREAD_ID"), "child")
+    child = session_in(process(CODEX_THREAD_ID="parent"), "child")
     assert child.work(0.2) == 3
     assert "started it: $1.00 of $1.25 is spent, $0.20 is reserved" in child.stop
 
 
 def test_a_child_that_another_session_resumes_is_free_of_its_first_parents_stop(process):
     first = session_in(process(), "first")
-    child = session_in(process("first"), "child")
+    child = session_in(process(CLAUDE_CODE_SESSION_ID="first"), "child")
     child.work(0.1, most=2)
     child.send("SessionEnd")
     first.work(0.35)
     session_in(process(), "second")
-    child.environment["CLAUDE_PID"] = str(process("second").pid)
+    child.environment["CLAUDE_PID"] = str(process(CLAUDE_CODE_SESSION_ID="second").pid)
     child.start("resume")
     assert child.go().work(0.1, most=2) == 2
 
@@ -119,19 +105,22 @@ def test_a_child_that_another_session_resumes_is_free_of_its_first_parents_stop(
 @pytest.mark.parametrize("resumer", ["parent", "sibling"])
 def test_a_child_that_its_family_resumes_stays_under_that_ceiling(process, resumer):
     parent = session_in(process(), "parent")
-    session_in(process("parent"), "sibling")
-    child = session_in(process("parent"), "child")
+    session_in(process(CLAUDE_CODE_SESSION_ID="parent"), "sibling")
+    child = session_in(process(CLAUDE_CODE_SESSION_ID="parent"), "child")
     child.work(0.3, most=1)
     child.send("SessionEnd")
     parent.work(0.3, most=1)
-    child.environment["CLAUDE_PID"] = str(process(resumer).pid)
+    child.environment["CLAUDE_PID"] = str(process(CLAUDE_CODE_SESSION_ID=resumer).pid)
     child.start("resume")
     assert child.go().work(0.3) == 1
 
 
 @pytest.mark.parametrize("stopped_first", [0, 1], ids=["parent", "child"])
 def test_each_of_a_family_hears_whose_ceiling_it_is_and_one_allow_serves(process, stopped_first):
-    family = [session_in(process(), "parent"), session_in(process("parent"), "child")]
+    family = [
+        session_in(process(), "parent"),
+        session_in(process(CLAUDE_CODE_SESSION_ID="parent"), "child"),
+    ]
     family[1 - stopped_first].work(0.3, most=1)
     family[stopped_first].work(0.3)
     assert not family[1 - stopped_first].begin()
@@ -152,10 +141,10 @@ def test_allow_in_a_parent_on_an_api_key_lifts_its_childs_stop_in_points(process
         return session
 
     parent = session_on(process(), "parent", ANTHROPIC_API_KEY="made-up")
-    first = session_on(process("parent"), "first")
+    first = session_on(process(CLAUDE_CODE_SESSION_ID="parent"), "first")
     assert not any(request(first, 0.3, week) for week in (10, 11, 12, 13))
     first.send("SessionEnd")
-    second = session_on(process("parent"), "second")
+    second = session_on(process(CLAUDE_CODE_SESSION_ID="parent"), "second")
     second.resets = first.resets
     stop = next(filter(None, (request(second, 0.3, week) for week in range(14, 20))))
     assert "session that started it" in stop

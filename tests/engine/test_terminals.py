@@ -1,8 +1,6 @@
 """One session in two processes: a job, and a user who looks in on it or takes it over."""
 
 import json
-import subprocess
-from contextlib import ExitStack
 
 import pytest
 
@@ -12,19 +10,6 @@ from orstrum.store.book import StoredBook
 from tests.cli.test_run import begin, steps_until_stop
 from tests.support.cli import write_policy
 from tests.support.session import Session
-
-
-@pytest.fixture
-def process():
-    """Starts a process that stands in for a host."""
-    with ExitStack() as stack:
-
-        def start(**variables):
-            variables["PATH"] = "/usr/bin:/bin"
-            host = subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=variables)
-            return stack.enter_context(host)
-
-        yield start
 
 
 def session_in(host, **variables):
