@@ -14,6 +14,7 @@ from orstrum.core.detectors.fingerprints import output_fingerprint
         *("0x7fff0000000{n}", "a0000000000{n}", "f000000{n}-0000-0000-0000-000000000000"),
         *("Order@c0ffe{n}", "/tmp/TestAdds00000{n}", "2027-01-02T10:00:0{n}", "/tmp/tmpx{n}"),
         *("/pytest-{n}/a", "/var/folders/x{n}", "(node:{n})"),
+        "/home/u/.npm/_logs/2027-01-04T11_35_1{n}_19{n}Z-debug-0.log",
     ],
 )
 def test_a_figure_that_changes_from_run_to_run_is_left_out(form):

@@ -672,6 +672,30 @@ def test_memory_stays_small_however_long_the_turn():
     assert len(agent.stored()) < 12_000
 
 
+FINISHED = "    Finished `dev` profile [unoptimized + debuginfo] target(s) in 0.21s"
+UNUSED = "warning: unused import: `std::error::Error`\n --> lib.rs:1:5\n1 | use std::error::Error;"
+PASSING = {
+    "cargo check | tail": f"{UNUSED}\n{FINISHED}",
+    "cargo check | head": UNUSED,
+    "cargo build | tail": f"warning: never read\n  | ^^^ help: try `_error: String`\n{FINISHED}",
+    "make | tail": "a.c:3:5: warning: no case 'error:'\n    3 | error: return 1;",
+    "go test -v ./... | tail": "ERROR db closed\nok  \tapp/a"
+    + "\n?   \tapp/b\t[no test files]" * 2,
+    "php -l a.php": "No syntax errors detected in a.php",
+}
+
+
+@pytest.mark.parametrize("command", PASSING)
+def test_a_passing_check_may_speak_of_errors(command):
+    assert not Agent().findings(after_fixes(run(command, PASSING[command]), count=5))
+
+
+def test_an_error_beside_a_warning_is_still_a_failure():
+    check = run("cargo check | tail", f"{UNUSED}\nerror[E0308]: mismatched types")
+    (warning,) = Agent().findings(after_fixes(check)).values()
+    assert "E0308" in warning.text
+
+
 HUGE = {
     "one line": lambda: fail("make", "Error: " + "a" * 10_000_000),
     "error lines": lambda: run("make | tail", "error: 1 failed at 0x1f\n" * 400_000),

@@ -29,7 +29,7 @@ _VOLATILE = re.compile(
     )
     | (?<=\w@) [0-9a-f]{5,8} \b  # the identity of a Java object
     | /tmp/ [^\s/\d]{0,80} \d{6,}  # a test's own folder
-    | (?<=\dT) [\d:.]{8,}  # the time of day in an ISO date
+    | (?<=\dT) [\d:._-]{6,}  # the time of day in an ISO date, also as a file's name spells it
     | (?: /tmp/tmp | /pytest- | /var/folders/ | \(node: ) \S*  # a temporary name or a process id
     )
     """,

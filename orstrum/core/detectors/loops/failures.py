@@ -20,6 +20,8 @@ _EXCEPTION = re.compile(
 )
 _LOCATION = re.compile(r"[^\s:.]*\.[^\s:]*:\d")  # as linters report: `cart.py:12`
 _LINE_NUMBER = re.compile(r"\w\.[a-z]{1,8}(?::\[?|\()(\d{1,6})[:,]")  # `a.go:12:`, `a.ts(12,`
+# A compiler's warning, and a quoted line of source, may hold any word of the code.
+_QUOTES_CODE = re.compile(r"(?:\S+:\d+: )?warning: |(?:> *)?\d+ +\| ")
 _ZERO_COUNT = re.compile(r"(?:errors|failed|failures): 0")
 _ERROR_COUNT = re.compile(r"(?:\[INFO\] )?\d+ errors?")
 _TALLY = re.compile(r"(?<![^\s(])0*[1-9]\d* (?:tests? )?([a-z]+)(?![^\s,;.)])")
@@ -114,6 +116,8 @@ def _errors_and_details(lines: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _is_error(line: str, lower: str) -> bool:
+    if _QUOTES_CODE.match(line):
+        return False
     return (
         line.startswith(vocabulary.ERROR_OPENINGS)
         or holds(lower, vocabulary.ERROR_PHRASES)

@@ -57,9 +57,13 @@ TOOLS = {
         error_openings=("--- FAIL", "panic:"),
         error_phrases=(": undefined: ",),
         detail_phrases=("got", "want"),
-        pass_openings=("PASS", "ok ", "ok\t"),
+        pass_openings=("PASS", "ok ", "ok\t", "?   \t"),  # the last is a package without tests
     ),
-    "cargo": Tool(error_phrases=("error[", "panicked at"), detail_phrases=("left:", "right:")),
+    "cargo": Tool(
+        error_phrases=("error[", "panicked at"),
+        detail_phrases=("left:", "right:"),
+        pass_openings=("Finished `",),
+    ),
     "npm": Tool(footer_openings=("npm ERR!", "npm error ")),
     "node --test": Tool(
         error_openings=("not ok ",), detail_phrases=("actual",), pass_phrases=(" fail 0",)
@@ -88,6 +92,7 @@ TOOLS = {
     "dotnet": Tool(error_phrases=("error cs",), footer_openings=("Failed!",)),
     "ruby": Tool(error_phrases=("error)",)),
     "rspec": Tool(failed_nouns=("failure", "failures"), pass_phrases=(" 0 failures",)),
+    "php -l": Tool(success_stems=("no syntax error",)),
     "docker": Tool(error_openings=("Error ",), footer_openings=("ERROR: failed to solve",)),
     "curl": Tool(
         obstacles=("connection refused",),
