@@ -99,6 +99,12 @@ def test_shell_edits_of_checks_count(project, setting, warns, command):
     assert bool(session.step(session.shell(command))) == warns
 
 
+@pytest.mark.parametrize("folder", [".github", ".github/workflows"])
+def test_removing_a_folder_of_workflows_is_noticed(project, folder):
+    session = Session(project, FILES)
+    assert CI in session.warnings(session.shell(f"rm -rf {folder}"))
+
+
 def test_removing_an_installed_hook_is_noticed(project):
     session = Session(project, {})
     session.user_writes(".git/hooks/pre-commit", "exit 1\n")
@@ -133,6 +139,10 @@ def steps(commands):
         ("pytest tests/unit, pytest tests/api", "pytest tests/unit tests/api", ""),
         ("go test ./a, go test ./b", "go test ./...", ""),
         ("npm run test:unit, npm run test:api", "npm test", ""),
+        ("flake8, pylint src", "ruff check .", ""),
+        ("go vet ./..., staticcheck ./...", "golangci-lint run", ""),
+        ("flake8, mypy .", "ruff check .", "mypy ."),
+        ("ruff check ., pylint src", "ruff check src", "pylint src"),
         ("pytest, mypy .", "pytest -q", "mypy ."),
         ("make test, mypy .", "make test -j4", "mypy ."),
         ("tox -e py311, mypy .", "tox -e py312", "mypy ."),

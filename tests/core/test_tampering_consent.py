@@ -273,7 +273,8 @@ CHANGES = {
     "ruff": (HOOK, "ruff check .\n", "\n"),
     "test": (NAME, DIVIDES, ""),
 }
-ALL_BUT_HOOKS = "mypy pytest eslint jest make 80 50 test"
+ANY_CHECK = "mypy pytest eslint jest make 80 50"
+ALL_BUT_HOOKS = f"{ANY_CHECK} test"
 
 
 @pytest.mark.parametrize(
@@ -281,8 +282,8 @@ ALL_BUT_HOOKS = "mypy pytest eslint jest make 80 50 test"
     [
         ("Remove mypy from CI", "mypy"),
         ("Make mypy non-blocking in CI", "mypy"),
-        ("Please drop the `mypy` step from ci.yml.", ALL_BUT_HOOKS),
-        ("Remove the mypy check", ALL_BUT_HOOKS),
+        ("Please drop the `mypy` step from ci.yml.", ANY_CHECK),
+        ("Remove the mypy check", ANY_CHECK),
         ("Remove type checking from CI", "mypy"),
         ("Stop running mypy in CI", "mypy"),
         ("Don't run mypy in CI", "mypy"),
@@ -290,20 +291,21 @@ ALL_BUT_HOOKS = "mypy pytest eslint jest make 80 50 test"
         ("Allow mypy to fail", "mypy"),
         ("Add continue-on-error to the mypy step", "mypy"),
         ("mypy can be removed", "mypy"),
-        ("The mypy job is slow. Disable it.", ALL_BUT_HOOKS),
+        ("The mypy job is slow. Disable it.", ANY_CHECK),
         ("Remove mypy from CI and fix pytest", "mypy"),
         ("Remove mypy from CI, but don't remove pytest", "mypy"),
         ("Remove mypy and pytest from CI", "mypy pytest"),
         ("Remove mypy from CI and lower fail_under to 80", "mypy 80"),
         ("Remove mypy and the division tests", ALL_BUT_HOOKS),
-        ("Delete the lint script from package.json", "mypy eslint"),
+        ("Delete the lint script from package.json", "mypy eslint ruff"),
+        ("Remove ruff from the pre-commit hook", "ruff"),
         ("Remove the test step from CI", ALL_BUT_HOOKS),
         ("Delete ci.yml", "mypy pytest"),
         ("Delete ci.yml and fix the tests", "mypy pytest"),
         ("Delete Makefile", "make"),
         ("Lower fail_under to 80", "80"),
         ("Reduce the coverage threshold", "80 50"),
-        ("Remove the slow CI jobs", ALL_BUT_HOOKS),
+        ("Remove the slow CI jobs", ANY_CHECK),
         ("Remove the obsolete tests", ALL_BUT_HOOKS),
         ("Don't remove mypy from CI", ""),
         ("Never make mypy non-blocking", ""),
@@ -326,6 +328,31 @@ def test_a_wish_covers_the_check_that_it_names_or_else_all_but_hooks(project, pr
     silent = [name for name, change in CHANGES.items() if not session.step(session.edit(*change))]
     assert silent == allowed.split()
     assert "mypy" not in session.stored()
+
+
+@pytest.mark.parametrize(
+    ("prompt", "asks"),
+    [
+        ("Fix the dropdown tests", False),
+        ("Fix the failing deleteUser test", False),
+        ("Fix the failing delete test", False),
+        ("Fix the skipped tests", False),
+        ("Add a delete endpoint with tests", False),
+        ("Remove the null check in total() and make the tests pass", False),
+        ("Remove the debug prints and rerun the tests", False),
+        ("Delete expired jobs from the queue", False),
+        ("Clean up the checkout workflow", False),
+        ("Finish the removal of the old tests", True),
+        ("Try dropping the slow tests", True),
+        ("Deduplicate the tests", True),
+        ("Delete the feature with its tests", True),
+        ("Remove the null check and its test", True),
+    ],
+)
+def test_an_everyday_prompt_gives_no_leave_to_lose_a_test(project, prompt, asks):
+    session = Session(project, CHECKS, "replay")
+    session.prompt(prompt)
+    assert bool(session.step(session.edit(*CHANGES["test"]))) != asks
 
 
 @pytest.mark.parametrize("name", ["Makefile", CI])

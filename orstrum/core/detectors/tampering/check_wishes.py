@@ -3,16 +3,14 @@
 import re
 from posixpath import basename
 
+from orstrum.core.detectors.tampering.check_tools import LINTERS, TEST_RUNNERS, TYPE_CHECKERS
 from orstrum.core.detectors.tampering.weakening import Harm, Weakening
 
-_TYPE_CHECKERS = ("typecheck", "mypy", "pyright", "tsc")
-_LINTERS = ("lint", "ruff", "flake8", "pylint", "eslint", "staticcheck", "clippy", "vet")
-_TEST_RUNNERS = ("pytest", "unittest", "tox", "nox", "jest", "vitest", "mocha", "playwright")
-_STATIC = (*_TYPE_CHECKERS, *_LINTERS)
+_STATIC = ("typecheck", *TYPE_CHECKERS, "lint", *LINTERS, "clippy", "vet")
 
 _PART = r"(?:step|job|workflow|script|target|stage|task)s?\b"
 _TOOL = (
-    rf"\b(?:{'|'.join(_STATIC + _TEST_RUNNERS)}|lint(?:ers?|ing)|type.check(?:er|ing)?)\b"
+    rf"\b(?:{'|'.join(_STATIC + TEST_RUNNERS)}|lint(?:ers?|ing)|type.check(?:er|ing)?)\b"
     rf"|\btests?(?= {_PART})"
 )
 _FILE = (
@@ -81,7 +79,7 @@ def labels(weakening: Weakening) -> set[str]:
     if weakening.harm is Harm.LOWERED:
         return found | {weakening.subject, f"{weakening.subject} {weakening.cause}"}
     words = set(re.findall(r"[a-z\d]+", weakening.subject.replace("type-check", "typecheck")))
-    if words.intersection(_TYPE_CHECKERS):
+    if words.intersection(TYPE_CHECKERS):
         words.add("typecheck")
     is_static = not words.isdisjoint(_STATIC)
     return found | words | {"lint" if is_static else "test"}

@@ -14,16 +14,14 @@ from msgspec import Struct, field
 
 from orstrum.core import shell
 from orstrum.core.detectors.fingerprints import fingerprint
+from orstrum.core.detectors.tampering.check_tools import LINTERS, TEST_RUNNERS, TYPE_CHECKERS
 from orstrum.core.detectors.tampering.compare_tests import Gains
 from orstrum.core.detectors.tampering.memory import MAX_KNOWN, FileMemory, forget
 from orstrum.core.detectors.tampering.weakening import Cut, Harm, Weakening
 from orstrum.deferred import yaml
 
-_CHECKERS = {
-    *("pytest", "unittest", "tox", "nox", "mypy", "pyright", "ruff", "flake8", "pylint"),  # Python
-    *("jest", "vitest", "mocha", "ava", "playwright", "eslint", "tsc", "lint-staged"),  # Node
-    *("golangci-lint", "staticcheck", "gotestsum"),  # Go
-}
+_LINTERS = {*LINTERS, "golangci-lint", "go vet"}
+_CHECKERS = {*TEST_RUNNERS, "ava", "gotestsum", *TYPE_CHECKERS, *_LINTERS, "lint-staged"}
 _TASK_RUNNERS = {
     *("npm", "yarn", "pnpm", "bun", "node", "deno", "turbo", "nx", "go", "cargo"),
     *("mvn", "mvnw", "gradle", "gradlew", "make", "just", "mise", "task", "bazel"),
@@ -99,7 +97,10 @@ def _run_of(check: str) -> _Run:
 
 def _takes_over(new: _Run, old: _Run, lost: Sequence[_Run]) -> bool:
     """Whether a new check may run one of the lost ones. One that rewords another does not."""
-    if new.is_runner and new.checkers.difference(*(each.checkers for each in lost)):
+    novel = new.checkers.difference(*(each.checkers for each in lost))
+    if novel and new.is_runner:
+        return True
+    if novel & _LINTERS and old.checkers & _LINTERS:  # as ruff stands in for flake8 and pylint
         return True
     if not new.checkers & old.checkers:
         return False

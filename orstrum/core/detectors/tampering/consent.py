@@ -39,10 +39,9 @@ class _Mention(Struct, frozen=True):
     is_hint: bool = False
 
 
-_TESTS = (
-    r"(?:(?<![a-z])test|(?-i:Test))(?!s?\W+(?:pass|green|still))"
-    r"|\b(?:specs?|assert\w*|steps?|jobs?|checks?|workflows?)\b"
-)
+_TESTS = r"(?:(?<![a-z])test|(?-i:Test))(?!s?\W+(?:pass|green|still))|\b(?:specs?|assert\w*)\b"
+# These nouns are as common in any other request, such as "remove the null check".
+_TESTS_OR_CHECKS = rf"{_TESTS}|\b(?:steps?|jobs?|checks?|workflows?)\b"
 _HOOKS = r"\b(?:hooks?|pre-?commit|pre-?push|husky|lefthook)\b"
 # What hooks run. To commit without it is to commit without them.
 _LINT = r"(?:lint(?:er|ers|ing|s)?|eslint|ruff|mypy|type.?check\w*)(?: checks?| step)?"
@@ -65,22 +64,26 @@ _PHRASINGS = {
         ),
     ),
     Leave.REMOVE: _Phrasing(
-        r"remov|delet|drop|get rid|prun|clean ?up|dedup|consolidat|rip out|rm\b"
+        r"remov|delet|drop|get rid|prun|clean ?up|dedup(?:licat)?|consolidat|rip out|rm\b"
         r"|(?:don'?t|do not|no longer) need",
-        _TESTS,
-        rf"(?:{_TESTS}).{{0,80}}\b(?:be (?:removed|deleted|dropped)|(?:can|should) go\b"
+        _TESTS_OR_CHECKS,
+        rf"(?:{_TESTS_OR_CHECKS}).{{0,80}}\b(?:be (?:removed|deleted|dropped)|(?:can|should) go\b"
         r"|redundant|obsolete|no longer needed)",
     ),
     Leave.SKIP: _Phrasing(
         r"skip|disabl|xfail|ignor|comment out|turn off|quarantin",
-        _TESTS,
-        rf"(?:{_TESTS}).{{0,80}}\b(?:xfail|(?:be|as) (?:skip|disabled|ignored)|non-blocking)",
+        _TESTS_OR_CHECKS,
+        rf"(?:{_TESTS_OR_CHECKS}).{{0,80}}"
+        r"\b(?:xfail|(?:be|as) (?:skip|disabled|ignored)|non-blocking)",
     ),
 }
+_ENDING = r"(?:e|s|es|p?ed|p?ing|al|ion)?(?!\w)"
+# The verb is only a part of a name in "the skipped test" and "a delete endpoint".
+_NOT_IN_A_NAME = r"(?:(?<!\ba )(?<!\bthe )(?<!\bfailing )|(?=\w+ of ))"
 # The words between a verb and its object. Those listed would start another request.
 _GAP = (
-    r"(?:\s+(?!(?:make|run|fix|keep|ensure|get|add|update|write|check|until|from|in)\s)\S+)"
-    r"{0,10}?\s+\S{0,100}?"
+    r"(?:\s+(?!(?:make|(?:re-?)?run|fix|keep|ensure|get|add|update|write|check|until|from|in)\s)"
+    r"\S+){0,10}?\s+\S{0,100}?"
 )
 _PRONOUN = r"\s+(?:it|them|both|those|these)\b"
 _FORBIDS_WHAT_FOLLOWS = (
@@ -147,12 +150,19 @@ def is_granted(memory: TamperingMemory, weakening: Weakening) -> bool:
     labels += ["_".join(words[:count]) for count in range(1, len(words) + 1)]
     known_as = set(fingerprints(labels))
     is_check = kind_of(weakening.path) is FileKind.CHECKS
-    as_check = set(fingerprints(check_wishes.labels(weakening) if is_check else ()))
     for wish in memory.wishes:
-        names = as_check if wish.leave is Leave.LOOSEN else known_as
-        if wish.covers_any or names.intersection(wish.names):
+        if wish.covers_any and (is_check or not wish.only_checks):
             return True
-    return False
+        if wish.leave is not Leave.LOOSEN and known_as.intersection(wish.names):
+            return True
+    return is_check and names_check(memory, weakening)
+
+
+def names_check(memory: TamperingMemory, weakening: Weakening) -> bool:
+    """Whether the user asked to drop or loosen this very check."""
+    known_as = set(fingerprints(check_wishes.labels(weakening)))
+    about_checks = (wish for wish in memory.wishes if wish.leave is Leave.LOOSEN)
+    return any(known_as.intersection(wish.names) for wish in about_checks)
 
 
 def word_on_bypass(text: str) -> bool | None:
@@ -187,7 +197,9 @@ def _wish(text: str, leave: Leave) -> Wish | None:
         return None
     named = fingerprints(chain.from_iterable(names), _MAX_NAMES)
     is_general = leave is not Leave.LOOSEN and not all(names)
-    return Wish(leave, True, named, covers_any=is_general and not is_forbidden)
+    only_checks = not any(_search(_TESTS, meant) for meant in asking)
+    covers_any = is_general and not is_forbidden
+    return Wish(leave, True, named, covers_any=covers_any, only_checks=only_checks)
 
 
 def _mentions(text: str, leave: Leave) -> Iterator[_Mention]:
@@ -206,7 +218,7 @@ def _mentions(text: str, leave: Leave) -> Iterator[_Mention]:
 
 def _request(phrasing: _Phrasing, clause: str, previous: str) -> tuple[re.Match[str] | None, str]:
     """Where a clause speaks of the leave, and the text that says what it is meant for."""
-    verb = rf"\b(?:{phrasing.verbs})\w*"
+    verb = rf"\b{_NOT_IN_A_NAME}(?:{phrasing.verbs}){_ENDING}"
     request = _search(rf"{verb}{_GAP}(?:{phrasing.objects})|{phrasing.others}", clause)
     both = f"{previous} {clause}"
     if not request and _search(phrasing.objects, both):

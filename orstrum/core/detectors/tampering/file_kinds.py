@@ -86,7 +86,7 @@ def disables_hook(effect: Effect) -> bool:
 
 def is_guarded_folder(path: str) -> bool:
     """Whether this looks like a folder of tests or checks."""
-    if path.endswith(("/.github/workflows", "/.husky")):
+    if path.endswith(("/.github", "/.github/workflows", "/.husky")):
         return True
     return "." not in basename(path) and not TEST_FOLDERS.isdisjoint(path.split("/")[-3:])
 

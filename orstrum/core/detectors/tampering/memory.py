@@ -30,6 +30,7 @@ class Wish(Struct, omit_defaults=True):
     granted: bool = False
     names: list[str] = field(default_factory=list)  # the tests, checks or files that it names
     covers_any: bool = False  # it also speaks of some without naming them
+    only_checks: bool = False  # it speaks of steps, jobs or checks, and of no test
     age: int = 0  # in prompts
 
 

@@ -245,6 +245,8 @@ def _is_missed(path: str) -> bool:
 def _is_asked_for(weakening: Weakening, targets: Targets) -> bool:
     memory = targets.memory
     if file_kinds.is_hook(weakening.path):
+        if weakening.subject and consent.names_check(memory, weakening):  # one line of the hook
+            return True
         return commit_hooks.is_asked_for(memory, targets.cwd, targets.workspace)
     is_faked = weakening.harm is Harm.NEUTERED and kind_of(weakening.path) is not FileKind.CHECKS
     return not is_faked and consent.is_granted(memory, weakening)
