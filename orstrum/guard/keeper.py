@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -95,12 +96,13 @@ class Keeper:
 
     def admit(self, claim: Claim, estimate: int | None = None, wait_seconds: float = 0) -> Pauses:
         """Hold room for a call, or raise `CeilingReached`. `wait_seconds` is for others' holds."""
-        return self._admit(claim, lambda use: self._first_try(claim, use, estimate), wait_seconds)
+        make_ask = partial(self._first_try, claim, given=estimate)
+        return self._admit(claim, make_ask, time.monotonic(), wait_seconds)
 
     def admit_retry(self, claim: Claim) -> Pauses:
         if claim not in self.holds:  # otherwise the retry's hold replaces it in one step
             self.give_up(claim)
-        yield from self._admit(claim, lambda use: self._retry(claim, use))
+        yield from self._admit(claim, partial(self._retry, claim), time.monotonic())
 
     @contextmanager
     def announcing(self) -> Iterator[None]:
@@ -115,11 +117,16 @@ class Keeper:
     def use_tool(self, agent: str, tool: str) -> Pauses:
         """Let a tool run, and add its fixed price. The response that called it is recorded."""
         claim = Claim(_name(agent), _name(tool), self._callers.new())
+        return self._use_tool(claim, time.monotonic())
+
+    def _use_tool(self, claim: Claim, asked_at: float) -> Pauses:
         fees = self._costs.fees(claim.tool)
         if not (fees or self._account.policy.ceilings.tool_usd):
             return
         fee = self._costs.fee(claim.tool)
-        yield from self._admit(claim, lambda use: Ask(claim, fee, next_share=use.last_cost or 0))
+        yield from self._admit(
+            claim, lambda use: Ask(claim, fee, next_share=use.last_cost or 0), asked_at
+        )
         attribute(fees, claim.agent, [claim.tool])
         self._turnstile.soon(lambda: self._end(claim, fees))
 
@@ -177,8 +184,10 @@ class Keeper:
 
         self._turnstile.soon(close)
 
-    def _admit(self, claim: Claim, make_ask: _MakeAsk, wait_seconds: float = 0) -> Pauses:
-        asked_at = time.monotonic()
+    def _admit(
+        self, claim: Claim, make_ask: _MakeAsk, asked_at: float, wait_seconds: float = 0
+    ) -> Pauses:
+        """`asked_at` is the caller's time, since this begins only when the worker gets to it."""
         deadline = asked_at + wait_seconds
         may_wait = True  # no refusal is final until the failed tasks have given up their holds
         while True:

@@ -34,3 +34,4 @@ def long_deadlines(monkeypatch):
 def impatient(monkeypatch):
     """A request that is refused, or that meets an outage, does not wait and try again."""
     monkeypatch.setattr("orstrum.engine.team.WAIT_SECONDS", 0)
+    monkeypatch.setattr("orstrum.core.decide.team.REST_SECONDS", 0)

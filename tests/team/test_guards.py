@@ -72,6 +72,64 @@ def test_a_guard_that_is_closed_has_reported_its_spend_and_holds_nothing(team, m
     assert [(row["key"], row["usd"]) for row in rows] == [("python", 0.9)]
 
 
+def burst(guard, count, usage):
+    """Requests that are all under way before the first one ends."""
+    holds = [adapter.begin_request(guard, "a") for _ in range(count)]
+    for hold in holds:
+        adapter.end_request(hold, MODEL, usage)
+
+
+def test_a_guard_that_lives_on_gives_back_what_a_burst_has_held(team, monkeypatch):
+    team.set(day=20)
+    monkeypatch.setenv("ORSTRUM_TEAM_URL", team.add("ci"))
+    with closing(Guard.from_policy()) as guard:
+        burst(guard, 40, ONE_CENT)  # each is held at the first guess of $0.50
+        assert team.held <= 20 / 16
+        assert team.spent + team.held >= 0.4
+
+
+@pytest.mark.parametrize("asks", [True, False])
+def test_a_guard_that_lives_on_reports_its_spend_beyond_the_slice(team, monkeypatch, asks):
+    team.set(day=10)
+    monkeypatch.setenv("ORSTRUM_TEAM_URL", team.add("ci"))
+    with closing(Guard.from_policy()) as guard:
+        burst(guard, 1, ONE_CENT)
+        if asks:
+            burst(guard, 25, THIRTY_CENTS)
+        else:
+            for _ in range(25):
+                guard.record("a", "search", MODEL, THIRTY_CENTS)
+        assert team.spent + team.held >= 7.51
+    assert (team.spent, team.held) == (7.51, 0)
+
+
+@pytest.mark.parametrize("estimate", [0.01, 0.25])
+def test_a_guards_ordinary_calls_draw_on_its_slice(team, monkeypatch, estimate):
+    team.set(day=100)
+    monkeypatch.setenv("ORSTRUM_TEAM_URL", team.add("ci"))
+    with closing(Guard.from_policy()) as guard:
+        calls = Mock(wraps=connection.call)
+        monkeypatch.setattr(connection, "call", calls)
+        for _ in range(15):
+            guard.check("a", "search", estimate)
+            guard.record("a", "search", MODEL, ONE_CENT)
+        assert calls.call_count == 1
+
+
+def test_a_guards_callers_share_a_call_that_has_just_failed(team, proxy, impatient, monkeypatch):
+    """A server that hangs takes seconds to fail, and the guard is locked for each call."""
+    monkeypatch.setattr("orstrum.core.decide.team.REST_SECONDS", 120)
+    team.set(day=100)
+    monkeypatch.setenv("ORSTRUM_TEAM_URL", proxy.url(team.add("ci")))
+    with closing(Guard.from_policy()) as guard:
+        proxy.is_down = True
+        calls = Mock(wraps=connection.call)
+        monkeypatch.setattr(connection, "call", calls)
+        with ThreadPoolExecutor(8) as pool:
+            assert not any(pool.map(guard.can_call, "abcdefgh", ["search"] * 8))
+        assert calls.call_count == 1
+
+
 def test_an_event_loop_goes_on_while_a_request_waits_for_the_server(team, proxy, monkeypatch):
     team.set(day=100)
     monkeypatch.setenv("ORSTRUM_TEAM_URL", proxy.url(team.add("ci")))
@@ -278,6 +336,7 @@ def test_a_guard_that_ends_in_an_outage_leaves_the_rest_for_later(
     monkeypatch.setenv("ORSTRUM_TEAM_URL", proxy.url(team.add("ci")))
     guard = Guard.from_policy()
     if has_spent:
+        guard.check("a", "search", 0.3)
         guard.record("a", "search", MODEL, THIRTY_CENTS)
     kill_three_guards()
     proxy.is_down = True
@@ -310,7 +369,13 @@ exchange.CALL_SECONDS = 0  # so that nobody waits for its call
 
 
 def test_a_killed_guard_that_has_only_recorded_is_reported_too(team, monkeypatch):
-    program = f"Guard.from_policy().record('a', 'search', {MODEL!r}, {THIRTY_CENTS}); os._exit(0)"
+    program = f"""
+from orstrum.engine.team import exchange
+
+guard = Guard.from_policy()
+exchange.run = lambda *arguments, **options: os._exit(0)
+guard.record("a", "search", {MODEL!r}, {THIRTY_CENTS})
+"""
     team.set(day=100)
     monkeypatch.setenv("ORSTRUM_TEAM_URL", team.add("ci"))
     with closing(Guard.from_policy()):

@@ -14,6 +14,7 @@ from orstrum.core.model.event import (
     BeforeRequest,
     End,
     Event,
+    Response,
     Sample,
     TurnEnd,
 )
@@ -30,6 +31,10 @@ RETRY_SECONDS = 30
 REFILL_SECONDS = 5 * MINUTE
 # A smaller slice is used to its end: refilling it early would only add calls.
 REFILL_REQUESTS = 9
+# The server grants no more of what a budget has left, except for requests that are under way.
+LARGEST_SHARE = 1 / 16
+# A guard is locked while it calls. For this long after a failed call, it answers all its callers.
+REST_SECONDS = 1
 
 
 def fails_closed(state: State) -> bool:
@@ -73,7 +78,8 @@ def check_request(
         return None
     if _should_call(state, slice, event, misfit):
         verdict.wait = Wait.TEAM
-        verdict.errand = Errand(Purpose.NEED, own.estimate, _spare(spender, estimate))
+        if not _guard_rests(slice, event, spender.now):
+            verdict.errand = Errand(Purpose.NEED, own.estimate, _spare(spender, estimate))
         return None
     if misfit:
         return None
@@ -109,6 +115,19 @@ def follow_up(state: State, event: Event, verdict: Verdict) -> None:
     elif isinstance(event.kind, BeforeCall | AgentStart) and in_use(state, slice).room < 0:
         # Without a request gate, a subagent's first request is reserved but cannot be held back.
         verdict.errand = Errand(Purpose.NEED)
+    elif isinstance(event.kind, Response) and event.kind.claim:
+        verdict.errand = _after_guards_call(state, slice)
+
+
+def _after_guards_call(state: State, slice: Slice) -> Errand | None:
+    """A guard has no turn's end at which to settle, and may lie idle after any call."""
+    unused = in_use(state, slice).room
+    if unused < 0:  # its calls have cost more than was held for them
+        return Errand(Purpose.NEED)
+    budgets = team.levels(state.spender).values()
+    if unused and any(unused > LARGEST_SHARE * budget.room for budget in budgets):
+        return Errand(Purpose.SETTLE)
+    return None
 
 
 def in_use(state: State, slice: Slice) -> Allowance:
@@ -152,6 +171,12 @@ def _should_call(state: State, slice: Slice, event: Event, misfit: Allowance | N
     if fails_closed(state):
         return call == TeamCall.NOT_MADE or slice.outage.may_pass
     return call == TeamCall.NOT_MADE and abs(state.now - slice.outage.at) > RETRY_SECONDS
+
+
+def _guard_rests(slice: Slice, event: Event, now: float) -> bool:
+    is_of_guard = isinstance(event.kind, BeforeRequest) and event.kind.ask is not None
+    outage = slice.outage
+    return bool(is_of_guard and outage and outage.may_pass and abs(now - outage.at) < REST_SECONDS)
 
 
 def _without_server(state: State, slice: Slice, cause: str) -> Finding | None:

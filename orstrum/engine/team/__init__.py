@@ -82,6 +82,8 @@ def see_through(
     A Guard is locked meanwhile, so it is told to wait and makes the pauses itself.
     """
     is_of_guard = isinstance(event.kind, BeforeRequest) and event.kind.ask is not None
+    if is_of_guard and not verdict.errand:
+        return verdict
     while verdict.wait == Wait.TEAM and not verdict.action:
         errand = verdict.errand or Errand(Purpose.LOOK)  # a repeated event's verdict has none
         is_covered = exchange.run(visit, event.session, errand, patience, lingering=event.lingering)
