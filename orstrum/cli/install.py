@@ -1,7 +1,7 @@
 """`orstrum install` and `uninstall`."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import click
@@ -87,14 +87,15 @@ def _for_system(names: Sequence[str], act: Callable[[], list[str]]) -> None:
         click.echo(f"{claude.TITLE}: {message}")
 
 
-def _for_each_host(names: Sequence[str], act: Callable[[Setup], list[str]]) -> bool:
+def _for_each_host(names: Sequence[str], act: Callable[[Setup], Iterable[str]]) -> bool:
     """Act on each host, even if another's settings are broken. Say whether anything was done."""
     done = []
     failures = []
     for name in dict.fromkeys(names):
         setup = hosts.setup(name)
         try:
-            done += [f"{setup.TITLE}: {message}" for message in act(setup)]
+            for message in act(setup):  # what was done before a failure is shown too
+                done.append(f"{setup.TITLE}: {message}")
         except (OrstrumError, OSError) as error:
             failures.append(f"{setup.TITLE}: {error}")
     for message in done:

@@ -83,12 +83,15 @@ def start(preset: str | None, session_usd: float | None, user: bool, force: bool
             _back_up(file)
         else:
             raise OrstrumError(
-                f"{short_path(str(file))} has been edited. Change it by hand, or add --force to"
-                " replace it and keep a backup."
+                f"{short_path(str(file))} has been edited, or the policy under it has. Change it"
+                " by hand, or add --force to replace it and keep a backup."
             )
     text = _render(Choice(preset, session_usd), below)
     replace(Path(os.path.realpath(file)), text.encode(), None if file.exists() else 0o644)
-    click.echo(f"Wrote the {preset or 'default'} preset to {short_path(str(file))}:\n\n{text}")
+    written = f"the {preset or 'default'} preset"
+    if text != _render(Choice(preset or "default", session_usd), below):
+        written = "the figures that apply already"
+    click.echo(f"Wrote {written} to {short_path(str(file))}:\n\n{text}")
 
     directory = session_choice.directory()
     markers.leave(directory, Invocation.current())

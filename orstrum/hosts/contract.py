@@ -3,6 +3,7 @@
 A host translates and decides nothing: its payloads become events, and verdicts its replies.
 """
 
+from collections.abc import Iterable
 from typing import Any, Protocol, runtime_checkable
 
 from orstrum.core.model.event import Event
@@ -69,7 +70,7 @@ class Setup(Protocol):
     def install(self) -> list[str]:
         """Hook in, repeatably, and say what was done."""
 
-    def uninstall(self) -> list[str]: ...
+    def uninstall(self) -> Iterable[str]: ...
 
     def checks(self) -> list[Check]: ...
 

@@ -62,7 +62,7 @@ def test_a_ceiling_that_is_no_amount_is_refused(file, amount):
 def test_a_ceiling_alone_leaves_the_users_own_thresholds_in_force():
     orstrum("start", "strict", "--user")
     for amount in (5, 6):
-        orstrum("start", "--session-usd", amount)
+        assert "figures that apply already" in orstrum("start", "--session-usd", amount).stdout
     policy = status()["policy"]
     assert (policy["week"]["conserve_at"], policy["ceilings"]["session_usd"]) == (35, 6)
 

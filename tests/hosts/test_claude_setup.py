@@ -74,6 +74,15 @@ def test_the_users_status_line_gets_the_same_input_and_keeps_its_keys(file):
     assert json.loads(file.read_text())["statusLine"]["padding"] == 2
 
 
+def test_broken_settings_that_name_orstrum_fail_an_uninstall_after_the_plugin_has_gone(file):
+    file.parent.mkdir()
+    orstrum("install", "claude", "--statusline")
+    write(file, file.read_text() + ",")
+    done = orstrum("uninstall", code=1)
+    assert "not valid JSON" in done.stderr
+    assert "Removed" in done.stdout
+
+
 def test_later_edits_survive_an_uninstall(file):
     write(file, OWN)
     install_twice()
@@ -166,7 +175,7 @@ def test_broken_settings_keep_neither_the_plugin_in_nor_other_hosts_out(home, fi
     write(file, "{,")
     orstrum("install", "gemini", "--statusline", code=1)
     assert (home / ".gemini/settings.json").exists()
-    orstrum("uninstall", code=1)
+    orstrum("uninstall")
     assert not (file.parent / "skills").exists()
 
 

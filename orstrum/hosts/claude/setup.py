@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from orstrum import paths
@@ -63,8 +64,8 @@ def install_status_line() -> list[str]:
     return ["Your status line now has Orstrum's below it." if own else "The status line is set."]
 
 
-def uninstall() -> list[str]:
-    done = []
+def uninstall() -> Iterator[str]:
+    """The plugin goes first, so that broken settings cannot keep it in."""
     folder = _folder()
     if _is_ours(folder):
         if folder.is_symlink():  # the user made it, and what it leads to is theirs
@@ -73,8 +74,10 @@ def uninstall() -> list[str]:
             shutil.rmtree(folder)
         if not any(folder.parent.iterdir()) and not folder.parent.is_symlink():
             folder.parent.rmdir()
-        done.append(f"Removed {folder}.")
-        done.append("An open session goes on, and shows failed hooks until /reload-plugins.")
+        yield f"Removed {folder}."
+        yield "An open session goes on, and shows failed hooks until /reload-plugins."
+    if not settings.mentions(_settings_file(), "orstrum"):
+        return  # such a file is not parsed, and so is free to be broken
     if _wraps(settings.read(_settings_file())) is not None:
         with settings.editing(_settings_file()) as edited:
             if own := _wraps(edited):
@@ -83,10 +86,9 @@ def uninstall() -> list[str]:
                 edited["statusLine"] = before  # null, say
             else:
                 del edited["statusLine"]
-        done.append("The status line is as it was.")
+        yield "The status line is as it was."
     for name in _marketplace_copies():
-        done.append(f"{name} came from a marketplace: remove it with /plugin uninstall {name}.")
-    return done
+        yield f"{name} came from a marketplace: remove it with /plugin uninstall {name}."
 
 
 def checks() -> list[Check]:
