@@ -5,6 +5,7 @@ What was reserved at the moment of the upgrade is dropped: the next event reserv
 
 import json
 import sqlite3
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -60,9 +61,11 @@ def agent_of_schema_2(old: Json) -> Json:
     # A tool's weight included the surcharges.
     weights = old.get("tool_nanos", {})
     spend["tool_nanos"] = {tool: each - surcharges.get(tool, 0) for tool, each in weights.items()}
+    usage = _take(old, "told pause_steps pause_until", wrapping_up_under="closing_under")
+    usage["counted_until"] = time.time()  # nobody knows what share of the week it has used so far
     return {
         "life": _take(old, "model steps"),
-        "usage": _take(old, "told pause_steps pause_until", wrapping_up_under="closing_under"),
+        "usage": usage,
         "spend": spend,
         "stops": _take(old, "stopped_call", ignored="defied"),
         "detectors": {

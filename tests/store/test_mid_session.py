@@ -1,5 +1,6 @@
 """Sessions that were running under release 0.2.0 go on from where they were."""
 
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from orstrum.store import database, salvage, schema
-from tests.support.cli import orstrum
+from tests.support.cli import orstrum, status
 from tests.support.session import Session
 from tests.support.spend import usd
 
@@ -72,6 +73,12 @@ def test_a_pause_keeps_its_figures_and_its_count_of_steps(home):
     first, second = session.step(), session.step()
     assert first == {}
     assert "the 5-hour window is at 95%" in second.stop
+
+
+def test_no_share_of_the_week_is_made_up_for_earlier_work():
+    status("--session", "paused")
+    rows = json.loads(orstrum("report", "--all", "--json", "--by", "session").stdout)["rows"]
+    assert {row["week_percent"] for row in rows} == {None}
 
 
 def test_off_and_the_hosts_own_total_are_kept():
