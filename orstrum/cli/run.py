@@ -95,7 +95,7 @@ def run(
     with suppress(*supervisor.DATABASE_FAILURES), database.connect() as db:
         bill = receipt.close(db, allowed)
     exit_code = _exit_code(outcome, bill)
-    _write_to_stderr(_receipt_text(allowed, outcome, bill, exit_code))
+    _write_to_stderr(_receipt_text(outcome, bill, exit_code))
     if exit_code == UNCHECKED and outcome.ending and not (bill and bill.stopped):
         _notify(caller, outcome.ending.cause)
     child.exit_like(exit_code)
@@ -125,7 +125,7 @@ def _write_to_stderr(text: str) -> None:
             os.write(sys.stderr.fileno(), text.encode(sys.stderr.encoding, "replace"))
 
 
-def _receipt_text(allowed: Run, outcome: Outcome, bill: Receipt | None, exit_code: int) -> str:
+def _receipt_text(outcome: Outcome, bill: Receipt | None, exit_code: int) -> str:
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     ended = f"exit {exit_code}" if exit_code >= 0 else f"ended by signal {-exit_code}"
     heading = [f"Orstrum run: {ended}"]
@@ -133,7 +133,7 @@ def _receipt_text(allowed: Run, outcome: Outcome, bill: Receipt | None, exit_cod
         heading += [output.counted(len(bill.sessions), "session"), _duration(bill.seconds)]
     with console.capture() as capture:
         console.print(" · ".join(heading), style="bold")
-        _print_rows(console, _rows(allowed, outcome, bill))
+        _print_rows(console, _rows(outcome, bill))
     return capture.get()
 
 
@@ -154,12 +154,12 @@ def _duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 
-def _rows(allowed: Run, outcome: Outcome, bill: Receipt | None) -> Iterator[tuple[str, str]]:
+def _rows(outcome: Outcome, bill: Receipt | None) -> Iterator[tuple[str, str]]:
     if bill is None:
         yield "Cost", "not known, since Orstrum's database cannot be read. Run orstrum doctor."
     else:
         was_unchecked = outcome.ending is not None and outcome.ending.unchecked
-        yield from _figures(allowed, bill, complete=not was_unchecked)
+        yield from _figures(bill, complete=not was_unchecked)
     if bill and bill.stopped:
         first = bill.stopped[0]
         stop = first.stop.block
@@ -173,7 +173,8 @@ def _rows(allowed: Run, outcome: Outcome, bill: Receipt | None) -> Iterator[tupl
         yield "Ended" if outcome.started else "Refused", plain(outcome.ending.cause, 1000)
 
 
-def _figures(allowed: Run, bill: Receipt, *, complete: bool) -> Iterator[tuple[str, str]]:
+def _figures(bill: Receipt, *, complete: bool) -> Iterator[tuple[str, str]]:
+    allowed = bill.allowed
     cost = dollars(bill.nanos)
     if allowed.usd:
         cost += f" of {dollars(nanos(allowed.usd))}"

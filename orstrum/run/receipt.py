@@ -3,15 +3,19 @@
 import time
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.ceilings import reservations
+from orstrum.core.model.ceiling import Ceiling, CeilingKey
 from orstrum.core.model.run import Run
+from orstrum.core.model.units import to_usd
 from orstrum.core.runs import RunStop, stop_in
 from orstrum.engine import faults, loading
 from orstrum.engine.visit import Visit
 from orstrum.invocation import Invocation
 from orstrum.queries import status
 from orstrum.store import runs, sessions, team, week_shares
+from orstrum.store.book import StoredBook
 from orstrum.store.database import Database
 from orstrum.store.sessions import SessionRecord
 from orstrum.store.week_shares import StoredShares
@@ -23,6 +27,7 @@ class Stopped(Struct, frozen=True):
 
 
 class Receipt(Struct, frozen=True):
+    allowed: Run  # with what `allow` has added
     seconds: float
     sessions: list[SessionRecord]
     stopped: list[Stopped]  # in the order in which they were stopped
@@ -48,6 +53,7 @@ def close(db: Database, run: Run) -> Receipt:
     if week_shares.points(db, ids) is not None:
         week_points = StoredShares(db, "", "").of(run.scope).points
     return Receipt(
+        allowed=_as_raised(db, run),
         seconds=time.time() - run.started_at,
         sessions=records,
         stopped=sorted(stopped, key=lambda each: each.stop.at),
@@ -56,6 +62,14 @@ def close(db: Database, run: Run) -> Receipt:
         warnings=runs.warnings(db, run),
         unreported_nanos=team.queued_nanos(db, ids),
     )
+
+
+def _as_raised(db: Database, run: Run) -> Run:
+    def raised(key: CeilingKey, amount: float | None) -> float | None:
+        return amount and amount + to_usd(StoredBook(db).raised(Ceiling(key, run.scope, 0)))
+
+    usd = raised(CeilingKey.RUN, run.usd)
+    return replace(run, usd=usd, week_percent=raised(CeilingKey.RUN_WEEK, run.week_percent))
 
 
 def _only_in_book(db: Database, run: Run, records: list[SessionRecord]) -> int:

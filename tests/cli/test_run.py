@@ -16,6 +16,7 @@ from orstrum.core.model.run import Run
 from orstrum.core.model.units import nanos
 from orstrum.hosts import launches
 from orstrum.invocation import Invocation
+from orstrum.run import receipt
 from orstrum.run.unhooked import Lookout
 from orstrum.store import database, runs
 from orstrum.store.ledger_sums import StoredLedger
@@ -255,6 +256,17 @@ def test_allow_raises_the_outer_run_where_that_is_what_has_stopped_the_session()
     assert "now $2.00" in session.command("allow 1")
     assert not session.prompt().stop
     assert steps_until_stop(session, 0.3) == 3
+
+
+def test_the_receipt_has_what_allow_has_added():
+    run = begin(usd=1, week_percent=10)
+    session = Session(bridge=False)
+    session.start()
+    steps_until_stop(session, 0.3)
+    session.command("allow 5")
+    with database.connect() as db:
+        allowed = receipt.close(db, run).allowed
+    assert (allowed.usd, allowed.week_percent) == (6, 10)
 
 
 def test_a_session_beside_a_run_is_free():
