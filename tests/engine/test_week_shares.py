@@ -166,6 +166,14 @@ def test_a_subscriber_is_told_only_if_no_figure_comes(project, week, told):
     assert sum("cannot hold" in reply.user for reply in replies) == told
 
 
+def test_a_week_that_has_reset_is_not_called_unmeasured(project, clock):
+    write_policy(project, ceilings={"session_week_percent": 5})
+    session = Session()
+    session.start(), session.prompt(), session.step(week=10)
+    clock.advance(4 * 86400)
+    assert "cannot hold" not in session.prompt().user
+
+
 def test_the_burn_alert_takes_no_points_for_dollars(project):
     write_policy(project, ceilings={"session_week_percent": 50, "alert_usd_per_minute": 0.3})
     session = started()

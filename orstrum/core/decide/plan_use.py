@@ -62,6 +62,9 @@ def unmeasured_week(state: State) -> str | None:
 def tell_if_unmeasured(state: State, event: Event) -> None:
     """Tell the user once, as soon as it is clear that no figure is coming."""
     session = state.session.usage
+    last = session.readings.get("week")
+    if last and last.live and session.billing != Billing.API:
+        return  # the week has only reset, and the next response measures it again
     is_clear = (
         session.billing == Billing.API
         or not event.host.sources
