@@ -43,6 +43,11 @@ def has_gate(life: SessionLife, event: Event) -> bool:
     return event.gated or life.gated
 
 
+def other_processes(life: SessionLife, event: Event) -> list[int]:
+    """Those that have opened the session, besides the event's own. Some may have been killed."""
+    return [pid for pid in life.processes if pid and pid != event.host_pid]
+
+
 def open_in(life: SessionLife, event: Event) -> None:
     others = [pid for pid in life.processes[-MAX_PROCESSES:] if pid != event.host_pid]
     life.processes = [*others, event.host_pid]

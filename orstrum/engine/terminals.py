@@ -6,6 +6,7 @@ The session has one state. What its second process does must not undo what the f
 from msgspec.structs import replace
 
 from orstrum import processes
+from orstrum.core import lifecycle
 from orstrum.core.model.event import Event, Origin, Start
 from orstrum.engine import family
 from orstrum.store.sessions import SessionRecord
@@ -14,7 +15,7 @@ from orstrum.store.sessions import SessionRecord
 def others_at_work(record: SessionRecord, event: Event) -> list[int]:
     """The processes, besides the event's own, that have the session open and may work in it."""
     state = record.state
-    others = [pid for pid in state.life.processes if pid and pid != event.host_pid]
+    others = lifecycle.other_processes(state.life, event)
     living = [pid for pid in others if processes.started_by(pid, record.seen_at)]
     if state.stops.current:  # a stopped terminal does nothing until its next prompt
         return [pid for pid in living if not family.looks_attended(pid)]

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 
 from orstrum import processes
 from orstrum.core.decide import questions
@@ -26,7 +27,7 @@ GO_ON = "If work was left unfinished, go on from the checkpoint."
 def see_through(visit: Visit, event: Event, verdict: Verdict) -> Verdict:
     """Wait for what a verdict asks, and add what the agent must hear afterwards."""
     if verdict.wait == Wait.WINDOW:
-        _sleep_through_pause(visit, event, _is_held)
+        _sleep_through_pause(visit, event, partial(_is_held, event))
         verdict = verdict.followed_by(live.handle(visit.follow_up("wake"), event.again(Wake())))
     if verdict.wait == Wait.RESERVATIONS:
         verdict = verdict.followed_by(_await_reservations(visit, event))
@@ -45,7 +46,7 @@ def after_turn(visit: Visit, event: Event) -> str | None:
         if record is None or record.state.life.off:
             return None
         state = loading.for_event(db, record, event, visit.caller, time.time()).state
-        if not questions.wants_waking(state, turn):
+        if not questions.wants_waking(state, event, turn):
             return None
         by_overage = questions.overage_ends_soon(state)
         pause.begin_waiting(state.usage, state.now)
@@ -77,9 +78,9 @@ def _what_has_changed(state: State, *, by_overage: bool) -> str:
     return "The usage window has reopened."
 
 
-def _is_held(state: State) -> bool:
+def _is_held(event: Event, state: State) -> bool:
     """A user who steps in waives a pause, but not a stop for overage that comes later."""
-    return questions.overage_ends_soon(state) or not state.session.usage.pause_waived
+    return questions.overage_ends_soon(state) or not pause.is_waived(state.usage, event)
 
 
 def _await_reservations(visit: Visit, event: Event) -> Verdict:

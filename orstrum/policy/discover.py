@@ -58,7 +58,7 @@ class PolicySources(Struct, frozen=True, omit_defaults=True):
     planted_by: str = ""  # the file of those settings
     notes: list[str] = field(default_factory=list)  # which variables were ignored, and why
     in_team: bool = False
-    given_by: int = 0  # the host's process that has `environment` from the user
+    given_by: int = 0  # the host's process whose variable or folder these are, if that matters
 
 
 class Pin(Struct, frozen=True, omit_defaults=True):

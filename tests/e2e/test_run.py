@@ -102,6 +102,26 @@ def test_a_paused_job_is_woken_although_its_session_was_opened_elsewhere(claude)
     assert "window has reopened" in claude.api.requests[-1].text
 
 
+def test_a_job_waits_on_in_its_step_after_a_question_in_another_terminal(claude):
+    write_policy(claude.project, five_hour={"resume": True, "enforce": True})
+    claude.api.scripts["main"] = [bash("true", week=10, five_hour=95), *steps(5), Turn(), *steps(2)]
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(run, claude, command=JOB, code=0)
+        eventually(lambda: resets.steps_counted() >= 6)
+        claude.command("--resume", JOB_SESSION, "-p", "how far did you get?")
+        assert len(claude.api.seen()) == 7
+        resets.bring_forward(claude.api, "5h")
+    job.result()
+    assert "mode normal" in claude.api.seen()[7].text
+
+
+def test_a_job_that_has_reached_its_allowance_waits_for_no_reset(claude):
+    write_policy(claude.project, five_hour={"resume": True})
+    claude.api.usage = THIRTY_CENTS
+    claude.api.scripts["main"] = [bash("true", week=10, five_hour=95), *steps(8)]
+    assert "$0.90 of $1.00" in run(claude, "--usd", 1, command=JOB, code=4).stderr
+
+
 def test_no_request_is_made_after_until(claude):
     claude.api.scripts["main"] = [bash(PAST_THE_END), *steps(3)]
     done = run_ending_soon(claude, CLAUDE, code=4)

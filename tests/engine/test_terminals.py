@@ -8,7 +8,8 @@ from orstrum.run import receipt
 from orstrum.store import database
 from orstrum.store.book import StoredBook
 from tests.cli.test_run import begin, steps_until_stop
-from tests.support.cli import write_policy
+from tests.support.cli import eventually, status, write_policy
+from tests.support.runs import Notifications
 from tests.support.session import Session
 
 
@@ -52,6 +53,70 @@ def test_a_look_lifts_no_ceiling_that_the_job_was_given(process):
     job = at_work(process(), ORSTRUM_POLICY=json.dumps({"ceilings": {"session_usd": 2}}))
     session_in(process()).start("resume")
     assert stops_in_five_more_steps(job)
+
+
+def elsewhere(host, home):
+    (home / "elsewhere").mkdir(exist_ok=True)
+    return session_in(host, CLAUDE_PROJECT_DIR=str(home / "elsewhere"))
+
+
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_look_from_another_folder_leaves_a_job_its_projects_policy(process, project, home, asks):
+    write_policy(project, ceilings={"session_usd": 2})
+    job = at_work(process())
+    user = elsewhere(process(), home)
+    user.start("resume")
+    if asks:
+        user.prompt()
+    assert stops_in_five_more_steps(job)
+    assert [each["project"] for each in status("--all")["sessions"]] == [str(project)]
+
+
+@pytest.mark.parametrize("first", ["has ended", "is a terminal"])
+def test_a_user_who_works_in_another_folder_gets_its_policy(
+    process, project, home, monkeypatch, first
+):
+    write_policy(project, ceilings={"session_usd": 2})
+    earlier = at_work(process())
+    user = elsewhere(process(), home)
+    user.start("resume")
+    if first == "has ended":
+        earlier.send("SessionEnd")
+    else:
+        monkeypatch.setattr("orstrum.processes.has_terminal", lambda process: True)
+    user.prompt()
+    assert not any(user.step(usd=0.3).stop for _ in range(8))
+
+
+@pytest.mark.parametrize(
+    ("figures", "mode"), [({"five_hour": 95}, "pause"), ({"week": 85}, "wrap_up")]
+)
+def test_a_job_hears_of_a_mode_that_a_look_has_seen_first(process, figures, mode):
+    notifications = Notifications()
+    job = Session(CLAUDE_PID=str(process().pid))
+    job.start()
+    job.step(week=10, five_hour=10)
+    user = Session(CLAUDE_PID=str(process().pid))
+    user.sample(**figures)
+    assert user.start("resume").mode == mode
+    assert [job.step(**figures).mode for _ in range(2)] == [mode, None]
+    eventually(notifications.all)
+    assert [each["type"] for each in notifications.all()] == [mode]
+
+
+@pytest.mark.parametrize("job_is_told_too", [False, True])
+def test_a_prompt_waives_a_pause_only_in_its_own_terminal(process, project, job_is_told_too):
+    write_policy(project, five_hour={"enforce": True})
+    job = Session(CLAUDE_PID=str(process().pid))
+    job.start()
+    assert job.step(five_hour=95).mode == "pause"
+    if job_is_told_too:
+        job.prompt("finish anyway")
+    user = Session(CLAUDE_PID=str(process().pid))
+    user.start("resume")
+    user.prompt("how far did you get?")
+    assert not any(user.step(five_hour=95).stop for _ in range(8))
+    assert bool(job.step(five_hour=95).stop) != job_is_told_too
 
 
 def test_a_killed_jobs_policy_does_not_pass_to_whoever_resumes_it(process):

@@ -46,7 +46,7 @@ def advise(state: State, event: Event, verdict: Verdict) -> None:
         announce.suggest_a_limit(usage, event, inputs, verdict)
     decision = modes.choose(policy, inputs)
     pause.count_step(usage, event, decision)
-    if isinstance(event.kind, Step) and pause.has_overstayed(policy, usage, decision):
+    if isinstance(event.kind, Step) and pause.has_overstayed(policy, usage, event, decision):
         # A host gives up on a subagent that waits, and then nobody would be woken.
         if event.host.wakes and not event.agent and questions.may_be_woken(state):
             verdict.wait = Wait.WINDOW

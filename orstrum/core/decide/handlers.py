@@ -32,7 +32,7 @@ from orstrum.core.model.event import (
 )
 from orstrum.core.model.verdict import Finding, Verdict
 from orstrum.core.state import State
-from orstrum.core.usage import pause, refresh
+from orstrum.core.usage import announce, pause, refresh
 
 STILL_OFF = "Modes and detectors are still off for this session. {command} on restores them."
 
@@ -46,9 +46,12 @@ def on_start(state: State, event: Event, start: Start, verdict: Verdict) -> None
     elif not is_overtaken:
         _begin_session(state, event, start)
     _count_spend(state, event)
-    prompt_gave_line = is_overtaken and start.origin == Origin.STARTUP and state.usage.agent.told
+    told = state.usage.agent.told
+    prompt_gave_line = is_overtaken and start.origin == Origin.STARTUP and told
     if not prompt_gave_line:
         advice.advise(state, event, verdict)
+    if start.is_open_elsewhere:
+        announce.restore_told(state.usage, told)
     advice.deliver_notices(state, event, verdict)
     refresh.ask_if_due(state.policy, state.account, event, state.now, verdict)
 
@@ -68,7 +71,7 @@ def on_prompt(state: State, event: Event, prompt: Prompt, verdict: Verdict) -> N
     if event.by_user:
         lifecycle.hear_user(session.life)
         detectors.hear_user(state.watch)
-        pause.hear_user(state.usage)
+        pause.hear_user(state.usage, lifecycle.other_processes(session.life, event))
         stops.hear_user(session.stops, session.life.prompts)
     warn(state, event, detectors.observe_tests(state.watch, event), verdict)
     requests.take_prompt(state.spender, event, prompt)

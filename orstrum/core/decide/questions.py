@@ -60,15 +60,17 @@ def mode(state: State) -> ModeDecision:
     return modes.choose(state.policy, mode_inputs(state))
 
 
-def wants_waking(state: State, turn: TurnEnd) -> bool:
+def wants_waking(state: State, event: Event, turn: TurnEnd) -> bool:
     """Whether a turn has ended for a reason that a reset will soon remove."""
     return overage_ends_soon(state) or pause.wants_waking(
-        state.policy, state.usage, turn, mode(state)
+        state.policy, state.usage, event, turn, mode(state)
     )
 
 
 def may_be_woken(state: State) -> bool:
     """Whether the session may go on by itself once the reset that it waits for has come."""
+    if _is_stopped_for_good(state):
+        return False
     at = pause.ends_at(mode(state), state.now)
     stop = state.session.stops.current
     if overage_ends_soon(state) and stop and stop.allowance and stop.allowance.period:
@@ -179,6 +181,12 @@ def _is_deniable(state: State, tool: str) -> bool:
     """Whether a rule other than the scope could deny some agent's next call of this tool."""
     patterns = (pattern for each in state.session.deniable.values() for pattern in each)
     return any(tool == each or fnmatchcase(tool, each) for each in patterns)
+
+
+def _is_stopped_for_good(state: State) -> bool:
+    """Whether a ceiling holds the session that has no period, so that only the user can lift it."""
+    reached = (stop.allowance for stop in _stops_at_ceilings(state) if stop.allowance)
+    return any(not each.period and check.still_binds(state.spender, each) for each in reached)
 
 
 def _stops_at_ceilings(state: State) -> Iterator[Block]:

@@ -18,7 +18,7 @@ def obstacle(state: State, event: Event) -> Finding | None:
         return stop
     # A laptop can sleep through the reset, so the next window may be later than was foreseen.
     bar = _bar(state)
-    if bar and not state.session.usage.pause_waived:
+    if bar and not pause.is_waived(state.usage, event):
         return pause.too_late(bar)
     return None
 

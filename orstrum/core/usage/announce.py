@@ -66,7 +66,7 @@ def pause_notice(
     """When the pause ends, and whether work will restart by itself then."""
     ends_at = pause.ends_at(decision, inputs.now)
     bar = pause.bar_to_waking(policy, ends_at, inputs.deadline, event.zone)
-    if usage.session.pause_waived:
+    if pause.is_waived(usage, event):
         bar = "you have taken over in this pause"
     return line.pause_notice(decision, policy, event.host, inputs.now, event.zone, bar)
 
@@ -74,6 +74,11 @@ def pause_notice(
 def forget_mode(usage: Usage) -> None:
     """Have the line sent again at the next chance."""
     usage.agent.told = None
+
+
+def restore_told(usage: Usage, told: Mode | None) -> None:
+    """The line has gone to a second terminal, and the agent in the first has yet to hear it."""
+    usage.agent.told = told
 
 
 def note_compaction(usage: Usage) -> None:

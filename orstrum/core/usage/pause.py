@@ -1,5 +1,6 @@
 """Holding an agent to a pause, and deciding whether to wake it."""
 
+from collections.abc import Sequence
 from datetime import tzinfo
 
 from msgspec import to_builtins
@@ -36,9 +37,9 @@ def put_off(usage: Usage, until: float) -> None:
     usage.agent.pause_until = until
 
 
-def has_overstayed(policy: Policy, usage: Usage, decision: ModeDecision) -> bool:
+def has_overstayed(policy: Policy, usage: Usage, event: Event, decision: ModeDecision) -> bool:
     """Whether an agent is still working although its grace is over."""
-    if not policy.five_hour.enforce or usage.session.pause_waived:
+    if not policy.five_hour.enforce or is_waived(usage, event):
         return False
     return decision.source != Source.ESTIMATED and usage.agent.pause_steps > GRACE_STEPS
 
@@ -52,17 +53,26 @@ def has_passed(usage: Usage, event: Event, now: float) -> bool:
 def forget(usage: Usage) -> None:
     usage.agent.pause_steps = 0
     usage.session.pause_waived = False
+    usage.session.not_waived_in = []
     usage.session.turn_ended_in_pause = False
 
 
-def waive(usage: Usage) -> None:
-    usage.session.pause_waived = True
+def waive(usage: Usage, except_in: Sequence[int] = ()) -> None:
+    session = usage.session
+    if session.pause_waived:  # what an earlier word has let go stays free
+        except_in = [pid for pid in except_in if pid in session.not_waived_in]
+    session.pause_waived = True
+    session.not_waived_in = list(except_in)
 
 
-def hear_user(usage: Usage) -> None:
+def is_waived(usage: Usage, event: Event) -> bool:
+    return usage.session.pause_waived and event.host_pid not in usage.session.not_waived_in
+
+
+def hear_user(usage: Usage, other_processes: Sequence[int]) -> None:
     """A prompt outranks the pause, if the user sends it after the agent has begun to pause."""
     if usage.agent.pause_steps or usage.session.turn_ended_in_pause:
-        waive(usage)
+        waive(usage, except_in=other_processes)
     usage.session.in_woken_turn = False
     usage.session.woken_after_refusal = False
 
@@ -134,11 +144,13 @@ def bar_to_waking(policy: Policy, at: float, deadline: Deadline | None, zone: tz
     return ""
 
 
-def wants_waking(policy: Policy, usage: Usage, turn: TurnEnd, decision: ModeDecision) -> bool:
+def wants_waking(
+    policy: Policy, usage: Usage, event: Event, turn: TurnEnd, decision: ModeDecision
+) -> bool:
     """Whether a turn ended because of the pause. An agent that never heard of it had finished."""
     if not policy.five_hour.resume:
         return False
     if turn.rate_limited and decision.mode == Mode.PAUSE:
         return True
     # The agent goes by what it was told, even if the window has reset during its last response.
-    return usage.agent.told == Mode.PAUSE and not usage.session.pause_waived
+    return usage.agent.told == Mode.PAUSE and not is_waived(usage, event)

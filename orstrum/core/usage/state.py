@@ -51,6 +51,8 @@ class SessionUsage(Struct, omit_defaults=True):
     awaits_reading: bool = False  # its last line said "unmeasured"
     turn_ended_in_pause: bool = False
     pause_waived: bool = False  # the user has told it to go on
+    # Its host's other processes, such as a job that the user only looks in on, are not meant.
+    not_waived_in: list[int] = field(default_factory=list)
     waiting_since: float = 0  # when the one hook that may wake it began to wait
     in_woken_turn: bool = False
     woken_after_refusal: bool = False  # so the host's own continuation would be a second waking
