@@ -25,6 +25,11 @@ def notify(outbox: Outbox, *notices: str | None) -> None:
             outbox.notices.append(notice)
 
 
+def withdraw(outbox: Outbox, opening: str) -> None:
+    """Drop the waiting notices that begin with these words, since they are no longer true."""
+    outbox.notices = [notice for notice in outbox.notices if not notice.startswith(opening)]
+
+
 def warn(outbox: Outbox, event: Event, finding: Finding, verdict: Verdict) -> None:
     """Give a warning now, and keep it for whoever cannot hear this reply.
 

@@ -13,6 +13,7 @@ from orstrum.core.pricing import prices as pricing
 # The host sizes a subagent's context for its own model, and a cheaper one may hold only 200,000.
 MAX_MOVED_TOKENS = 170_000
 MAIN_AGENT = ""
+BEGIN = "Orstrum's savings begin"
 
 
 class SessionSavings(Struct, omit_defaults=True):
@@ -41,7 +42,7 @@ def begin(rules: Conserve, session: SessionSavings, mode: str, verdict: Verdict)
         measures.append(f"effort is at most {rules.effort}")
     if rules.compact_tokens:
         measures.append(f"the context is compacted at about {rules.compact_tokens:,} tokens")
-    text = f"Orstrum's savings begin with {mode}: {', '.join(measures)}."
+    text = f"{BEGIN} with {mode}: {', '.join(measures)}."
     verdict.audit.append(_for_audit("begun", text, "conserve"))
     return text
 

@@ -161,6 +161,12 @@ def test_the_user_is_told_once_and_off_lifts_them(project):
     assert session.ask(effort="high") == {}
 
 
+def test_savings_that_off_has_lifted_are_not_announced_afterwards(project):
+    session = at_week(60, project, effort="low")
+    session.command("off")
+    assert "savings" not in session.prompt().user
+
+
 def test_status_names_what_a_session_without_a_gate_cannot_do(project):
     write_policy(project, conserve={"effort": "low"})
     Session(bridge=False).start()

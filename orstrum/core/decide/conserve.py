@@ -21,7 +21,7 @@ def follow_mode(state: State, event: Event, verdict: Verdict) -> None:
     rules = state.policy.conserve
     session = state.session.savings
     if state.session.life.off or not rules.is_set:
-        savings.lift(session, verdict)
+        _lift(state, verdict)
         return
     mode = _mode_for_savings(state)
     is_wanted = mode != Mode.NORMAL
@@ -30,7 +30,7 @@ def follow_mode(state: State, event: Event, verdict: Verdict) -> None:
         notice = savings.begin(rules, session, mode, verdict)
         outbox.notify(state.session.outbox, notice)
     elif not session.wanted_by:
-        savings.lift(session, verdict)
+        _lift(state, verdict)
     _ask_for_compaction(state, verdict)
 
 
@@ -59,6 +59,11 @@ def after_response(state: State, event: Event, usage: Request | None, verdict: V
         limit = state.policy.conserve.compact_tokens
         savings.watch_context(limit, session, event.agent, tokens, verdict)
         _ask_for_compaction(state, verdict)
+
+
+def _lift(state: State, verdict: Verdict) -> None:
+    savings.lift(state.session.savings, verdict)
+    outbox.withdraw(state.session.outbox, savings.BEGIN)
 
 
 def _mode_for_savings(state: State) -> Mode:
