@@ -1,6 +1,8 @@
 """A guard for LangChain: `create_agent(model, tools, middleware=[GuardMiddleware(guard)])`."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import (
@@ -30,8 +32,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         with adapter.begin_request(self._guard, _agent_name()) as hold:
             try:
                 response = handler(request)
-            except StructuredOutputError as error:  # the response is paid for all the same
-                _record(hold, request, [error.ai_message])
+            except Exception as error:
+                _record_failure(hold, request, error)
                 raise
             _record(hold, request, response.result)
         return response
@@ -44,10 +46,13 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         async with adapter.arequest(self._guard, _agent_name()) as hold:
             try:
                 response = await handler(request)
-            except StructuredOutputError as error:
-                await self._arecord(hold, request, [error.ai_message])
+            except Exception as error:
+                record = partial(_record_failure, hold, request, error)
+                await adapter.off_the_loop(self._guard, record)
                 raise
-            await self._arecord(hold, request, response.result)
+            await adapter.off_the_loop(
+                self._guard, partial(_record, hold, request, response.result)
+            )
         return response
 
     def wrap_tool_call(
@@ -62,11 +67,6 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         await adapter.abegin_tool(self._guard, _agent_name(), request.tool_call["name"])
         return await handler(request)
 
-    async def _arecord(
-        self, hold: Hold, request: ModelRequest[Any], messages: Sequence[BaseMessage]
-    ) -> None:
-        await adapter.off_the_loop(self._guard, lambda: _record(hold, request, messages))
-
 
 def _agent_name() -> str:
     return str(get_config().get("metadata", {}).get("lc_agent_name") or adapter.DEFAULT_AGENT)
@@ -77,14 +77,40 @@ def _is_from_cache(message: AIMessage) -> bool:
     return dict(message.usage_metadata or {}).get("total_cost") == 0
 
 
+def _record_failure(hold: Hold, request: ModelRequest[Any], error: Exception) -> None:
+    """A structured answer that is invalid, or cut short, is paid for all the same."""
+    completion = getattr(error, "completion", None)  # in OpenAI's LengthFinishReasonError
+    if isinstance(error, StructuredOutputError):
+        _record(hold, request, [error.ai_message])
+    elif completion and getattr(completion, "usage", None):
+        counts = usage.with_settings(completion.usage, vars(completion))
+        adapter.end_request(hold, completion.model, counts)
+
+
+def _once(value: Any) -> Any:
+    """LangChain joins the metadata of a stream's chunks, and some gateways send it twice."""
+    return re.sub(r"^(.+?)\1+$", r"\1", value) if isinstance(value, str) else value
+
+
+def _with_searches(counts: dict[str, Any], message: AIMessage) -> dict[str, Any]:
+    billed = (message.response_metadata.get("usage") or {}).get("server_tool_use")
+    if billed:  # Anthropic's own count, which a stream loses
+        return counts | {"server_tool_use": billed}
+    calls = (each for each in message.content_blocks if each["type"] == "server_tool_call")
+    return usage.with_searches(
+        counts, [each["args"] for each in calls if each["name"] == "web_search"]
+    )
+
+
 def _record(hold: Hold, request: ModelRequest[Any], messages: Sequence[BaseMessage]) -> None:
     for message in messages:
         if not isinstance(message, AIMessage) or _is_from_cache(message):
             continue
-        metadata = message.response_metadata
+        metadata = {key: _once(value) for key, value in message.response_metadata.items()}
         asked = getattr(request.model, "model_name", "") or getattr(request.model, "model", "")
         model = str(metadata.get("model_name") or asked)
         if not (message.usage_metadata and message.usage_metadata["total_tokens"]):
             raise ValueError(adapter.NO_USAGE.format(model=model, option="stream_usage=True"))
         counts = usage.with_settings(message.usage_metadata, metadata, metadata.get("usage"))
+        counts = _with_searches(counts, message)
         adapter.end_request(hold, model, counts, [call["name"] for call in message.tool_calls])

@@ -1,6 +1,6 @@
 """A guard for the OpenAI Agents SDK: `await GuardedRunner(guard).run(agent, "…")`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import update_wrapper
@@ -27,7 +27,7 @@ from agents.models import get_default_model
 from agents.tool_context import ToolContext
 from agents.usage import RequestUsage
 
-from orstrum.guard import adapter
+from orstrum.guard import adapter, usage
 from orstrum.guard.api import Guard
 from orstrum.guard.keeper import Hold
 from orstrum.guard.refusals import CeilingReached
@@ -102,9 +102,12 @@ class _ToolDenied(CeilingReached, AgentsException):
 class _Request:
     """A request, which the SDK may send several times."""
 
-    def __init__(self, hold: Hold, model: str, context: RunContextWrapper[Any]) -> None:
+    def __init__(
+        self, hold: Hold, run: "_Run", agent: Agent[Any], context: RunContextWrapper[Any]
+    ) -> None:
         self._hold = hold
-        self._model = model
+        self._model = run.model_of(agent)
+        self._extras = run.extras_of(agent)
         self._usage = context.usage
         self._earlier = len(context.usage.request_usage_entries)
         self._retried: list[int] = []  # the tokens of each attempt that is recorded already
@@ -113,19 +116,21 @@ class _Request:
         # The SDK has no public word of what a failed attempt has cost until the request ends.
         if paid := getattr(error, "_terminal_usage", None):
             self._retried.append(paid.total_tokens)
-            await adapter.aend_request(self._hold, self._model, paid)
+            await adapter.aend_request(self._hold, self._model, self._priced(paid))
             await adapter.arenew(self._hold)
 
     def answer(self, response: ModelResponse) -> None:
-        usage = response.usage
+        total = response.usage
         called = [item.name for item in response.output if item.type == "function_call"]
+        searches = [item.action for item in response.output if item.type == "web_search_call"]
         with self._hold:
-            attempts: Sequence[RequestUsage | Usage] = usage.request_usage_entries or [usage]
+            attempts: Sequence[RequestUsage | Usage] = total.request_usage_entries or [total]
             self._record(attempts[:-1])
             if not (attempts[-1].input_tokens or attempts[-1].output_tokens):
                 option = "ModelSettings(include_usage=True)"
                 raise ValueError(adapter.NO_USAGE.format(model=self._model, option=option))
-            adapter.end_request(self._hold, self._model, attempts[-1], called)
+            counts = usage.with_searches(self._priced(attempts[-1]), searches)
+            adapter.end_request(self._hold, self._model, counts, called)
 
     def fail(self) -> None:
         """The hooks never hear of a response that is cut short, but the run's usage shows it."""
@@ -133,11 +138,15 @@ class _Request:
             self._record(self._usage.request_usage_entries[self._earlier :])
 
     def _record(self, attempts: Sequence[RequestUsage | Usage]) -> None:
-        for usage in attempts:
-            if usage.total_tokens in self._retried:
-                self._retried.remove(usage.total_tokens)
-            elif usage.total_tokens:
-                adapter.end_request(self._hold, self._model, usage)
+        for attempt in attempts:
+            if attempt.total_tokens in self._retried:
+                self._retried.remove(attempt.total_tokens)
+            elif attempt.total_tokens:
+                adapter.end_request(self._hold, self._model, self._priced(attempt))
+
+    def _priced(self, attempt: RequestUsage | Usage) -> dict[str, Any]:
+        """The SDK drops the tier that a response was served in, so the one asked for counts."""
+        return usage.with_settings(attempt, self._extras)
 
 
 class _Run:
@@ -149,6 +158,12 @@ class _Run:
     def model_of(self, agent: Agent[Any]) -> str:
         chosen = self._config.get("model") or agent.model or get_default_model()
         return str(getattr(chosen, "model", chosen))
+
+    def extras_of(self, agent: Agent[Any]) -> dict[str, Any]:
+        """The arguments that the SDK passes on to the provider unread, such as `service_tier`."""
+        settings = agent.model_settings.resolve(self._config.get("model_settings"))
+        body = settings.extra_body if isinstance(settings.extra_body, Mapping) else {}
+        return {**(settings.extra_args or {}), **body}
 
     def take_request(self) -> _Request | None:
         request = self.request
@@ -217,7 +232,7 @@ class _GuardHooks(RunHooks[Any]):
         _check_retries(agent.model_settings)  # a run that is resumed starts no agent
         await adapter.off_the_loop(self._guard, run.end_request)  # an earlier one may have failed
         hold = await adapter.abegin_request(self._guard, agent.name)
-        run.request = _Request(hold, run.model_of(agent), context)
+        run.request = _Request(hold, run, agent, context)
         await self._others.on_llm_start(context, agent, *details, **named)
 
     async def on_llm_end(
@@ -227,7 +242,7 @@ class _GuardHooks(RunHooks[Any]):
         request = run.take_request()
         if request is None:  # a run that is resumed can report a response to an earlier request
             hold = adapter.empty_hold(self._guard, agent.name)
-            request = _Request(hold, run.model_of(agent), context)
+            request = _Request(hold, run, agent, context)
         await adapter.off_the_loop(self._guard, lambda: request.answer(response))
         await self._others.on_llm_end(context, agent, response)
 

@@ -3,7 +3,7 @@
 A count whose name is not known is an error, since leaving it out could understate the cost.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from functools import cache
 from typing import Any
@@ -53,6 +53,15 @@ def with_settings(usage: object, *sources: Mapping[str, Any] | None) -> dict[str
     for source in filter(None, sources):
         fields |= {key: source[key] for key in _SETTINGS if source.get(key)}
     return fields
+
+
+def with_searches(usage: object, actions: Iterable[object]) -> dict[str, Any]:
+    """A usage with the provider's own web searches, which a framework shows only as output.
+
+    A search can go on to open a page, or to look within it, and those actions are free.
+    """
+    kinds = (_fields(action or {}).get("type", "search") for action in actions)
+    return {**_fields(usage), "web_searches": sum(kind == "search" for kind in kinds)}
 
 
 def _parts(fields: Mapping[str, Any]) -> list[Mapping[str, Any]]:

@@ -40,6 +40,7 @@ class ModelApis(ThreadingHTTPServer):
         self.calls_left = 20
         self.status = 200
         self.is_cut_short = False  # OpenAI's responses end at their limit on output
+        self.amend = lambda whole, events: None  # changes a response, and its stream, in place
         self.requests = []
         self.asked = threading.Event()
         self.may_answer = threading.Event()
@@ -71,6 +72,8 @@ class _Handler(BaseHTTPRequestHandler):
         calls = bool(body.get("tools")) and api.calls_left >= 0
         dialect = next(each for end, each in _DIALECTS.items() if end in self.path)
         whole, events = dialect(body, api.tokens, calls)
+        events = list(events)
+        api.amend(whole, events)
         if api.is_cut_short:
             whole["status"] = "incomplete"
             events[-1]["type"] = "response.incomplete"
