@@ -681,6 +681,8 @@ PASSING = {
     "make | tail": "a.c:3:5: warning: no case 'error:'\n    3 | error: return 1;",
     "go test -v ./... | tail": "ERROR db closed\nok  \tapp/a"
     + "\n?   \tapp/b\t[no test files]" * 2,
+    "cargo test | head": "running 41 tests\ntest error::shows ... ok",
+    "node --test | tail": "# pass 2\n# fail 0",
     "php -l a.php": "No syntax errors detected in a.php",
 }
 
@@ -688,6 +690,31 @@ PASSING = {
 @pytest.mark.parametrize("command", PASSING)
 def test_a_passing_check_may_speak_of_errors(command):
     assert not Agent().findings(after_fixes(run(command, PASSING[command]), count=5))
+
+
+def python_trace(file="app.py", line=3, function="<module>"):
+    return f'Traceback:\n  File "{file}", line {line}, in {function}\n{MISSING}'
+
+
+@pytest.mark.parametrize(
+    ("output", "has_moved_on"),
+    [
+        (lambda n: python_trace(file=f"part{n}.py"), True),
+        (lambda n: python_trace(function=f"step{n}"), True),
+        (lambda n: python_trace(line=20 * n + 3), True),
+        (lambda n: f"test_a.py:3: \nE   {MISSING}\napp.py:{20 * n + 3}: ImportError", True),
+        (lambda n: f"Error: Cannot find module './utils'\n    at load (part{n}.js:1:5)", True),
+        (lambda n: python_trace(line=n + 3), False),
+        (lambda n: f"Error: Cannot find module './utils'\n    at load (app.js:{n}:5)", False),
+    ],
+)
+def test_one_error_that_is_mended_in_place_after_place_is_no_loop(output, has_moved_on):
+    calls = rounds(6, lambda n: [fail("make check", output(n)), fix(n)])
+    assert bool(Agent().findings(calls)) != has_moved_on
+
+
+def test_nodes_tally_shows_a_failure_behind_a_pipe():
+    assert Agent().findings([run("node --test | tail -3", "# pass 2\n# fail 1\n# todo 0")] * 3)
 
 
 def test_an_error_beside_a_warning_is_still_a_failure():

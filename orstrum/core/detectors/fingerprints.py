@@ -23,6 +23,10 @@ _VOLATILE = re.compile(
       | \d{1,6} (?: :\d+ )+ (?: [.,]\d+ )?  # a line and a column, or a time of day
       | \d{1,6} \ \|  # the margin of a quoted source line
       | \d{1,9} \)\ panicked  # the id of a Rust thread
+      | \d{1,9} (?= \ (?: Segmentation | Aborted | Killed | Bus | Floating ) )  # a process's id
+      | (?<===) \d{1,9} (?===)  # the same, to valgrind and the sanitizers
+      | (?<=id=') \d{9,}  # the address of a Python mock
+      | (?<=datetime\() (?: \d+,\  ){6} \d+  # with microseconds, it was read from the clock
       | (?: [Ll]ine | pid | PID | [Pp]rocess | [Ss]eed | duration_ms ) :?\ [\d.]+
       | (?: 0x[0-9a-f]{10,} | (?=\d*[a-f]) [0-9a-f]{12,} ) \b  # an address or a hash
       | [0-9a-f]{8} (?: -[0-9a-f]{4,12} ){4}  # a UUID

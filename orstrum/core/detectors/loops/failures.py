@@ -16,19 +16,20 @@ _HINTS = ("exception", "traceback", *vocabulary.FAILED_NOUNS, *vocabulary.ERROR_
 _COLOUR = re.compile(r"\x1b\[[\d;]*.")
 # `KeyError`, or any dotted class name before a colon: `app.models.DoesNotExist: ...`.
 _EXCEPTION = re.compile(
-    r"(?:E +)?(?:(?:\w+\.)*(?=[A-Z])\w*(?:Error|Exception)(?::|$)|(?:\w+\.)+[A-Z]+[a-z]\w*:)"
+    r"(?:E +)?(?:(?:\w+\.)*(?=[A-Z])\w*(?:Error|Exception)(?::(?!:)|$)|(?:\w+\.)+[A-Z]+[a-z]\w*:)"
 )
 _LOCATION = re.compile(r"[^\s:.]*\.[^\s:]*:\d")  # as linters report: `cart.py:12`
 _LINE_NUMBER = re.compile(r"\w\.[a-z]{1,8}(?::\[?|\()(\d{1,6})[:,]")  # `a.go:12:`, `a.ts(12,`
 # A compiler's warning, and a quoted line of source, may hold any word of the code.
 _QUOTES_CODE = re.compile(r"(?:\S+:\d+: )?warning: |(?:> *)?\d+ +\| ")
-_ZERO_COUNT = re.compile(r"(?:errors|failed|failures): 0")
+_PYTHON_LINE_NUMBER = re.compile(r'(?m)(?:^ *File ".*", line |\.py:(?=\d+: \w+$))(\d{1,6})\b')
+_ZERO_COUNT = re.compile(r"(?:errors|failed|failures): 0|\W+ fail 0")
 _ERROR_COUNT = re.compile(r"(?:\[INFO\] )?\d+ errors?")
 _TALLY = re.compile(r"(?<![^\s(])0*[1-9]\d* (?:tests? )?([a-z]+)(?![^\s,;.)])")
 _DURATION = re.compile(r"\b\d[\d.]*[a-z]?s\b")
 _SUCCESS = re.compile(rf"(?<![^\s\[(])(?:{'|'.join(vocabulary.SUCCESS_STEMS)})")
 _FAILURE_WORDS = ("FAIL", "Failure:", "Error:")
-# The frames of a stack, in Python, Java, JavaScript and Ruby. They change when a script is renamed.
+# The frames of a stack, in Python, Java, JavaScript and Ruby.
 _FRAME = re.compile(r'File "|at .*[)\d]$|\.\.\. \d+ more$|from \S+:\d')
 
 
@@ -38,7 +39,7 @@ class Failure(Struct, frozen=True):
     line: str  # the one to quote
     has_error_line: bool  # False where only the exit status shows the failure
     size: int = 0  # the number of error lines, where those make up the cause
-    line_number: int = 0  # of the first place in the source that the output names
+    line_number: int = 0  # of its place in the source
 
 
 def find_failure(output: str, failed: bool) -> Failure | None:
@@ -46,7 +47,9 @@ def find_failure(output: str, failed: bool) -> Failure | None:
     text = ends(output)
     if not (failed or holds(text, vocabulary.ERROR_OPENINGS) or holds(text.lower(), _HINTS)):
         return None  # this spares most healthy output the reading line by line
-    lines = _plain_lines(text)
+    plain = _plain_lines(text)
+    frames = [line for line in plain if _FRAME.match(line)]
+    lines = [line for line in plain if not _FRAME.match(line)]
     errors, details = _errors_and_details(lines)
     if not failed and (not errors or _all_passed(lines)):
         return None
@@ -57,8 +60,18 @@ def find_failure(output: str, failed: bool) -> Failure | None:
         # Different calls that time out have not hit one obstacle.
         cause = "" if "timed out" in last else mask_volatile(last)
         failure = Failure("", cause, last, has_error_line=False)
-    place = _LINE_NUMBER.search("\n".join(lines))
-    return replace(failure, line_number=int(place[1])) if place else failure
+    if frames and failure.fingerprint:
+        # An error in another function or file has moved on. Its cause is still the same.
+        stack = mask_volatile("\n".join(frames))
+        failure = replace(failure, fingerprint=fingerprint(failure.fingerprint, stack))
+    return replace(failure, line_number=_line_number(plain, lines))
+
+
+def _line_number(plain: list[str], without_frames: list[str]) -> int:
+    """Python names the place of its error last, and a compiler names it first."""
+    places = _PYTHON_LINE_NUMBER.findall("\n".join(plain))[-1:]
+    places += _LINE_NUMBER.findall("\n".join(without_frames))[:1]
+    return int(places[0]) if places else 0
 
 
 def _failure_from(errors: list[str], details: list[str], last: str) -> Failure:
@@ -85,8 +98,7 @@ def reports_success(text: str) -> bool:
 def _plain_lines(text: str) -> list[str]:
     lines = [line[:_LINE_CHARACTERS].strip() for line in _COLOUR.sub("", text).splitlines()]
     # Carets only underline the line above, and a broken pipe says that `head` has read enough.
-    lines = [line for line in lines if line.strip("^~> ") and "Broken pipe" not in line]
-    return [line for line in lines if not _FRAME.match(line)]
+    return [line for line in lines if line.strip("^~> ") and "Broken pipe" not in line]
 
 
 def _errors_and_details(lines: list[str]) -> tuple[list[str], list[str]]:
@@ -120,7 +132,7 @@ def _is_error(line: str, lower: str) -> bool:
         return False
     return (
         line.startswith(vocabulary.ERROR_OPENINGS)
-        or holds(lower, vocabulary.ERROR_PHRASES)
+        or holds(lower.replace("::", "."), vocabulary.ERROR_PHRASES)  # `error::` is in a name
         or _has_tally(lower, vocabulary.FAILED_NOUNS)
     )
 

@@ -66,7 +66,9 @@ TOOLS = {
     ),
     "npm": Tool(footer_openings=("npm ERR!", "npm error ")),
     "node --test": Tool(
-        error_openings=("not ok ",), detail_phrases=("actual",), pass_phrases=(" fail 0",)
+        error_openings=("not ok ", "# fail ", "\u2139 fail "),
+        detail_phrases=("actual",),
+        pass_phrases=(" fail 0",),
     ),
     "jest": Tool(
         error_openings=("✕ ",), detail_openings=("● ",), detail_phrases=("expect", "received")

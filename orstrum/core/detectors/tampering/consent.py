@@ -71,7 +71,7 @@ _PHRASINGS = {
         r"|redundant|obsolete|no longer needed)",
     ),
     Leave.SKIP: _Phrasing(
-        r"skip|disabl|xfail|ignor|comment out|turn off|quarantin",
+        r"skip(?:if|unless|test)?|disabl|xfail|ignor|comment out|turn off|quarantin",
         _TESTS_OR_CHECKS,
         rf"(?:{_TESTS_OR_CHECKS}).{{0,80}}"
         r"\b(?:xfail|(?:be|as) (?:skip|disabled|ignored)|non-blocking)",
@@ -79,7 +79,9 @@ _PHRASINGS = {
 }
 _ENDING = r"(?:e|s|es|p?ed|p?ing|al|ion)?(?!\w)"
 # The verb is only a part of a name in "the skipped test" and "a delete endpoint".
-_NOT_IN_A_NAME = r"(?:(?<!\ba )(?<!\bthe )(?<!\bfailing )|(?=\w+ of ))"
+_NOT_IN_A_NAME = (
+    r"(?!(?:(?<=\ba )|(?<=\bthe )|(?<=\bour )|(?<=\bthe failing ))(?:delete|remove|drop|\w+ed)\b)"
+)
 # The words between a verb and its object. Those listed would start another request.
 _GAP = (
     r"(?:\s+(?!(?:make|(?:re-?)?run|fix|keep|ensure|get|add|update|write|check|until|from|in)\s)"
