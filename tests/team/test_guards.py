@@ -103,6 +103,18 @@ def test_a_guard_that_lives_on_reports_its_spend_beyond_the_slice(team, monkeypa
     assert (team.spent, team.held) == (7.51, 0)
 
 
+def test_a_guard_that_only_records_reports_again_after_an_outage(team, proxy, clock, monkeypatch):
+    team.set(day=10)
+    monkeypatch.setenv("ORSTRUM_TEAM_URL", proxy.url(team.add("ci")))
+    with closing(Guard.from_policy()) as guard:
+        proxy.is_down = True
+        guard.record("a", "search", MODEL, THIRTY_CENTS)
+        proxy.is_down = False
+        clock.advance(31)
+        guard.record("a", "search", MODEL, THIRTY_CENTS)
+        assert team.spent == 0.6
+
+
 @pytest.mark.parametrize("estimate", [0.01, 0.25])
 def test_a_guards_ordinary_calls_draw_on_its_slice(team, monkeypatch, estimate):
     team.set(day=100)

@@ -106,6 +106,8 @@ def follow_up(state: State, event: Event, verdict: Verdict) -> None:
         died_in_call = isinstance(event.kind, End) and event.kind.killed and slice.calling_until
         if slice.outage or died_in_call or not _is_settled(state, slice):
             verdict.errand = Errand(Purpose.SETTLE)
+    elif isinstance(event.kind, Response) and event.kind.claim:
+        verdict.errand = _after_guards_call(state, slice)
     elif slice.outage:
         return
     elif isinstance(event.kind, AgentEnd | Sample) or state.session.life.ended:
@@ -115,15 +117,17 @@ def follow_up(state: State, event: Event, verdict: Verdict) -> None:
     elif isinstance(event.kind, BeforeCall | AgentStart) and in_use(state, slice).room < 0:
         # Without a request gate, a subagent's first request is reserved but cannot be held back.
         verdict.errand = Errand(Purpose.NEED)
-    elif isinstance(event.kind, Response) and event.kind.claim:
-        verdict.errand = _after_guards_call(state, slice)
 
 
 def _after_guards_call(state: State, slice: Slice) -> Errand | None:
     """A guard has no turn's end at which to settle, and may lie idle after any call."""
+    if slice.outage and abs(state.now - slice.outage.at) <= RETRY_SECONDS:
+        return None
     unused = in_use(state, slice).room
     if unused < 0:  # its calls have cost more than was held for them
         return Errand(Purpose.NEED)
+    if slice.outage:  # the failed call may have been meant to give the slice back
+        return Errand(Purpose.SETTLE)
     budgets = team.levels(state.spender).values()
     if unused and any(unused > LARGEST_SHARE * budget.room for budget in budgets):
         return Errand(Purpose.SETTLE)
@@ -174,9 +178,10 @@ def _should_call(state: State, slice: Slice, event: Event, misfit: Allowance | N
 
 
 def _guard_rests(slice: Slice, event: Event, now: float) -> bool:
-    is_of_guard = isinstance(event.kind, BeforeRequest) and event.kind.ask is not None
     outage = slice.outage
-    return bool(is_of_guard and outage and outage.may_pass and abs(now - outage.at) < REST_SECONDS)
+    return bool(
+        event.is_guards_ask and outage and outage.may_pass and abs(now - outage.at) < REST_SECONDS
+    )
 
 
 def _without_server(state: State, slice: Slice, cause: str) -> Finding | None:

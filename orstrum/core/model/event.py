@@ -204,6 +204,10 @@ class Event(Struct):
             self, kind=kind, marks=(), reports=(), requests=(), missed=(), host_cost=None
         )
 
+    @property
+    def is_guards_ask(self) -> bool:
+        return isinstance(self.kind, BeforeRequest) and self.kind.ask is not None
+
     def asking_again(self, **changes: object) -> "Event":
         """The request that this event has asked for, once more after a wait."""
         request = self.kind if isinstance(self.kind, BeforeRequest) else BeforeRequest()

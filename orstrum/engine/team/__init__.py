@@ -81,8 +81,7 @@ def see_through(
 
     A Guard is locked meanwhile, so it is told to wait and makes the pauses itself.
     """
-    is_of_guard = isinstance(event.kind, BeforeRequest) and event.kind.ask is not None
-    if is_of_guard and not verdict.errand:
+    if event.is_guards_ask and not verdict.errand:
         return verdict
     while verdict.wait == Wait.TEAM and not verdict.action:
         errand = verdict.errand or Errand(Purpose.LOOK)  # a repeated event's verdict has none
@@ -91,7 +90,7 @@ def see_through(
         again = event.asking_again(team_call=TeamCall.LAST if is_last else TeamCall.MADE)
         verdict = verdict.followed_by(decide(visit.follow_up("team"), again))
         if verdict.wait == Wait.TEAM and not is_covered:
-            if is_of_guard:
+            if event.is_guards_ask:
                 return verdict
             patience.pause(next_pause(patience.waited))
 
