@@ -9,7 +9,7 @@ from orstrum.core import outbox
 from orstrum.core.model.audit import AuditEvent, AuditType
 from orstrum.core.model.event import Event, Origin, Prompt, Sample, Step
 from orstrum.core.model.verdict import Action, Finding
-from orstrum.engine import family, markers, projects, resolving, terminals
+from orstrum.engine import markers, projects, resolving, terminals
 from orstrum.invocation import Invocation
 from orstrum.policy import discover
 from orstrum.policy.discover import Pin, PolicySources
@@ -90,9 +90,7 @@ def _is_due(record: SessionRecord, event: Event) -> bool:
         return True
     if not record.state.life.started_at:  # only a fault is known of this session
         return not isinstance(event.kind, Sample)
-    if not isinstance(event.kind, Prompt):
-        return False
-    return record.pin.refuse or _giver_has_left(record, event) or _takes_over(record, event)
+    return isinstance(event.kind, Prompt) and (record.pin.refuse or _giver_has_left(record, event))
 
 
 def _sources(record: SessionRecord | None, event: Event, caller: Invocation) -> PolicySources:
@@ -102,16 +100,21 @@ def _sources(record: SessionRecord | None, event: Event, caller: Invocation) -> 
     if not (record and record.state.life.started_at) or _giver_has_left(record, event):
         return own
     pinned = record.pin.places
-    is_prompt = isinstance(event.kind, Prompt)
-    if is_prompt and not _takes_over(record, event):
+    if isinstance(event.kind, Prompt):
         return pinned  # the user may have mended what the last prompt was refused for
     others = terminals.others_at_work(record, event)
     if not own.environment and pinned.given_by in others:
         own = replace(own, environment=pinned.environment, given_by=pinned.given_by)
-    if others and not is_prompt and own.directory != pinned.directory:
-        # A look from another folder must not take the project's policy from a job.
+    if others and _is_look_from_elsewhere(pinned.directory, own.directory):
         return replace(pinned, environment=own.environment, given_by=pinned.given_by or others[0])
     return own
+
+
+def _is_look_from_elsewhere(first: str, second: str) -> bool:
+    """The first of two folders holds, unless only the second has a project's policy."""
+    if first == second:
+        return False
+    return bool(discover.repository_root(first)) or not discover.repository_root(second)
 
 
 def _giver_has_left(record: SessionRecord, event: Event) -> bool:
@@ -120,14 +123,6 @@ def _giver_has_left(record: SessionRecord, event: Event) -> bool:
     if giver in (0, event.host_pid):
         return False
     return giver not in terminals.others_at_work(record, event)
-
-
-def _takes_over(record: SessionRecord, event: Event) -> bool:
-    """Whether a prompt comes from another folder, and what it leaves behind is no headless job."""
-    pinned = record.pin.places
-    if pinned.given_by in (0, event.host_pid) or event.directory == pinned.directory:
-        return False
-    return family.looks_attended(pinned.given_by)
 
 
 def _kept(pin: Pin, event: Event) -> Pinning:

@@ -114,7 +114,7 @@ def _sleep_through_pause(
             if record is None or record.state.life.ended or record.state.life.off:
                 return None
             state = loading.for_event(db, record, event, visit.caller, time.time()).state
-            if not (questions.may_be_woken(state) and is_wanted(state)):
+            if not (questions.may_be_woken(state, event) and is_wanted(state)):
                 return None
             if not questions.awaits_reset(state):
                 return state

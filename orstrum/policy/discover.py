@@ -58,7 +58,7 @@ class PolicySources(Struct, frozen=True, omit_defaults=True):
     planted_by: str = ""  # the file of those settings
     notes: list[str] = field(default_factory=list)  # which variables were ignored, and why
     in_team: bool = False
-    given_by: int = 0  # the host's process whose variable or folder these are, if that matters
+    given_by: int = 0  # the host's process for which another terminal must keep these places
 
 
 class Pin(Struct, frozen=True, omit_defaults=True):

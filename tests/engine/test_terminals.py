@@ -61,7 +61,11 @@ def elsewhere(host, home):
 
 
 @pytest.mark.parametrize("asks", [False, True])
-def test_a_look_from_another_folder_leaves_a_job_its_projects_policy(process, project, home, asks):
+@pytest.mark.parametrize("is_interactive", [False, True])
+def test_a_look_from_another_folder_leaves_a_job_its_projects_policy(
+    process, project, home, monkeypatch, asks, is_interactive
+):
+    monkeypatch.setattr("orstrum.processes.has_terminal", lambda process: is_interactive)
     write_policy(project, ceilings={"session_usd": 2})
     job = at_work(process())
     user = elsewhere(process(), home)
@@ -72,20 +76,35 @@ def test_a_look_from_another_folder_leaves_a_job_its_projects_policy(process, pr
     assert [each["project"] for each in status("--all")["sessions"]] == [str(project)]
 
 
-@pytest.mark.parametrize("first", ["has ended", "is a terminal"])
-def test_a_user_who_works_in_another_folder_gets_its_policy(
-    process, project, home, monkeypatch, first
-):
+def test_a_user_in_another_folder_gets_its_policy_once_the_job_has_ended(process, project, home):
     write_policy(project, ceilings={"session_usd": 2})
-    earlier = at_work(process())
+    job = at_work(process())
     user = elsewhere(process(), home)
     user.start("resume")
-    if first == "has ended":
-        earlier.send("SessionEnd")
-    else:
-        monkeypatch.setattr("orstrum.processes.has_terminal", lambda process: True)
+    job.send("SessionEnd")
     user.prompt()
     assert not any(user.step(usd=0.3).stop for _ in range(8))
+
+
+def test_a_job_gets_its_projects_policy_although_a_terminal_was_there_first(process, project, home):
+    write_policy(project, ceilings={"session_usd": 2})
+    elsewhere(process(), home).start("resume")
+    job = session_in(process())
+    job.start("resume")
+    job.step(usd=0.3)
+    assert stops_in_five_more_steps(job)
+
+
+def test_a_jobs_grace_begins_when_it_hears_of_a_pause_that_a_question_has_met(process, project):
+    write_policy(project, five_hour={"enforce": True})
+    job = Session(CLAUDE_PID=str(process().pid))
+    job.start()
+    user = Session(CLAUDE_PID=str(process().pid))
+    user.start("resume")
+    user.prompt("how far did you get?")
+    assert [user.step(five_hour=95).mode for _ in range(3)] == ["pause", None, None]
+    assert job.step(five_hour=95).mode == "pause"
+    assert [bool(job.step(five_hour=95).stop) for _ in range(5)] == [False] * 4 + [True]
 
 
 @pytest.mark.parametrize(

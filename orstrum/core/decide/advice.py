@@ -1,6 +1,6 @@
 """What an agent and its user are told before the agent goes on."""
 
-from orstrum.core import detectors, outbox, savings
+from orstrum.core import detectors, lifecycle, outbox, savings
 from orstrum.core.ceilings import check, requests, reservations
 from orstrum.core.decide import admission, questions
 from orstrum.core.model.event import Event, Step
@@ -41,14 +41,21 @@ def advise(state: State, event: Event, verdict: Verdict) -> None:
     if event.can_message:
         if requests.discover_compaction(state.spender):
             after_compaction(state, event)
-        is_unmetered = state.session.spend.unmetered
-        announce.announce(policy, usage, event, inputs, verdict, unmetered=is_unmetered)
+        announce.announce(
+            policy,
+            usage,
+            event,
+            inputs,
+            verdict,
+            unmetered=state.session.spend.unmetered,
+            other_processes=lifecycle.other_processes(state.session.life, event),
+        )
         announce.suggest_a_limit(usage, event, inputs, verdict)
     decision = modes.choose(policy, inputs)
     pause.count_step(usage, event, decision)
     if isinstance(event.kind, Step) and pause.has_overstayed(policy, usage, event, decision):
         # A host gives up on a subagent that waits, and then nobody would be woken.
-        if event.host.wakes and not event.agent and questions.may_be_woken(state):
+        if event.host.wakes and not event.agent and questions.may_be_woken(state, event):
             verdict.wait = Wait.WINDOW
         else:
             verdict.wait = None

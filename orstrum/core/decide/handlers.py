@@ -32,7 +32,7 @@ from orstrum.core.model.event import (
 )
 from orstrum.core.model.verdict import Finding, Verdict
 from orstrum.core.state import State
-from orstrum.core.usage import announce, pause, refresh
+from orstrum.core.usage import pause, refresh
 
 STILL_OFF = "Modes and detectors are still off for this session. {command} on restores them."
 
@@ -46,12 +46,9 @@ def on_start(state: State, event: Event, start: Start, verdict: Verdict) -> None
     elif not is_overtaken:
         _begin_session(state, event, start)
     _count_spend(state, event)
-    told = state.usage.agent.told
-    prompt_gave_line = is_overtaken and start.origin == Origin.STARTUP and told
+    prompt_gave_line = is_overtaken and start.origin == Origin.STARTUP and state.usage.agent.told
     if not prompt_gave_line:
         advice.advise(state, event, verdict)
-    if start.is_open_elsewhere:
-        announce.restore_told(state.usage, told)
     advice.deliver_notices(state, event, verdict)
     refresh.ask_if_due(state.policy, state.account, event, state.now, verdict)
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from orstrum.core import outbox, runs
 from orstrum.core.decide import questions
 from orstrum.core.model.audit import AuditType
-from orstrum.core.model.event import Event, Start, TurnEnd
+from orstrum.core.model.event import Event, TurnEnd
 from orstrum.core.model.notification import Notification, NotificationType
 from orstrum.core.model.verdict import Action, Finding, Verdict
 from orstrum.core.model.window import Mode
@@ -60,12 +60,10 @@ def _add_for_refusal(state: State, event: Event, verdict: Verdict) -> None:
 
 
 def _news(state: State, event: Event, verdict: Verdict) -> Iterator[_News]:
-    # The process that is at work in the session hears of a new mode for itself.
-    is_look = isinstance(event.kind, Start) and event.kind.is_open_elsewhere
     for each in verdict.audit:
         if each.type == AuditType.WAKE:
             yield _News(NotificationType.WAKE, WOKEN)
-        if each.type != AuditType.MODE or event.agent or is_look:
+        if each.type != AuditType.MODE or event.agent or each.inputs.get("repeated"):
             continue
         is_change = each.inputs["was"] != each.decision
         # A session's start only restates the mode. Any other repeated pause is a new window's.

@@ -67,14 +67,14 @@ def wants_waking(state: State, event: Event, turn: TurnEnd) -> bool:
     )
 
 
-def may_be_woken(state: State) -> bool:
+def may_be_woken(state: State, event: Event) -> bool:
     """Whether the session may go on by itself once the reset that it waits for has come."""
-    if _is_stopped_for_good(state):
-        return False
     at = pause.ends_at(mode(state), state.now)
     stop = state.session.stops.current
     if overage_ends_soon(state) and stop and stop.allowance and stop.allowance.period:
         at = max(at, stop.allowance.period.ends_at)
+    if event.attended is False and _is_stopped_beyond(state, at):
+        return False  # a job would only wait to be refused, where a person may raise the ceiling
     bar = pause.bar_to_waking(state.policy, at, runs.deadline(state.session.run), state.zone)
     return state.policy.five_hour.resume and not bar
 
@@ -183,10 +183,11 @@ def _is_deniable(state: State, tool: str) -> bool:
     return any(tool == each or fnmatchcase(tool, each) for each in patterns)
 
 
-def _is_stopped_for_good(state: State) -> bool:
-    """Whether a ceiling holds the session that has no period, so that only the user can lift it."""
+def _is_stopped_beyond(state: State, at: float) -> bool:
+    """Whether a ceiling holds the session, and will still do so at that time."""
     reached = (stop.allowance for stop in _stops_at_ceilings(state) if stop.allowance)
-    return any(not each.period and check.still_binds(state.spender, each) for each in reached)
+    lasting = (each for each in reached if not each.period or each.period.ends_at > at)
+    return any(check.still_binds(state.spender, each) for each in lasting)
 
 
 def _stops_at_ceilings(state: State) -> Iterator[Block]:

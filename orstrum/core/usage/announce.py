@@ -12,7 +12,7 @@ from orstrum.core.model.verdict import Verdict
 from orstrum.core.model.window import Billing, Mode
 from orstrum.core.usage import line, modes, pause
 from orstrum.core.usage.modes import ModeDecision, ModeInputs
-from orstrum.core.usage.state import Usage
+from orstrum.core.usage.state import AgentUsage, Usage
 
 HOW_TO_SET_A_LIMIT = (
     "This session is billed by the token, so it has no plan limits to follow. To give it one, set"
@@ -38,15 +38,19 @@ def announce(
     verdict: Verdict,
     *,
     unmetered: bool,
+    other_processes: Sequence[int],
 ) -> None:
-    """Send the line, if it is due."""
+    """Send the line, if it is due. Each process that has the session open hears it for itself."""
     decision = modes.choose(policy, inputs)
-    if not (usage.agent.has_lost_line or _is_due(usage, event, decision, inputs.now)):
+    is_due = _is_due(usage, event, decision, inputs.now)
+    if not (is_due or usage.agent.has_lost_line or event.host_pid in usage.agent.not_told_in):
         return
     text = line.budget_line(decision, unmetered=unmetered)
-    verdict.audit.append(_for_audit(text, decision, inputs, usage.agent.told, unmetered=unmetered))
-    usage.agent.told = decision.mode
-    usage.agent.has_lost_line = False
+    note = _for_audit(text, decision, inputs, usage.agent.told, unmetered=unmetered)
+    if not is_due:
+        note.inputs = {**note.inputs, "repeated": True}
+    verdict.audit.append(note)
+    _note_told(usage.agent, event, decision.mode, other_processes)
 
     if decision.mode != Mode.NORMAL:
         verdict.for_agent.append(f"{text}\n{line.instruction(decision, inputs.now, event.zone)}")
@@ -76,11 +80,6 @@ def forget_mode(usage: Usage) -> None:
     usage.agent.told = None
 
 
-def restore_told(usage: Usage, told: Mode | None) -> None:
-    """The line has gone to a second terminal, and the agent in the first has yet to hear it."""
-    usage.agent.told = told
-
-
 def note_compaction(usage: Usage) -> None:
     """Have the line repeated at the next chance, which is no change of mode."""
     usage.agent.has_lost_line = True
@@ -93,6 +92,16 @@ def suggest_a_limit(usage: Usage, event: Event, inputs: ModeInputs, verdict: Ver
     if not (inputs.weeks or inputs.five_hours or inputs.allowances):
         usage.account.told_of_limits = True
         verdict.for_user.append(HOW_TO_SET_A_LIMIT.format(command=event.host.command))
+
+
+def _note_told(agent: AgentUsage, event: Event, mode: Mode, others: Sequence[int]) -> None:
+    if event.host_pid in agent.not_told_in:
+        agent.not_told_in.remove(event.host_pid)
+        agent.pause_steps = 0  # its grace begins now
+    if mode != agent.told and not event.agent:
+        agent.not_told_in = list(others)
+    agent.told = mode
+    agent.has_lost_line = False
 
 
 def _is_due(usage: Usage, event: Event, decision: ModeDecision, now: float) -> bool:

@@ -153,4 +153,5 @@ def wants_waking(
     if turn.rate_limited and decision.mode == Mode.PAUSE:
         return True
     # The agent goes by what it was told, even if the window has reset during its last response.
-    return usage.agent.told == Mode.PAUSE and not is_waived(usage, event)
+    has_heard = usage.agent.told == Mode.PAUSE and event.host_pid not in usage.agent.not_told_in
+    return has_heard and not is_waived(usage, event)

@@ -63,6 +63,7 @@ class SessionUsage(Struct, omit_defaults=True):
 
 class AgentUsage(Struct, omit_defaults=True):
     told: Mode | None = None  # the last mode that the agent has heard
+    not_told_in: list[int] = field(default_factory=list)  # the processes that have yet to hear it
     has_lost_line: bool = False  # to a compaction
     wrapping_up_under: int = 0  # the sum of its ceilings, while one of them calls for wrap_up
     pause_steps: int = 0
