@@ -8,6 +8,7 @@ variable in which the host names its session to the commands that it runs.
 from __future__ import annotations
 
 import time
+from itertools import takewhile
 from pathlib import PurePath
 
 from msgspec import Struct
@@ -25,6 +26,8 @@ HEADLESS_OPTIONS = {"-p", "--print", "--prompt", "exec"}
 # An editor runs a host without a terminal, and a person is at the other end all the same.
 EDITOR_OPTIONS = {"app-server", "--acp", "--experimental-acp", "--type"}
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish", "csh", "tcsh", "nu", "pwsh"}
+# Claude Code's daemon runs each background session below a process with this option.
+BACKGROUND_OPTION = "--bg-pty-host"
 IDLE_SECONDS = 7 * DAY  # after which a session is no longer looked at
 
 
@@ -75,11 +78,14 @@ def starter(db: Database, pid: int) -> str:
     lineage = list(processes.lineage(pid))
     if not lineage:
         return ""
-    ancestors = {process.pid for process in lineage[1:]}
+    # A daemon serves every terminal, whichever session happened to start it.
+    below_daemon = takewhile(lambda process: not _is_of_daemon(process), lineage[1:])
+    ancestors = {process.pid for process in below_daemon}
     named = set(processes.inherited(lineage[0], SESSION_VARIABLES))
-    for shell in filter(_is_interactive_shell, lineage):
-        # What a terminal has inherited says who opened it, and not who types there.
-        named -= set(processes.inherited(shell, SESSION_VARIABLES))
+    for process in lineage:
+        # What such a process has inherited says who opened it, and not who types there.
+        if _is_interactive_shell(process) or _is_of_daemon(process):
+            named -= set(processes.inherited(process, SESSION_VARIABLES))
 
     candidates = []
     for session, host_pid, seen_at in sessions.host_processes(db, time.time() - IDLE_SECONDS):
@@ -88,6 +94,10 @@ def starter(db: Database, pid: int) -> str:
         if started_at := processes.started_by(host_pid, seen_at):
             candidates.append(Candidate(started_at, session in named, seen_at, session))
     return max(candidates).session if candidates else ""
+
+
+def _is_of_daemon(process: psutil.Process) -> bool:
+    return BACKGROUND_OPTION in processes.arguments(process)
 
 
 def _is_interactive_shell(process: psutil.Process) -> bool:

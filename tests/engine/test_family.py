@@ -1,5 +1,8 @@
 """Who is whose child. Idle processes stand in for the hosts."""
 
+import subprocess
+
+import psutil
 import pytest
 
 from tests.engine.test_week_shares import request
@@ -38,6 +41,19 @@ def test_inherited_variables_alone_make_no_child(process, why):
         host.wait()
     attended = "1" if why == "a person is there" else "0"
     assert session_in(process(CLAUDE_CODE_SESSION_ID="parent"), "later", attended).work(0.3) == 3
+
+
+# Each of two shells runs the rest of the line, and the last process says its id.
+NESTED = ["sh", "-c", '"$@"; :', "host", "sh", "-c", "sh -c 'echo $$; exec cat'; :"]
+
+
+@pytest.mark.parametrize(("option", "requests"), [("--other", 1), ("--bg-pty-host", 3)])
+def test_a_background_session_is_no_child_of_the_one_that_started_the_daemon(option, requests):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*NESTED, option], **pipes) as host:
+        below = psutil.Process(int(host.stdout.readline()))
+        session_in(host, "parent").work(0.3, most=2)
+        assert session_in(below, "task").work(0.3) == requests
 
 
 def test_a_child_stays_one_after_its_parent_has_gone_until_a_person_resumes_it(process):
