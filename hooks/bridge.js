@@ -167,9 +167,11 @@ function close($, token) {
 
 // ---- Settings ----
 // The host's settings that Orstrum changes for a while. The user's own values come back after it.
+// Each has its own function, since the host refuses a module that does not spell a variable out.
 
 let compaction; // while Orstrum sets the window: its value, and the user's own
 let contextLimit; // while Orstrum lifts it: the user's own
+let suggestions; // while Orstrum turns them off: the user's own setting
 
 async function setWindow($, { compactWindow }) {
   if (compactWindow === compaction?.window) return;
@@ -188,6 +190,14 @@ async function restoreContextLimit($) {
   const { own } = contextLimit;
   contextLimit = undefined;
   await $.env.set("CLAUDE_CODE_BLOCKING_LIMIT_OVERRIDE", own);
+}
+
+// After a stop, the host would send the whole context anyway, to suggest the user's next prompt.
+async function holdSuggestions($, isStopped) {
+  if (isStopped === Boolean(suggestions)) return;
+  const { own } = suggestions ?? { own: await $.env.get("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION") };
+  suggestions = isStopped ? { own } : undefined;
+  await $.env.set("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", isStopped ? "false" : own);
 }
 
 // ---- Requests ----
@@ -214,6 +224,7 @@ async function* makeRequest($, e, next) {
   if (refusal) await forgetRefusal($, e.agentId).catch(() => {});
   const reply = refusal ?? (await beforeRequest($, e, next.signal).catch(() => gateFailed($)));
   const { stopReason: stop, model, effort } = reply;
+  if (!e.agentId) await holdSuggestions($, Boolean(stop)).catch(() => {});
   if (stop) {
     unreported.delete(e.agentId);
     if (!e.agentId) step = undefined;

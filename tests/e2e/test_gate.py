@@ -38,6 +38,30 @@ def test_the_stop_is_what_a_headless_run_prints(claude):
     assert printed.startswith(f"{STOP}: $0.90 of $1.00 is spent")
 
 
+def test_no_prompt_is_suggested_after_a_stop_until_work_goes_on(claude):
+    write_policy(claude.project, ceilings={"session_usd": 0.12})
+    claude.env["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "true"
+    # Five cents each. The host suggests nothing after a response that was mostly uncached.
+    claude.api.usage = ONE_CENT | {"cache_read_input_tokens": 200_000}
+    with claude.interactive(steps(1)) as terminal:
+        terminal.send("go")
+        eventually(lambda: claude.api.suggestions == 1)
+        terminal.send("go on")
+        terminal.wait(STOP)
+        terminal.send("/orstrum:orstrum allow 5")
+        terminal.wait("Added $5.00")
+        assert claude.api.suggestions == 1
+        terminal.send("go on")
+        eventually(lambda: claude.api.suggestions == 2)
+
+
+def test_a_stop_ends_a_turn_that_another_hook_keeps_prolonging(claude):
+    write_policy(claude.project, ceilings={"session_usd": 1})
+    block_every(claude, "Stop")
+    claude.run()
+    assert claude.transcripts().count("Stop hook feedback") <= 5  # the host alone gives up at ten
+
+
 def test_another_plugins_hook_cannot_keep_a_subagent_spending(claude):
     write_policy(claude.project, ceilings={"subagent_usd": 1})
     block_every(claude, "SubagentStop")

@@ -75,6 +75,7 @@ class Api(ThreadingHTTPServer):
         self.percent = {}
         self.resets = {"5h": int(time.time()) + 2 * 3600, "7d": int(time.time()) + 3 * 86400}
         self.requests = []
+        self.suggestions = 0  # requests for a next prompt to suggest
         self.lock = threading.Lock()
         self.closed = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -97,6 +98,7 @@ class Api(ThreadingHTTPServer):
         last = "".join(_strings(users[-1]))
         if "TEXT ONLY" in last:
             return Turn(usage=self.summary_usage)
+        self.suggestions += "SUGGESTION MODE" in last
         if not body.get("tools") or "SUGGESTION MODE" in last:
             return Turn(usage=dict.fromkeys(SMALL, 0))  # a title or a suggestion
         named = re.search(r"SCRIPT:(\w+)", " ".join(_strings(users[0])))
