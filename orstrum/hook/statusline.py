@@ -9,7 +9,7 @@ from orstrum.core.model.text import dollars
 from orstrum.core.model.units import nanos
 from orstrum.core.model.window import Billing, Mode
 from orstrum.core.pricing import prices as pricing
-from orstrum.core.state import SessionState
+from orstrum.core.state import State
 from orstrum.core.usage import line
 from orstrum.core.usage.readings import is_news
 from orstrum.engine import live, loading
@@ -39,9 +39,9 @@ def render(visit: Visit, data: bytes) -> bytes:
         state = loading.for_event(db, record, event, visit.caller, time.time()).state
         lifecycle.take_model(state.agent.life, event.model)
         decision = questions.mode(state)
+        headline = _headline(state, decision.mode)
 
     session = record.state
-    headline = _headline(session, decision.mode)
     if not visit.caller.get("NO_COLOR"):
         headline = _coloured(headline)
     # Not every API key shows in a variable, so the windows wait for a sign of a plan.
@@ -60,10 +60,10 @@ def render(visit: Visit, data: bytes) -> bytes:
     return f"{' · '.join(fields)}\n".encode(errors="replace")
 
 
-def _headline(session: SessionState, mode: Mode) -> str:
-    if session.stops.current:
+def _headline(state: State, mode: Mode) -> str:
+    if state.session.stops.current and not questions.stop_is_over(state):
         return "stopped"
-    return "off" if session.life.off else mode
+    return "off" if state.session.life.off else mode
 
 
 def _coloured(word: str) -> str:

@@ -18,6 +18,27 @@ def test_a_compaction_that_makes_room_lifts_a_stop(project, clock):
     assert session.prompt().stop is None
 
 
+def test_a_context_that_the_user_has_rewound_is_priced_at_its_new_size(project, clock):
+    write_policy(project, ceilings={"session_usd": 2})
+    session = Session()
+    session.start()
+    session.respond(cache_read_input_tokens=400_000)
+    session.send("Stop")
+    clock.advance(10 * 60)
+    session.figures["context"] = {"tokens": 400_000}
+    assert "about $2.00" in session.prompt().stop
+    session.figures["context"] = {"tokens": 20_000}
+    assert session.prompt().stop is None
+
+
+def test_the_status_line_drops_a_stop_once_its_day_is_over(project, clock):
+    session = limited(project, day_usd=1)
+    assert session.step(usd=0.9).stop
+    assert session.redraw().startswith("stopped")
+    clock.advance(86_400)
+    assert not session.redraw().startswith("stopped")
+
+
 def test_a_compacted_uncached_context_is_not_priced_at_its_old_size(project, clock):
     session = limited(project, session_usd=3)
     session.respond(input_tokens=400_000)  # $1.60, through a gateway that does not cache

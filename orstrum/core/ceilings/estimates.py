@@ -121,9 +121,9 @@ def _usual_request(spender: Spender, recent: list[Request]) -> Request:
         # Some providers show a miss as plain input, which the next request reads from the cache.
         uncached = min(uncached, median_low(request.input for request in recent))
     cached = last.prompt - uncached
-    if last.at < spender.agent.compacted_at:
-        uncached = min(uncached, COMPACTED_TOKENS)
-        cached = min(cached, COMPACTED_TOKENS)
+    if kept := _kept_tokens(spender, last):
+        uncached = min(uncached, kept)
+        cached = min(cached, kept)
     written = min(cached, _usual_write(recent))
     return Request(
         model=spender.model if _has_switched(spender, last) else last.model,
@@ -135,6 +135,13 @@ def _usual_request(spender: Spender, recent: list[Request]) -> Request:
         us_only=last.us_only,
         tier=last.tier,
     )
+
+
+def _kept_tokens(spender: Spender, last: Request) -> int:
+    """The most that a compaction or a rewind has left of the last prompt, or 0 for all of it."""
+    if last.at < spender.agent.compacted_at:
+        return COMPACTED_TOKENS
+    return spender.agent.context_tokens if last.at < spender.agent.context_at else 0
 
 
 def _with_news(usual: Request, recent: list[Request], added_tokens: int) -> Request:

@@ -96,6 +96,8 @@ def give_up(spender: Spender, request_id: str) -> None:
 
 
 def take_prompt(spender: Spender, event: Event, prompt: Prompt) -> None:
+    spender.agent.context_tokens = event.context_tokens
+    spender.agent.context_at = spender.now
     tokens = estimates.tokens_in(prompt.text)
     if event.gated:
         spender.agent.prompt_tokens += tokens  # a prompt stays even if the gate stops its request

@@ -59,6 +59,9 @@ class AgentSpend(Struct, omit_defaults=True):
     history_is_cached: bool = False
     compacted_at: float = 0
     switched_at: float = 0  # to another model
+    # The host's figure for the context at the last prompt. It shows if the user has rewound.
+    context_tokens: int = 0
+    context_at: float = 0
 
     # By tool.
     tool_nanos: dict[str, int] = field(default_factory=dict)
