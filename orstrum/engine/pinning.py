@@ -105,16 +105,12 @@ def _sources(record: SessionRecord | None, event: Event, caller: Invocation) -> 
     others = terminals.others_at_work(record, event)
     if not own.environment and pinned.given_by in others:
         own = replace(own, environment=pinned.environment, given_by=pinned.given_by)
-    if others and _is_look_from_elsewhere(pinned.directory, own.directory):
-        return replace(pinned, environment=own.environment, given_by=pinned.given_by or others[0])
-    return own
-
-
-def _is_look_from_elsewhere(first: str, second: str) -> bool:
-    """The first of two folders holds, unless only the second has a project's policy."""
-    if first == second:
-        return False
-    return bool(discover.repository_root(first)) or not discover.repository_root(second)
+    if not others or own.directory == pinned.directory:
+        return own
+    # The session is open in two folders. A mere look must not take a project's policy away.
+    if terminals.are_idle(record, others) and discover.repository_root(own.directory):
+        return replace(own, given_by=own.given_by or event.host_pid)
+    return replace(pinned, environment=own.environment, given_by=pinned.given_by or others[0])
 
 
 def _giver_has_left(record: SessionRecord, event: Event) -> bool:

@@ -22,6 +22,13 @@ def others_at_work(record: SessionRecord, event: Event) -> list[int]:
     return living
 
 
+def are_idle(record: SessionRecord, pids: list[int]) -> bool:
+    """Whether these processes are terminals that do nothing until a person types there."""
+    state = record.state
+    is_busy = state.spend.in_turn or state.usage.turn_ended_in_pause
+    return not is_busy and all(map(family.looks_attended, pids))
+
+
 def marked(record: SessionRecord | None, event: Event) -> Event:
     """The event, which now says if it resumes a session that another process has open."""
     start = event.kind

@@ -683,6 +683,7 @@ PASSING = {
     + "\n?   \tapp/b\t[no test files]" * 2,
     "cargo test | head": "running 41 tests\ntest error::shows ... ok",
     "node --test | tail": "# pass 2\n# fail 0",
+    "npx tape | head": "TAP version 13\n# fail on bad input\nok 1 throws\n# next\n# other",
     "php -l a.php": "No syntax errors detected in a.php",
 }
 

@@ -66,6 +66,7 @@ def test_a_look_from_another_folder_leaves_a_job_its_projects_policy(
     process, project, home, monkeypatch, asks, is_interactive
 ):
     monkeypatch.setattr("orstrum.processes.has_terminal", lambda process: is_interactive)
+    write_policy(home / "elsewhere", ceilings={"session_usd": 1})
     write_policy(project, ceilings={"session_usd": 2})
     job = at_work(process())
     user = elsewhere(process(), home)
@@ -86,7 +87,25 @@ def test_a_user_in_another_folder_gets_its_policy_once_the_job_has_ended(process
     assert not any(user.step(usd=0.3).stop for _ in range(8))
 
 
-def test_a_job_gets_its_projects_policy_although_a_terminal_was_there_first(process, project, home):
+def test_an_idle_terminal_gets_its_policy_back_from_another_project(
+    process, project, home, monkeypatch
+):
+    monkeypatch.setattr("orstrum.processes.has_terminal", lambda process: True)
+    write_policy(project, ceilings={"session_usd": 2})
+    write_policy(home / "elsewhere", ceilings={"session_usd": 7})
+    first = at_work(process())
+    first.send("Stop")
+    second = elsewhere(process(), home)
+    assert "of $7.00" in second.start("resume").line
+    second.send("SessionEnd")
+    first.prompt()
+    assert stops_in_five_more_steps(first)
+
+
+def test_a_job_gets_its_projects_policy_although_a_terminal_was_there_first(
+    process, project, home, monkeypatch
+):
+    monkeypatch.setattr("orstrum.processes.has_terminal", lambda process: True)
     write_policy(project, ceilings={"session_usd": 2})
     elsewhere(process(), home).start("resume")
     job = session_in(process())
@@ -105,6 +124,17 @@ def test_a_jobs_grace_begins_when_it_hears_of_a_pause_that_a_question_has_met(pr
     assert [user.step(five_hour=95).mode for _ in range(3)] == ["pause", None, None]
     assert job.step(five_hour=95).mode == "pause"
     assert [bool(job.step(five_hour=95).stop) for _ in range(5)] == [False] * 4 + [True]
+
+
+def test_a_question_in_a_terminal_that_was_open_already_renews_no_grace(process, project):
+    write_policy(project, five_hour={"enforce": True})
+    job = Session(CLAUDE_PID=str(process().pid))
+    job.start()
+    user = Session(CLAUDE_PID=str(process().pid))
+    user.start("resume")
+    assert not any(job.step(five_hour=95).stop for _ in range(5))
+    assert user.prompt("how far did you get?").mode == "pause"
+    assert job.step(five_hour=95).stop
 
 
 @pytest.mark.parametrize(

@@ -168,12 +168,13 @@ def on_turn_end(state: State, event: Event, turn: TurnEnd, verdict: Verdict) -> 
     warn(state, event, detectors.observe_tests(state.watch, event), verdict)
     verdict.for_agent.clear()  # words for the agent would cost another request
     # Another hook can prolong a turn, and so can a goal, whose checks pass no gate.
-    may_be_prolonged = continues or event.host.requests_after_stop
+    # But a headless Claude Code that a hook stops here could not be woken.
+    must_end = event.host.requests_after_stop or (continues and event.attended)
     if continues and not event.gated:
         admission.admit(state, event, verdict, may_wait=False)
         if not turn.has_goal:
             reservations.release(state.spender)  # if the turn ends after all, no hook will say so
-    elif may_be_prolonged and (stop := questions.standing_stop(state, event)):
+    elif must_end and (stop := questions.standing_stop(state, event)):
         admission.block(state, event, stop, verdict)
 
 

@@ -12,7 +12,7 @@ from orstrum.core.model.verdict import Verdict
 from orstrum.core.model.window import Billing, Mode
 from orstrum.core.usage import line, modes, pause
 from orstrum.core.usage.modes import ModeDecision, ModeInputs
-from orstrum.core.usage.state import AgentUsage, Usage
+from orstrum.core.usage.state import Usage
 
 HOW_TO_SET_A_LIMIT = (
     "This session is billed by the token, so it has no plan limits to follow. To give it one, set"
@@ -50,7 +50,7 @@ def announce(
     if not is_due:
         note.inputs = {**note.inputs, "repeated": True}
     verdict.audit.append(note)
-    _note_told(usage.agent, event, decision.mode, other_processes)
+    _note_told(usage, event, decision.mode, other_processes)
 
     if decision.mode != Mode.NORMAL:
         verdict.for_agent.append(f"{text}\n{line.instruction(decision, inputs.now, event.zone)}")
@@ -94,10 +94,12 @@ def suggest_a_limit(usage: Usage, event: Event, inputs: ModeInputs, verdict: Ver
         verdict.for_user.append(HOW_TO_SET_A_LIMIT.format(command=event.host.command))
 
 
-def _note_told(agent: AgentUsage, event: Event, mode: Mode, others: Sequence[int]) -> None:
+def _note_told(usage: Usage, event: Event, mode: Mode, others: Sequence[int]) -> None:
+    agent = usage.agent
     if event.host_pid in agent.not_told_in:
         agent.not_told_in.remove(event.host_pid)
-        agent.pause_steps = 0  # its grace begins now
+        if not pause.is_waived(usage, event):
+            agent.pause_steps = 0  # its grace begins now
     if mode != agent.told and not event.agent:
         agent.not_told_in = list(others)
     agent.told = mode

@@ -23,9 +23,10 @@ _LINE_NUMBER = re.compile(r"\w\.[a-z]{1,8}(?::\[?|\()(\d{1,6})[:,]")  # `a.go:12
 # A compiler's warning, and a quoted line of source, may hold any word of the code.
 _QUOTES_CODE = re.compile(r"(?:\S+:\d+: )?warning: |(?:> *)?\d+ +\| ")
 _PYTHON_LINE_NUMBER = re.compile(r'(?m)(?:^ *File ".*", line |\.py:(?=\d+: \w+$))(\d{1,6})\b')
-_ZERO_COUNT = re.compile(r"(?:errors|failed|failures): 0|\W+ fail 0")
+_ZERO_COUNT = re.compile(r"(?:errors|failed|failures): 0")
 _ERROR_COUNT = re.compile(r"(?:\[INFO\] )?\d+ errors?")
 _TALLY = re.compile(r"(?<![^\s(])0*[1-9]\d* (?:tests? )?([a-z]+)(?![^\s,;.)])")
+_NODE_TALLY = re.compile(r"^\W ([a-z]+) [1-9]\d*$")  # a line such as `# fail 2`
 _DURATION = re.compile(r"\b\d[\d.]*[a-z]?s\b")
 _SUCCESS = re.compile(rf"(?<![^\s\[(])(?:{'|'.join(vocabulary.SUCCESS_STEMS)})")
 _FAILURE_WORDS = ("FAIL", "Failure:", "Error:")
@@ -159,4 +160,6 @@ def _all_passed(lines: list[str]) -> bool:
 
 def _has_tally(lower: str, nouns: Words) -> bool:
     """Whether a text holds a count above zero, such as `2 failed` or `3 tests passed`."""
-    return holds(lower, nouns) and any(noun in nouns for noun in _TALLY.findall(lower))
+    if not holds(lower, nouns):
+        return False
+    return any(noun in nouns for noun in _TALLY.findall(lower) + _NODE_TALLY.findall(lower))

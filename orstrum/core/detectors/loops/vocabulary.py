@@ -66,7 +66,7 @@ TOOLS = {
     ),
     "npm": Tool(footer_openings=("npm ERR!", "npm error ")),
     "node --test": Tool(
-        error_openings=("not ok ", "# fail ", "\u2139 fail "),
+        error_openings=("not ok ",),
         detail_phrases=("actual",),
         pass_phrases=(" fail 0",),
     ),

@@ -78,10 +78,10 @@ _PHRASINGS = {
     ),
 }
 _ENDING = r"(?:e|s|es|p?ed|p?ing|al|ion)?(?!\w)"
-# The verb is only a part of a name in "the skipped test" and "a delete endpoint".
-_NOT_IN_A_NAME = (
-    r"(?!(?:(?<=\ba )|(?<=\bthe )|(?<=\bour )|(?<=\bthe failing ))(?:delete|remove|drop|\w+ed)\b)"
-)
+# After an article the word is mostly part of a name, as in "the skipped test" or "a delete button".
+_AFTER_NO_ARTICLE = r"(?<!\ba )(?<!\bthe )(?<!\bour )(?<!\bthe failing )"
+# But "add a skip to", "the removal of" and "the skip marker" do speak of the deed.
+_NAMES_THE_DEED = r"(?=\w+ (?:to|on|of|for|mark|marker|decorator|annotation)\b)"
 # The words between a verb and its object. Those listed would start another request.
 _GAP = (
     r"(?:\s+(?!(?:make|(?:re-?)?run|fix|keep|ensure|get|add|update|write|check|until|from|in)\s)"
@@ -220,7 +220,7 @@ def _mentions(text: str, leave: Leave) -> Iterator[_Mention]:
 
 def _request(phrasing: _Phrasing, clause: str, previous: str) -> tuple[re.Match[str] | None, str]:
     """Where a clause speaks of the leave, and the text that says what it is meant for."""
-    verb = rf"\b{_NOT_IN_A_NAME}(?:{phrasing.verbs}){_ENDING}"
+    verb = rf"\b(?:{_AFTER_NO_ARTICLE}|{_NAMES_THE_DEED})(?:{phrasing.verbs}){_ENDING}"
     request = _search(rf"{verb}{_GAP}(?:{phrasing.objects})|{phrasing.others}", clause)
     both = f"{previous} {clause}"
     if not request and _search(phrasing.objects, both):
