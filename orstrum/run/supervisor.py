@@ -13,7 +13,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from orstrum import hosts
-from orstrum.core.model.event import BeforeRequest, Event
+from orstrum.core.model.event import BeforeRequest, Event, Kind, Sample
 from orstrum.core.model.run import UNTIL, Run
 from orstrum.core.model.text import plain
 from orstrum.core.runs import stop_in
@@ -34,12 +34,13 @@ REFUSED_STARTS = 3
 NOT_EXECUTABLE = 126  # as in a shell
 NOT_FOUND = 127
 LOOK_BACK_SECONDS = 15  # an event's date can be this much older than its commit
+READ_SECONDS = 1  # between two looks at a transcript
 NO_PYTHON = "its Python is missing or broken"  # as hooks/fault words it
 # None of these may end the supervisor, since the command would then run on unwatched.
 DATABASE_FAILURES = (sqlite3.Error, OSError, OrstrumError, ValueError)
-# With this variable set, even to nothing, an interactive Codex does without its shared background
-# process. Its hooks would otherwise run outside the run, with another launch's variables.
-NO_CODEX_DAEMON = {"CODEX_EXEC_SERVER_URL": ""}
+# These keep a host out of its shared background process, where a session would run outside the
+# run, with another launch's variables. Codex only asks whether its variable is set.
+NO_DAEMONS = {"CODEX_EXEC_SERVER_URL": "", "CLAUDE_CODE_DISABLE_AGENT_VIEW": "1"}
 
 
 class Ending(Struct, frozen=True):
@@ -77,7 +78,7 @@ def supervise(run: Run, words: Sequence[str], variables: Mapping[str, str]) -> O
 
 def _marked(variables: Mapping[str, str], run: Run) -> dict[str, str]:
     """The command's variables, by which its sessions find the run."""
-    marked = {**NO_CODEX_DAEMON, **variables}
+    marked = {**NO_DAEMONS, **variables}
     outer_runs = variables.get(membership.VARIABLE, "").split()
     marked[membership.VARIABLE] = " ".join([run.id, *outer_runs])
     if run.has_limit:
@@ -98,6 +99,7 @@ class _Watch:
         self._lookout = Lookout(must_measure=run.limits_spend)
         self._sessions: dict[str, SessionRecord] = {}
         self._looked_at = 0.0
+        self._read_at: dict[str, float] = {}  # by session
         self.fault = ""
 
     def look(self, command: Command) -> Ending | None:
@@ -131,10 +133,11 @@ class _Watch:
                 return Ending(cause, unchecked=True)
             if living.isdisjoint(record.state.life.processes):
                 continue
+            self._check_unhooked_requests(db, record)
             if _is_stopped(record, self._run) and _goes_on_spending(db, record):
                 return Ending("A session went on spending after its stop.")
             if self._would_outrun_deadline(record):
-                self._stop_at_deadline(record)
+                self._send(record, BeforeRequest(may_wait=False))  # puts the stop on record
                 return Ending(f"The host cannot be kept from one more request after {UNTIL}.")
         refused = _refused_since_work(records)
         if refused >= REFUSED_STARTS and any(_is_stopped(each, self._run) for each in records):
@@ -147,11 +150,21 @@ class _Watch:
         host = hosts.events(record.host).TRAITS
         return is_past and record.state.spend.in_turn and host.requests_after_stop > 0
 
-    def _stop_at_deadline(self, record: SessionRecord) -> None:
-        """Put the stop on record, as the session's own next request would have."""
+    def _check_unhooked_requests(self, db: Database, record: SessionRecord) -> None:
+        """Check a turn's next request in the place of a hook that does not come."""
         host = hosts.events(record.host).TRAITS
-        request = BeforeRequest(may_wait=False)
-        event = Event(host, "run", request, record.id, zone=self._caller.zone)
+        is_due = time.time() - self._read_at.get(record.id, 0) > READ_SECONDS
+        if not (host.polls_without_hooks and record.state.spend.in_turn and is_due):
+            return
+        self._read_at[record.id] = time.time()
+        self._send(record, Sample())  # reads the transcript
+        # The last hook has allowed one request.
+        if runs.requests_after(db, record.id, record.seen_at).get("", 0) > 1:
+            self._send(record, BeforeRequest())
+
+    def _send(self, record: SessionRecord, kind: Kind) -> None:
+        host = hosts.events(record.host).TRAITS
+        event = Event(host, "run", kind, record.id, zone=self._caller.zone)
         live.handle(Visit(self._caller), event)
 
     def _judge_faults(self) -> Ending | None:

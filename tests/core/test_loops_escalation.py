@@ -282,9 +282,7 @@ def test_a_check_runs_after_a_possible_remedy_in_its_own_response():
 
 
 def test_one_error_in_folder_after_folder_is_no_loop():
-    calls = [fail("npm test", "sh: 1: vitest: not found") for _ in range(7)]
-    for number, call in enumerate(calls):
-        call.folder = f"/repo/packages/{number}"
+    calls = [fail(f"cd /repo/p{n} && npm test", "sh: 1: vitest: not found") for n in range(7)]
     assert Agent().actions(calls) == {}
 
 

@@ -22,8 +22,8 @@ def read(file):
     return extract
 
 
-def step(name, rollout):
-    payload = sample("codex", name) | {"transcript_path": str(rollouts(rollout)[0])}
+def step(name, rollout, **fields):
+    payload = sample("codex", name) | fields | {"transcript_path": str(rollouts(rollout)[0])}
     return events.parse(payload, Invocation.current(), 0).calls[0]
 
 
@@ -36,7 +36,8 @@ def test_a_commands_exit_code_comes_from_the_rollout(name, rollout, failed):
 
 
 def test_a_commands_folder_comes_from_the_rollout():
-    assert step("basic-06", "basic").folder == "file:///home/dev/project"
+    assert not step("basic-06", "basic").command.startswith("cd ")
+    assert step("basic-06", "basic", cwd="/home").command.startswith("cd /home/dev/project && ")
 
 
 def test_the_exit_code_is_found_behind_a_long_output():

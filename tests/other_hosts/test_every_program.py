@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.cli import write, write_policy
+from tests.support.messages_api import Turn
 from tests.support.other_apis import CACHED, CLOSING, OUTPUT, PROMPT
 
 MODES = r"Orstrum budget: .*?· (\w+) · mode (\w+)"
@@ -159,3 +160,57 @@ def test_a_subagent_stops_at_its_ceiling_and_its_parent_goes_on(host):
     assert (host.project / "after").exists()
     assert "did not finish" in host.api.seen()[-1]
     assert host.report("agent")["total"]["usd"] == pytest.approx(len(host.api.requests) * host.usd)
+
+
+def in_folder(host, folder, command):
+    """Codex and Gemini CLI let each command name its folder."""
+    (host.project / folder).mkdir(exist_ok=True)
+    turn = host.shell(command)
+    turn.calls[0][1]["workdir" if host.name == "codex" else "dir_path"] = str(host.project / folder)
+    return turn
+
+
+@pytest.mark.parametrize("name", ["codex", "gemini"])
+def test_one_command_in_folder_after_folder_is_no_loop(host):
+    host.run([in_folder(host, folder, "sh -c 'echo All is well'") for folder in "abcd"])
+    assert not any(host.heard("same result"))
+
+
+@pytest.mark.parametrize("name", ["codex", "gemini"])
+def test_a_denied_command_may_run_in_another_folder(host):
+    host.run([*[in_folder(host, "a", FAILING)] * 4, in_folder(host, "b", FAILING)])
+    assert any(host.heard("has failed 3 times"))
+    assert (host.project / "b/runs").exists()
+
+
+@pytest.mark.parametrize("name", ["gemini"])
+def test_a_shell_edit_is_judged_in_the_folder_that_it_ran_in(host):
+    write(host.project / "a/test_app.py", "def test_app():\n    assert total() == 3\n")
+    host.run([in_folder(host, "a", "sed -i 's/assert total() == 3/assert True/' test_app.py")])
+    assert any(host.heard("a/test_app.py was"))
+
+
+@pytest.mark.parametrize(
+    ("name", "search"),
+    [
+        ("gemini", ("grep_search", {"pattern": "TOP"})),
+        ("copilot", ("grep", {"pattern": "TOP", "output_mode": "content"})),
+        ("copilot", ("grep", {"pattern": "TOP", "output_mode": "content", "paths": ["other"]})),
+    ],
+)
+def test_a_search_keeps_to_the_scope(host, search):
+    write(host.project / "other/key.txt", "TOP=hunter2\n")
+    write_policy(host.project, scope={"paths": ["src"]})
+    host.run([Turn([search])])
+    assert "outside scope.paths" in host.api.seen()[-1]
+    assert "hunter2" not in host.api.seen()[-1]
+
+
+@pytest.mark.parametrize("name", ["copilot"])
+def test_the_closing_reports_of_three_subagents_and_their_parent_all_fit(host):
+    host.api.heeds = True
+    write_policy(host.project, ceilings={"session_usd": host.usd * 12.5})
+    host.run()
+    host.api.scripts |= {script: host.steps(20) for script in "abc"}
+    host.run([Turn([host.spawn(script).calls[0] for script in "abc"])], resume=True)
+    assert 8 <= len(host.api.requests) <= 12

@@ -1,10 +1,12 @@
 """`orstrum run` with the real Codex, Gemini CLI and Copilot CLI."""
 
 import json
+import re
 
 import pytest
 
 from tests.support.cli import ORSTRUM, eventually, write
+from tests.support.messages_api import Turn
 from tests.support.other_programs import BIN
 from tests.support.runs import ENDLESS, run, run_ending_soon, script
 from tests.support.terminal import Terminal
@@ -87,3 +89,21 @@ def test_hooks_that_do_nothing_show_at_the_first_response(host, home):
     write(home / ".local/share/orstrum/hooks/launch", "#!/bin/sh\n")
     host.api.scripts["main"] = [host.shell(ENDLESS)]
     assert "no hook saw" in run(host, command=script(*headless(host)), code=5).stderr
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_codex_is_ended_while_it_only_polls_a_command(host):
+    """No hook follows such a poll."""
+    scripted = host.api.next_turn
+
+    def poll(body):
+        turn = scripted(body)
+        if running := re.findall(r"session ID (\d+)", host.api.requests[-1][1]):
+            return Turn([("write_stdin", {"session_id": int(running[-1]), "chars": "x"})])
+        return turn
+
+    host.api.next_turn = poll
+    endless = {"cmd": "cat", "tty": True, "login": False, "yield_time_ms": 250}
+    host.api.scripts["main"] = [Turn([("exec_command", endless)])]
+    done = run(host, "--usd", 4.5 * host.usd, command=headless(host), code=4)
+    assert "went on spending" in done.stderr

@@ -231,6 +231,9 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
     guessed = estimate.guessed or (estimate.borrowed and not (spent or reserved))
     if not guessed:
         reserved += estimate.next_nanos * spender.host.requests_after_stop
+    if ceiling.key.stops_session:  # so the session's other agents would be stopped too
+        closing = spender.session.closing
+        reserved += sum(nanos for agent, nanos in closing.items() if agent != spender.agent_id)
     return Allowance(
         key=ceiling.key,
         ceiling=limit(spender, ceiling),

@@ -114,6 +114,7 @@ def _release_before_prompt(spender: Spender, event: Event, prompt: Prompt) -> No
     if event.by_user:
         # A user who speaks in mid-turn has interrupted the subagents that the turn was waiting for.
         ended.update(spender.session.foreground)
+        spender.session.closing.clear()  # a subagent that is still at work will be heard of again
     reservations.release_subagents(spender, ended)
 
 
@@ -145,6 +146,8 @@ def note_subagent_start(spender: Spender) -> None:
 
 
 def end_agent(spender: Spender, event: Event) -> None:
+    if spender.agent_id:
+        spender.session.closing.pop(spender.agent_id, None)
     if event.gated:
         reservations.release(spender)
     else:

@@ -66,8 +66,8 @@ def settles_soon(entry: Reservation, now: float) -> bool:
 def reserve(spender: Spender, event: Event, amount: int, *, guessed: bool) -> None:
     """Hold money for the request that this agent has just been allowed."""
     release(spender)
-    if not (spender.agent_id or guessed):
-        spender.session.closing_nanos = amount * spender.host.requests_after_stop
+    if spender.host.requests_after_stop and not guessed:
+        spender.session.closing[spender.agent_id] = amount * spender.host.requests_after_stop
     entry = _next_entry(spender, Stage.IN_FLIGHT, amount)
     spender.book.put(replace(entry, guessed=guessed, gated=event.gated, host_pid=event.host_pid))
 

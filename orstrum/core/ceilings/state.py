@@ -29,7 +29,8 @@ class SessionSpend(Struct, omit_defaults=True):
     unmetered: bool = False  # neither a transcript nor the host shows the session's spend
     told_unmetered: bool = False  # the user has heard that its limits cannot hold
     burning: bool = False  # the user has been warned of the burn rate
-    closing_nanos: int = 0  # of the requests that its host would still make after a stop
+    # By agent at work: the cost of the requests that its host would still make after a stop.
+    closing: dict[str, int] = field(default_factory=dict)
 
     in_turn: bool = False  # the main agent is at work
     # On a host without a request gate, this tells which requests an interruption has ended.

@@ -36,7 +36,6 @@ class Call(Struct):
 
     # The rest is set once the call has run.
     output: str = ""  # as the model sees it, less the host's own wrapping
-    folder: str = ""  # where a command ran, if the host lets each call choose that
     failed: bool = False
     refused: bool = False  # a hook or the user kept the call from running
     forbidden: bool = False  # it was refused by a standing rule, and not by a person or by Orstrum

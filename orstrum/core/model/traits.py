@@ -14,10 +14,12 @@ class Traits(Struct, frozen=True):
     # Everyday tools, which the launcher lets through if a scope cannot deny them.
     shell_tools: Sequence[str] = ()
     file_tools: Sequence[str] = ()
+    own_folders: Sequence[str] = ()  # in its config directory, where it has the agent keep notes
     reports_refusals: bool = False  # a denied call is in its response's step
     start_lags: bool = False  # a session's first prompt can come before its start
     transcript_lags: bool = False  # a step can come before its response is on disk
     requests_after_stop: int = 0  # made before a stop takes hold
+    polls_without_hooks: bool = False  # no hook follows a look at a command that still runs
     is_patient: bool = False  # it gives a hook ten minutes before a request goes ahead
     wakes: bool = False  # a paused session can be woken
     hides_subagents: bool = False  # what their hooks say does not reach the user

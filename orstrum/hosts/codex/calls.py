@@ -2,10 +2,12 @@
 
 import json
 import re
+from urllib.parse import unquote
 
 from orstrum.core.model.call import Call, Change
 from orstrum.hosts.common import jsonl, tools
 from orstrum.hosts.common.fields import content_text, table
+from orstrum.hosts.contract import Json
 
 # A hook joins a tool's namespace to its name. Older versions have no namespaces.
 AGENT_TOOLS = ("collaborationspawn_agent", "spawn_agent")
@@ -28,7 +30,20 @@ PATCH_ERROR = "apply_patch verification failed: "
 TAIL_BYTES = (2**15, 2**23)
 
 
-def finish(call: Call, response: object, rollout: str) -> None:
+def of_hook(payload: Json, cwd: str) -> Call:
+    """Each command can choose its folder, which shows only as the payload's directory."""
+    call = tools.call(TOOLS, payload, cwd)
+    if call.kind == "shell":
+        call.arguments += cwd
+    return call
+
+
+def folder_of(recorded: str) -> str:
+    """Newer versions record a folder as a URL."""
+    return unquote(recorded.removeprefix("file://")) if recorded.startswith("file://") else recorded
+
+
+def finish(call: Call, response: object, rollout: str, cwd: str) -> None:
     mcp_result = table(response)
     output = content_text(mcp_result.get("content", response))
     tools.finish(call, output, failed=mcp_result.get("isError") is True)
@@ -37,7 +52,7 @@ def finish(call: Call, response: object, rollout: str) -> None:
         exit_code = record.rpartition(b'"exit_code":')[2]
         call.failed = re.match(rb"-|[1-9]", exit_code) is not None
         if folder := FOLDER.search(record):
-            call.folder = folder[1].decode(errors="replace")
+            tools.run_in(call, folder_of(folder[1].decode(errors="replace")), cwd)
     elif output.startswith("Exit code: "):
         call.failed = not output.startswith("Exit code: 0")
         call.output = output.partition("Output:\n")[2]

@@ -18,7 +18,7 @@ from orstrum.core.model.verdict import Action, Verdict
 from orstrum.core.model.window import Billing
 from orstrum.hosts.codex import calls, daemon, goals
 from orstrum.hosts.codex.locations import config_dir
-from orstrum.hosts.common import payloads, replies, tools
+from orstrum.hosts.common import payloads, replies
 from orstrum.hosts.common.fields import text
 from orstrum.hosts.contract import Json
 from orstrum.invocation import Invocation
@@ -28,6 +28,7 @@ TRAITS = Traits(
     sources=("rollout",),
     agent_tools=calls.AGENT_TOOLS,
     requests_after_stop=1,
+    polls_without_hooks=True,
     is_patient=True,
     unstoppable="an agent",
 )
@@ -71,10 +72,10 @@ def _kind(event: Event, payload: Json) -> Kind | None:
         case "UserPromptSubmit":
             return payloads.prompt(event, text(payload.get("prompt")))
         case "PreToolUse":
-            return BeforeCall(tools.call(calls.TOOLS, payload, event.cwd))
+            return BeforeCall(calls.of_hook(payload, event.cwd))
         case "PostToolUse":
-            call = tools.call(calls.TOOLS, payload, event.cwd)
-            calls.finish(call, payload.get("tool_response"), event.transcript)
+            call = calls.of_hook(payload, event.cwd)
+            calls.finish(call, payload.get("tool_response"), event.transcript, event.cwd)
             return Step([call])
         case "SubagentStart":
             return AgentStart()

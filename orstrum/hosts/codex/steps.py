@@ -55,13 +55,17 @@ def _call(body: Json, cwd: str) -> Call:
     given = {"command": body.get("input")}  # a patch has text in place of arguments
     with suppress(ValueError):
         given = jsonl.parse(text(body.get("arguments")).encode(errors="replace"))
+    folder = text(table(given).get("workdir"))
     if tool == "Bash":
         command = table(given).get("cmd") or table(given).get("command")
         if isinstance(command, list) and command[:1] == ["apply_patch"]:  # the oldest form
             tool = "apply_patch"
             command = command[-1]
         given = {"command": _command_line(command)}
-    return tools.build(calls.TOOLS, body.get("call_id"), tool, given, cwd)
+    call = tools.build(calls.TOOLS, body.get("call_id"), tool, given, cwd)
+    if call.kind == "shell":
+        tools.run_in(call, folder, cwd)
+    return call
 
 
 def _command_line(command: object) -> str:
@@ -112,7 +116,7 @@ def _item(steps: Steps, place: Place, item: Json) -> None:
         output = content_text(table(item.get("result")).get("content"))
     steps.call(place, tools.build(calls.TOOLS, item["id"], tool, given, place.cwd))
     if call := steps.pending(name(item["id"])):
-        call.folder = text(item.get("cwd"))
+        tools.run_in(call, calls.folder_of(text(item.get("cwd"))), place.cwd)
         failed = bool(item.get("exit_code")) or item.get("status") == "failed"
         steps.result(place, tools.finish(call, output, failed=failed))
 

@@ -1,5 +1,7 @@
 """Tool calls from any host. Hosts differ mostly in what they name their tools and arguments."""
 
+import posixpath
+import shlex
 from collections.abc import Mapping, Sequence
 
 from orstrum.core.model.call import Call, CallKind, Change
@@ -40,12 +42,21 @@ def build(tools: Tools, id: object, tool: object, tool_input: object, cwd: str =
     found = Call(fields.name(id), name, kind, fields.arguments(given, ignored))
     if kind == "shell":
         found.command = text(given.get("command"))
+        run_in(found, text(given.get("dir_path")), cwd)
     if kind == "edit":
         found.changes = _changes(given, cwd)
     if kind in ("read", "edit"):
-        named = [change.path for change in found.changes] or [_argument(given, PATH) or ""]
+        named = [change.path for change in found.changes] or _aims(name, given)
         found.paths = [path for path in dict.fromkeys(named) if path]
     return found
+
+
+def run_in(call: Call, folder: str, cwd: str) -> None:
+    """Where a host lets each command choose its folder, spell that as the shell would."""
+    if posixpath.normpath(posixpath.join(cwd, folder)) != posixpath.normpath(cwd):
+        change = f"cd {shlex.quote(folder)} && "
+        call.command = change + call.command
+        call.arguments = change + call.arguments
 
 
 def finish(call: Call, output: str, *, failed: bool = False) -> Call:
@@ -61,6 +72,15 @@ def _kind(tools: Tools, tool: str) -> CallKind:
         if tool in names:
             return kind
     return "other"
+
+
+def _aims(tool: str, given: Json) -> list[str]:
+    """The paths that a tool is given. With none, a search for text reads the whole folder."""
+    several = given.get("paths")
+    listed = several if isinstance(several, list) else [several]
+    named = [path for path in map(text, [_argument(given, PATH), *listed]) if path]
+    is_search = "grep" in tool.lower() and "pattern" in given
+    return named or (["."] if is_search else [])
 
 
 def _changes(given: Json, cwd: str) -> list[Change]:

@@ -115,7 +115,7 @@ def classify(call: Call, cwd: str, memory: LoopMemory) -> ClassifiedCall:
     if call.kind in ("shell", "agent") and not intent.only_looks:
         intent.detaches |= "background" in call.output[:_OPENING_CHARACTERS]  # as hosts say it
     if call.kind == "shell":
-        failure = _failure_of_command(call, intent, identity, output, call.folder or cwd)
+        failure = _failure_of_command(call, intent, identity, output, cwd)
     else:
         failure = _failure_of_tool(call, intent, output)
     failure = sites.follow(memory, intent.edits, failure)
