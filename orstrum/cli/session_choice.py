@@ -12,6 +12,7 @@ from orstrum.core.model.event import Event
 from orstrum.core.model.text import clock, plain
 from orstrum.engine import diagnosis, faults
 from orstrum.engine.family import SESSION_VARIABLES
+from orstrum.engine.projects import project_of
 from orstrum.engine.visit import Visit
 from orstrum.errors import OrstrumError
 from orstrum.invocation import Invocation
@@ -116,7 +117,12 @@ def in_project(db: database.Database) -> list[str]:
         real = os.path.realpath(folder)
         if real == here:
             return True
-        return (real + "/").startswith(root) and discover.project_root(real, caller) == root
+        if not (real + "/").startswith(root):
+            return False
+        its_root = discover.project_root(real, caller)
+        # `claude --worktree` makes its worktree below the folder that it was started in.
+        is_worktree = os.path.isfile(os.path.join(its_root, ".git"))
+        return its_root == root or (is_worktree and project_of(real, caller.home) == root)
 
     return [id for id, folder in sessions.latest(db) if is_in_project(folder)]
 

@@ -8,7 +8,7 @@ variable in which the host names its session to the commands that it runs.
 from __future__ import annotations
 
 import time
-from itertools import takewhile
+from itertools import islice, pairwise, takewhile
 from pathlib import PurePath
 
 from msgspec import Struct
@@ -19,6 +19,7 @@ from orstrum.core.model.units import DAY
 from orstrum.deferred import psutil
 from orstrum.store import sessions
 from orstrum.store.database import Database
+from orstrum.store.sessions import SessionRecord
 
 # A host that Claude Code starts inherits its variable, so that one comes last.
 SESSION_VARIABLES = ("CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "CLAUDE_CODE_SESSION_ID")
@@ -28,6 +29,7 @@ EDITOR_OPTIONS = {"app-server", "--acp", "--experimental-acp", "--type"}
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish", "csh", "tcsh", "nu", "pwsh"}
 # Claude Code's daemon runs each background session below a process with this option.
 BACKGROUND_OPTION = "--bg-pty-host"
+LEAD_OPTION = "--parent-session-id"
 IDLE_SECONDS = 7 * DAY  # after which a session is no longer looked at
 
 
@@ -42,9 +44,20 @@ class Candidate(Struct, frozen=True, order=True):
 
 def parent_of(db: Database, event: Event) -> str:
     """The session whose child a new session is, or ""."""
+    if lead := lead_of(db, event.host_pid):
+        return lead.id
     if is_attended(event):
         return ""
     return starter(db, event.host_pid)
+
+
+def lead_of(db: Database, pid: int) -> SessionRecord | None:
+    """A teammate in a pane of its own descends from tmux, but its command line names its lead."""
+    for host in islice(processes.lineage(pid), 1):
+        for option, value in pairwise(processes.arguments(host)):
+            if option == LEAD_OPTION:
+                return sessions.load(db, value)
+    return None
 
 
 def takes_over(db: Database, event: Event, parent: str) -> bool:

@@ -44,6 +44,8 @@ def find(
         pid = event.host_pid or caller.pid
         named = caller.get(VARIABLE).split()
         found |= _covering(known, pid, named, attended=family.is_attended(event))
+        if lead := family.lead_of(db, pid):
+            found |= {run.id for run in lead.state.run.runs}
     return [each for each in known if each.run.id in found]
 
 

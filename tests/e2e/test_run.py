@@ -246,3 +246,18 @@ def test_with_the_plugin_and_a_system_install_each_event_counts_once(claude):
     assert len(claude.api.seen()) == 3
     assert last.count("Orstrum budget:") == 1
     assert "Orstrum:" not in last  # two failures that each counted twice would pass for a loop
+
+
+def test_no_background_session_leaves_a_run(claude):
+    done = run(claude, "--usd", 1, command=[PROGRAM, "--bg", "go"], code=1)
+    assert "is disabled" in done.stdout + done.stderr
+    assert not claude.api.requests
+
+
+def test_a_stop_in_a_worktree_shows_in_the_folder_that_it_was_started_from(claude):
+    write_policy(claude.project, ceilings={"session_usd": 1})
+    commit = "git init -q && git add -A && git -c user.name=a -c user.email=a@b commit -qm first"
+    subprocess.run(commit, shell=True, cwd=claude.project, env=claude.env, check=True)
+    claude.api.usage = THIRTY_CENTS
+    claude.run(steps(9), "--worktree", "trial")
+    assert claude.status()["stopped"]

@@ -5,8 +5,9 @@ import subprocess
 import psutil
 import pytest
 
+from tests.cli.test_run import begin
 from tests.engine.test_week_shares import request
-from tests.support.cli import orstrum, write_policy
+from tests.support.cli import orstrum, status, write_policy
 from tests.support.hosts import Codex, Gemini
 from tests.support.lagging import Lagging
 from tests.support.session import Session
@@ -167,3 +168,14 @@ def test_allow_in_a_parent_on_an_api_key_lifts_its_childs_stop_in_points(process
     assert "Added" in parent.command("allow 5")
     assert not second.prompt().stop
     assert not second.ask().stop
+
+
+def test_a_teammate_in_its_own_pane_spends_from_its_leads_ceiling_and_run(process, project):
+    write_policy(project, ceilings={"session_usd": 2})
+    host = process()
+    begin(pid=host.pid, usd=1)
+    session_in(host, "lead").work(0.3, most=2)
+    words = ["sh", "-c", "cat; :", "--parent-session-id", "lead"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE) as pane:
+        assert session_in(pane, "mate", attended="1").work(0.3) == 1
+        assert status("--session", "lead")["ceilings"][0]["spent_usd"] == 0.9

@@ -1,5 +1,7 @@
 """When a session hears the line, and which policy it is held to."""
 
+import re
+
 import pytest
 
 from orstrum.core.detectors.tampering import syntax
@@ -248,3 +250,24 @@ def test_what_is_learnt_while_a_step_is_being_prepared_is_not_lost(monkeypatch):
 
     monkeypatch.setattr(GitWorkspace, "freeze", hear_the_user_meanwhile)
     assert skip_a_test(session, "test_a.py") == {}
+
+
+@pytest.mark.parametrize(("origin", "warnings"), [("scheduled-trigger", 0), ("plugin", 1)])
+def test_a_check_that_the_user_has_scheduled_is_no_loop(origin, warnings):
+    session = Session()
+    session.start()
+    session.figures["promptOrigin"] = origin
+    replies = []
+    for _ in range(3):
+        session.prompt("check the deploy")
+        replies.append(session.step("Bash", {"command": "sh ci.sh"}, "Exit code 1\nerror: no"))
+    assert sum("failed 3 times" in reply.agent for reply in replies) == warnings
+
+
+def test_a_session_that_starts_after_cd_has_the_new_folders_policy(project, home):
+    write_policy(project, ceilings={"session_usd": 7})
+    session = Session(CLAUDE_PROJECT_DIR=str(home))
+    assert "$7.00" not in session.start().line
+    folder = re.sub(r"[\W_]", "-", str(project))
+    session.transcript = home / ".claude/projects" / folder / "s1.jsonl"
+    assert "$7.00" in session.start("clear").line

@@ -90,3 +90,8 @@ def test_two_stars_stand_for_whole_folders(project, pattern, inside, outside):
     write_policy(project, scope={"paths": [pattern]})
     assert all(allowed(*(project / each for each in inside)))
     assert not any(allowed(*(project / each for each in outside)))
+
+
+def test_the_hosts_plans_and_memory_are_in_any_scope(own, home):
+    notes = (".claude/plans/a.md", ".claude/projects/p/memory/MEMORY.md", ".claude/other.md")
+    assert allowed(*(home / each for each in notes)) == [True, True, False]

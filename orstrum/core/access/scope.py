@@ -35,10 +35,10 @@ def check(
     policy: Policy, state: ScopeState, machine: Machine | None, root: str, event: Event, call: Call
 ) -> Finding | None:
     """Deny a call that is out of scope. Relative patterns start from `root`."""
-    if outside := _outside(policy.system.scope, [], machine, root, event.cwd, call):
+    if outside := _outside(policy.system.scope, [], machine, root, event, call):
         advice = "Work within the scope, which the system's policy sets."
         return _denial(call, outside, advice, BY_SYSTEM)
-    if outside := _outside(policy.scope, state.let_in, machine, root, event.cwd, call):
+    if outside := _outside(policy.scope, state.let_in, machine, root, event, call):
         advice = (
             "Work within the scope, or ask the user, who can let it in with"
             f" {event.host.command} allow."
@@ -67,20 +67,27 @@ class _Outside(Struct, frozen=True):
 
 
 def _outside(
-    scope: Scope, let_in: list[str], machine: Machine | None, root: str, cwd: str, call: Call
+    scope: Scope, let_in: list[str], machine: Machine | None, root: str, event: Event, call: Call
 ) -> _Outside | None:
     if not _lists(scope, call.tool) and call.tool not in let_in:
         return _Outside("scope.tools", f"the tool {plain(call.tool)}", call.tool)
     if scope.paths is None or machine is None:
         return None
     for path in call.paths:
-        real = machine.resolve(cwd, path)
+        real = machine.resolve(event.cwd, path)
+        if _is_hosts_own(machine, event, real):
+            continue
         if digest(real) in let_in or _within(machine, root, scope.paths, real):
             continue
         counterpart = machine.in_main_checkout(real)
         if not _within(machine, machine.in_main_checkout(root), scope.paths, counterpart):
             return _Outside("scope.paths", plain(real, 200), digest(real))
     return None
+
+
+def _is_hosts_own(machine: Machine, event: Event, path: str) -> bool:
+    config_dir = event.account or machine.resolve("/", f"~/.{event.host.name}")  # a replay has none
+    return any(_covers(machine, config_dir, each, path) for each in event.host.own_folders)
 
 
 def _within(machine: Machine, root: str, allowed: AllowLists[str], path: str) -> bool:

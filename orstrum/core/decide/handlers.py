@@ -65,9 +65,10 @@ def on_prompt(state: State, event: Event, prompt: Prompt, verdict: Verdict) -> N
         if verdict.action:
             return
     lifecycle.open_in(session.life, event)
+    if event.by_user or prompt.is_scheduled:
+        detectors.hear_user(state.watch)
     if event.by_user:
         lifecycle.hear_user(session.life)
-        detectors.hear_user(state.watch)
         pause.hear_user(state.usage, lifecycle.other_processes(session.life, event))
         stops.hear_user(session.stops, session.life.prompts)
     warn(state, event, detectors.observe_tests(state.watch, event), verdict)

@@ -39,6 +39,7 @@ class Prompt(Struct, frozen=True):
     by_user: bool = False
     command: str = ""  # its words after `orstrum`, if it may be a command
     by_host: bool = False  # the host has started another turn by itself, for a goal or autopilot
+    is_scheduled: bool = False  # the user has asked for it to come again and again
     after_reset: bool = False  # the host goes on by itself with a turn that the provider refused
     task: str = ""  # the background task whose end the prompt announces
     task_output: str = ""  # the file that holds that task's output

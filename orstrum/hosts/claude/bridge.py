@@ -29,7 +29,8 @@ EVENTS = (COMMAND, NEW_TURN, CUT_TURN, BEFORE_REQUEST, RESPONSE)
 API_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 CLOUD_VARIABLES = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 PLAN_SIGN_INS = ("claude.ai", "oauth-token")
-MACHINE_ORIGINS = ("scheduled-trigger", "peer", "peer-send-message", "auto-continuation", "plugin")
+SCHEDULED = "scheduled-trigger"
+MACHINE_ORIGINS = (SCHEDULED, "peer", "peer-send-message", "auto-continuation", "plugin")
 # Claude Code compacts this many tokens short of its window, and takes no window below the smallest.
 COMPACTION_BUFFER = 33_000
 SMALLEST_WINDOW = 100_000
@@ -78,6 +79,10 @@ def add_news(event: Event, figures: Json, variables: Mapping[str, str], now: flo
 
 def is_machine_prompt(figures: Json) -> bool:
     return figures.get("promptOrigin") in MACHINE_ORIGINS
+
+
+def is_scheduled_prompt(figures: Json) -> bool:
+    return figures.get("promptOrigin") == SCHEDULED
 
 
 def earlier_sessions(payload: Json) -> list[str]:

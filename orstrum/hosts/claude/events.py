@@ -22,7 +22,7 @@ from orstrum.core.model.traits import Traits
 from orstrum.core.model.units import nanos
 from orstrum.core.model.verdict import Verdict
 from orstrum.errors import OrstrumError
-from orstrum.hosts.claude import bridge, calls, readings, transcripts
+from orstrum.hosts.claude import bridge, calls, locations, readings, transcripts
 from orstrum.hosts.common import payloads, replies
 from orstrum.hosts.common.fields import amount, name, table, tables, text
 from orstrum.hosts.contract import Json
@@ -35,6 +35,7 @@ TRAITS = Traits(
     agent_tools=(*calls.AGENT_TOOLS, calls.MESSAGE_TOOL),
     shell_tools=("Bash",),
     file_tools=("Read", "Edit", "Write", "Glob", "Grep"),
+    own_folders=("plans", "projects/*/memory"),
     reports_refusals=True,
     transcript_lags=True,
     is_patient=True,
@@ -92,7 +93,9 @@ def reply(event: Event, verdict: Verdict) -> Json:
 def _event(payload: Json, hook: str, caller: Invocation) -> Event:
     pid = caller.get("CLAUDE_PID")
     event = payloads.event(TRAITS, hook, payload, caller, int(pid) if pid.isdecimal() else 0)
-    event.directory = caller.get("CLAUDE_PROJECT_DIR") or event.cwd
+    # The variable stays as it was after /cd, but the transcript moves.
+    if not locations.is_kept_for(event.transcript, event.cwd):
+        event.directory = caller.get("CLAUDE_PROJECT_DIR") or event.cwd
     if attended := caller.get("CLAUDE_CODE_SESSION_ATTENDED"):
         event.attended = attended == "1"
     if event.agent and event.transcript:
@@ -164,7 +167,8 @@ def _prompt(payload: Json, figures: Json) -> Prompt | None:
     if words.startswith(CONTINUATION):
         return Prompt(words, after_reset=True)
     typed = payload.get("source") in (None, "user", "sdk")
-    return Prompt(words, by_user=typed and not bridge.is_machine_prompt(figures))
+    by_user = typed and not bridge.is_machine_prompt(figures)
+    return Prompt(words, by_user=by_user, is_scheduled=bridge.is_scheduled_prompt(figures))
 
 
 def _turn_end(payload: Json) -> TurnEnd:

@@ -1,6 +1,7 @@
 """Where Claude Code keeps its settings and its transcripts."""
 
 import os
+import re
 
 from orstrum.hosts.common import folders
 from orstrum.hosts.common.folders import Unreadable
@@ -29,6 +30,11 @@ def other_config_dirs(caller: Invocation, unreadable: Unreadable) -> list[str]:
 
 def find(config_dir: str, unreadable: Unreadable) -> list[str]:
     return _below(os.path.join(config_dir, "projects"), unreadable)
+
+
+def is_kept_for(transcript: str, directory: str) -> bool:
+    """Whether a transcript lies among those of the sessions that belong to this directory."""
+    return os.path.basename(os.path.dirname(transcript)) == re.sub(r"[^A-Za-z0-9]", "-", directory)
 
 
 def of_session(path: str) -> list[str]:
