@@ -112,7 +112,7 @@ class State(Struct, kw_only=True):
             project=self.project,
             runs=self.session.run.runs,
             parents=[
-                Parent(each.id, each.policy, sum(each.state.spend.closing.values()))
+                Parent(each.id, each.policy, each.state.spend.closing_nanos)
                 for each in self.ancestors
             ],
             ledger=self.ledger,

@@ -8,7 +8,7 @@ variable in which the host names its session to the commands that it runs.
 from __future__ import annotations
 
 import time
-from itertools import islice, pairwise, takewhile
+from itertools import pairwise, takewhile
 from pathlib import PurePath
 
 from msgspec import Struct
@@ -53,11 +53,9 @@ def parent_of(db: Database, event: Event) -> str:
 
 def lead_of(db: Database, pid: int) -> SessionRecord | None:
     """A teammate in a pane of its own descends from tmux, but its command line names its lead."""
-    for host in islice(processes.lineage(pid), 1):
-        for option, value in pairwise(processes.arguments(host)):
-            if option == LEAD_OPTION:
-                return sessions.load(db, value)
-    return None
+    host = next(processes.lineage(pid), None)
+    following = dict(pairwise(processes.arguments(host))) if host else {}
+    return sessions.load(db, following[LEAD_OPTION]) if LEAD_OPTION in following else None
 
 
 def takes_over(db: Database, event: Event, parent: str) -> bool:

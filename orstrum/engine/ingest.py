@@ -140,7 +140,7 @@ def _fill_in(requests: list[Request], session: SessionRecord, event: Event, now:
 
 def _missed_calls(event: Event, reads: list[Read]) -> Sequence[Call]:
     """The agent's failed calls that no hook has seen, as its own transcript shows them."""
-    if isinstance(event.kind, BeforeCall | Step):
+    if isinstance(event.kind, BeforeCall | Step | Sample):
         for each in reads:
             if each.extract.path == event.transcript and not each.is_repeat:
                 return each.extract.missed
@@ -153,8 +153,7 @@ def _paths(record: SessionRecord, state: State, event: Event) -> list[str]:
     followed = record.transcripts.followed
     paths = []
     if _misses_subagent(state, event):
-        mains = [path for path, each in followed.items() if each.until is None]
-        paths = [path for main in mains for path in reader.of_session(main)]
+        paths = [path for main in record.transcripts.mains for path in reader.of_session(main)]
     if not event.transcript:
         return paths
     # Where the state was lost, the main transcript is first met in the middle of its session.

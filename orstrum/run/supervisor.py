@@ -165,6 +165,9 @@ class _Watch:
     def _send(self, record: SessionRecord, kind: Kind) -> None:
         host = hosts.events(record.host).TRAITS
         event = Event(host, "run", kind, record.id, zone=self._caller.zone)
+        # What the transcript shows is read only once, so a warning must wait for the next hook.
+        event.transcript = next(iter(record.transcripts.mains), "")
+        event.can_message = False
         live.handle(Visit(self._caller), event)
 
     def _judge_faults(self) -> Ending | None:

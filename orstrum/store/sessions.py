@@ -23,6 +23,10 @@ class Transcripts(Struct, omit_defaults=True):
     followed: dict[str, Followed] = field(default_factory=dict)  # by path
     imported_at: float = 0  # when the history import was last started for this session
 
+    @property
+    def mains(self) -> list[str]:
+        return [path for path, each in self.followed.items() if each.until is None]
+
 
 class SessionRecord(Struct):
     """A session that hooks have seen."""

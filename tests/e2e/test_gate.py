@@ -58,10 +58,8 @@ def test_no_prompt_is_suggested_after_a_stop_until_work_goes_on(claude):
 def test_a_stop_ends_a_turn_that_another_hook_keeps_prolonging(claude):
     write_policy(claude.project, ceilings={"session_usd": 1})
     block_every(claude, "Stop")
-    with claude.interactive() as terminal:
-        terminal.send("go")
-        terminal.wait("Stop hook stopped Claude")
-    assert len(claude.api.seen()) == 3
+    claude.run()
+    assert claude.transcripts().count("Stop hook feedback") <= 5  # the host alone gives up at ten
 
 
 def test_another_plugins_hook_cannot_keep_a_subagent_spending(claude):

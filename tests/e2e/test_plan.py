@@ -61,6 +61,18 @@ def test_resume_wakes_a_session_that_overage_stopped(claude):
     assert "has reopened" in claude.api.requests[-1].text
 
 
+def test_overage_is_waited_out_in_a_turn_that_another_hook_has_prolonged(claude):
+    write_policy(claude.project, five_hour={"resume": True})
+    claude.api.resets["7d"] = int(time.time()) + 3 * HOUR
+    once = """[ -e once ] || { touch once; echo '{"decision": "block", "reason": "more"}'; }"""
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": once}]}]}
+    write(claude.config / "settings.json", {"hooks": hooks})
+    with claude.running([Turn(), *paid_steps(4, week=100)]):
+        eventually(resets.awaits_waking)
+        resets.bring_forward(claude.api, "7d")
+    assert "has reopened" in claude.api.requests[-1].text
+
+
 def rising_from(week):
     return [bash(f"echo {n}", week=week + 2 * n, usage=THIRTY_CENTS) for n in range(9)]
 

@@ -214,3 +214,19 @@ def test_the_closing_reports_of_three_subagents_and_their_parent_all_fit(host):
     host.api.scripts |= {script: host.steps(20) for script in "abc"}
     host.run([Turn([host.spawn(script).calls[0] for script in "abc"])], resume=True)
     assert 8 <= len(host.api.requests) <= 12
+
+
+@pytest.mark.parametrize("name", ["gemini", "copilot"])
+def test_no_room_is_held_for_subagents_that_have_reported(host):
+    write_policy(host.project, ceilings={"session_usd": host.usd * 20.5})
+    host.run()
+    host.api.scripts |= {each: [host.shell(f"touch {each}"), host.hand_back()] for each in "abcd"}
+    host.run([*map(host.spawn, "abcd"), *host.steps(4)], resume=True)
+    assert host.steps_run() == 4
+
+
+@pytest.mark.parametrize("name", ["gemini"])
+def test_a_search_may_name_its_folder_in_a_pattern(host):
+    write_policy(host.project, scope={"paths": ["src"]})
+    host.run([Turn([("grep_search", {"pattern": "TOP", "include_pattern": "src/**"})])])
+    assert "in the workspace directory" in host.api.seen()[-1]  # the search has run

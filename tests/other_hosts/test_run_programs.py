@@ -107,3 +107,20 @@ def test_codex_is_ended_while_it_only_polls_a_command(host):
     host.api.scripts["main"] = [Turn([("exec_command", endless)])]
     done = run(host, "--usd", 4.5 * host.usd, command=headless(host), code=4)
     assert "went on spending" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_codex_hears_of_failed_patches_that_the_run_has_read_first(host):
+    write(host.project / "app.py", "x = 1\n")
+    scripted = host.api.next_turn
+
+    def once_the_run_has_read(body):
+        if len(host.api.requests) == 3:
+            eventually(lambda: "failing_edits" in host.orstrum("audit", "export"))
+        return scripted(body)
+
+    host.api.next_turn = once_the_run_has_read
+    edits = [host.edit("app.py", f"missing_{n}()", "x = 2") for n in range(3)]
+    host.api.scripts["main"] = [*edits, *host.steps(2)]
+    run(host, "--usd", 50, command=headless(host), code=0)
+    assert any(host.heard("failing_edits"))

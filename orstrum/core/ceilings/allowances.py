@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from orstrum.core.ceilings import periods, reservations, team
+from orstrum.core.ceilings import closing, periods, reservations, team
 from orstrum.core.ceilings.estimates import Estimate
 from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.ceiling import (
@@ -231,9 +231,8 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
     guessed = estimate.guessed or (estimate.borrowed and not (spent or reserved))
     if not guessed:
         reserved += estimate.next_nanos * spender.host.requests_after_stop
-    if ceiling.key.stops_session:  # so the session's other agents would be stopped too
-        closing = spender.session.closing
-        reserved += sum(nanos for agent, nanos in closing.items() if agent != spender.agent_id)
+    if ceiling.key.stops_session:
+        reserved += closing.of_others(spender)
     return Allowance(
         key=ceiling.key,
         ceiling=limit(spender, ceiling),

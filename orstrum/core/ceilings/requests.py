@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from orstrum.core.ceilings import estimates, reservations
+from orstrum.core.ceilings import closing, estimates, reservations
 from orstrum.core.ceilings.state import AgentSpend, Spender
 from orstrum.core.model.call import Call
 from orstrum.core.model.event import Event, Origin, Prompt, Start, TurnEnd
@@ -114,7 +114,6 @@ def _release_before_prompt(spender: Spender, event: Event, prompt: Prompt) -> No
     if event.by_user:
         # A user who speaks in mid-turn has interrupted the subagents that the turn was waiting for.
         ended.update(spender.session.foreground)
-        spender.session.closing.clear()  # a subagent that is still at work will be heard of again
     reservations.release_subagents(spender, ended)
 
 
@@ -125,6 +124,8 @@ def take_step(spender: Spender, event: Event, calls: Sequence[Call]) -> None:
         begin_subagent(spender)  # not every host says that a subagent starts
         reservations.answer_step(spender, calls, estimates.of_next_request(spender).next_nanos)
         reservations.break_promises(spender, calls)
+    if any(call.kind == "handback" for call in calls):
+        closing.forget(spender)  # not every host says that a subagent ends
     note_main_agent(spender, in_turn=True)
     # Such a host never shows a request, and so not how much of a result it has passed on.
     if not spender.host.spend_per_turn:
@@ -146,8 +147,7 @@ def note_subagent_start(spender: Spender) -> None:
 
 
 def end_agent(spender: Spender, event: Event) -> None:
-    if spender.agent_id:
-        spender.session.closing.pop(spender.agent_id, None)
+    closing.forget(spender)
     if event.gated:
         reservations.release(spender)
     else:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
+from orstrum.core.ceilings import closing
 from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.call import Call
 from orstrum.core.model.ceiling import Scope
@@ -66,8 +67,8 @@ def settles_soon(entry: Reservation, now: float) -> bool:
 def reserve(spender: Spender, event: Event, amount: int, *, guessed: bool) -> None:
     """Hold money for the request that this agent has just been allowed."""
     release(spender)
-    if spender.host.requests_after_stop and not guessed:
-        spender.session.closing[spender.agent_id] = amount * spender.host.requests_after_stop
+    if not guessed:
+        closing.note(spender, amount)
     entry = _next_entry(spender, Stage.IN_FLIGHT, amount)
     spender.book.put(replace(entry, guessed=guessed, gated=event.gated, host_pid=event.host_pid))
 

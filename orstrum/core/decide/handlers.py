@@ -169,8 +169,9 @@ def on_turn_end(state: State, event: Event, turn: TurnEnd, verdict: Verdict) -> 
     warn(state, event, detectors.observe_tests(state.watch, event), verdict)
     verdict.for_agent.clear()  # words for the agent would cost another request
     # Another hook can prolong a turn, and so can a goal, whose checks pass no gate.
-    # But a headless Claude Code that a hook stops here could not be woken.
-    must_end = event.host.requests_after_stop or (continues and event.attended)
+    # But a headless Claude Code that a hook stops here could not be woken after overage.
+    is_prolonged = continues and not questions.overage_ends_soon(state)
+    must_end = is_prolonged or event.host.requests_after_stop
     if continues and not event.gated:
         admission.admit(state, event, verdict, may_wait=False)
         if not turn.has_goal:

@@ -1,12 +1,10 @@
 """Claude Code's tool calls and their results, which hooks and transcripts show alike."""
 
-import os
 import re
 
 from orstrum.core.model.call import Call
 from orstrum.hosts.common import fields, tools
-from orstrum.hosts.common.fields import table, text
-from orstrum.hosts.contract import Json
+from orstrum.hosts.common.fields import table
 
 AGENT_TOOLS = ("Agent", "Task")
 MESSAGE_TOOL = "SendMessage"
@@ -22,7 +20,6 @@ TOOLS: tools.Tools = {
         *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode"),
     ),
 }
-SEARCH_TOOLS = ("Grep", "Glob", "LS")
 
 # How the result of a call begins when a hook or a permission rule kept it from running.
 RULE_REFUSALS = (
@@ -47,9 +44,7 @@ REFUSALS = (
 def call(id: object, tool: object, tool_input: object) -> Call:
     found = tools.build(TOOLS, id, tool, tool_input)
     given = table(tool_input)
-    if found.tool in SEARCH_TOOLS:
-        found.paths = [_searched_folder(found.tool, given)]
-    elif found.tool == MESSAGE_TOOL:
+    if found.tool == MESSAGE_TOOL:
         found.subagent = fields.name(given.get("to"))
     elif found.kind == "agent":
         found.model = _subagent_model(fields.name(given.get("model")))
@@ -83,17 +78,6 @@ def finish(call: Call, response: object, *, is_error: bool = False) -> Call:
     call.output = output
     _notice_cut(call)
     return call
-
-
-def _searched_folder(tool: str, given: Json) -> str:
-    """The folder that a search cannot leave. A glob adds its pattern, up to the first wildcard."""
-    folder = text(given.get("path")) or "."
-    if tool != "Glob":
-        return folder
-    pattern = text(given.get("pattern"))
-    if wildcard := re.search(r"[*?[{]", pattern):
-        pattern = os.path.dirname(pattern[: wildcard.start()])
-    return os.path.join(folder, pattern)
 
 
 def _subagent_model(asked_for: str) -> str:

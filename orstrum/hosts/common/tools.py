@@ -1,6 +1,7 @@
 """Tool calls from any host. Hosts differ mostly in what they name their tools and arguments."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 
@@ -75,12 +76,16 @@ def _kind(tools: Tools, tool: str) -> CallKind:
 
 
 def _aims(tool: str, given: Json) -> list[str]:
-    """The paths that a tool is given. With none, a search for text reads the whole folder."""
+    """The files that a tool is given, or the folders that its search cannot leave."""
     several = given.get("paths")
     listed = several if isinstance(several, list) else [several]
     named = [path for path in map(text, [_argument(given, PATH), *listed]) if path]
-    is_search = "grep" in tool.lower() and "pattern" in given
-    return named or (["."] if is_search else [])
+    if "pattern" not in given:
+        return named
+    files = text(given["pattern"] if tool.lower() == "glob" else given.get("include_pattern"))
+    if wildcard := re.search(r"[*?[{]", files):
+        files = posixpath.dirname(files[: wildcard.start()])
+    return [posixpath.join(folder, files) if files else folder for folder in named or ["."]]
 
 
 def _changes(given: Json, cwd: str) -> list[Change]:
