@@ -75,9 +75,9 @@ def _outside(
         return None
     for path in call.paths:
         real = machine.resolve(event.cwd, path)
-        if _is_hosts_own(machine, event, real):
-            continue
         if digest(real) in let_in or _within(machine, root, scope.paths, real):
+            continue
+        if _is_hosts_own(machine, event, real):
             continue
         counterpart = machine.in_main_checkout(real)
         if not _within(machine, machine.in_main_checkout(root), scope.paths, counterpart):
