@@ -194,13 +194,15 @@ def test_a_shell_edit_is_judged_in_the_folder_that_it_ran_in(host):
     ("name", "search"),
     [
         ("gemini", ("grep_search", {"pattern": "TOP"})),
+        ("gemini", ("grep_search", {"pattern": "TOP", "include_pattern": "key.txt"})),
         ("copilot", ("grep", {"pattern": "TOP", "output_mode": "content"})),
+        ("copilot", ("grep", {"pattern": "TOP", "glob": "src/** other/**"})),
         ("copilot", ("grep", {"pattern": "TOP", "output_mode": "content", "paths": ["other"]})),
     ],
 )
 def test_a_search_keeps_to_the_scope(host, search):
     write(host.project / "other/key.txt", "TOP=hunter2\n")
-    write_policy(host.project, scope={"paths": ["src"]})
+    write_policy(host.project, scope={"paths": ["src", "key.txt"]})
     host.run([Turn([search])])
     assert "outside scope.paths" in host.api.seen()[-1]
     assert "hunter2" not in host.api.seen()[-1]

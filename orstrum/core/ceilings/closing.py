@@ -3,7 +3,7 @@
 from orstrum.core.ceilings.state import Closing, Spender
 from orstrum.core.model.units import MINUTE
 
-# No hook says that a subagent has been interrupted, so a silent one is taken to have ended.
+# A subagent can end without any hook, so a silent one is taken to have ended.
 SILENT_SECONDS = MINUTE
 
 
@@ -20,15 +20,15 @@ def forget(spender: Spender) -> None:
     spender.session.closing_of_subagents.pop(spender.agent_id, None)
 
 
-def of_others(spender: Spender) -> int:
-    """What a subagent must leave for its parent and its siblings, which its stop would end too.
+def forget_all(spender: Spender) -> None:
+    """Some subagent has ended. Each that is still at work is noted again at its next step."""
+    spender.session.closing_of_subagents = {}
 
-    The main agent leaves nothing, since a subagent that is still at work meets the ceiling first.
-    """
-    if not spender.agent_id:
-        return 0
-    of_siblings = sum(each.nanos for each in _of_other_subagents(spender).values())
-    return spender.session.closing_nanos + of_siblings
+
+def of_others(spender: Spender) -> int:
+    """What an agent must leave for the session's others, which its stop would end too."""
+    of_main = spender.session.closing_nanos if spender.agent_id else 0
+    return of_main + sum(each.nanos for each in _of_other_subagents(spender).values())
 
 
 def _of_other_subagents(spender: Spender) -> dict[str, Closing]:

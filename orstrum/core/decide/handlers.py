@@ -170,7 +170,7 @@ def on_turn_end(state: State, event: Event, turn: TurnEnd, verdict: Verdict) -> 
     verdict.for_agent.clear()  # words for the agent would cost another request
     # Another hook can prolong a turn, and so can a goal, whose checks pass no gate.
     # But a headless Claude Code that a hook stops here could not be woken after overage.
-    is_prolonged = continues and not questions.overage_ends_soon(state)
+    is_prolonged = continues and (event.attended or not questions.overage_ends_soon(state))
     must_end = is_prolonged or event.host.requests_after_stop
     if continues and not event.gated:
         admission.admit(state, event, verdict, may_wait=False)

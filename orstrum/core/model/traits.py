@@ -11,6 +11,7 @@ class Traits(Struct, frozen=True):
     has_prompt: bool = True  # a person sends it prompts, and can resume a session that has ended
     sources: Sequence[str] = ()  # of usage readings
     agent_tools: Sequence[str] = ()  # the tools that start a subagent or continue one
+    ending_tools: Sequence[str] = ()  # after these, a subagent has ended without a hook of its own
     # Everyday tools, which the launcher lets through if a scope cannot deny them.
     shell_tools: Sequence[str] = ()
     file_tools: Sequence[str] = ()

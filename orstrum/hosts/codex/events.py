@@ -27,6 +27,7 @@ TRAITS = Traits(
     "codex",
     sources=("rollout",),
     agent_tools=calls.AGENT_TOOLS,
+    ending_tools=("collaborationinterrupt_agent", "close_agent"),
     requests_after_stop=1,
     polls_without_hooks=True,
     is_patient=True,

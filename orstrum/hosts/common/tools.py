@@ -18,6 +18,9 @@ PATH = ("file_path", "filePath", "notebook_path", "path", "dir_path", "target_di
 OLD_PASSAGE = ("old_string", "old_str", "oldString")
 NEW_PASSAGE = ("new_string", "new_str", "newString", "new_source")
 WHOLE_FILE = ("content", "contents", "file_text")
+FILE_FILTER = ("include_pattern", "glob")
+# A filter without a slash matches at any depth, and a space or a comma can begin another.
+ANCHORED = re.compile(r"[^\s,/]+/[^\s,]+")
 PATCH = ("command", "input", "patch")
 # What the model says about a call, or how long it waits for it, does not change what it does.
 REMARKS = ("description", "explanation", "goal", "instruction", "timeout", "initial_wait")
@@ -82,7 +85,11 @@ def _aims(tool: str, given: Json) -> list[str]:
     named = [path for path in map(text, [_argument(given, PATH), *listed]) if path]
     if "pattern" not in given:
         return named
-    files = text(given["pattern"] if tool.lower() == "glob" else given.get("include_pattern"))
+    files = ""
+    if tool.lower() == "glob":
+        files = text(given["pattern"])
+    elif not named and ANCHORED.fullmatch(only := _argument(given, FILE_FILTER) or ""):
+        files = only
     if wildcard := re.search(r"[*?[{]", files):
         files = posixpath.dirname(files[: wildcard.start()])
     return [posixpath.join(folder, files) if files else folder for folder in named or ["."]]

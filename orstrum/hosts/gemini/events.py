@@ -24,6 +24,7 @@ from orstrum.invocation import Invocation
 TRAITS = Traits(
     "gemini",
     agent_tools=calls.AGENT_TOOLS,
+    ending_tools=calls.AGENT_TOOLS,
     start_lags=True,
     hides_compaction=True,
     subagents_go_on=True,
