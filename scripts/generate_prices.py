@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from genai_prices import types
 from genai_prices.data import providers
+from msgspec.structs import fields, replace
 
 from orstrum.core.model.request import Tier
 from orstrum.core.model.units import DAY
@@ -152,29 +153,29 @@ def rates_at(source: Source, price: types.ModelPrice, prompt: int) -> Rates:
     rates = Rates(*(float(types.calc_unit_price(rate, 1, prompt, 1)) for rate in listed))
     if source.maker == "openai" and price.cache_write_mtok:
         factor = OTHER_12H_FACTORS.get(source.model.id, USUAL_12H_FACTOR)
-        return rates._replace(cache_write_1h=rates.input * factor)
+        return replace(rates, cache_write_1h=rates.input * factor)
     return rates
 
 
 def converted(source: Source, listed: types.ModelPrice) -> Price:
     price = Price(rates_at(source, listed, 0))
     if listed.web_searches_kcount:
-        price = price._replace(search_usd=float(listed.web_searches_kcount))
+        price = replace(price, search_usd=float(listed.web_searches_kcount))
     if steps := getattr(listed.input_mtok, "tiers", None):
         (step,) = steps
         dearer = rates_at(source, listed, step.start + 1)
-        price = price._replace(long=LongPrompt(step.start, dearer))
+        price = replace(price, long=LongPrompt(step.start, dearer))
     return price
 
 
 def price_on(source: Source, since: int, context: dict[str, str]) -> Price:
     listed = source.model.get_prices(datetime.fromtimestamp(since, UTC), context)
-    return converted(source, listed)._replace(since=since)
+    return replace(converted(source, listed), since=since)
 
 
 def scaled(price: Price, factor: float) -> Price:
-    long = price.long and price.long._replace(rates=price.long.rates.times(factor))
-    return price._replace(rates=price.rates.times(factor), long=long)
+    long = price.long and replace(price.long, rates=price.long.rates.times(factor))
+    return replace(price, rates=price.rates.times(factor), long=long)
 
 
 def start_of(constraint: object) -> int:
@@ -187,13 +188,13 @@ def standard_prices(source: Source) -> list[Price]:
         entries = [types.ConditionalPrice(prices=entries)]
     prices = []
     for entry in entries:
-        price = converted(source, entry.prices)._replace(since=start_of(entry.constraint))
+        price = replace(converted(source, entry.prices), since=start_of(entry.constraint))
         if isinstance(entry.constraint, types.TimeOfDateConstraint):
             ends = (entry.constraint.start_time, entry.constraint.end_time)
-            price = price._replace(hours=Hours(*(t.hour * 3600 + t.minute * 60 for t in ends)))
+            price = replace(price, hours=Hours(*(t.hour * 3600 + t.minute * 60 for t in ends)))
         prices.append(price)
     if flat_since := FLAT_SINCE.get(source.model.id):
-        prices.append(prices[-1]._replace(since=epoch(flat_since), long=None))
+        prices.append(replace(prices[-1], since=epoch(flat_since), long=None))
     if re.match(DEEPSEEK_PEAKS, source.model.id):
         return with_dated_peaks(prices)
     return prices
@@ -210,10 +211,12 @@ def with_dated_peaks(prices: list[Price]) -> list[Price]:
             continue
         for hours, rates in peaks.items():
             peak = scaled(price, rates.input / off_peak[-1].rates.input)
-            on_workdays = hours._replace(
-                weekdays_since=epoch(PEAKS_SPARE_WEEKENDS_SINCE), holidays=frozenset(holidays())
+            on_workdays = replace(
+                hours,
+                weekdays_since=epoch(PEAKS_SPARE_WEEKENDS_SINCE),
+                holidays=frozenset(holidays()),
             )
-            dated.append(peak._replace(hours=on_workdays))
+            dated.append(replace(peak, hours=on_workdays))
     return dated
 
 
@@ -231,7 +234,7 @@ def tier_prices(source: Source, tier: Tier, standard: list[Price]) -> list[Price
     # then too, and is taken to have stood in the same proportion to the standard price.
     usual = price_on(source, first.since, {})
     earlier = [
-        first._replace(since=price.since)
+        replace(first, since=price.since)
         if price.rates == usual.rates
         else scaled(price, first.rates.input / usual.rates.input)
         for price in standard
@@ -243,7 +246,7 @@ def tier_prices(source: Source, tier: Tier, standard: list[Price]) -> list[Price
 def changes_only(prices: list[Price]) -> list[Price]:
     kept = prices[:1]
     for price in prices[1:]:
-        if price != kept[-1]._replace(since=price.since):
+        if price != replace(kept[-1], since=price.since):
             kept.append(price)
     return kept
 
@@ -253,7 +256,7 @@ def tariff(source: Source) -> Tariff:
     prices = changes_only(standard)
     for tier in CONTEXTS:
         found = changes_only(tier_prices(source, tier, standard))
-        prices += [price._replace(tier=tier) for price in found]
+        prices += [replace(price, tier=tier) for price in found]
     fast = price_on(source, epoch(AS_OF), FAST_MODE)
     usual = price_on(source, epoch(AS_OF), {})
     factor = FAST_FACTORS.get(source.model.id) or round(fast.rates.input / usual.rates.input, 2)
@@ -333,11 +336,12 @@ def literal(value: object) -> str:
     if not isinstance(value, Price | Rates | LongPrompt | Hours):
         return repr(value)
     arguments = []
-    for name, field in value._asdict().items():
-        if name not in value._field_defaults:
-            arguments.append(literal(field))
-        elif field != value._field_defaults[name]:
-            arguments.append(f"{name}={literal(field)}")
+    for field in fields(value):
+        given = getattr(value, field.name)
+        if field.required:
+            arguments.append(literal(given))
+        elif given != field.default:
+            arguments.append(f"{field.name}={literal(given)}")
     return f"{type(value).__name__}({', '.join(arguments)})"
 
 

@@ -126,7 +126,16 @@ def test_imports_stand_at_the_top_of_their_module():
     }
     # Each of these must load where what it imports cannot: on Windows, or in a broken install.
     thin_client = {"orstrum.hook.client", "orstrum.hook.exchange"}
-    assert late <= {"orstrum.__main__", "orstrum.posix", *thin_client}
+    # These are all that runs before a report begins its search.
+    report = {"orstrum.cli.main", "orstrum.cli.report"}
+    assert late <= {"orstrum.__main__", "orstrum.posix", *thin_client, *report}
+
+
+def test_a_report_can_begin_its_search_before_the_policys_models_load():
+    modules = ["orstrum.cli.main", "orstrum.cli.report"]
+    modules += [f"orstrum.hosts.{host}.transcripts" for host in hosts.NAMES]
+    done = orstrum("-v", "-c", f"import {', '.join(modules)}", program=sys.executable)
+    assert loaded_of(["pydantic"], done) == set()
 
 
 def test_records_are_structs_since_a_dataclass_is_slow_to_define():

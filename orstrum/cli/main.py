@@ -12,7 +12,7 @@ from orstrum import __version__, paths
 from orstrum.core.model.text import plain
 from orstrum.engine import diagnosis
 from orstrum.errors import OrstrumError
-from orstrum.store import database, salvage
+from orstrum.store import database
 
 
 class Listed(Struct, frozen=True):
@@ -79,6 +79,8 @@ class Commands(click.Group):
         except Exception as error:
             if not diagnosis.is_damage(error):
                 raise
+            from orstrum.store import salvage  # late, since it would load the policy's models
+
             if message := salvage.set_aside(identity, error):
                 click.echo(message, err=True)
             if ctx.invoked_subcommand == "audit":  # part of an export may be out already

@@ -6,17 +6,19 @@ import os
 import time
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
 
 from msgspec import Struct, field
 
 from orstrum import hosts
 from orstrum.core.model.audit import AuditEvent
+from orstrum.core.model.policy import Prices
 from orstrum.core.model.units import DAY
+from orstrum.core.pricing import prices
 from orstrum.deferred import filelock
-from orstrum.engine import projects, repricing, resolving, reviews, sources
+from orstrum.engine import backlogs, projects, repricing, resolving, reviews, sources
+from orstrum.engine.backlogs import Backlog, Survey
 from orstrum.engine.sources import Transcript
-from orstrum.hosts.common import jsonl
 from orstrum.hosts.common.extract import Extract, Spender, pieces
 from orstrum.hosts.common.fields import name
 from orstrum.hosts.common.folders import Unreadable
@@ -37,18 +39,9 @@ CACHE_KB = 64 * 2**10  # at most; it holds the index of a million requests' keys
 COLLECT_AFTER_OBJECTS = 500_000  # nothing here makes cycles, and the search for them is costly
 
 
-class Backlog(Struct):
-    """A transcript that has more to read."""
-
-    transcript: Transcript
-    start: int = 0
-    memo: dict[str, Any] = field(default_factory=dict)
-    unread: int = 0
-
-
 class Piece(Struct):
     transcript: Transcript
-    extract: Extract
+    extract: Extract  # its requests are priced
 
 
 class Losses(Struct):
@@ -56,6 +49,13 @@ class Losses(Struct):
 
     cut_lines: int = 0
     files: Unreadable = field(default_factory=dict)
+
+
+class _Pricing(Struct, frozen=True):
+    """A repository cannot set prices, so the user's own policy prices every project."""
+
+    policy: str  # its hash
+    rates: Prices
 
 
 def main(host: str = "", since: str = "0", *paths: str) -> None:
@@ -70,19 +70,17 @@ def main(host: str = "", since: str = "0", *paths: str) -> None:
             update_recent(db)
 
 
-def import_all(progress: Progress) -> Losses:
+def import_all(survey: Survey, progress: Progress) -> Losses:
     """Bring all that `report` shows up to date. Only a long import gets a process of its own."""
-    with database.connect() as db:
-        backlogs, unreadable = _survey(db)
 
     def job(progress: Progress) -> Losses:
         with database.connect() as db:
-            losses = _import_and_reprice(db, backlogs, unreadable, progress)
-            policy = policies.load(db, _own_policy(db, Invocation.current()))
-            reviews.update(db, policy.prices)
+            pricing = _own_pricing(db, Invocation.current())
+            losses = _import_and_reprice(db, survey, pricing, progress)
+            reviews.update(db, pricing.rates)
             return losses
 
-    return workers.apart(job, progress) if _is_large(backlogs) else job(progress)
+    return workers.apart(job, progress) if _is_large(survey.backlogs) else job(progress)
 
 
 def update_recent(db: Database) -> None:
@@ -99,73 +97,39 @@ def catch_up(db: Database, caller: Invocation, leaving_out: Container[str]) -> b
         return False
     oldest = time.time() - RECENT_SECONDS
     found = sources.find(caller, cursors.served(db), {})
-    recent = _changed_since(found, oldest)
-    backlogs = _backlogs(db, [each for each in recent if each.path not in leaving_out])
-    if _is_large(backlogs):
+    recent = sources.changed_since(found, oldest)
+    behind = backlogs.among(db, [each for each in recent if each.path not in leaving_out])
+    if _is_large(behind):
         return False
-    if backlogs:
-        _record(db, _in_turn(backlogs), 0, caller)
+    if behind:
+        pricing = _own_pricing(db, caller)
+        _record(db, _in_turn(backlogs.by_seniority(behind), pricing.rates), pricing, 0)
+        projects.assign(db, caller.home)
     return True
 
 
 def update_all(
     db: Database, *, changed_since: float = 0, progress: Progress | None = None
 ) -> Losses:
-    backlogs, unreadable = _survey(db, changed_since)
-    return _import_and_reprice(db, backlogs, unreadable, progress)
+    pricing = _own_pricing(db, Invocation.current())
+    return _import_and_reprice(db, backlogs.survey(changed_since), pricing, progress)
 
 
 def update(db: Database, found: list[Transcript], *, since: float = 0) -> Losses:
     """Record what is new in the transcripts, but for requests from before `since`."""
-    return _import(db, _backlogs(db, found), since, None)
+    pricing = _own_pricing(db, Invocation.current())
+    behind = backlogs.by_seniority(backlogs.among(db, found))
+    return _import(db, behind, pricing, since=since)
 
 
-def _survey(db: Database, changed_since: float = 0) -> tuple[list[Backlog], Unreadable]:
-    unreadable: Unreadable = {}
-    found = sources.find(Invocation.current(), cursors.served(db), unreadable)
-    if changed_since:
-        found = _changed_since(found, changed_since)
-    return _backlogs(db, found), unreadable
+def read(backlog: Backlog, rates: Prices, piece_bytes: int) -> Iterator[Piece]:
+    """Read a transcript piece by piece. One that cannot be read ends in a piece with a problem.
 
-
-def _is_large(backlogs: list[Backlog]) -> bool:
-    return sum(backlog.unread for backlog in backlogs) >= LARGE_BYTES
-
-
-def _import_and_reprice(
-    db: Database, backlogs: list[Backlog], unreadable: Unreadable, progress: Progress | None
-) -> Losses:
-    losses = _import(db, backlogs, 0, progress)
-    losses.files |= unreadable
-    repricing.update(db, _own_policy(db, Invocation.current()))
-    return losses
-
-
-def _import(
-    db: Database, backlogs: list[Backlog], since: float, progress: Progress | None
-) -> Losses:
-    """`progress` hears the share that is done, and only if there is enough to wait for."""
-    if not _is_large(backlogs):
-        return _record(db, _in_turn(backlogs), since, Invocation.current())
-
-    gc.set_threshold(COLLECT_AFTER_OBJECTS)
-    db.set_cache(CACHE_KB)
-    if progress:
-        progress(0)
-    with _turn():
-        found = [backlog.transcript for backlog in backlogs]
-        backlogs = _by_seniority(_backlogs(db, found))  # the other import may have read some
-        with workers.results(read, backlogs) as results:
-            if progress:
-                results = _watched(results, sum(each.unread for each in backlogs), progress)
-            return _record(db, results, since, Invocation.current(), is_large=True)
-
-
-def read(backlog: Backlog, piece_bytes: int = 0) -> Iterator[Piece]:
-    """Read a transcript piece by piece. One that cannot be read ends in a piece with a problem."""
+    An import's workers call this, so the pricing here spares the one process that writes.
+    """
     transcript = backlog.transcript
     path = transcript.path
-    for extract in pieces(Extract(path, backlog.start, backlog.memo), piece_bytes or PIECE_BYTES):
+    for extract in pieces(Extract(path, backlog.start, backlog.memo), piece_bytes):
         try:
             hosts.transcripts(transcript.host).read(extract)
         except OSError as error:
@@ -176,7 +140,60 @@ def read(backlog: Backlog, piece_bytes: int = 0) -> Iterator[Piece]:
                 request.session = os.path.basename(path).partition(".")[0]
             if not request.at:
                 request.at = sources.modified(path) or time.time()
+            if request.model:
+                request.nanos = prices.cost(request, rates)
         yield Piece(transcript, extract)
+
+
+def _is_large(behind: list[Backlog]) -> bool:
+    return sum(backlog.unread for backlog in behind) >= LARGE_BYTES
+
+
+def _import_and_reprice(
+    db: Database, survey: Survey, pricing: _Pricing, progress: Progress | None
+) -> Losses:
+    losses = _import(db, survey.backlogs, pricing, progress=progress)
+    losses.files |= survey.unreadable
+    repricing.update(db, pricing.policy)
+    return losses
+
+
+def _import(
+    db: Database,
+    behind: list[Backlog],
+    pricing: _Pricing,
+    *,
+    since: float = 0,
+    progress: Progress | None = None,
+) -> Losses:
+    """`progress` hears the share that is done, and only if there is enough to wait for."""
+    if _is_large(behind):
+        losses = _import_with_workers(db, behind, pricing, since, progress)
+    else:
+        losses = _record(db, _in_turn(behind, pricing.rates), pricing, since)
+    projects.assign(db, Invocation.current().home)
+    return losses
+
+
+def _import_with_workers(
+    db: Database, behind: list[Backlog], pricing: _Pricing, since: float, progress: Progress | None
+) -> Losses:
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    db.set_cache(CACHE_KB)
+    if progress:
+        progress(0)
+    work = partial(read, rates=pricing.rates, piece_bytes=PIECE_BYTES)
+    with _turn():
+        behind = backlogs.still_due(db, behind)
+        with workers.results(work, behind) as results:
+            if progress:
+                results = _watched(results, sum(each.unread for each in behind), progress)
+            return _record(db, results, pricing, since, is_large=True)
+
+
+def _in_turn(behind: list[Backlog], rates: Prices) -> Iterator[Piece]:
+    for backlog in behind:
+        yield from read(backlog, rates, PIECE_BYTES)
 
 
 @contextmanager
@@ -191,46 +208,6 @@ def _turn() -> Iterator[None]:
         lock.release()
 
 
-def _backlogs(db: Database, found: list[Transcript]) -> list[Backlog]:
-    positions = cursors.positions(db)
-    backlogs = []
-    for transcript in found:
-        start = positions.get(storable(transcript.path), 0)
-        if start == transcript.length:  # as most are, and its host need not be asked
-            continue
-        size = hosts.transcripts(transcript.host).size(transcript.path)
-        if size and size != start:
-            start, memo = cursors.load(db, transcript.path) if start else (0, {})
-            unread = size - start if size >= start else size
-            backlogs.append(Backlog(transcript, start, memo, unread))
-    return backlogs
-
-
-def _by_seniority(backlogs: list[Backlog]) -> list[Backlog]:
-    """An original before its copies: a parent before subagents, a session before forks."""
-
-    def rank(backlog: Backlog) -> tuple[str, float, int, int, float]:
-        path = backlog.transcript.path
-        began = 0.0
-        if not backlog.start:  # kept in the memo, so that a reader need not look again
-            began = backlog.memo["began"] = jsonl.began(path)
-        # Where a fork begins at the same time as its original, it is likely longer or newer.
-        return backlog.transcript.host, began, path.count(os.sep), backlog.unread, _changed(path)
-
-    return sorted(backlogs, key=rank)
-
-
-def _changed(path: str) -> float:
-    try:
-        return os.path.getctime(path)
-    except OSError:  # it is a part of a database, or is gone
-        return 0
-
-
-def _in_turn(backlogs: list[Backlog]) -> Iterator[Piece]:
-    return itertools.chain.from_iterable(map(read, _by_seniority(backlogs)))
-
-
 def _watched(found: Iterator[Piece], total: int, progress: Progress) -> Iterator[Piece]:
     done = 0
     for piece in found:
@@ -240,15 +217,9 @@ def _watched(found: Iterator[Piece], total: int, progress: Progress) -> Iterator
 
 
 def _record(
-    db: Database,
-    found: Iterable[Piece],
-    since: float,
-    caller: Invocation,
-    *,
-    is_large: bool = False,
+    db: Database, found: Iterable[Piece], pricing: _Pricing, since: float, *, is_large: bool = False
 ) -> Losses:
-    policy = _own_policy(db, caller)
-    rates = policies.load(db, policy).prices
+    rates = pricing.rates
     losses = Losses()
     pace = Pace(db)
     for (host, account), own in itertools.groupby(found, key=_account):
@@ -256,15 +227,16 @@ def _record(
             requests = [each for one in extracts for each in one.requests if each.at >= since]
             covered = (span for one in extracts for span in one.coverage(since))
             with pace.writing() as began:
-                notes = ledger.record(db, requests, rates, host, name(account), covered)
+                notes = ledger.record(
+                    db, requests, rates, host, name(account), covered, priced=True
+                )
                 for one in extracts:
                     if not one.problem:  # else it is tried again, and named again
                         cursors.save(db, one.path, one.start, one.position, one.memo, one.skipped)
                 duration = time.perf_counter() - began
-                audit.append(db, notes, policy=policy, now=time.time(), duration=duration)
+                audit.append(db, notes, policy=pricing.policy, now=time.time(), duration=duration)
             if is_large:
                 reviews.start_on(db, _finished_spenders(notes, extracts[-1]), rates, pace)
-    projects.assign(db, caller.home)
     return losses
 
 
@@ -278,9 +250,9 @@ def _account(piece: Piece) -> tuple[str, str]:
     return piece.transcript.host, piece.transcript.account
 
 
-def _own_policy(db: Database, caller: Invocation) -> str:
-    """A repository cannot set prices, so the user's own policy prices every project."""
-    return resolving.resolve(db, discover.here("", caller), caller).pin.hash
+def _own_pricing(db: Database, caller: Invocation) -> _Pricing:
+    policy = resolving.resolve(db, discover.here("", caller), caller).pin.hash
+    return _Pricing(policy, policies.load(db, policy).prices)
 
 
 def _batches(found: Iterable[Piece], pace: Pace, losses: Losses) -> Iterator[list[Extract]]:
@@ -301,7 +273,3 @@ def _batches(found: Iterable[Piece], pace: Pace, losses: Losses) -> Iterator[lis
             rows = 0
     if batch:
         yield batch
-
-
-def _changed_since(found: list[Transcript], moment: float) -> list[Transcript]:
-    return [each for each in found if not each.modified or each.modified >= moment]

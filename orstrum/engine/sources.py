@@ -15,9 +15,10 @@ class Transcript(Struct, gc=False):
     host: str
     account: str  # the config directory that it was found in
     path: str
-    # Of its file, as `find` has seen it. A part of a database has neither.
+    # Of its file, as `find` has seen it. A part of a database has none of these.
     length: int | None = None
     modified: float | None = None
+    changed: float = 0  # unlike `modified`, this time is new in a copy
 
 
 def find(
@@ -47,6 +48,10 @@ def find(
     return list(found.values())
 
 
+def changed_since(found: list[Transcript], moment: float) -> list[Transcript]:
+    return [each for each in found if not each.modified or each.modified >= moment]
+
+
 def modified(path: str) -> float | None:
     """None for a transcript that is no file of its own, such as a part of a database."""
     with suppress(OSError):
@@ -71,5 +76,6 @@ def _look_at(transcript: Transcript) -> object:
         return transcript.path
     transcript.length = status.st_size
     transcript.modified = status.st_mtime
+    transcript.changed = status.st_ctime
     # Some network file systems have no such numbers.
     return (status.st_dev, status.st_ino) if status.st_ino else transcript.path

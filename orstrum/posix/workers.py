@@ -10,7 +10,7 @@ import pickle
 import signal
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from operator import itemgetter
 from typing import Any, BinaryIO, NoReturn, TypeVar, cast
@@ -59,6 +59,19 @@ def apart(job: Callable[[Progress], Result], progress: Progress) -> Result:
         while not isinstance(message := _next_message(pipe), _Finished):
             progress(message)
     return cast(Result, message.result)
+
+
+@contextmanager
+def meanwhile(job: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Start `job` on another core. The block gets a function that waits for its result."""
+
+    def result() -> Result:
+        with suppress(Exception):
+            return cast(Result, _next_message(pipe))
+        return job()  # an error that has come through the pipe would lack its traceback
+
+    with _child(lambda pipe: _send(job(), pipe), []) as pipe:
+        yield result
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from orstrum import hosts
 from orstrum.core.model.policy import Prices
 from orstrum.core.model.request import Coverage, Request
 from orstrum.core.model.window import UsageReport
-from orstrum.engine import history, projects, sources
+from orstrum.engine import backlogs, history, projects, sources
 from orstrum.engine.sources import Transcript
 from orstrum.hosts.common.extract import Extract, pieces
 from orstrum.hosts.common.folders import Unreadable
@@ -123,13 +123,13 @@ class Reader:
         """Call this for every session first, since a later one can hold an earlier one's spend."""
         times = Extract(session.path)
         for path in session.paths():
-            backlog = history.Backlog(Transcript(session.host, "", path))
-            for piece in history.read(backlog, PIECE_BYTES):
+            backlog = backlogs.Backlog(Transcript(session.host, "", path))
+            for piece in history.read(backlog, rates, PIECE_BYTES):
                 extract = piece.extract
                 if extract.problem:
                     self._unreadable[path] = extract.problem
                 with self._db.writing():
-                    ledger.record(self._db, extract.requests, rates, session.host, "")
+                    ledger.record(self._db, extract.requests, rates, session.host, "", priced=True)
                 # A refusal ended the real turn by itself, and no rule of a replay follows from it.
                 self._reports[session.path] += [r for r in extract.reports if not r.refusal]
                 for request in extract.requests:

@@ -10,16 +10,17 @@ from msgspec import Struct
 
 from orstrum.core.avoidable import Kind
 from orstrum.core.model.ceiling import PeriodKind
-from orstrum.core.model.enums import StrEnum
 from orstrum.core.model.text import plain
 from orstrum.core.model.units import nanos
 from orstrum.engine import projects
 from orstrum.engine.history import Losses
 from orstrum.errors import OrstrumError
 from orstrum.invocation import Invocation
+from orstrum.queries.groupings import Grouping
 from orstrum.store import cursors, report_actions, report_sums, week_shares
 from orstrum.store.database import Database, storable
-from orstrum.store.report_sums import Selection, Spender, Totals
+from orstrum.store.report_sums import Spender, Totals
+from orstrum.store.selection import Selection
 
 MAIN_AGENT = "main"
 NO_PROJECT = "(unknown)"
@@ -27,19 +28,6 @@ NO_BRANCH = "(no branch)"
 NO_TOOL = "(no tool)"
 TOOL_FEES = "(tool fees)"
 HOST_MARGIN_NANOS = nanos(0.01)
-
-
-class Grouping(StrEnum):
-    DAY = "day"
-    WEEK = "week"
-    MONTH = "month"
-    PROJECT = "project"
-    BRANCH = "branch"
-    SESSION = "session"
-    HOST = "host"
-    MODEL = "model"
-    AGENT = "agent"
-    TOOL = "tool"
 
 
 class SessionFacts(Struct, frozen=True):

@@ -11,7 +11,8 @@ from orstrum.core.model.policy import Policy
 from orstrum.core.model.units import HOUR, WEEK, nanos
 from orstrum.queries.report import Summary, by_period, days_between
 from orstrum.store import report_sums
-from orstrum.store.report_sums import Selection, Totals
+from orstrum.store.report_sums import Totals
+from orstrum.store.selection import Selection
 
 MOST_BARS = 92
 

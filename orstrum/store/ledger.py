@@ -33,10 +33,15 @@ def record(
     host: str,
     account: str,
     covered: Iterable[Coverage] = (),
+    *,
+    priced: bool = False,
 ) -> list[AuditEvent]:
-    """Price and store what is new in `requests`, and return an audit note for each spender."""
+    """Price and store what is new in `requests`, and return an audit note for each spender.
+
+    With `priced`, each request has its cost at `rates`, which stands unless it joins another row.
+    """
     writer = Writer(db, rates, host, account)
-    merger = _Merger(db, writer, covered)
+    merger = _Merger(db, writer, covered, priced)
     merger.load({request.id for request in requests if not request.amends})
     for request in requests:
         if request.amends:
@@ -83,9 +88,12 @@ def withdraw(db: Database, span: Coverage) -> list[Request]:
 class _Merger:
     """Finds the row that each request belongs to, and tells the writer what changes."""
 
-    def __init__(self, db: Database, writer: Writer, covered: Iterable[Coverage]) -> None:
+    def __init__(
+        self, db: Database, writer: Writer, covered: Iterable[Coverage], priced: bool
+    ) -> None:
         self.db = db
         self.writer = writer
+        self.priced = priced
         self.has_corrected = False
         self.known: dict[str, Row] = {}
         self.unconfirmed: dict[str, Row] = {}  # the outdated rows that this read covers
@@ -172,7 +180,7 @@ class _Merger:
             old.outdated = False
 
     def _change(self, key: str, old: Row | None, new: Request) -> None:
-        row = self.known[key] = Row(new)
+        row = self.known[key] = Row(new, priced=self.priced and old is None)
         self.writer.change(key, old, row)
 
 

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from orstrum.core.model.enums import StrEnum
 from orstrum.store.database import Database
-from orstrum.store.report_sums import SESSIONS, Selection
+from orstrum.store.report_sums import SESSIONS
+from orstrum.store.selection import Selection
 
 
 class ActionType(StrEnum):

@@ -7,13 +7,14 @@ from datetime import date, datetime, time, timedelta
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from orstrum.core.avoidable import Kind
 from orstrum.core.model.request import shares
 from orstrum.core.model.units import HOUR
 from orstrum.store import ledger
-from orstrum.store.database import Database, storable
+from orstrum.store.database import Database
+from orstrum.store.selection import Selection
 
 Key = TypeVar("Key", str, date)
 
@@ -26,23 +27,6 @@ HOURLY_SUMS = (
     " sum(assumed_nanos), sum(requests)"
 )
 SESSIONS = "SELECT id FROM sessions WHERE :host IN ('', host) AND :project IN ('', project)"
-
-
-class Selection(Struct, frozen=True):
-    """What a report covers. An empty project or host stands for all of them."""
-
-    since: float = 0
-    until: float = math.inf
-    project: str = ""
-    host: str = ""
-
-    @property
-    def is_filtered(self) -> bool:
-        return bool(self.project or self.host)
-
-    def values(self) -> dict[str, Any]:
-        """The named parameters of this module's queries."""
-        return asdict(self) | {"project": storable(self.project)}
 
 
 class Totals(NamedTuple):

@@ -29,6 +29,7 @@ SELECT = f"SELECT {COLUMNS}, session, name FROM requests JOIN agents ON agents.i
 class Row(Struct, gc=False):
     request: Request  # its id is the row's key
     outdated: bool = False  # an earlier release recorded it, and no transcript has confirmed it
+    priced: bool = False  # its cost is set already, at the writer's rates
     assumed: bool = False  # its model has no known price. The writer sets this.
 
 
@@ -130,7 +131,7 @@ def _from_columns(columns: Sequence[Any]) -> Row:
     )  # fmt: skip
     if call_ids or tools:
         request.calls = dict(zip(call_ids.split(SEPARATOR), tools.split(SEPARATOR), strict=False))
-    return Row(request, bool(outdated), bool(assumed))
+    return Row(request, bool(outdated), assumed=bool(assumed))
 
 
 def _insert(db: Database, values: list[object]) -> None:
@@ -207,7 +208,7 @@ class Writer:
             self._db.execute("INSERT OR IGNORE INTO pricings VALUES (?, ?, ?)", pricing)
         for row in run.rows.values():
             request = row.request
-            if run.model:
+            if run.model and not row.priced:
                 request.nanos = prices.cost(request, self._rates)
             if request.fast:  # fast mode is paid from credits
                 request.plan = False

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from benchmarks.history import History
 from orstrum.cli.render.layout import compact
-from orstrum.queries.report import Grouping
+from orstrum.queries.groupings import Grouping
 from orstrum.store import database, sessions
 from tests.support.cli import ORSTRUM, orstrum, write_policy
 from tests.support.report import data, flowed, report, usd

@@ -10,14 +10,14 @@ from filelock import FileLock
 
 from benchmarks.history import History
 from orstrum.core.model.policy import Prices
-from orstrum.engine import history
+from orstrum.engine import backlogs, history
 from orstrum.errors import OrstrumError
 from orstrum.hosts.claude import transcripts
 from orstrum.posix import workers
 from orstrum.store import database, reviews, throttle
 from tests.support.cli import ORSTRUM
 from tests.support.session import DAY, Session
-from tests.support.spend import MILLION, append, response, rows, usd
+from tests.support.spend import MILLION, append, encoded, response, rows, usd
 
 
 @pytest.fixture
@@ -220,6 +220,32 @@ def test_the_log_grows_with_an_import_until_a_hook_writes():
         assert log_pages_after(throttle.ALONE.log_pages) > throttle.ALONE.log_pages
         Session().start()
         assert log_pages_after(10) == throttle.BESIDE_HOOKS.log_pages
+
+
+def test_an_import_that_has_waited_for_another_reads_only_what_that_one_has_left():
+    for name in ("s1", "s2"):
+        append(name, response(f"{name} first", MILLION))
+    surveyed = backlogs.survey().backlogs
+    with database.connect() as db:
+        assert backlogs.still_due(db, surveyed) == surveyed
+        history.update_all(db)
+        path = append("s2", more := encoded(response("s2 second", MILLION)))
+        (rest,) = backlogs.still_due(db, surveyed)
+    assert (rest.transcript.path, rest.unread) == (str(path), len(more))
+
+
+def test_a_job_runs_meanwhile_in_another_process():
+    with workers.meanwhile(os.getpid) as result:
+        assert result() != os.getpid()
+
+
+def test_a_job_that_fails_meanwhile_raises_with_its_own_traceback():
+    def divide():
+        return 1 / 0
+
+    with pytest.raises(ZeroDivisionError) as raised, workers.meanwhile(divide) as result:
+        result()
+    assert raised.traceback[-1].name == "divide"
 
 
 def test_workers_keep_the_order_of_their_jobs():

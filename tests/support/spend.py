@@ -5,9 +5,10 @@ import time
 from pathlib import Path
 
 from orstrum.engine import history
-from orstrum.queries.report import Grouping, Summary
+from orstrum.queries.groupings import Grouping
+from orstrum.queries.report import Summary
 from orstrum.store import database, report_sums
-from orstrum.store.report_sums import Selection
+from orstrum.store.selection import Selection
 from tests.support.session import iso
 
 HAIKU = "claude-haiku-4-5"  # $1 and $5 a million tokens, and $0.10, $1.25 and $2 for the cache

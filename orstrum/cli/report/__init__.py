@@ -1,23 +1,21 @@
-"""`orstrum report`."""
+"""`orstrum report`: its options.
 
-import importlib
+What shows a report is imported late. Most of that time goes to the policy's models, and in a long
+history the search for new transcripts takes just as long, so the two run side by side.
+"""
+
 import math
 import time
-from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
 from orstrum import hosts
 from orstrum.cli import time_options
-from orstrum.cli.render import output
-from orstrum.cli.report import data, page, views
-from orstrum.engine import history, resolving
-from orstrum.invocation import Invocation
-from orstrum.policy import discover
-from orstrum.queries.report import Grouping, Summary, find_project
-from orstrum.store import database, policies
-from orstrum.store.report_sums import Selection
+from orstrum.engine import backlogs
+from orstrum.posix import workers
+from orstrum.queries.groupings import Grouping
+from orstrum.store.selection import Selection
 
 HOSTS = (*hosts.NAMES, "python")  # the last is what the Python API records
 
@@ -57,52 +55,18 @@ def report(
     selection = replace(_period(since, until, everything), host=host or "")
     if team and html is not None:
         raise click.UsageError("--team has no page. docs/teams.md shows how to build a dashboard.")
-    if team:  # loaded only here, so that this machine's own report starts quickly
-        of_team = importlib.import_module("orstrum.cli.report.team")
+    if team:
+        from orstrum.cli.report import team as of_team
+
         of_team.show(selection, project, by, as_json=as_json, as_csv=as_csv)
     elif by == "member":
         raise click.UsageError("--by member needs --team.")
     else:
-        _show_own(selection, project, by, html, as_json=as_json, as_csv=as_csv)
+        with workers.meanwhile(backlogs.survey) as survey:
+            from orstrum.cli.report import own
 
-
-def _show_own(
-    selection: Selection,
-    project: str | None,
-    by: str | None,
-    html: str | None,
-    *,
-    as_json: bool,
-    as_csv: bool,
-) -> None:
-    """Bring this machine's history up to date, and report on it."""
-    grouping = Grouping(by) if by else None
-    caller = Invocation.current()
-    if event := click.get_current_context().obj:  # the command was typed at an agent's prompt
-        caller = replace(caller, directory=event.directory)
-
-    with output.progress("Reading history") as progress:
-        losses = history.import_all(progress)
-    with database.connect() as db:
-        if project is not None:
-            selection = replace(selection, project=find_project(db, project, caller))
-        sources = discover.here(selection.project or caller.directory, caller)
-        pin = resolving.resolve(db, sources, caller).pin
-        policy = policies.load(db, pin.hash)
-        db.freeze()
-        summary = Summary(db, selection, losses)
-        if as_json:
-            data.print_json(summary, grouping or Grouping.DAY, policy)
-        elif as_csv:
-            data.print_csv(summary, grouping or Grouping.DAY)
-        elif html is not None:
-            file = Path(caller.absolute(caller.expand(html)))
-            page.write(file, summary, policy)
-            click.echo(f"Wrote {output.short_path(str(file))}")
-        else:
-            views.show(summary, grouping, policy)
-    for error in pin.errors:
-        click.echo(f"Policy error: {error}", err=True)
+            found = survey()
+        own.show(found, selection, project, by, html, as_json=as_json, as_csv=as_csv)
 
 
 def _period(since: float | None, until: float | None, everything: bool) -> Selection:

@@ -13,9 +13,11 @@ from orstrum.cli.render import output
 from orstrum.cli.report import advice, caveats
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.units import to_usd
-from orstrum.queries.report import Avoidable, Grouping, SessionFacts, Summary
+from orstrum.queries.groupings import Grouping
+from orstrum.queries.report import Avoidable, SessionFacts, Summary
 from orstrum.store import report_sums
-from orstrum.store.report_sums import Selection, Totals
+from orstrum.store.report_sums import Totals
+from orstrum.store.selection import Selection
 
 Record = dict[str, object]
 

@@ -13,7 +13,8 @@ from orstrum.cli.render.output import counted
 from orstrum.core.model.request import UNNAMED_SUBAGENTS
 from orstrum.core.model.text import dollars, plain
 from orstrum.hosts.python import events as python
-from orstrum.queries.report import Grouping, SessionFacts, Summary
+from orstrum.queries.groupings import Grouping
+from orstrum.queries.report import SessionFacts, Summary
 from orstrum.queries.report_charts import Gauge
 from orstrum.store import report_sums
 from orstrum.store.report_actions import Action, ActionType

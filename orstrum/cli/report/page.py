@@ -14,7 +14,8 @@ from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import dollars, plain
 from orstrum.errors import OrstrumError
 from orstrum.queries import report_charts
-from orstrum.queries.report import MAIN_AGENT, Grouping, Summary
+from orstrum.queries.groupings import Grouping
+from orstrum.queries.report import MAIN_AGENT, Summary
 from orstrum.store.report_sums import Totals
 
 DOCTYPE = "<!doctype html>"

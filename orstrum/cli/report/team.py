@@ -15,7 +15,8 @@ from orstrum.core.model.ceiling import CALENDAR, PeriodKind
 from orstrum.core.model.text import plain
 from orstrum.queries.report import calendar_rows
 from orstrum.store import report_sums
-from orstrum.store.report_sums import Selection, Totals
+from orstrum.store.report_sums import Totals
+from orstrum.store.selection import Selection
 from orstrum.team import projects, schema
 from orstrum.team import views as server_views
 from orstrum.team.connection import Connection

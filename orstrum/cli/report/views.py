@@ -15,7 +15,8 @@ from orstrum.cli.report.table import Table
 from orstrum.core.model.policy import Policy
 from orstrum.core.model.text import dollars
 from orstrum.queries import report_charts
-from orstrum.queries.report import MAIN_AGENT, Grouping, Summary, days_between
+from orstrum.queries.groupings import Grouping
+from orstrum.queries.report import MAIN_AGENT, Summary, days_between
 from orstrum.store import report_sums
 from orstrum.store.report_sums import Totals
 

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from orstrum.core.model.policy import Prices
 from orstrum.core.model.request import Request, Tier
@@ -77,7 +78,7 @@ def normalise(model: str) -> str:
 def _token_picos(request: Request, rates: Rates) -> int:
     input, output, cache_read, cache_write, cache_write_1h = _picos_per_token(rates)
     long_lived = min(request.cache_write_1h, request.cache_write)
-    return int(
+    return (
         request.input * input
         + request.output * output
         + request.cache_read * cache_read
@@ -87,9 +88,9 @@ def _token_picos(request: Request, rates: Rates) -> int:
 
 
 @lru_cache(_CACHE_SIZE)
-def _picos_per_token(rates: Rates) -> Rates:
+def _picos_per_token(rates: Rates) -> tuple[int, ...]:
     """Whole numbers, so that a request's cost is rounded only once."""
-    return Rates(*(round(rate * 10**6) for rate in rates))
+    return tuple(round(rate * 10**6) for rate in astuple(rates))
 
 
 def _terms(model: str, prices: Prices) -> _Terms:
@@ -126,7 +127,7 @@ def _assumed_tariff(name: str) -> Tariff:
     """Today's prices of a stand-in. What it used to cost says nothing about this model."""
     relatives = (FAMILIES[family] for family in model_ids.families(name) if family in FAMILIES)
     stand_in = MODELS[next(relatives, DEAREST)]
-    today = (stand_in.price(tier, AS_OF_EPOCH)._replace(since=0, hours=None) for tier in Tier)
+    today = (replace(stand_in.price(tier, AS_OF_EPOCH), since=0, hours=None) for tier in Tier)
     return Tariff(tuple(today), stand_in.fast_factor)
 
 
@@ -139,7 +140,7 @@ def _own_terms(model: str, entry: tuple[tuple[str, float], ...]) -> _Terms:
     own = dict(entry)
     listed = MODELS.get(normalise(model), _UNLISTED)
     standard = listed.price(Tier.STANDARD, AS_OF_EPOCH)
-    rates = standard.rates.times(own["input"] / standard.rates.input)._replace(**own)
+    rates = replace(standard.rates.times(own["input"] / standard.rates.input), **own)
     prices = []
     for tier in Tier:
         factor = listed.price(tier, AS_OF_EPOCH).rates.input / standard.rates.input

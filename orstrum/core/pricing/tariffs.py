@@ -1,6 +1,7 @@
 """The records that the price table is made of."""
 
-from typing import NamedTuple
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from orstrum.core.model.request import Tier
 from orstrum.core.model.units import DAY
@@ -9,7 +10,7 @@ EPOCH_WEEKDAY = 3  # counted from Monday
 SATURDAY = 5
 
 
-class Rates(NamedTuple):
+class Rates(Struct, frozen=True, cache_hash=True):
     """Dollars per million tokens. The names are those of `Request` and of `prices.models`."""
 
     input: float
@@ -19,17 +20,17 @@ class Rates(NamedTuple):
     cache_write_1h: float
 
     def times(self, factor: float) -> "Rates":
-        return Rates(*(rate * factor for rate in self))
+        return Rates(*(rate * factor for rate in astuple(self)))
 
 
-class LongPrompt(NamedTuple):
+class LongPrompt(Struct, frozen=True):
     """The rates for a whole request whose prompt has more tokens than `above`."""
 
     above: int
     rates: Rates
 
 
-class Hours(NamedTuple):
+class Hours(Struct, frozen=True):
     """A part of each day, in seconds after midnight UTC."""
 
     start: int
@@ -44,7 +45,7 @@ class Hours(NamedTuple):
         return self.start <= seconds < self.end and days * DAY not in self.holidays
 
 
-class Price(NamedTuple):
+class Price(Struct, frozen=True):
     """What a model costs in one tier, from a date on and during certain hours."""
 
     rates: Rates
@@ -65,7 +66,7 @@ class Price(NamedTuple):
         return self.rates
 
 
-class Tariff(NamedTuple):
+class Tariff(Struct, frozen=True):
     """All of a model's prices. Within a tier, the last price that holds is the one in force."""
 
     prices: tuple[Price, ...]

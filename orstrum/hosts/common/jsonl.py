@@ -170,11 +170,8 @@ def _sift(
                 line = file.readline(BUFFER_BYTES)
                 length += len(line)
             line = b"?" + line[-1:]  # stands for it, and is counted as broken
-        if length > TAIL_BYTES and bulky and line.find(bulky, 0, HEAD_BYTES) >= 0:
-            found_at = line.find(needle, -TAIL_BYTES)
-        else:
-            found_at = line.rfind(needle)
-        if found_at >= 0:
+        is_bulky = length > TAIL_BYTES and bulky and line.find(bulky, 0, HEAD_BYTES) >= 0
+        if (line[-TAIL_BYTES:] if is_bulky else line).rfind(needle) >= 0:
             kept.append((line, True))
         elif length > SHORT_LINE_BYTES and line[0] == BRACE and line[-2:] == b"}\n":
             pass  # most bytes are in such lines, which need only look like records
