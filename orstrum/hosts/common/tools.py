@@ -1,13 +1,12 @@
 """Tool calls from any host. Hosts differ mostly in what they name their tools and arguments."""
 
 import posixpath
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 
 from orstrum.core.model.call import Call, CallKind, Change
 from orstrum.core.model.digest import digest
-from orstrum.hosts.common import fields, patches
+from orstrum.hosts.common import fields, patches, searches
 from orstrum.hosts.common.fields import table, tables, text
 from orstrum.hosts.contract import Json
 
@@ -19,8 +18,6 @@ OLD_PASSAGE = ("old_string", "old_str", "oldString")
 NEW_PASSAGE = ("new_string", "new_str", "newString", "new_source")
 WHOLE_FILE = ("content", "contents", "file_text")
 FILE_FILTER = ("include_pattern", "glob")
-# A filter without a slash matches at any depth, and a space or a comma can begin another.
-ANCHORED = re.compile(r"[^\s,/]+/[^\s,]+")
 PATCH = ("command", "input", "patch")
 # What the model says about a call, or how long it waits for it, does not change what it does.
 REMARKS = ("description", "explanation", "goal", "instruction", "timeout", "initial_wait")
@@ -50,14 +47,14 @@ def build(tools: Tools, id: object, tool: object, tool_input: object, cwd: str =
     if kind == "edit":
         found.changes = _changes(given, cwd)
     if kind in ("read", "edit"):
-        named = [change.path for change in found.changes] or _aims(name, given)
+        named = [change.path for change in found.changes] or _aims(name, given, cwd)
         found.paths = [path for path in dict.fromkeys(named) if path]
     return found
 
 
 def run_in(call: Call, folder: str, cwd: str) -> None:
     """Where a host lets each command choose its folder, spell that as the shell would."""
-    if posixpath.normpath(posixpath.join(cwd, folder)) != posixpath.normpath(cwd):
+    if not _is_same_folder(folder, cwd):
         change = f"cd {shlex.quote(folder)} && "
         call.command = change + call.command
         call.arguments = change + call.arguments
@@ -78,21 +75,27 @@ def _kind(tools: Tools, tool: str) -> CallKind:
     return "other"
 
 
-def _aims(tool: str, given: Json) -> list[str]:
+def _aims(tool: str, given: Json, cwd: str) -> list[str]:
     """The files that a tool is given, or the folders that its search cannot leave."""
     several = given.get("paths")
     listed = several if isinstance(several, list) else [several]
     named = [path for path in map(text, [_argument(given, PATH), *listed]) if path]
     if "pattern" not in given:
         return named
-    files = ""
+    folders = named or ["."]
+    parts = [""]
     if tool.lower() == "glob":
-        files = text(given["pattern"])
-    elif not named and ANCHORED.fullmatch(only := _argument(given, FILE_FILTER) or ""):
-        files = only
-    if wildcard := re.search(r"[*?[{]", files):
-        files = posixpath.dirname(files[: wildcard.start()])
-    return [posixpath.join(folder, files) if files else folder for folder in named or ["."]]
+        parts = searches.of_glob(text(given["pattern"]))
+    elif all(_is_same_folder(folder, cwd) for folder in folders):
+        # In any other folder, hosts differ in what the filter starts from.
+        parts = searches.of_filter(_argument(given, FILE_FILTER) or "")
+    return [
+        posixpath.join(folder, part) if part else folder for folder in folders for part in parts
+    ]
+
+
+def _is_same_folder(folder: str, cwd: str) -> bool:
+    return posixpath.normpath(posixpath.join(cwd, folder)) == posixpath.normpath(cwd)
 
 
 def _changes(given: Json, cwd: str) -> list[Change]:
