@@ -111,10 +111,7 @@ class State(Struct, kw_only=True):
             on_plan=self.session.usage.billing == Billing.PLAN,
             project=self.project,
             runs=self.session.run.runs,
-            parents=[
-                Parent(each.id, each.policy, each.state.spend.closing_nanos)
-                for each in self.ancestors
-            ],
+            parents=[Parent(each.id, each.policy) for each in self.ancestors],
             ledger=self.ledger,
             book=self.book,
             now=self.now,

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from orstrum import hosts, processes
-from orstrum.core.ceilings.reservations import has_lapsed
+from orstrum.core.ceilings.reservations import UNDER_WAY, has_lapsed
 from orstrum.core.model.event import End, Event, Sample, Start
 from orstrum.core.model.reservation import Reservation, Stage
 from orstrum.core.model.units import DAY
@@ -115,7 +115,7 @@ def news(
             continue
         holder = (entry.session, entry.host_pid)
         will_report = entry.gated and entry.stage == Stage.IN_FLIGHT
-        if entry.stage in (Stage.PROMISED, Stage.IN_FLIGHT) and not lives(entry.host_pid):
+        if entry.stage in UNDER_WAY and not lives(entry.host_pid):
             found[holder] = End(killed=True)
         elif abs(now - entry.at) > QUIET_SECONDS and not will_report:
             found.setdefault(holder, Sample())

@@ -1,14 +1,19 @@
-"""The room that a Codex session keeps for its subagents' closing reports."""
+"""The room that is kept for the closing reports of Codex's agents."""
 
 import pytest
 from msgspec.structs import replace
 
-from orstrum.core.ceilings import closing, requests
+from orstrum.core.ceilings import allowances, closing, requests
+from orstrum.core.ceilings.estimates import Estimate
 from orstrum.core.model.call import Call
+from orstrum.core.model.ceiling import MACHINE, Ceiling, CeilingKey
 from orstrum.core.model.event import Event, Step
-from orstrum.engine import loading
+from orstrum.core.model.reservation import Stage
+from orstrum.core.model.units import HOUR
+from orstrum.engine import loading, sweep
 from orstrum.invocation import Invocation
 from orstrum.store import database
+from orstrum.store.book import StoredBook
 from tests.support.hosts import Codex
 
 
@@ -20,23 +25,62 @@ def main():
     with database.connect() as db:
         record = loading.require(db, codex.id)
         spender = loading.for_command(db, record, "", Invocation.current()).state.spender
-        closing.note(spender, 5)
+        closing.note(spender, 5, host_pid=1)
         for agent in "ab":
-            closing.note(replace(spender, agent_id=agent), 10)
+            closing.note(replace(spender, agent_id=agent), 10, host_pid=1)
         yield spender
 
 
-def test_each_agent_leaves_room_for_all_the_others(main):
-    assert closing.of_others(main) == 20
-    assert closing.of_others(replace(main, agent_id="a")) == 15
+def left_for_others(spender):
+    return allowances.of_ceiling(
+        spender, Ceiling(CeilingKey.DAY, MACHINE, 99), Estimate(0)
+    ).reserved
+
+
+def closing_entries():
+    with database.connect() as db:
+        return [entry for entry in StoredBook(db).entries() if entry.stage == Stage.CLOSING]
+
+
+@pytest.fixture
+def at_work():
+    codex = Codex()
+    codex.start()
+    codex.prompt()
+    codex.spend(0.1)
+    codex.run("ls")
+    assert len(closing_entries()) == 1
+    return codex
+
+
+def test_each_agent_leaves_room_for_all_the_others_in_any_session(main):
+    assert left_for_others(main) == 20
+    assert left_for_others(replace(main, agent_id="a")) == 15
+    assert left_for_others(replace(main, session_id="another")) == 25
 
 
 def test_no_room_is_kept_for_a_silent_subagent(main):
-    assert closing.of_others(replace(main, now=main.now + 61)) == 0
+    assert left_for_others(replace(main, now=main.now + 61)) == 0
+
+
+def test_room_is_kept_for_a_main_agent_within_a_long_command(main):
+    assert left_for_others(replace(main, session_id="another", now=main.now + 3 * HOUR)) == 5
 
 
 @pytest.mark.parametrize(("tool", "kept"), [("collaborationinterrupt_agent", 0), ("Bash", 20)])
 def test_an_interruption_frees_the_room(main, tool, kept):
     calls = [Call("call", tool, "other", "")]
     requests.take_step(main, Event(main.host, "PostToolUse", Step(calls), main.session_id), calls)
-    assert closing.of_others(main) == kept
+    assert left_for_others(main) == kept
+
+
+@pytest.mark.parametrize("was_prolonged", [False, True])
+def test_the_end_of_a_turn_frees_the_room(at_work, was_prolonged):
+    at_work.send("Stop", stop_hook_active=was_prolonged)
+    assert closing_entries() == []
+
+
+def test_the_room_of_a_killed_host_is_freed(at_work):
+    (entry,) = closing_entries()
+    news = sweep.news([entry], entry.at, lambda pid: False, only_lapsed=False)
+    assert [event.killed for event in news.values()] == [True]

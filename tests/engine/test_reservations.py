@@ -8,6 +8,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from orstrum.core.model.reservation import Stage
 from orstrum.engine import waiting
 from orstrum.engine.waiting import PATIENT_RESERVATION_SECONDS
 from orstrum.posix import sleep
@@ -305,7 +306,9 @@ def test_a_patient_hosts_hook_waits_for_a_slow_request(project, monkeypatch, kin
     assert not host.prompt().refusal
     assert len(waited) == 3
     with database.connect() as db:
-        reserved = StoredBook(db).of_other_sessions("other")
+        entries = StoredBook(db).of_other_sessions("other")
+    reserved = [entry for entry in entries if entry.stage == Stage.IN_FLIGHT]
+    assert len(entries) <= 2 * len(reserved)  # Codex's closing report has an entry beside it
     assert len(reserved) == (0 if interrupted else 1)
 
 

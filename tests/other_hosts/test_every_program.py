@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support.cli import write, write_policy
@@ -215,6 +217,18 @@ def test_the_closing_reports_of_three_subagents_and_their_parent_all_fit(host):
     host.run()
     host.api.scripts |= {script: host.steps(20) for script in "abc"}
     host.run([Turn([host.spawn(script).calls[0] for script in "abc"])], resume=True)
+    assert 8 <= len(host.api.requests) <= 12
+
+
+@pytest.mark.parametrize("name", ["codex", "copilot"])
+def test_the_closing_reports_of_three_sessions_all_fit_under_their_shared_ceiling(host):
+    host.api.heeds = True
+    write_policy(host.project, ceilings={"day_usd": host.usd * 12.5})
+    host.run()
+    host.api.scripts |= {script: host.steps(20) for script in "abc"}
+    commands = [(*host.headless(False), f"SCRIPT:{script}") for script in "abc"]
+    with ThreadPoolExecutor(len(commands)) as pool:
+        list(pool.map(lambda command: host.command(*command), commands))
     assert 8 <= len(host.api.requests) <= 12
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from orstrum.core.ceilings import closing, periods, reservations, team
+from orstrum.core.ceilings import periods, reservations, team
 from orstrum.core.ceilings.estimates import Estimate
 from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.ceiling import (
@@ -206,11 +206,13 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
     reserved = 0
     pending = 0
     for entry in reservations.within(spender, scope):
-        holder = (entry.session, entry.agent, entry.caller)
-        is_own = holder == (spender.session_id, spender.agent_id, spender.caller)
+        is_of_agent = (entry.session, entry.agent) == (spender.session_id, spender.agent_id)
+        is_own = is_of_agent and entry.caller == spender.caller
         if entry.stage == Stage.SETTLED:
             if entry.at >= ceiling.since:
                 spent += entry.nanos
+        elif is_of_agent and entry.stage == Stage.CLOSING:
+            continue  # it is counted below, at the newer estimate
         elif is_own and entry.stage == Stage.ANSWERED and entry.guessed:
             reserved += estimate.next_nanos  # this may know more by now than the guess did
         elif not (is_own and entry.stage == Stage.IN_FLIGHT):  # the estimate covers that entry
@@ -223,16 +225,11 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
         unrecorded = _only_seen_by_host(spender, spent)
         spent += unrecorded
         reserved = max(0, reserved - unrecorded)
-    parent = parent_of(spender, ceiling)
-    # A child leaves room for the last request of a parent whose host cannot stop at once.
-    reserved += sum(each.closing_nanos for each in spender.parents if each.id == parent)
     # An estimate taken from other agents may be far too high, and only a request can correct it.
     # So it counts as a guess under an unused ceiling, where a guess refuses no request.
     guessed = estimate.guessed or (estimate.borrowed and not (spent or reserved))
     if not guessed:
         reserved += estimate.next_nanos * spender.host.requests_after_stop
-    if ceiling.key.stops_session:
-        reserved += closing.of_others(spender)
     return Allowance(
         key=ceiling.key,
         ceiling=limit(spender, ceiling),
@@ -242,7 +239,7 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
         pending=pending,
         guessed=guessed,
         period=ceiling.period,
-        parent=parent,
+        parent=parent_of(spender, ceiling),
         run=_run_of(ceiling),
     )
 

@@ -1,39 +1,43 @@
-"""Room for the closing reports, on a host whose agents each make a request after a stop."""
+"""Room for the closing reports, on a host whose agents each make a request after a stop.
 
-from orstrum.core.ceilings.state import Closing, Spender
-from orstrum.core.model.units import MINUTE
+Each agent at work has an entry in the book for that request, so that no other agent, of any
+session, spends the last of a ceiling that they share.
+"""
 
-# A subagent can end without any hook, so a silent one is taken to have ended.
-SILENT_SECONDS = MINUTE
+from collections.abc import Callable
+
+from orstrum.core.ceilings.state import Spender
+from orstrum.core.model.reservation import Reservation, Stage
+
+CALL = "closing report"  # keeps the entry apart from its agent's others
 
 
-def note(spender: Spender, request_nanos: int) -> None:
-    nanos = request_nanos * spender.host.requests_after_stop
-    if not spender.agent_id:
-        spender.session.closing_nanos = nanos
-    elif nanos:
-        own = {spender.agent_id: Closing(nanos, spender.now)}
-        spender.session.closing_of_subagents = _of_other_subagents(spender) | own
+def note(spender: Spender, request_nanos: int, host_pid: int) -> None:
+    if nanos := request_nanos * spender.host.requests_after_stop:
+        entry = Reservation(
+            session=spender.session_id,
+            agent=spender.agent_id,
+            scopes=spender.scopes,
+            stage=Stage.CLOSING,
+            nanos=nanos,
+            at=spender.now,
+            call=CALL,
+            host_pid=host_pid,
+        )
+        spender.book.put(entry)
 
 
 def forget(spender: Spender) -> None:
-    spender.session.closing_of_subagents.pop(spender.agent_id, None)
+    _remove(spender, lambda agent: agent == spender.agent_id)
 
 
-def forget_all(spender: Spender) -> None:
+def forget_subagents(spender: Spender) -> None:
     """Some subagent has ended. Each that is still at work is noted again at its next step."""
-    spender.session.closing_of_subagents = {}
+    _remove(spender, lambda agent: agent != "")
 
 
-def of_others(spender: Spender) -> int:
-    """What an agent must leave for the session's others, which its stop would end too."""
-    of_main = spender.session.closing_nanos if spender.agent_id else 0
-    return of_main + sum(each.nanos for each in _of_other_subagents(spender).values())
-
-
-def _of_other_subagents(spender: Spender) -> dict[str, Closing]:
-    return {
-        agent: each
-        for agent, each in spender.session.closing_of_subagents.items()
-        if agent != spender.agent_id and abs(spender.now - each.at) < SILENT_SECONDS
-    }
+def _remove(spender: Spender, has_ended: Callable[[str], bool]) -> None:
+    for entry in spender.book.entries():
+        is_of_session = entry.stage == Stage.CLOSING and entry.session == spender.session_id
+        if is_of_session and has_ended(entry.agent):
+            spender.book.remove(entry)

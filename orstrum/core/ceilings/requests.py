@@ -114,7 +114,7 @@ def _release_before_prompt(spender: Spender, event: Event, prompt: Prompt) -> No
     if event.by_user:
         # A user who speaks in mid-turn has interrupted the subagents that the turn was waiting for.
         ended.update(spender.session.foreground)
-        closing.forget_all(spender)
+        closing.forget_subagents(spender)
     reservations.release_subagents(spender, ended)
 
 
@@ -128,7 +128,7 @@ def take_step(spender: Spender, event: Event, calls: Sequence[Call]) -> None:
     if any(call.kind == "handback" for call in calls):
         closing.forget(spender)  # not every host says that a subagent ends
     if any(call.tool in spender.host.ending_tools for call in calls):
-        closing.forget_all(spender)
+        closing.forget_subagents(spender)
     note_main_agent(spender, in_turn=True)
     # Such a host never shows a request, and so not how much of a result it has passed on.
     if not spender.host.spend_per_turn:

@@ -16,15 +16,20 @@ from orstrum.core.model.ceiling import Scope
 from orstrum.core.model.event import Event
 from orstrum.core.model.request import Request
 from orstrum.core.model.reservation import Reservation, Stage
-from orstrum.core.model.units import MINUTE
+from orstrum.core.model.units import DAY, MINUTE
 
 # An agent that is interrupted or killed may never say so, and its entry must not stand for ever.
 LIFETIMES = {
     Stage.PROMISED: MINUTE,
     Stage.IN_FLIGHT: 15 * MINUTE,
     Stage.ANSWERED: MINUTE,
+    Stage.CLOSING: DAY,  # one command can run for hours, and the report comes after it
     Stage.ABANDONED: 15 * MINUTE,
 }
+# A subagent can end without any hook, so no room is kept for the report of a silent one.
+SILENT_SECONDS = MINUTE
+# The entries of these stages end with their host's process.
+UNDER_WAY = (Stage.PROMISED, Stage.IN_FLIGHT, Stage.CLOSING)
 # A transcript that lacks a response for this long is not going to get it.
 FLUSH_SECONDS = 2
 NO_TRANSCRIPT_SECONDS = 10 * MINUTE
@@ -58,7 +63,7 @@ def settled_nanos(spender: Spender, scope: Scope) -> int:
 
 def settles_soon(entry: Reservation, now: float) -> bool:
     """Whether it is worth waiting for an entry."""
-    if entry.stage == Stage.ABANDONED:
+    if entry.stage in (Stage.ABANDONED, Stage.CLOSING):
         return False
     # Without a gate, an older entry may be that of an interrupted request, which never settles.
     return entry.gated or now - entry.at < MINUTE
@@ -68,7 +73,7 @@ def reserve(spender: Spender, event: Event, amount: int, *, guessed: bool) -> No
     """Hold money for the request that this agent has just been allowed."""
     release(spender)
     if not guessed:
-        closing.note(spender, amount)
+        closing.note(spender, amount, event.host_pid)
     entry = _next_entry(spender, Stage.IN_FLIGHT, amount)
     spender.book.put(replace(entry, guessed=guessed, gated=event.gated, host_pid=event.host_pid))
 
@@ -161,7 +166,7 @@ def release_subagents(spender: Spender, gone: Collection[str]) -> None:
 
 def end_process(spender: Spender, host_pid: int, *, killed: bool, cleared: bool = False) -> None:
     """Close the entries of a host process that has left the session."""
-    for entry in of_session(spender, Stage.PROMISED, Stage.IN_FLIGHT):
+    for entry in of_session(spender, *UNDER_WAY):
         if entry.host_pid != host_pid:
             continue
         if cleared and entry.gated and entry.agent:
@@ -197,6 +202,8 @@ def give_up_on_transcript(spender: Spender) -> None:
 
 
 def has_lapsed(entry: Reservation, now: float) -> bool:
+    if entry.stage == Stage.CLOSING and entry.agent:
+        return now - entry.at > SILENT_SECONDS
     return entry.stage in LIFETIMES and now - entry.at > LIFETIMES[entry.stage]
 
 
@@ -204,7 +211,7 @@ def _is_over(spender: Spender, entry: Reservation) -> bool:
     if has_lapsed(entry, spender.now):
         return True
     if not entry.ordinal:
-        return False  # a promise or a Guard's hold, which its owner removes
+        return False  # its owner removes it
     if _awaits_gate(entry):
         return False  # a transcript can show a response that still streams, without its output
     return entry.ordinal <= spender.ledger.count(entry.session, entry.agent)

@@ -16,13 +16,6 @@ from orstrum.core.model.window import Plan
 from orstrum.core.ports import Book, Ledger, Shares
 
 
-class Closing(Struct, frozen=True):
-    """What a subagent would still spend after a stop, as of its last step."""
-
-    nanos: int
-    at: float
-
-
 class SessionSpend(Struct, omit_defaults=True):
     # The host's own total.
     host_nanos: int = 0  # less what a fork inherited, and with what a kill made the host forget
@@ -36,8 +29,6 @@ class SessionSpend(Struct, omit_defaults=True):
     unmetered: bool = False  # neither a transcript nor the host shows the session's spend
     told_unmetered: bool = False  # the user has heard that its limits cannot hold
     burning: bool = False  # the user has been warned of the burn rate
-    closing_nanos: int = 0  # of the requests that its host would still make after a stop
-    closing_of_subagents: dict[str, Closing] = field(default_factory=dict)
 
     in_turn: bool = False  # the main agent is at work
     # On a host without a request gate, this tells which requests an interruption has ended.
@@ -91,7 +82,6 @@ class Parent(Struct, frozen=True):
 
     id: str
     policy: Policy
-    closing_nanos: int = 0
 
 
 class Spender(Struct, frozen=True):

@@ -8,6 +8,7 @@ from orstrum.core import detectors, lifecycle, outbox, savings, stops
 from orstrum.core.access import tripwire
 from orstrum.core.ceilings import (
     burn_rate,
+    closing,
     host_cost,
     requests,
     reservations,
@@ -174,8 +175,9 @@ def on_turn_end(state: State, event: Event, turn: TurnEnd, verdict: Verdict) -> 
     must_end = is_prolonged or event.host.requests_after_stop
     if continues and not event.gated:
         admission.admit(state, event, verdict, may_wait=False)
-        if not turn.has_goal:
-            reservations.release(state.spender)  # if the turn ends after all, no hook will say so
+        if not turn.has_goal:  # if the turn ends after all, no hook will say so
+            reservations.release(state.spender)
+            closing.forget(state.spender)
     elif must_end and (stop := questions.standing_stop(state, event)):
         admission.block(state, event, stop, verdict)
 

@@ -17,6 +17,7 @@ class Stage(StrEnum):
     IN_FLIGHT = "in_flight"  # the request has been allowed
     ANSWERED = "answered"  # its response has come, and its cost is still the estimate
     SETTLED = "settled"  # its real cost is known, and the ledger does not hold it yet
+    CLOSING = "closing"  # for the report that its agent would still make after a stop
     ABANDONED = "abandoned"  # its host was killed, and the provider may have charged for it
 
 
@@ -30,7 +31,7 @@ class Reservation(Struct, frozen=True, omit_defaults=True):
     nanos: int
     at: float  # when it reached this stage
     # The request is its agent's n-th, so the ledger holds it once it has n requests of that agent.
-    # A promise and a Guard's hold have no place in that order, and so have 0.
+    # A promise, a closing report and a Guard's hold have no place in that order, and so have 0.
     ordinal: int = 0
     call: str = ""  # of a promise: the call that starts the subagent; of a Guard's hold: the tool
     caller: int = 0  # of a Guard's hold: the thread or task, since its agent can have several
