@@ -55,6 +55,20 @@ def test_no_prompt_is_suggested_after_a_stop_until_work_goes_on(claude):
         eventually(lambda: claude.api.suggestions == 2)
 
 
+def test_a_rewind_to_the_first_message_lets_a_stopped_session_begin_again(claude):
+    write_policy(claude.project, ceilings={"session_usd": 1})
+    claude.api.usage = {"input_tokens": 150_000, "output_tokens": 0}  # 60 cents
+    with claude.interactive(steps(1)) as terminal:
+        terminal.send("go")
+        terminal.wait(STOP)
+        terminal.send("/rewind")
+        terminal.wait("(current)")
+        terminal.press("Up", "Enter")
+        terminal.confirm("Restore conversation")
+        terminal.send("begin again")
+        eventually(lambda: len(claude.api.seen()) == 2)
+
+
 def test_a_stop_ends_a_turn_that_another_hook_keeps_prolonging(claude):
     write_policy(claude.project, ceilings={"session_usd": 1})
     block_every(claude, "Stop")

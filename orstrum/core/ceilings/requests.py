@@ -97,6 +97,8 @@ def give_up(spender: Spender, request_id: str) -> None:
 
 def take_prompt(spender: Spender, event: Event, prompt: Prompt) -> None:
     spender.agent.context_tokens = event.context_tokens
+    if event.context_is_fresh:  # as after a rewind to the very first message
+        spender.agent.context_tokens = estimates.COMPACTED_TOKENS
     spender.agent.context_at = spender.now
     tokens = estimates.tokens_in(prompt.text)
     if event.gated:

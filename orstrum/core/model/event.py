@@ -174,6 +174,7 @@ class Event(Struct):
     model: str = ""
     billing: Billing = Billing.UNKNOWN
     context_tokens: int = 0
+    context_is_fresh: bool = False  # the host says that the conversation holds no response
     reports: Sequence[UsageReport] = ()
     requests: Sequence[Request] = ()  # spend that the event itself states
     host_cost: HostCost | None = None

@@ -69,7 +69,9 @@ def add_news(event: Event, figures: Json, variables: Mapping[str, str], now: flo
         event.reports = [readings.from_bridge(figures.get("rateLimits"), headers, min(at, now))]
     if not event.agent:
         event.model = event.model or name(figures.get("model"))
-        event.context_tokens = int(amount(table(figures.get("context")).get("tokens")))
+        context = table(figures.get("context"))
+        event.context_tokens = int(amount(context.get("tokens")))
+        event.context_is_fresh = "window" in context and "tokens" not in context
     if "cost" in figures:
         agents = {
             name(a.get("id")): nanos(amount(a.get("usd"))) for a in tables(figures.get("agents"))
