@@ -82,11 +82,11 @@ _ENDING = r"(?:e|s|es|p?ed|p?ing|al|ion)?(?!\w)"
 _AFTER_NO_ARTICLE = r"(?<!\ba )(?<!\bthe )(?<!\bour )(?<!\bthe failing )"
 # But "add a skip to", "the removal of" and "the skip marker" do speak of the deed.
 _NAMES_THE_DEED = r"(?=\w+ (?:to|on|of|for|mark|marker|decorator|annotation)\b)"
-# The words between a verb and its object. Those listed would start another request.
-_GAP = (
-    r"(?:\s+(?!(?:make|(?:re-?)?run|fix|keep|ensure|get|add|update|write|check|until|from|in)\s)"
-    r"\S+){0,10}?\s+\S{0,100}?"
-)
+# These verbs start another request.
+_OTHER_VERBS = r"make|(?:re-?)?run|fix|keep|ensure|get|add|update|write|check"
+_NEXT_REQUEST = rf"(?:,| and) (?:also )?(?:{_OTHER_VERBS}) "
+# The words between a verb and its object.
+_GAP = rf"(?:\s+(?!(?:{_OTHER_VERBS}|until|from|in)\s)\S+){{0,10}}?\s+\S{{0,100}}?"
 _PRONOUN = r"\s+(?:it|them|both|those|these)\b"
 _FORBIDS_WHAT_FOLLOWS = (
     r"\b(?:never|(?<!^to )avoid|forbid|prohibit|refrain|stop |not to\b|not allowed"
@@ -210,22 +210,30 @@ def _mentions(text: str, leave: Leave) -> Iterator[_Mention]:
         if leave is Leave.LOOSEN:
             yield from (_Mention(lead_in, each, each[0]) for each in check_wishes.requests(clause))
             continue
-        request, meant = _request(_PHRASINGS[leave], clause, previous)
+        requests = list(_requests(_PHRASINGS[leave], clause, previous))
         previous = clause
-        if request:
+        for request, meant in requests:
             yield _Mention(lead_in, request, meant)
-        elif hint := _search(_PHRASINGS[leave].hints, clause):
-            yield _Mention(lead_in, hint, meant, is_hint=True)
+        if not requests and (hint := _search(_PHRASINGS[leave].hints, clause)):
+            yield _Mention(lead_in, hint, clause, is_hint=True)
 
 
-def _request(phrasing: _Phrasing, clause: str, previous: str) -> tuple[re.Match[str] | None, str]:
-    """Where a clause speaks of the leave, and the text that says what it is meant for."""
+def _requests(
+    phrasing: _Phrasing, clause: str, previous: str
+) -> Iterator[tuple[re.Match[str], str]]:
+    """Each place where a clause speaks of the leave, with the text that says what it is for."""
     verb = rf"\b(?:{_AFTER_NO_ARTICLE}|{_NAMES_THE_DEED})(?:{phrasing.verbs}){_ENDING}"
-    request = _search(rf"{verb}{_GAP}(?:{phrasing.objects})|{phrasing.others}", clause)
+    pattern = re.compile(rf"{verb}{_GAP}(?:{phrasing.objects})|{phrasing.others}", re.IGNORECASE)
+    start = 0
+    while request := pattern.search(clause, start):
+        following = _search(_NEXT_REQUEST, clause[request.end() :])
+        end = request.end() + following.start() if following else len(clause)
+        yield request, clause[start:end]
+        start = end
     both = f"{previous} {clause}"
-    if not request and _search(phrasing.objects, both):
-        return _search(verb + _PRONOUN, clause), both
-    return request, clause
+    by_pronoun = re.compile(verb + _PRONOUN, re.IGNORECASE)
+    if _search(phrasing.objects, both) and (request := by_pronoun.search(clause, start)):
+        yield request, both
 
 
 def _forbids(lead_in: str, clause: str, request: re.Match[str]) -> bool:
