@@ -11,7 +11,7 @@ from orstrum.core.model.policy import Policy
 
 JOB = "orstrum.telemetry.job"
 MODULE = "opentelemetry.exporter"
-SILENT_SECONDS = 8  # a job that runs touches its file more often than this
+SILENT_SECONDS = 25  # a job that runs touches its file more often than this
 NOT_INSTALLED = "telemetry.endpoint is set, but nothing is sent, since OpenTelemetry is missing."
 
 

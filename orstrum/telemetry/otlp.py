@@ -17,7 +17,7 @@ from opentelemetry.sdk.resources import Resource
 from orstrum import __version__
 from orstrum.telemetry.signals import Decision, Level
 
-TIMEOUT_SECONDS = 3
+TIMEOUT_SECONDS = 10  # as is usual for OTLP; a batch that is answered later is sent again
 RESOURCE = Resource({"service.name": "orstrum", "service.version": __version__})
 # These answers are about the batch itself, and sending it again would only bring them again.
 REFUSALS = (400, 413, 422)
