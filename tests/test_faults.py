@@ -125,6 +125,15 @@ def test_a_read_only_database_is_reported_once(monkeypatch):
     assert "writable" in message
 
 
+@pytest.mark.parametrize("command", ["status", "report", "doctor"])
+def test_a_command_in_an_agents_sandbox_names_that_and_no_fault(db_file, monkeypatch, command):
+    write(db_file.parent, "a file in the folder's place")
+    monkeypatch.setenv("SANDBOX_RUNTIME", "1")
+    done = orstrum(command, code=1)
+    assert "runs in an agent's sandbox" in done.stderr
+    assert "writable" not in done.stdout + done.stderr
+
+
 def test_a_full_disk_is_reported_once_and_loses_nothing(hooks, monkeypatch):
     session = Launched()
     session.step(usd=1)

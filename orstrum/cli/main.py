@@ -104,4 +104,4 @@ def cli() -> None:
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and not str(error.filename).startswith(paths.state_dir()):
         return f"{plain(str(error.filename or 'A file'), 400)}: {error.strerror or error}."
-    return str(diagnosis.diagnose(error))
+    return diagnosis.IN_SANDBOX if diagnosis.is_sandboxed(error) else str(diagnosis.diagnose(error))

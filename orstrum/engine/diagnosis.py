@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
 import traceback
 from pathlib import Path
@@ -16,6 +17,12 @@ from orstrum.store import bug_log, database
 
 # SQLite reports a mistake in a statement with the same class as these troubles of its file.
 STORAGE_TROUBLES = ("disk", "readonly", "unable to open", "locking protocol", "permission")
+# Claude Code and Codex set these for a command that their agent runs in a sandbox.
+SANDBOX_VARIABLES = ("SANDBOX_RUNTIME", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
+IN_SANDBOX = (
+    "This command runs in an agent's sandbox, which keeps it from Orstrum's state. The hooks are"
+    " not affected. Run it in a terminal, or type it at the agent's prompt."
+)
 
 
 class Diagnosis(Struct, frozen=True):
@@ -38,7 +45,7 @@ def diagnose(error: Exception) -> Diagnosis:
     if from_sqlite.startswith("database is locked"):
         cause = f"another process holds its database in {state}"
         return Diagnosis(cause, "end or resume that process")
-    if isinstance(error, OSError) or any(words in from_sqlite for words in STORAGE_TROUBLES):
+    if _is_storage_trouble(error):
         detail = error.strerror if isinstance(error, OSError) else from_sqlite
         remedy = "make that folder and its files writable, with space to spare"
         return Diagnosis(f"it cannot use its state in {state} ({detail})", remedy)
@@ -52,6 +59,17 @@ def diagnose(error: Exception) -> Diagnosis:
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
     remedy = f"run orstrum doctor, and report the bug with {plain(str(bug_log.location()), 300)}"
     return Diagnosis(f"it met a bug ({type(error).__name__}{place})", remedy)
+
+
+def is_sandboxed(error: Exception) -> bool:
+    """Whether a command has failed only because of where an agent runs it."""
+    return _is_storage_trouble(error) and any(name in os.environ for name in SANDBOX_VARIABLES)
+
+
+def _is_storage_trouble(error: Exception) -> bool:
+    if isinstance(error, sqlite3.OperationalError):
+        return any(words in str(error) for words in STORAGE_TROUBLES)
+    return isinstance(error, OSError)
 
 
 def is_damage(error: Exception) -> bool:
