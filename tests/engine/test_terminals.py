@@ -114,24 +114,27 @@ def test_a_job_gets_its_projects_policy_although_a_terminal_was_there_first(
     assert stops_in_five_more_steps(job)
 
 
-def test_a_jobs_grace_begins_when_it_hears_of_a_pause_that_a_question_has_met(process, project):
+@pytest.fixture
+def job_and_user(process, project):
+    """A job under an enforced pause, and a terminal that has resumed its session."""
     write_policy(project, five_hour={"enforce": True})
     job = Session(CLAUDE_PID=str(process().pid))
     job.start()
     user = Session(CLAUDE_PID=str(process().pid))
     user.start("resume")
+    return job, user
+
+
+def test_a_jobs_grace_begins_when_it_hears_of_a_pause_that_a_question_has_met(job_and_user):
+    job, user = job_and_user
     user.prompt("how far did you get?")
     assert [user.step(five_hour=95).mode for _ in range(3)] == ["pause", None, None]
     assert job.step(five_hour=95).mode == "pause"
     assert [bool(job.step(five_hour=95).stop) for _ in range(5)] == [False] * 4 + [True]
 
 
-def test_a_question_in_a_terminal_that_was_open_already_renews_no_grace(process, project):
-    write_policy(project, five_hour={"enforce": True})
-    job = Session(CLAUDE_PID=str(process().pid))
-    job.start()
-    user = Session(CLAUDE_PID=str(process().pid))
-    user.start("resume")
+def test_a_question_in_a_terminal_that_was_open_already_renews_no_grace(job_and_user):
+    job, user = job_and_user
     assert not any(job.step(five_hour=95).stop for _ in range(5))
     assert user.prompt("how far did you get?").mode == "pause"
     assert job.step(five_hour=95).stop
