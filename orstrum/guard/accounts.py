@@ -62,8 +62,8 @@ class Account(Protocol):
     def settle(self, claim: Claim, requests: Sequence[Request]) -> None:
         """End a hold, and in the same step add the priced requests that it was for, if any."""
 
-    def first_estimate(self) -> Estimate:
-        """What to expect of a tool that no agent of this guard has called yet."""
+    def first_estimate(self, model: str) -> Estimate:
+        """What to expect of a tool, or else a model, that no agent of this guard has called yet."""
 
     def spent(self, agents: Iterable[str], tool: str | None) -> int:
         """These agents' spend in nanodollars, in all or on one tool."""
@@ -127,8 +127,8 @@ class MemoryAccount:
             self._ledger.add(request)
         holds.release(self._book, SESSION, claim)
 
-    def first_estimate(self) -> Estimate:
-        return estimates.of_first_request(self._spender("", 0), "", for_subagent=True)
+    def first_estimate(self, model: str) -> Estimate:
+        return estimates.of_first_request(self._spender("", 0), model, for_subagent=True)
 
     def spent(self, agents: Iterable[str], tool: str | None) -> int:
         return spent_in(self._ledger, SESSION, agents, tool)

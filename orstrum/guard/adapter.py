@@ -29,16 +29,16 @@ NO_USAGE = (
 T = TypeVar("T")
 
 
-def begin_request(guard: Guard, agent: str) -> Hold:
+def begin_request(guard: Guard, agent: str, model: str = "") -> Hold:
     """Hold room for a model request. If only others' holds are in the way, wait for them."""
-    hold = empty_hold(guard, agent)
+    hold = empty_hold(guard, agent, model)
     with hold.keeper.announcing():
         sleep_through(_fill(hold))
     return hold
 
 
-async def abegin_request(guard: Guard, agent: str) -> Hold:
-    return await arenew(empty_hold(guard, agent))
+async def abegin_request(guard: Guard, agent: str, model: str = "") -> Hold:
+    return await arenew(empty_hold(guard, agent, model))
 
 
 async def arenew(hold: Hold) -> Hold:
@@ -53,9 +53,9 @@ async def arenew(hold: Hold) -> Hold:
 
 
 @asynccontextmanager
-async def arequest(guard: Guard, agent: str) -> AsyncIterator[Hold]:
+async def arequest(guard: Guard, agent: str, model: str = "") -> AsyncIterator[Hold]:
     """Hold room for a model request, and free it if the block ends without `end_request`."""
-    hold = await abegin_request(guard, agent)
+    hold = await abegin_request(guard, agent, model)
     try:
         yield hold
     finally:
@@ -95,9 +95,9 @@ def soon(keeper: Keeper, work: Callable[[], None]) -> None:
         keeper.worker.submit(work)
 
 
-def empty_hold(guard: Guard, agent: str) -> Hold:
+def empty_hold(guard: Guard, agent: str, model: str = "") -> Hold:
     """A hold for one model request that has reserved nothing so far."""
-    return Hold(guard.keeper, guard.keeper.claim_request(agent))
+    return Hold(guard.keeper, guard.keeper.claim_request(agent), model)
 
 
 async def _in_worker(keeper: Keeper, work: Callable[[], T]) -> T:
@@ -115,4 +115,4 @@ async def _asleep_through(keeper: Keeper, work: Pauses) -> None:
 
 
 def _fill(hold: Hold) -> Pauses:
-    return hold.keeper.admit(hold.claim, wait_seconds=WAIT_SECONDS)
+    return hold.keeper.admit_request(hold.claim, hold.model, WAIT_SECONDS)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orstrum.core.ceilings import tools
 from orstrum.core.model.policy import Prices
@@ -23,6 +24,21 @@ class Costs(Struct, frozen=True):
             request.at = time.time()
             request.nanos = pricing.cost(request, self.prices)
         return requests
+
+    def on_other_model(self, response: Request, model: str) -> int | None:
+        """What a response's tokens would cost on a model, or None if that is the same model."""
+        if not model or pricing.normalise(model) == pricing.normalise(response.model):
+            return None
+        # Models do not share their caches.
+        cold = replace(response, input=response.input + response.cache_read, cache_read=0)
+        return pricing.cost(replace(cold, model=model), self.prices)
+
+    def known(self, model: str) -> str:
+        """The name under which a model has a price, or "" for one such as a gateway's alias."""
+        try:
+            return model and self._priced_name(model)
+        except ValueError:
+            return ""
 
     def fee(self, tool: str) -> int:
         """The fixed price of one call."""

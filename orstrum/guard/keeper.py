@@ -23,15 +23,17 @@ from orstrum.guard.refusals import Blocked, CeilingReached, error_for
 from orstrum.guard.turnstile import Turnstile
 
 UNNAMED = "unnamed"
+ANY_AGENT = ""
 POLL_SECONDS = 0.05
 
 
 class Hold:
     """Room for one call. Leaving its `with` block frees it, if the call was not recorded."""
 
-    def __init__(self, keeper: "Keeper", claim: Claim) -> None:
+    def __init__(self, keeper: "Keeper", claim: Claim, model: str = "") -> None:
         self.keeper = keeper
         self.claim = claim
+        self.model = model  # that an adapter's request will ask for
 
     def __enter__(self) -> "Hold":
         self.keeper.holds.in_blocks.add(self.claim)
@@ -73,6 +75,7 @@ class Keeper:
         self._turnstile = Turnstile()
         self._uses: defaultdict[tuple[str, str], _Use] = defaultdict(_Use)  # by agent and tool
         self._last_costs: dict[str, int] = {}  # by tool, of any agent
+        self._last_responses: dict[str, Request] = {}  # by agent, where an adapter has seen one
         self._surcharges: Counter[str] = Counter()  # by agent
 
     @property
@@ -94,9 +97,13 @@ class Keeper:
         """A model request's claim is its own, since a framework can move it between tasks."""
         return Claim(_name(agent), NO_TOOL, self._callers.new())
 
-    def admit(self, claim: Claim, estimate: int | None = None, wait_seconds: float = 0) -> Pauses:
-        """Hold room for a call, or raise `CeilingReached`. `wait_seconds` is for others' holds."""
-        make_ask = partial(self._first_try, claim, given=estimate)
+    def admit(self, claim: Claim, estimate: int | None = None) -> Pauses:
+        """Hold room for a call, or raise `CeilingReached`."""
+        return self._admit(claim, partial(self._first_try, claim, given=estimate), time.monotonic())
+
+    def admit_request(self, claim: Claim, model: str, wait_seconds: float) -> Pauses:
+        """The same for a request to a model, which waits that long for others' holds to end."""
+        make_ask = partial(self._request, claim, self._costs.known(model))
         return self._admit(claim, make_ask, time.monotonic(), wait_seconds)
 
     def admit_retry(self, claim: Claim) -> Pauses:
@@ -157,6 +164,8 @@ class Keeper:
             for tool, share in shares(cost, called):
                 self._learn(claim.agent, tool, share)
             self._learn(claim.agent, NO_TOOL, cost)  # the estimate for the next request
+            self._last_responses[claim.agent] = requests[0]
+            self._last_responses[ANY_AGENT] = requests[0]
 
         self._turnstile.soon(record)
         return cost
@@ -221,7 +230,14 @@ class Keeper:
 
         self._turnstile.now(hold)
 
-    def _first_try(self, claim: Claim, use: _Use, given: int | None) -> Ask:
+    def _request(self, claim: Claim, model: str, use: _Use) -> Ask:
+        """What a request has cost on one model says little of its cost on another."""
+        last = self._last_responses.get(claim.agent) or self._last_responses.get(ANY_AGENT)
+        if last and (cost := self._costs.on_other_model(last, model)) is not None:
+            return Ask(claim, cost, borrowed=True)
+        return self._first_try(claim, use, None, model)
+
+    def _first_try(self, claim: Claim, use: _Use, given: int | None, model: str = "") -> Ask:
         """Ask for the caller's estimate, or else for the best one that the guard has."""
         if given is not None:
             ask = Ask(claim, given + self._costs.fee(claim.tool))
@@ -230,7 +246,7 @@ class Keeper:
         elif claim.tool in self._last_costs:
             ask = Ask(claim, self._last_costs[claim.tool], borrowed=True)
         else:
-            first = self._account.first_estimate()
+            first = self._account.first_estimate(model)
             cost = first.next_nanos + self._costs.fee(claim.tool)
             ask = Ask(claim, cost, guessed=first.guessed, borrowed=first.borrowed)
         use.last_ask = ask

@@ -29,7 +29,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        with adapter.begin_request(self._guard, _agent_name()) as hold:
+        with adapter.begin_request(self._guard, _agent_name(), _model_name(request)) as hold:
             try:
                 response = handler(request)
             except Exception as error:
@@ -43,7 +43,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        async with adapter.arequest(self._guard, _agent_name()) as hold:
+        async with adapter.arequest(self._guard, _agent_name(), _model_name(request)) as hold:
             try:
                 response = await handler(request)
             except Exception as error:
@@ -70,6 +70,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
 
 def _agent_name() -> str:
     return str(get_config().get("metadata", {}).get("lc_agent_name") or adapter.DEFAULT_AGENT)
+
+
+def _model_name(request: ModelRequest[Any]) -> str:
+    return str(getattr(request.model, "model_name", "") or getattr(request.model, "model", ""))
 
 
 def _is_from_cache(message: AIMessage) -> bool:
@@ -107,8 +111,7 @@ def _record(hold: Hold, request: ModelRequest[Any], messages: Sequence[BaseMessa
         if not isinstance(message, AIMessage) or _is_from_cache(message):
             continue
         metadata = {key: _once(value) for key, value in message.response_metadata.items()}
-        asked = getattr(request.model, "model_name", "") or getattr(request.model, "model", "")
-        model = str(metadata.get("model_name") or asked)
+        model = str(metadata.get("model_name") or _model_name(request))
         if not (message.usage_metadata and message.usage_metadata["total_tokens"]):
             raise ValueError(adapter.NO_USAGE.format(model=model, option="stream_usage=True"))
         counts = usage.with_settings(message.usage_metadata, metadata, metadata.get("usage"))

@@ -90,12 +90,12 @@ class MachineAccount:
         self._unsent += requests
         self._send(event)
 
-    def first_estimate(self) -> Estimate:
+    def first_estimate(self, model: str) -> Estimate:
         try:
             with self._visit.connect() as db:
                 record = loading.require(db, self._session)
                 state = loading.load(db, record, "", self._visit.caller, time.time()).state
-                return estimates.of_first_request(state.spender, "", for_subagent=True)
+                return estimates.of_first_request(state.spender, model, for_subagent=True)
         except STATE_ERRORS:  # the check that follows will say why
             return Estimate(estimates.DEFAULT_NANOS, guessed=True)
 

@@ -231,7 +231,7 @@ class _GuardHooks(RunHooks[Any]):
         run = _RUN.get()
         _check_retries(agent.model_settings)  # a run that is resumed starts no agent
         await adapter.off_the_loop(self._guard, run.end_request)  # an earlier one may have failed
-        hold = await adapter.abegin_request(self._guard, agent.name)
+        hold = await adapter.abegin_request(self._guard, agent.name, run.model_of(agent))
         run.request = _Request(hold, run, agent, context)
         await self._others.on_llm_start(context, agent, *details, **named)
 

@@ -31,7 +31,8 @@ class GuardCapability(AbstractCapability[Any]):
         request_context: ModelRequestContext,
         handler: WrapModelRequestHandler,
     ) -> ModelResponse:
-        async with adapter.arequest(self.guard, _agent_name(ctx)) as hold:
+        model = request_context.model.model_name
+        async with adapter.arequest(self.guard, _agent_name(ctx), model) as hold:
             try:
                 response = await handler(request_context)
             finally:

@@ -20,12 +20,12 @@ from pydantic_ai.capabilities import ModelFallback
 from pydantic_ai.models.fallback import FallbackModel
 
 from orstrum.engine import live
-from orstrum.guard import CeilingReached, Guard
+from orstrum.guard import CeilingReached, Guard, adapter
 from orstrum.guard.langchain import GuardMiddleware
 from orstrum.guard.openai_agents import GuardedRunner
 from orstrum.guard.pydantic_ai import GuardCapability
 from tests.support.cli import orstrum, write
-from tests.support.messages_api import MODEL
+from tests.support.messages_api import MODEL, THIRTY_CENTS
 from tests.support.model_apis import ANSWER, Tokens
 
 GPT = "house-model"  # a name for which no library has rules of its own
@@ -168,6 +168,21 @@ def test_agents_that_run_at_once_share_the_total(api, run):
 
     assert {type(outcome) for outcome in asyncio.run(main())} == {CeilingReached}
     assert (len(api.requests), guard.spent_usd()) == (6, 1.8)
+
+
+@pytest.mark.parametrize("run", ONE_OF_EACH)
+@pytest.mark.parametrize("cheap_agent", ["triage", "scout"])
+def test_a_cheap_models_cost_is_no_estimate_for_a_dear_one(api, run, cheap_agent):
+    api.calls_left = 0
+    guard = under(2, tool_usd=None)
+    with adapter.begin_request(guard, cheap_agent) as hold:
+        adapter.end_request(hold, "gpt-5-nano", THIRTY_CENTS)
+
+    async def main():
+        return await asyncio.gather(*(run(guard) for _ in range(20)), return_exceptions=True)
+
+    asyncio.run(main())
+    assert len(api.requests) == 6
 
 
 @pytest.mark.parametrize("run", ONE_OF_EACH)

@@ -12,6 +12,8 @@ import pytest
 from orstrum.engine import live
 from orstrum.errors import OrstrumError
 from orstrum.guard import CeilingReached, Guard, adapter
+from orstrum.store import database
+from orstrum.store.book import StoredBook
 from tests.support import guards
 from tests.support.cli import orstrum, status, write, write_policy
 from tests.support.messages_api import MODEL, THIRTY_CENTS
@@ -279,3 +281,13 @@ def test_a_directory_is_found_as_people_write_it_and_a_missing_one_is_an_error(h
 def test_a_guard_works_on_a_python_that_has_no_name_for_the_boot_clock(from_policy, monkeypatch):
     monkeypatch.delattr("time.CLOCK_BOOTTIME", raising=False)
     assert from_policy(ceilings={"day_usd": 1}).can_call("a", "search")
+
+
+def test_an_earlier_programs_first_request_is_priced_at_the_model_that_is_asked_for(project):
+    earlier = Guard.from_policy()
+    adapter.end_request(adapter.begin_request(earlier, "a"), "gpt-5-nano", THIRTY_CENTS)
+    earlier.close()
+    guard = Guard.from_policy()
+    with adapter.begin_request(guard, "a", MODEL), database.connect() as db:
+        assert [entry.nanos for entry in StoredBook(db).entries()] == [300_000_000]
+    guard.close()
