@@ -126,8 +126,10 @@ def _child(run: Callable[[BinaryIO], None], siblings: list[BinaryIO]) -> Iterato
         try:
             yield pipe
         finally:
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+            # Where this program was started with SIGCHLD ignored, a child that has ended is gone.
+            with suppress(ProcessLookupError, ChildProcessError):
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
 
 
 def _be_child(run: Callable[[BinaryIO], None], writing: int, unused: list[BinaryIO]) -> NoReturn:

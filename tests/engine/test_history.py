@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import time
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -237,6 +238,13 @@ def test_an_import_that_has_waited_for_another_reads_only_what_that_one_has_left
 def test_a_job_runs_meanwhile_in_another_process():
     with workers.meanwhile(os.getpid) as result:
         assert result() != os.getpid()
+
+
+def test_a_report_works_where_its_supervisor_ignores_sigchld():
+    append("s1", response("m1", MILLION))
+    ignore = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
+    printed = subprocess.check_output([ORSTRUM, "report", "--all", "--json"], preexec_fn=ignore)
+    assert json.loads(printed)["total"]["usd"] == 1
 
 
 def test_a_job_that_fails_meanwhile_raises_with_its_own_traceback():
