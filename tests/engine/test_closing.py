@@ -3,17 +3,20 @@
 import pytest
 from msgspec.structs import replace
 
-from orstrum.core.ceilings import allowances, closing, requests
+from orstrum.core.ceilings import allowances, closing, estimates, requests
 from orstrum.core.ceilings.estimates import Estimate
+from orstrum.core.ceilings.state import Parent
 from orstrum.core.model.call import Call
 from orstrum.core.model.ceiling import MACHINE, Ceiling, CeilingKey
 from orstrum.core.model.event import Event, Step
+from orstrum.core.model.request import Request
 from orstrum.core.model.reservation import Stage
-from orstrum.core.model.units import HOUR
+from orstrum.core.model.units import HOUR, MINUTE, nanos
 from orstrum.engine import loading, sweep
 from orstrum.invocation import Invocation
 from orstrum.store import database
 from orstrum.store.book import StoredBook
+from tests.support.cli import write_policy
 from tests.support.hosts import Codex
 
 
@@ -25,9 +28,9 @@ def main():
     with database.connect() as db:
         record = loading.require(db, codex.id)
         spender = loading.for_command(db, record, "", Invocation.current()).state.spender
-        closing.note(spender, 5, host_pid=1)
+        closing.note(spender, Estimate(5), host_pid=1)
         for agent in "ab":
-            closing.note(replace(spender, agent_id=agent), 10, host_pid=1)
+            closing.note(replace(spender, agent_id=agent), Estimate(10), host_pid=1)
         yield spender
 
 
@@ -63,8 +66,30 @@ def test_no_room_is_kept_for_a_silent_subagent(main):
     assert left_for_others(replace(main, now=main.now + 61)) == 0
 
 
-def test_room_is_kept_for_a_main_agent_within_a_long_command(main):
-    assert left_for_others(replace(main, session_id="another", now=main.now + 3 * HOUR)) == 5
+def test_no_room_is_kept_for_long_after_a_turn_has_been_interrupted(main):
+    other = replace(main, session_id="another")
+    assert left_for_others(replace(other, now=main.now + 14 * MINUTE)) == 5
+    assert left_for_others(replace(other, now=main.now + 16 * MINUTE)) == 0
+
+
+def test_room_is_kept_for_a_parent_while_its_child_works(main):
+    child = replace(main, session_id="child", parents=[Parent(main.session_id, main.policy)])
+    for minutes in (10, 20, 30):
+        closing.note(replace(child, now=main.now + minutes * MINUTE), Estimate(1), host_pid=2)
+    assert left_for_others(replace(child, now=main.now + 40 * MINUTE)) == 5
+
+
+def test_a_cold_cache_is_paid_for_once_and_not_again_by_the_closing_report(project):
+    write_policy(project, ceilings={"session_usd": 1.5})
+    codex = Codex()
+    codex.start()
+    with database.connect() as db:
+        record = loading.require(db, codex.id)
+        spender = loading.for_command(db, record, "", Invocation.current()).state.spender
+        spender.agent.last_response = Request("gpt-5.5", cache_read=200_000, at=spender.now - HOUR)
+        estimate = estimates.of_next_request(spender)
+        (allowance,) = allowances.of_next_request(spender, estimate)
+    assert (allowance.estimate, allowance.reserved) == (nanos(1), nanos(0.1))
 
 
 @pytest.mark.parametrize(("tool", "kept"), [("collaborationinterrupt_agent", 0), ("Bash", 20)])

@@ -229,7 +229,7 @@ def _in_money(spender: Spender, ceiling: Ceiling, estimate: Estimate) -> Allowan
     # So it counts as a guess under an unused ceiling, where a guess refuses no request.
     guessed = estimate.guessed or (estimate.borrowed and not (spent or reserved))
     if not guessed:
-        reserved += estimate.next_nanos * spender.host.requests_after_stop
+        reserved += estimate.after_stop(spender.host)
     return Allowance(
         key=ceiling.key,
         ceiling=limit(spender, ceiling),

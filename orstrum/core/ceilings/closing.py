@@ -6,14 +6,20 @@ session, spends the last of a ceiling that they share.
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
+from orstrum.core.ceilings.estimates import Estimate
 from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.reservation import Reservation, Stage
 
 CALL = "closing report"  # keeps the entry apart from its agent's others
 
 
-def note(spender: Spender, request_nanos: int, host_pid: int) -> None:
-    if nanos := request_nanos * spender.host.requests_after_stop:
+def note(spender: Spender, estimate: Estimate, host_pid: int) -> None:
+    """An agent has been allowed a request."""
+    _renew_parents(spender)
+    nanos = estimate.after_stop(spender.host)
+    if nanos and not estimate.guessed:
         entry = Reservation(
             session=spender.session_id,
             agent=spender.agent_id,
@@ -34,6 +40,14 @@ def forget(spender: Spender) -> None:
 def forget_subagents(spender: Spender) -> None:
     """Some subagent has ended. Each that is still at work is noted again at its next step."""
     _remove(spender, lambda agent: agent != "")
+
+
+def _renew_parents(spender: Spender) -> None:
+    """A parent is silent while its child works, which can take hours, and reports afterwards."""
+    for parent in spender.parents:
+        for entry in spender.book.entries():
+            if entry.stage == Stage.CLOSING and (entry.session, entry.agent) == (parent.id, ""):
+                spender.book.put(replace(entry, at=spender.now))
 
 
 def _remove(spender: Spender, has_ended: Callable[[str], bool]) -> None:

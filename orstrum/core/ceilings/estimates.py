@@ -9,6 +9,7 @@ from orstrum.core.ceilings import reservations
 from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.request import CACHE_SECONDS, LONG_CACHE_SECONDS, Request
 from orstrum.core.model.reservation import Stage
+from orstrum.core.model.traits import Traits
 from orstrum.core.model.units import nanos
 from orstrum.core.ports import RECENT_REQUESTS
 from orstrum.core.pricing import prices as pricing
@@ -25,6 +26,11 @@ class Estimate(Struct, frozen=True):
     usual_nanos: int = 0  # of a request with a warm cache; 0 until the agent has made one
     guessed: bool = False  # nothing is known, so this is the default
     borrowed: bool = False  # from other agents' first requests
+    cold_nanos: int = 0  # the part of `next_nanos` that only fills a cold cache
+
+    def after_stop(self, host: Traits) -> int:
+        """What a host that cannot stop at once would still spend, by then with a warm cache."""
+        return (self.next_nanos - self.cold_nanos) * host.requests_after_stop
 
 
 def tokens_in(text: str) -> int:
@@ -104,13 +110,19 @@ def _from_recent(spender: Spender, recent: list[Request]) -> Estimate:
     outputs = [request.output for request in recent]
     following = _with_news(usual, recent, spender.agent.added_tokens)
     following.output = sum(outputs) // len(outputs)
-    expired = spender.now - last.at > _cache_lifetime(recent)
-    if expired or last.at < spender.agent.compacted_at or usual.model != last.model:
-        following.cache_write += following.cache_read
-        following.cache_read = 0
-    for request in (usual, following):
+
+    def cost(request: Request) -> int:
         request.cache_write_1h = round(request.cache_write * _long_lived_share(recent))
-    return Estimate(_cost(spender, following), _cost(spender, usual))
+        return _cost(spender, request)
+
+    warm = Estimate(cost(following), cost(usual))
+    expired = spender.now - last.at > _cache_lifetime(recent)
+    if not (expired or last.at < spender.agent.compacted_at or usual.model != last.model):
+        return warm
+    following.cache_write += following.cache_read
+    following.cache_read = 0
+    cold = cost(following)
+    return replace(warm, next_nanos=cold, cold_nanos=cold - warm.next_nanos)
 
 
 def _usual_request(spender: Spender, recent: list[Request]) -> Request:

@@ -9,21 +9,20 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from orstrum.core.ceilings import closing
 from orstrum.core.ceilings.state import Spender
 from orstrum.core.model.call import Call
 from orstrum.core.model.ceiling import Scope
 from orstrum.core.model.event import Event
 from orstrum.core.model.request import Request
 from orstrum.core.model.reservation import Reservation, Stage
-from orstrum.core.model.units import DAY, MINUTE
+from orstrum.core.model.units import MINUTE
 
 # An agent that is interrupted or killed may never say so, and its entry must not stand for ever.
 LIFETIMES = {
     Stage.PROMISED: MINUTE,
     Stage.IN_FLIGHT: 15 * MINUTE,
     Stage.ANSWERED: MINUTE,
-    Stage.CLOSING: DAY,  # one command can run for hours, and the report comes after it
+    Stage.CLOSING: 15 * MINUTE,
     Stage.ABANDONED: 15 * MINUTE,
 }
 # A subagent can end without any hook, so no room is kept for the report of a silent one.
@@ -72,8 +71,6 @@ def settles_soon(entry: Reservation, now: float) -> bool:
 def reserve(spender: Spender, event: Event, amount: int, *, guessed: bool) -> None:
     """Hold money for the request that this agent has just been allowed."""
     release(spender)
-    if not guessed:
-        closing.note(spender, amount, event.host_pid)
     entry = _next_entry(spender, Stage.IN_FLIGHT, amount)
     spender.book.put(replace(entry, guessed=guessed, gated=event.gated, host_pid=event.host_pid))
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from orstrum.core import outbox, stops
-from orstrum.core.ceilings import allowances, check, estimates, requests, reservations
+from orstrum.core.ceilings import allowances, check, closing, estimates, requests, reservations
 from orstrum.core.decide import questions, team, unattended
 from orstrum.core.model.call import Call
 from orstrum.core.model.event import Event
@@ -29,6 +29,7 @@ def admit(state: State, event: Event, verdict: Verdict, *, may_wait: bool) -> No
         return
     elif misfit is None:
         reservations.reserve(spender, event, estimate.next_nanos, guessed=estimate.guessed)
+        closing.note(spender, estimate, event.host_pid)
     elif may_wait and misfit.may_fit_later():
         verdict.wait = Wait.RESERVATIONS
     else:
@@ -40,6 +41,7 @@ def reserve_first_request(state: State, event: Event) -> None:
     estimate = estimates.of_next_request(spender)
     amount = requests.begin_subagent(spender) or estimate.next_nanos
     reservations.reserve(spender, event, amount, guessed=estimate.guessed)
+    closing.note(spender, estimate, event.host_pid)
 
 
 def promise_subagent(state: State, event: Event, call: Call) -> Finding | None:

@@ -150,7 +150,7 @@ def _against_slice(spender: Spender, slice: Slice, estimate: Estimate) -> Allowa
 
 
 def _spare(spender: Spender, estimate: Estimate) -> int:
-    return 0 if estimate.guessed else estimate.next_nanos * spender.host.requests_after_stop
+    return 0 if estimate.guessed else estimate.after_stop(spender.host)
 
 
 def _runs_low(slice: Slice, own: Allowance, now: float) -> bool:
