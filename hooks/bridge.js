@@ -12,6 +12,7 @@ let session = {};
 let figures = {}; // the session, with its usage as of the latest response
 let cwd;
 let transcriptPath;
+let hasSystemHooks = false; // they run in the plugin's place, and see no variable that is set here
 const sessionsOf = new Map(); // by subagent, since one can outlive a /clear
 
 // Each call on `$` is time added to a step, so what changes only between turns is asked for here.
@@ -28,6 +29,7 @@ async function followSession($) {
   const sessionId = await $.session.id();
   if (session.sessionId === sessionId) return;
   session = { sessionId, gate: await canLaunch($), signIn: await signIn($) };
+  hasSystemHooks = Boolean(await $.env.get("ORSTRUM_SYSTEM"));
 }
 
 async function followDirectory($) {
@@ -394,6 +396,7 @@ async function runTool($, e, next) {
   const { tool, tool_use_id: id, agentId, requestMeta, ...input } = e;
   const own = step;
   if (agentId || !own || next.origin.plugin !== "engine" || !UNIQUE_ID.test(id)) return next(e);
+  if (hasSystemHooks) return next(e);
   const call = { tool_name: tool, tool_input: input, tool_use_id: id };
   own.calls.push(call);
   const isGated = gateLines.includes("*") && !gateLines.includes(`!${tool}`);

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from orstrum.core.model.event import BeforeCall, BeforeRequest, Event, Origin, Step
+from orstrum.core.model.event import BeforeCall, BeforeRequest, End, Event, Origin, Sample, Step
 
 MAX_PROCESSES = 3  # one that was killed may never be seen to end
 
@@ -14,6 +14,7 @@ class SessionLife(Struct, omit_defaults=True):
     ended: bool = False
     taken_for_killed: int | None = None  # the process that was last closed without its own word
     gated: bool = False  # its host holds each request for Orstrum
+    gated_pid: int = 0  # the last process of the host that has said so
     zone: str | None = None  # its host's TZ variable, if that is set
     prompts: int = 0  # how often the user has spoken
     off: bool = False  # the user has suspended its modes and detectors
@@ -41,6 +42,20 @@ def is_overtaken(life: SessionLife, start: Event) -> bool:
 def has_gate(life: SessionLife, event: Event) -> bool:
     """The status line's events never say that their session has a request gate."""
     return event.gated or life.gated
+
+
+def note_gate(life: SessionLife, event: Event) -> None:
+    if event.gated:
+        life.gated = True
+        life.gated_pid = event.host_pid
+    elif event.origin in (Origin.STARTUP, Origin.RESUME) and event.host_pid == life.gated_pid:
+        life.gated_pid = 0  # in a container, the next process can have the same number
+
+
+def is_behind_gate(life: SessionLife, event: Event) -> bool:
+    """Hooks that are installed for the whole system cannot see the gate in their own process."""
+    is_in_turn = event.origin in (None, Origin.COMPACT) and not isinstance(event.kind, Sample | End)
+    return is_in_turn and 0 < life.gated_pid == event.host_pid
 
 
 def other_processes(life: SessionLife, event: Event) -> list[int]:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orstrum import processes
-from orstrum.core import decide, detectors, outbox
+from orstrum.core import decide, detectors, lifecycle, outbox
 from orstrum.core.decide import overrides, questions
 from orstrum.core.model.audit import AuditEvent
 from orstrum.core.model.event import BeforeCall, BeforeRequest, End, Event, Origin, Response, Sample
@@ -70,6 +70,8 @@ def _decide(
     began = time.perf_counter()
     with visit.connect() as db:
         record = sessions.load(db, event.session)
+        if record and not event.gated and lifecycle.is_behind_gate(record.state.life, event):
+            event = replace(event, gated=True)
         if record and _is_plainly_in_scope(visit, db, record, event):
             return Verdict()
         event = terminals.marked(record, event)

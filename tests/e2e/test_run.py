@@ -248,6 +248,22 @@ def test_with_the_plugin_and_a_system_install_each_event_counts_once(claude):
     assert "Orstrum:" not in last  # two failures that each counted twice would pass for a loop
 
 
+def test_with_the_plugin_and_a_system_install_a_subscribers_run_is_as_with_the_plugin_alone(claude):
+    claude.sign_in({})
+    claude.api.usage = THIRTY_CENTS
+    write_policy(claude.project, week={"conserve_at": 12, "wrap_up_at": 14})
+    weeks = range(10, 16)
+    claude.api.scripts["main"] = [bash("echo 'Error: no table' | tail", week=n) for n in weeks[:2]]
+    claude.api.scripts["main"] += [bash(f"echo {n}", week=n) for n in weeks[2:]]
+    job = f"{ORSTRUM} run --usd 50 --week-percent 99 -- {script(*CLAUDE)}"
+    done = in_private_etc(claude, f"{ORSTRUM} install --system; {job}")
+    assert "$2.10" in done.stderr, done.stdout + done.stderr
+    last = claude.api.seen()[-1].text
+    assert "Orstrum:" not in last
+    assert [last.count(f"mode {mode} (orstrum") for mode in ("conserve", "wrap_up")] == [1, 1]
+    assert len(claude.status("--all")["sessions"]) == 1
+
+
 def test_no_background_session_leaves_a_run(claude):
     done = run(claude, "--usd", 1, command=[PROGRAM, "--bg", "go"], code=1)
     assert "is disabled" in done.stdout + done.stderr

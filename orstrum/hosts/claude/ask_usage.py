@@ -11,7 +11,7 @@ from orstrum.errors import OrstrumError
 from orstrum.hosts.claude import readings
 from orstrum.hosts.common.fields import table
 
-# Safe mode runs no hooks, and the request costs no tokens.
+# Safe mode runs only the system's hooks, and the request costs no tokens.
 FLAGS = [
     *("-p", "--safe-mode", "--no-session-persistence", "--verbose"),
     *("--input-format=stream-json", "--output-format=stream-json"),
@@ -28,6 +28,7 @@ def ask(running: str) -> dict[str, Reading]:
     answer = subprocess.run(
         [_program(running), *FLAGS],
         input=json.dumps(REQUEST).encode() + b"\n",
+        env={**os.environ, readings.QUERY_VARIABLE: "1"},
         capture_output=True,
         timeout=TIMEOUT_SECONDS,
         check=False,

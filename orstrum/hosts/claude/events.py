@@ -57,7 +57,8 @@ def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     event = _event(payload, hook, caller)
     figures = bridge.figures(payload, caller.variables)
     kind = _kind(event, payload, bridge.of_session(figures, event.session))
-    if kind is None:
+    is_usage_query = isinstance(kind, Start | End) and caller.get(readings.QUERY_VARIABLE)
+    if kind is None or is_usage_query:
         return None
     event.kind = kind
     event.earlier_sessions = bridge.earlier_sessions(payload)
