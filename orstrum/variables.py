@@ -16,9 +16,12 @@ DIRECTORIES = (
     "COPILOT_HOME",
     "GEMINI_CLI_HOME",
 )
+# Claude Code and Codex set these for a command that their agent runs in a sandbox.
+SANDBOXES = ("SANDBOX_RUNTIME", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
 WITH_VALUE = (
     *PROGRAMS,
     *DIRECTORIES,
+    *SANDBOXES,
     "NO_COLOR",
     "TMPDIR",
     "TZ",

@@ -12,6 +12,7 @@ from orstrum import __version__, paths
 from orstrum.core.model.text import plain
 from orstrum.engine import diagnosis
 from orstrum.errors import OrstrumError
+from orstrum.invocation import Invocation
 from orstrum.store import database
 
 
@@ -104,4 +105,6 @@ def cli() -> None:
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and not str(error.filename).startswith(paths.state_dir()):
         return f"{plain(str(error.filename or 'A file'), 400)}: {error.strerror or error}."
-    return diagnosis.IN_SANDBOX if diagnosis.is_sandboxed(error) else str(diagnosis.diagnose(error))
+    if diagnosis.is_sandboxed(error, Invocation.current()):
+        return diagnosis.IN_SANDBOX
+    return str(diagnosis.diagnose(error))

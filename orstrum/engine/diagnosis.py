@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import json
-import os
 import sqlite3
 import traceback
 from pathlib import Path
 
 from msgspec import Struct
 
-from orstrum import paths
+from orstrum import paths, variables
 from orstrum.core.model.text import plain
 from orstrum.errors import OrstrumError
+from orstrum.invocation import Invocation
 from orstrum.store import bug_log, database
 
 # SQLite reports a mistake in a statement with the same class as these troubles of its file.
 STORAGE_TROUBLES = ("disk", "readonly", "unable to open", "locking protocol", "permission")
-# Claude Code and Codex set these for a command that their agent runs in a sandbox.
-SANDBOX_VARIABLES = ("SANDBOX_RUNTIME", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
 IN_SANDBOX = (
     "This command runs in an agent's sandbox, which keeps it from Orstrum's state. The hooks are"
     " not affected. Run it in a terminal, or type it at the agent's prompt."
@@ -61,9 +59,9 @@ def diagnose(error: Exception) -> Diagnosis:
     return Diagnosis(f"it met a bug ({type(error).__name__}{place})", remedy)
 
 
-def is_sandboxed(error: Exception) -> bool:
+def is_sandboxed(error: Exception, caller: Invocation) -> bool:
     """Whether a command has failed only because of where an agent runs it."""
-    return _is_storage_trouble(error) and any(name in os.environ for name in SANDBOX_VARIABLES)
+    return _is_storage_trouble(error) and any(map(caller.has, variables.SANDBOXES))
 
 
 def _is_storage_trouble(error: Exception) -> bool:

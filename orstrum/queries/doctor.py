@@ -122,7 +122,7 @@ def _state() -> list[Check]:
                 return [Check("database", f"{path} cannot use a write-ahead log", fix)]
             checkup.try_writing(db)
     except (sqlite3.Error, OSError, OrstrumError) as error:
-        if diagnosis.is_sandboxed(error):
+        if diagnosis.is_sandboxed(error, Invocation.current()):
             raise OrstrumError(diagnosis.IN_SANDBOX) from None
         fault = diagnosis.diagnose(error)
         return [Check("database", fault.cause, sentence(fault.remedy))]

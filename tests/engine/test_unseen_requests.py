@@ -1,5 +1,7 @@
 """What the book holds when the hooks or the gate learn of a request late, or never."""
 
+import re
+
 import pytest
 
 from tests.support.cli import write_policy
@@ -40,7 +42,8 @@ def test_only_a_goal_is_sure_to_make_another_request(project, monkeypatch, has_g
     codex.send("Stop", stop_hook_active=not has_goal)
     other = Lagging("other", gate=False, lag=0).go()
     other.work(0.3)
-    assert ("$0.30 is reserved" in other.stop) == has_goal
+    reserved = re.findall(r"(\S+) is reserved", other.stop)
+    assert reserved == (["$0.60"] if has_goal else [])  # for that request and its closing report
 
 
 def test_a_turn_that_is_prolonged_again_and_again_still_stops_at_its_ceiling(project):

@@ -7,9 +7,7 @@ from orstrum.core.usage.readings import reading as valid_reading
 from orstrum.hosts.common.fields import epoch, name, table, tables, text
 from orstrum.hosts.contract import Json
 
-QUERY_VARIABLE = (
-    "ORSTRUM_USAGE_QUERY"  # marks a host that is only asked for usage
-)
+QUERY_VARIABLE = "ORSTRUM_USAGE_QUERY"  # marks a host that is only asked for usage
 WINDOWS = {
     "five_hour": "five_hour",
     "session": "five_hour",
