@@ -64,7 +64,7 @@ async def arequest(guard: Guard, agent: str, model: str = "") -> AsyncIterator[H
 
 def end_request(hold: Hold, model: str, usage: object, called: Sequence[str] = ()) -> float:
     """Record the response, which has called these tools, and return its cost in dollars."""
-    return to_usd(hold.keeper.record_request(hold.claim, model, usage, called))
+    return to_usd(hold.keeper.record_request(hold, model, usage, called))
 
 
 async def aend_request(hold: Hold, model: str, usage: object, called: Sequence[str] = ()) -> float:

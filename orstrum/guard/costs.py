@@ -25,11 +25,8 @@ class Costs(Struct, frozen=True):
             request.nanos = pricing.cost(request, self.prices)
         return requests
 
-    def on_other_model(self, response: Request, model: str) -> int | None:
-        """What a response's tokens would cost on a model, or None if that is the same model."""
-        if not model or pricing.normalise(model) == pricing.normalise(response.model):
-            return None
-        # Models do not share their caches.
+    def on_other_model(self, response: Request, model: str) -> int:
+        """What a response's tokens would cost on another model, which has none of them cached."""
         cold = replace(response, input=response.input + response.cache_read, cache_read=0)
         return pricing.cost(replace(cold, model=model), self.prices)
 

@@ -57,6 +57,11 @@ class _Use(Struct):
     surcharges: int = 0  # what all retries so far have weighed beyond their cost
 
 
+class _Exchange(Struct, frozen=True):
+    asked_for: str  # a model, which may answer under another name
+    response: Request
+
+
 _MakeAsk = Callable[[_Use], Ask]
 
 
@@ -75,7 +80,7 @@ class Keeper:
         self._turnstile = Turnstile()
         self._uses: defaultdict[tuple[str, str], _Use] = defaultdict(_Use)  # by agent and tool
         self._last_costs: dict[str, int] = {}  # by tool, of any agent
-        self._last_responses: dict[str, Request] = {}  # by agent, where an adapter has seen one
+        self._last_exchanges: dict[str, _Exchange] = {}  # by agent, where an adapter has seen one
         self._surcharges: Counter[str] = Counter()  # by agent
 
     @property
@@ -149,23 +154,23 @@ class Keeper:
         self._turnstile.soon(record)
         return cost
 
-    def record_request(
-        self, claim: Claim, model: str, counts: object, called: Iterable[str]
-    ) -> int:
+    def record_request(self, hold: Hold, model: str, counts: object, called: Iterable[str]) -> int:
         """Record a response whose cost the tools that it has called share evenly."""
+        claim = hold.claim
         if isinstance(called, str):  # one name, and not a name for each letter
             called = [called]
         called = [_name(tool) for tool in called]
         requests = self._costs.of_usage(model, counts)
         cost = attribute(requests, claim.agent, called)
+        exchange = _Exchange(self._costs.known(hold.model) or requests[0].model, requests[0])
 
         def record() -> None:
             self._end(claim, requests)
             for tool, share in shares(cost, called):
                 self._learn(claim.agent, tool, share)
             self._learn(claim.agent, NO_TOOL, cost)  # the estimate for the next request
-            self._last_responses[claim.agent] = requests[0]
-            self._last_responses[ANY_AGENT] = requests[0]
+            self._last_exchanges[claim.agent] = exchange
+            self._last_exchanges[ANY_AGENT] = exchange
 
         self._turnstile.soon(record)
         return cost
@@ -232,10 +237,11 @@ class Keeper:
 
     def _request(self, claim: Claim, model: str, use: _Use) -> Ask:
         """What a request has cost on one model says little of its cost on another."""
-        last = self._last_responses.get(claim.agent) or self._last_responses.get(ANY_AGENT)
-        if last and (cost := self._costs.on_other_model(last, model)) is not None:
-            return Ask(claim, cost, borrowed=True)
-        return self._first_try(claim, use, None, model)
+        last = self._last_exchanges.get(claim.agent) or self._last_exchanges.get(ANY_AGENT)
+        if last is None or model in ("", last.asked_for):
+            return self._first_try(claim, use, None, model)
+        cost = self._costs.on_other_model(last.response, model)
+        return Ask(claim, cost, borrowed=True, doubtful=max(0, cost - last.response.nanos))
 
     def _first_try(self, claim: Claim, use: _Use, given: int | None, model: str = "") -> Ask:
         """Ask for the caller's estimate, or else for the best one that the guard has."""

@@ -31,7 +31,8 @@ class GuardCapability(AbstractCapability[Any]):
         request_context: ModelRequestContext,
         handler: WrapModelRequestHandler,
     ) -> ModelResponse:
-        model = request_context.model.model_name
+        # A FallbackModel is named after all of its models, and asks the first.
+        model = request_context.model.model_name.removeprefix("fallback:").partition(",")[0]
         async with adapter.arequest(self.guard, _agent_name(ctx), model) as hold:
             try:
                 response = await handler(request_context)

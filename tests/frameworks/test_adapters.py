@@ -294,6 +294,20 @@ def test_a_failed_request_of_such_an_agent_frees_its_hold(api):
     assert guard.can_call("other", "search", 0.4)
 
 
+def test_a_chain_of_fallbacks_is_estimated_at_its_first_models_prices(api):
+    api.calls_left = 0
+    guard = under(2)
+    with adapter.begin_request(guard, "triage") as hold:
+        adapter.end_request(hold, "gpt-5-nano", THIRTY_CENTS)
+    agent = pydantic_agent(guard, FallbackModel(f"anthropic:{MODEL}", "anthropic:claude-haiku-4-5"))
+
+    async def main():
+        await asyncio.gather(*(agent.run("hello") for _ in range(20)), return_exceptions=True)
+
+    asyncio.run(main())
+    assert len(api.requests) == 6
+
+
 def test_a_response_that_a_fallback_model_rejects_is_counted(api):
     api.calls_left = 0
 

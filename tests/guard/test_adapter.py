@@ -140,3 +140,29 @@ child.join(30)
 raise SystemExit(child.exitcode != 0)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def exchange(guard, agent, asked, answered, usage):
+    with adapter.begin_request(guard, agent, asked) as hold:
+        adapter.end_request(hold, answered, usage)
+
+
+def test_a_model_that_answers_under_another_name_keeps_its_warm_cache():
+    guard = Guard(total_usd=1)
+    warm = {"input_tokens": 0, "cache_read_input_tokens": 500_000, "output_tokens": 0}  # ten cents
+    for _ in range(10):
+        exchange(guard, "a", "claude-sonnet-4-6", MODEL, warm)
+    assert guard.spent_usd() == 1
+
+
+def test_a_long_prompt_on_a_cheap_model_does_not_lock_a_dear_one_out():
+    guard = Guard(total_usd=0.5)
+    exchange(
+        guard,
+        "reader",
+        "gpt-4.1-mini",
+        "gpt-4.1-mini",
+        {"input_tokens": 300_000, "output_tokens": 0},
+    )
+    exchange(guard, "writer", MODEL, MODEL, {"input_tokens": 5000, "output_tokens": 0})
+    assert guard.spent_usd() == 0.14

@@ -23,6 +23,8 @@ def misfit(
         standing = []  # to run this tool costs nothing
     if tool_ceiling:
         standing = [_of_tool(spender, ask, tool_ceiling), *standing]
+    if ask.doubtful:  # only a response can show whether it was needed
+        standing = [each if each.reserved else _less(each, ask.doubtful) for each in standing]
     if ask.retry:
         # Every wider ceiling counts real dollars.
         weights = {CeilingKey.TOOL: ask.tool_surcharge, CeilingKey.SUBAGENT: ask.agent_surcharge}
@@ -59,6 +61,10 @@ def refused(claim: Claim) -> str:
     if claim.tool:
         return f"denied {plain(claim.tool)} to the agent {plain(claim.agent)}"
     return f"stopped the agent {plain(claim.agent)}"
+
+
+def _less(allowance: Allowance, nanos: int) -> Allowance:
+    return replace(allowance, estimate=max(0, allowance.estimate - round(nanos * allowance.rate)))
 
 
 def _of_tool(spender: Spender, ask: Ask, ceiling: Ceiling) -> Allowance:

@@ -67,6 +67,8 @@ class Ask(Struct, frozen=True):
     nanos: int
     guessed: bool = False  # `nanos` is the default estimate
     borrowed: bool = False  # `nanos` is what other agents' calls have cost
+    # This part of `nanos` is held too, but cannot refuse a call that would be alone under way.
+    doubtful: int = 0
     # For a tool whose response is paid for: what the next such response is expected to cost it.
     next_share: int = 0
     retry: int = 0  # which retry this is, or 0 for a first call
