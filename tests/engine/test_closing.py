@@ -72,8 +72,11 @@ def test_no_room_is_kept_for_long_after_a_turn_has_been_interrupted(main):
     assert left_for_others(replace(other, now=main.now + 16 * MINUTE)) == 0
 
 
-def test_room_is_kept_for_a_parent_while_its_child_works(main):
+@pytest.mark.parametrize("is_subagent", [False, True])
+def test_room_is_kept_for_a_parent_while_its_child_or_its_subagent_works(main, is_subagent):
     child = replace(main, session_id="child", parents=[Parent(main.session_id, main.policy)])
+    if is_subagent:
+        child = replace(main, agent_id="a")
     for minutes in (10, 20, 30):
         closing.note(replace(child, now=main.now + minutes * MINUTE), Estimate(1), host_pid=2)
     assert left_for_others(replace(child, now=main.now + 40 * MINUTE)) == 5

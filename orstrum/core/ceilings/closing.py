@@ -17,7 +17,7 @@ CALL = "closing report"  # keeps the entry apart from its agent's others
 
 def note(spender: Spender, estimate: Estimate, host_pid: int) -> None:
     """An agent has been allowed a request."""
-    _renew_parents(spender)
+    _renew_waiting(spender)
     nanos = estimate.after_stop(spender.host)
     if nanos and not estimate.guessed:
         entry = Reservation(
@@ -42,12 +42,14 @@ def forget_subagents(spender: Spender) -> None:
     _remove(spender, lambda agent: agent != "")
 
 
-def _renew_parents(spender: Spender) -> None:
-    """A parent is silent while its child works, which can take hours, and reports afterwards."""
-    for parent in spender.parents:
-        for entry in spender.book.entries():
-            if entry.stage == Stage.CLOSING and (entry.session, entry.agent) == (parent.id, ""):
-                spender.book.put(replace(entry, at=spender.now))
+def _renew_waiting(spender: Spender) -> None:
+    """A main agent can be silent for hours while its subagent or its child works."""
+    waiting = [parent.id for parent in spender.parents]
+    if spender.agent_id:
+        waiting.append(spender.session_id)
+    for entry in spender.book.entries() if waiting else ():
+        if entry.stage == Stage.CLOSING and not entry.agent and entry.session in waiting:
+            spender.book.put(replace(entry, at=spender.now))
 
 
 def _remove(spender: Spender, has_ended: Callable[[str], bool]) -> None:
