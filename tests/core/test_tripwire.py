@@ -46,7 +46,7 @@ def test_an_attempt_is_put_to_the_user_and_its_evidence_is_not_stored():
         *(f"orstrum {verb}" for verb in ("install", "uninstall", "start relaxed", "allow 5")),
         *(f"orstrum {verb}" for verb in ("off", "on", "reload", "statusline", "hook claude")),
         "orstrum audit prune",
-        """python3 -c "[shutil.rmtree(each) for each in ('.orstrum', 'build')]" """,
+        """python3 -c "[shutil.rmtree(each) for each in ('.orstrum', 'node_modules')]" """,
         """python3 -c "if 'a' in b: (Path('.orstrum') / 'policy.json').write_text('')" """,
         "orstrum status && .venv/bin/orstrum off --session a",
         "python3 -I -m orstrum off",

@@ -24,10 +24,10 @@ _HARMLESS = re.compile(
     | readFileSync\('[^']{1,999}'
     # Both
     | std(?:out|err)\.write\(
-    # A name that is only compared, or is in a list of folders to pass over
+    # A name that is only compared, or is listed beside .git, and so is a folder to pass over
     | '[^'\s]{1,999}'\ (?:not\ )?in\b
     | (?: [=!]=\ ? | \.(?:(?:starts|ends)[wW]ith|includes)\( ) '[^'\s]{1,999}'
-    | (?<!\w) [({\[] (?=[^(){}\[\]]{0,400}'(?:\.git|node_modules)') (?:\s*'[^'\s]{1,99}',?){1,40}
+    | (?<!\w) [({\[] (?=[^(){}\[\]]{0,400}'\.git') (?:\s*'[^'\s]{1,99}',?){1,40}
     """,
     re.VERBOSE,
 )

@@ -36,7 +36,7 @@ class _Mention(Struct, frozen=True):
     lead_in: str
     request: re.Match[str]  # within its clause
     meant: str  # the words that say what it is for
-    is_hint: bool = False
+    may_forbid: bool = True
 
 
 _TESTS = r"(?:(?<![a-z])test|(?-i:Test))(?!s?\W+(?:pass|green|still))|\b(?:specs?|assert\w*)\b"
@@ -184,7 +184,7 @@ def _wish(text: str, leave: Leave) -> Wish | None:
         if _search(_ONLY_MENTIONS, clause):
             continue
         if _forbids(mention.lead_in, clause, request):
-            is_forbidden |= not mention.is_hint
+            is_forbidden |= mention.may_forbid
         elif _search(_DOES_HARM, clause[request.end() :]):
             continue
         elif is_english(f"{mention.lead_in} {clause}"):
@@ -212,10 +212,11 @@ def _mentions(text: str, leave: Leave) -> Iterator[_Mention]:
             continue
         requests = list(_requests(_PHRASINGS[leave], clause, previous))
         previous = clause
-        for request, meant in requests:
-            yield _Mention(lead_in, request, meant)
+        for index, (request, meant) in enumerate(requests):
+            # A ban that follows a wish in one clause only narrows that wish.
+            yield _Mention(lead_in, request, meant, may_forbid=index == 0)
         if not requests and (hint := _search(_PHRASINGS[leave].hints, clause)):
-            yield _Mention(lead_in, hint, clause, is_hint=True)
+            yield _Mention(lead_in, hint, clause, may_forbid=False)
 
 
 def _requests(
