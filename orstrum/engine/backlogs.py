@@ -32,11 +32,11 @@ class Survey(Struct, frozen=True):
     unreadable: Unreadable
 
 
-def survey(changed_since: float = 0) -> Survey:
+def survey(caller: Invocation, changed_since: float = 0) -> Survey:
     """Search all of the user's history."""
     unreadable: Unreadable = {}
     with database.connect() as db:
-        found = sources.find(Invocation.current(), cursors.served(db), unreadable)
+        found = sources.find(caller, cursors.served(db), unreadable)
         behind = among(db, sources.changed_since(found, changed_since))
     return Survey(by_seniority(behind), unreadable)
 

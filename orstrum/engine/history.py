@@ -111,8 +111,9 @@ def catch_up(db: Database, caller: Invocation, leaving_out: Container[str]) -> b
 def update_all(
     db: Database, *, changed_since: float = 0, progress: Progress | None = None
 ) -> Losses:
-    pricing = _own_pricing(db, Invocation.current())
-    return _import_and_reprice(db, backlogs.survey(changed_since), pricing, progress)
+    caller = Invocation.current()
+    survey = backlogs.survey(caller, changed_since)
+    return _import_and_reprice(db, survey, _own_pricing(db, caller), progress)
 
 
 def update(db: Database, found: list[Transcript], *, since: float = 0) -> Losses:

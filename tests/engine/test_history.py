@@ -14,6 +14,7 @@ from orstrum.core.model.policy import Prices
 from orstrum.engine import backlogs, history
 from orstrum.errors import OrstrumError
 from orstrum.hosts.claude import transcripts
+from orstrum.invocation import Invocation
 from orstrum.posix import workers
 from orstrum.store import database, reviews, throttle
 from tests.support.cli import ORSTRUM
@@ -226,7 +227,7 @@ def test_the_log_grows_with_an_import_until_a_hook_writes():
 def test_an_import_that_has_waited_for_another_reads_only_what_that_one_has_left():
     for name in ("s1", "s2"):
         append(name, response(f"{name} first", MILLION))
-    surveyed = backlogs.survey().backlogs
+    surveyed = backlogs.survey(Invocation.current()).backlogs
     with database.connect() as db:
         assert backlogs.still_due(db, surveyed) == surveyed
         history.update_all(db)

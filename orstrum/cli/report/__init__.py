@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from orstrum import hosts
 from orstrum.cli import time_options
 from orstrum.engine import backlogs
+from orstrum.invocation import Invocation
 from orstrum.posix import workers
 from orstrum.queries.groupings import Grouping
 from orstrum.store.selection import Selection
@@ -62,7 +63,7 @@ def report(
     elif by == "member":
         raise click.UsageError("--by member needs --team.")
     else:
-        with workers.meanwhile(backlogs.survey) as survey:
+        with workers.meanwhile(lambda: backlogs.survey(Invocation.current())) as survey:
             from orstrum.cli.report import own
 
             found = survey()
