@@ -2,7 +2,16 @@
 
 from msgspec import Struct, field
 
-from orstrum.core.model.event import BeforeCall, BeforeRequest, End, Event, Origin, Sample, Step
+from orstrum.core.model.event import (
+    AgentEnd,
+    BeforeCall,
+    BeforeRequest,
+    Event,
+    Origin,
+    Prompt,
+    Step,
+    TurnEnd,
+)
 
 MAX_PROCESSES = 3  # one that was killed may never be seen to end
 
@@ -14,7 +23,7 @@ class SessionLife(Struct, omit_defaults=True):
     ended: bool = False
     taken_for_killed: int | None = None  # the process that was last closed without its own word
     gated: bool = False  # its host holds each request for Orstrum
-    gated_pid: int = 0  # the last process of the host that has said so
+    behind_gate: dict[str, int] = field(default_factory=dict)  # the host's process, by agent
     zone: str | None = None  # its host's TZ variable, if that is set
     prompts: int = 0  # how often the user has spoken
     off: bool = False  # the user has suspended its modes and detectors
@@ -44,18 +53,22 @@ def has_gate(life: SessionLife, event: Event) -> bool:
     return event.gated or life.gated
 
 
-def note_gate(life: SessionLife, event: Event) -> None:
-    if event.gated:
+def follow_gate(life: SessionLife, event: Event) -> None:
+    """Note a request that the gate has held, until the hooks around its response are over."""
+    if event.gated and isinstance(event.kind, BeforeRequest):
         life.gated = True
-        life.gated_pid = event.host_pid
-    elif event.origin in (Origin.STARTUP, Origin.RESUME) and event.host_pid == life.gated_pid:
-        life.gated_pid = 0  # in a container, the next process can have the same number
+        life.behind_gate[event.agent] = event.host_pid
+    elif isinstance(event.kind, Prompt | Step | TurnEnd | AgentEnd):
+        life.behind_gate.pop(event.agent, None)
 
 
 def is_behind_gate(life: SessionLife, event: Event) -> bool:
-    """Hooks that are installed for the whole system cannot see the gate in their own process."""
-    is_in_turn = event.origin in (None, Origin.COMPACT) and not isinstance(event.kind, Sample | End)
-    return is_in_turn and 0 < life.gated_pid == event.host_pid
+    """Hooks that are installed for the whole system cannot see the gate in their own process.
+
+    The gate can go at any moment, with its plugin, so it is trusted for one response at a time.
+    """
+    follows_response = isinstance(event.kind, BeforeCall | Step | TurnEnd | AgentEnd)
+    return follows_response and life.behind_gate.get(event.agent) == event.host_pid
 
 
 def other_processes(life: SessionLife, event: Event) -> list[int]:

@@ -71,7 +71,7 @@ def _decide(
     with visit.connect() as db:
         record = sessions.load(db, event.session)
         if record and not event.gated and lifecycle.is_behind_gate(record.state.life, event):
-            event = replace(event, gated=True)
+            event = replace(event, gated=True, unmeasured="")
         if record and _is_plainly_in_scope(visit, db, record, event):
             return Verdict()
         event = terminals.marked(record, event)

@@ -264,6 +264,36 @@ def test_with_the_plugin_and_a_system_install_a_subscribers_run_is_as_with_the_p
     assert len(claude.status("--all")["sessions"]) == 1
 
 
+def test_with_both_installs_a_run_measures_a_job_that_keeps_no_record(claude):
+    work(claude, 2)
+    job = f"{ORSTRUM} run --usd 5 -- {script(*CLAUDE, '--no-session-persistence')}"
+    done = in_private_etc(claude, f"{ORSTRUM} install --system; {job}")
+    assert "exit 0" in done.stderr
+    assert "$0.90 of $5.00" in done.stderr
+
+
+def test_the_systems_hooks_take_the_check_back_when_the_plugin_goes(claude):
+    write_policy(claude.project, ceilings={"session_usd": 1})
+    claude.api.usage = THIRTY_CENTS
+    uninstalling = bash("true", until=lambda: claude.orstrum("uninstall", "claude"))
+    claude.api.scripts["main"] = [uninstalling, *steps(9)]
+    in_private_etc(claude, f"{ORSTRUM} install --system; {script(*CLAUDE)}")
+    assert len(claude.api.seen()) == 3
+
+
+def test_under_managed_settings_no_automatic_compaction_passes_the_ceiling(claude):
+    write_policy(claude.project, ceilings={"session_usd": 0.7})
+    write(claude.project.parent / "etc/claude-code/managed-settings.json", {"env": {"A": "1"}})
+    claude.api.usage = THIRTY_CENTS
+    large = bash("echo large", usage=THIRTY_CENTS | {"cache_read_input_tokens": 170_000})
+    claude.api.scripts["main"] = [*steps(1), large]
+    job = script(*CLAUDE, "--model=claude-sonnet-4-6")  # its context holds 200,000 tokens
+    in_private_etc(claude, f"{job} || true")
+    assert len(claude.api.seen()) == 2
+    assert "compact_boundary" not in claude.transcripts()
+    claude.orstrum("status", "--check", code=4)
+
+
 def test_no_background_session_leaves_a_run(claude):
     done = run(claude, "--usd", 1, command=[PROGRAM, "--bg", "go"], code=1)
     assert "is disabled" in done.stdout + done.stderr

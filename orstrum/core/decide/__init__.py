@@ -94,7 +94,7 @@ def _take_news(state: State, event: Event, verdict: Verdict) -> None:
     if event.origin and event.origin != Origin.COMPACT:
         host_cost.begin_session(state.spender, event, first_met=not session.life.started_at)
     lifecycle.meet(session.life, event.origin, state.now)
-    lifecycle.note_gate(session.life, event)
+    lifecycle.follow_gate(session.life, event)
     lifecycle.reopen_if_at_work(session.life, event)
     if lifecycle.take_model(state.agent.life, state.agent.savings.model or event.model):
         requests.note_model_switch(state.spender)

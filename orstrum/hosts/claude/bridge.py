@@ -18,6 +18,8 @@ from orstrum.hosts.common.fields import amount, epoch, name, table, tables, text
 from orstrum.hosts.contract import Json
 
 VARIABLE = "ORSTRUM_HOST_USAGE"
+# Where the system's hooks run, this names them. The plugin's then leave each event to them.
+SYSTEM_VARIABLE = "ORSTRUM_SYSTEM"
 COMMAND = "command.run"
 BEFORE_REQUEST = "turn.step"
 RESPONSE = "turn.step.end"

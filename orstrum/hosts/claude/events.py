@@ -5,6 +5,7 @@ from orstrum.core.model.event import (
     AgentEnd,
     AgentStart,
     BeforeCall,
+    BeforeRequest,
     CallFailed,
     Command,
     End,
@@ -65,7 +66,7 @@ def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     bridge.add_news(event, figures, caller.variables, now)
     if isinstance(kind, Start):
         event.context_tokens = int(amount(payload.get("context_tokens"))) or event.context_tokens
-    is_blind_job = isinstance(kind, Prompt) and event.attended is False and not event.gated
+    is_blind_job = event.attended is False and not event.gated and _would_show_gate(kind, caller)
     if is_blind_job and payloads.was_started_with(event, NO_RECORD):
         event.unmeasured = f"Claude Code keeps no record of it. Run it without {NO_RECORD}."
     event.marks = _marks(kind)
@@ -86,9 +87,18 @@ def parse_status_line(payload: Json, caller: Invocation, now: float) -> Event:
 def reply(event: Event, verdict: Verdict) -> Json:
     if event.name in bridge.EVENTS:
         return bridge.reply(event, verdict)
+    if event.name == "PreCompact" and verdict.action:
+        return {"decision": "block", "reason": verdict.reason}
     if replies.refuses_prompt(event, verdict):
         return replies.nested(event, verdict) | {"decision": "block", "reason": verdict.reason}
     return replies.asking_or_ending(event, verdict)
+
+
+def _would_show_gate(kind: Kind, caller: Invocation) -> bool:
+    """The system's hooks learn of the bridge's gate only from a request that it has held."""
+    if caller.has(bridge.SYSTEM_VARIABLE) and not caller.has("CLAUDE_CODE_SIMPLE"):
+        return isinstance(kind, Step | TurnEnd)
+    return isinstance(kind, Prompt)
 
 
 def _event(payload: Json, hook: str, caller: Invocation) -> Event:
@@ -115,6 +125,9 @@ def _kind(event: Event, payload: Json, figures: Json) -> Kind | None:
             return Command(text(payload.get("command_args")))
         case bridge.BEFORE_REQUEST:
             return bridge.request(payload)
+        case "PreCompact" if payload.get("trigger") == "auto":
+            # Under managed settings, the host keeps the bridge from a compaction.
+            return BeforeRequest()
         case bridge.NEW_TURN | bridge.CUT_TURN:
             return Sample(turn_cut=event.name == bridge.CUT_TURN)
         case bridge.RESPONSE:

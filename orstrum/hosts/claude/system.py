@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from orstrum import paths
 from orstrum.errors import OrstrumError
+from orstrum.hosts.claude.bridge import SYSTEM_VARIABLE
 from orstrum.hosts.install import launcher, settings
 from orstrum.hosts.install.checks import Check
 
@@ -19,8 +20,6 @@ MANAGED = Path(
 )
 # A file of its own leaves the administrator's managed-settings.json as it is.
 SETTINGS_FILE = MANAGED / "managed-settings.d/orstrum.json"
-# Where these hooks run, the plugin's launcher sees this variable and leaves each event to them.
-VARIABLE = "ORSTRUM_SYSTEM"
 
 
 def launcher_folder() -> Path:
@@ -83,7 +82,7 @@ def _settings() -> bytes:
     """The plugin's own hooks, with the system's launcher in place of the plugin's."""
     text = Path(paths.data_path("hooks", "hooks.json")).read_text()
     hooks = json.loads(text.replace("${CLAUDE_PLUGIN_ROOT}/hooks", str(launcher_folder())))["hooks"]
-    managed = {"env": {VARIABLE: str(launcher_folder())}, "hooks": hooks}
+    managed = {"env": {SYSTEM_VARIABLE: str(launcher_folder())}, "hooks": hooks}
     return f"{json.dumps(managed, indent=2)}\n".encode()
 
 
