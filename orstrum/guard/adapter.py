@@ -19,7 +19,6 @@ from orstrum.guard.api import Guard
 from orstrum.guard.keeper import Hold, Keeper
 from orstrum.guard.pauses import Pauses, sleep_through
 
-DEFAULT_AGENT = "agent"  # for an agent that has no name
 WAIT_SECONDS = 2 * MINUTE
 NO_USAGE = (
     "The response of {model!r} reports no tokens, so the guard cannot count it."

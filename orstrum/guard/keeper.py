@@ -23,6 +23,7 @@ from orstrum.guard.refusals import Blocked, CeilingReached, error_for
 from orstrum.guard.turnstile import Turnstile
 
 UNNAMED = "unnamed"
+DEFAULT_AGENT = "agent"  # all of a framework's agents that have no name
 ANY_AGENT = ""
 POLL_SECONDS = 0.05
 
@@ -241,6 +242,8 @@ class Keeper:
         if last is None or model in ("", last.asked_for):
             return self._first_try(claim, use, None, model)
         cost = self._costs.on_other_model(last.response, model)
+        if last.response.agent == claim.agent != DEFAULT_AGENT:  # its conversation goes on there
+            return Ask(claim, cost, borrowed=True)
         return Ask(claim, cost, borrowed=True, doubtful=max(0, cost - last.response.nanos))
 
     def _first_try(self, claim: Claim, use: _Use, given: int | None, model: str = "") -> Ask:

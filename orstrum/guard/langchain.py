@@ -17,7 +17,7 @@ from langgraph.config import get_config
 
 from orstrum.guard import adapter, usage
 from orstrum.guard.api import Guard
-from orstrum.guard.keeper import Hold
+from orstrum.guard.keeper import DEFAULT_AGENT, Hold
 
 
 class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -69,7 +69,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
 
 
 def _agent_name() -> str:
-    return str(get_config().get("metadata", {}).get("lc_agent_name") or adapter.DEFAULT_AGENT)
+    return str(get_config().get("metadata", {}).get("lc_agent_name") or DEFAULT_AGENT)
 
 
 def _model_name(request: ModelRequest[Any]) -> str:

@@ -9,7 +9,7 @@ from pydantic_ai.models import ModelRequestContext
 
 from orstrum.guard import adapter, usage
 from orstrum.guard.api import Guard
-from orstrum.guard.keeper import Hold
+from orstrum.guard.keeper import DEFAULT_AGENT, Hold
 
 
 @dataclass
@@ -49,7 +49,7 @@ class GuardCapability(AbstractCapability[Any]):
 
 
 def _agent_name(ctx: RunContext[Any]) -> str:
-    return (ctx.agent and ctx.agent.name) or adapter.DEFAULT_AGENT
+    return (ctx.agent and ctx.agent.name) or DEFAULT_AGENT
 
 
 def _record(hold: Hold, request: ModelRequestContext) -> None:

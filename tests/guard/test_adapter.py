@@ -166,3 +166,12 @@ def test_a_long_prompt_on_a_cheap_model_does_not_lock_a_dear_one_out():
     )
     exchange(guard, "writer", MODEL, MODEL, {"input_tokens": 5000, "output_tokens": 0})
     assert guard.spent_usd() == 0.14
+
+
+def test_an_agent_that_moves_to_a_dearer_model_takes_its_conversation_along():
+    guard = Guard(total_usd=1)
+    usage = {"input_tokens": 100_000, "output_tokens": 0}  # ten cents on Haiku, and 40 on Opus
+    for _ in range(7):
+        exchange(guard, "a", "claude-haiku-4-5", "claude-haiku-4-5", usage)
+    with pytest.raises(CeilingReached, match=r"about \$0.40"):
+        exchange(guard, "a", MODEL, MODEL, usage)
