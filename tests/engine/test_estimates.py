@@ -116,3 +116,15 @@ def test_a_fork_is_estimated_by_its_parents_latest_response_whatever_the_lag(pro
     session.work(0, most=1, cache_read_input_tokens=700_000)  # $0.14
     session.send("SubagentStart", agent_id="f", agent_type="fork")
     assert not session.begin("f")
+
+
+def test_a_compaction_within_a_command_is_priced_at_that_commands_model(project):
+    write_policy(project, ceilings={"session_usd": 0.6})
+    session = Session(model="claude-sonnet-4-6")
+    session.figures["model"] = "claude-opus-4-5"  # the session's own
+    session.start()
+    session.prompt()
+    session.ask()
+    session.answer(cache_read_input_tokens=170_000)
+    assert session.send("turn.step") == {}
+    assert session.send("PreCompact", trigger="auto") == {}

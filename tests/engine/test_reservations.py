@@ -453,3 +453,15 @@ def test_status_shows_a_session_with_the_gate_as_working_until_its_turn_is_over(
     assert state() == "working"
     session.send(event, **fields)
     assert state() == "idle"
+
+
+def test_a_compactions_hook_never_lets_it_through_for_having_waited(project, monkeypatch):
+    monkeypatch.setattr(waiting, "RESERVATION_SECONDS", 0)
+    monkeypatch.setattr(waiting, "PATIENT_RESERVATION_SECONDS", 0)
+    write_policy(project, ceilings={"day_usd": 1})
+    session = Lagging(gate=True, lag=0).go()
+    other = Lagging("other", gate=True, lag=0).go()
+    session.work(0.3, most=1)
+    other.work(0.3, most=1)
+    assert other.begin()
+    assert session.send("PreCompact", trigger="auto")["decision"] == "block"

@@ -8,7 +8,15 @@ import json
 from collections.abc import Mapping
 
 from orstrum.core.model.effort import Effort
-from orstrum.core.model.event import BeforeRequest, Event, HostCost, Response
+from orstrum.core.model.event import (
+    BeforeCall,
+    BeforeRequest,
+    CallFailed,
+    Event,
+    HostCost,
+    Response,
+    Step,
+)
 from orstrum.core.model.units import nanos
 from orstrum.core.model.verdict import Verdict
 from orstrum.core.model.window import Billing
@@ -70,7 +78,9 @@ def add_news(event: Event, figures: Json, variables: Mapping[str, str], now: flo
         headers = table(figures.get("limitHeaders"))
         event.reports = [readings.from_bridge(figures.get("rateLimits"), headers, min(at, now))]
     if not event.agent:
-        event.model = event.model or name(figures.get("model"))
+        # Within a turn, a command or a skill may have chosen another model than the session's.
+        if not isinstance(event.kind, BeforeRequest | Response | BeforeCall | CallFailed | Step):
+            event.model = event.model or name(figures.get("model"))
         context = table(figures.get("context"))
         event.context_tokens = int(amount(context.get("tokens")))
         event.context_is_fresh = "window" in context and "tokens" not in context

@@ -45,6 +45,7 @@ TRAITS = Traits(
     priced_brand="claude",
 )
 COMMANDS = ("orstrum", "orstrum:orstrum")
+COMPACTION = "PreCompact"  # under managed settings, the host keeps the bridge from a compaction
 CALL_BLOCK = '"tool_use"'
 USER_LINE = '"user"'  # a prompt or a tool's result
 NO_RECORD = "--no-session-persistence"
@@ -64,6 +65,8 @@ def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     event.kind = kind
     event.earlier_sessions = bridge.earlier_sessions(payload)
     bridge.add_news(event, figures, caller.variables, now)
+    if hook == COMPACTION:
+        event.gated = False  # this hook is asked only once, and so must do its own waiting
     if isinstance(kind, Start):
         event.context_tokens = int(amount(payload.get("context_tokens"))) or event.context_tokens
     is_blind_job = event.attended is False and not event.gated and _would_show_gate(kind, caller)
@@ -87,7 +90,7 @@ def parse_status_line(payload: Json, caller: Invocation, now: float) -> Event:
 def reply(event: Event, verdict: Verdict) -> Json:
     if event.name in bridge.EVENTS:
         return bridge.reply(event, verdict)
-    if event.name == "PreCompact" and verdict.action:
+    if event.name == COMPACTION and verdict.action:
         return {"decision": "block", "reason": verdict.reason}
     if replies.refuses_prompt(event, verdict):
         return replies.nested(event, verdict) | {"decision": "block", "reason": verdict.reason}
@@ -126,7 +129,6 @@ def _kind(event: Event, payload: Json, figures: Json) -> Kind | None:
         case bridge.BEFORE_REQUEST:
             return bridge.request(payload)
         case "PreCompact" if payload.get("trigger") == "auto":
-            # Under managed settings, the host keeps the bridge from a compaction.
             return BeforeRequest()
         case bridge.NEW_TURN | bridge.CUT_TURN:
             return Sample(turn_cut=event.name == bridge.CUT_TURN)
