@@ -42,6 +42,8 @@ def _awaits_allow(stored: SessionRecord) -> bool:
         if status.stop_is_over(db, stored):
             return False
     block = stored.state.stops.current or stored.state.stops.latest
+    if block and block.key == "policy":  # only an edit ends that
+        return False
     if block and stored.state.life.ended and not hosts.events(stored.host).TRAITS.has_prompt:
         return bool(block.allowance and block.allowance.period)
     return block is not None

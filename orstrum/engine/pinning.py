@@ -11,7 +11,7 @@ from orstrum.core.model.event import Event, Origin, Prompt, Sample, Step
 from orstrum.core.model.verdict import Action, Finding
 from orstrum.engine import markers, projects, resolving, terminals
 from orstrum.invocation import Invocation
-from orstrum.policy import discover
+from orstrum.policy import discover, layers
 from orstrum.policy.discover import Pin, PolicySources
 from orstrum.store import gate_files, policies, repricing, sessions
 from orstrum.store.database import Database
@@ -23,6 +23,7 @@ EDIT_WAITING = (
     "Orstrum's policy has been edited. The edit applies from the next session, or now with"
     " {command} reload."
 )
+BROKEN_EDIT = "Orstrum: {error} This session keeps the policy that it has."
 
 
 class Pinning(Struct, frozen=True):
@@ -125,8 +126,12 @@ def _kept(pin: Pin, event: Event) -> Pinning:
     """The session's own pin. The user is told once of each edit that is waiting."""
     if event.agent or not isinstance(event.kind, Prompt | Step):
         return Pinning(pin, is_due=False)
-    seen = discover.fingerprint(discover.layers(pin.places))
-    notices = () if pin.seen in (seen, None) else (EDIT_WAITING.format(command=event.host.command),)
+    found = discover.layers(pin.places)
+    seen = discover.fingerprint(found)
+    notices: tuple[str, ...] = ()
+    if pin.seen not in (seen, None):
+        errors = tuple(BROKEN_EDIT.format(error=each) for each in layers.resolve(found, {}).errors)
+        notices = errors or (EDIT_WAITING.format(command=event.host.command),)
     return Pinning(replace(pin, seen=seen), is_due=False, notices=notices)
 
 

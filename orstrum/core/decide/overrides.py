@@ -1,5 +1,7 @@
 """The user's overrides: `allow`, `off`, `on` and `reload`."""
 
+from collections.abc import Iterator
+
 from orstrum.core import detectors, lifecycle, stops
 from orstrum.core.access import scope
 from orstrum.core.ceilings import allowances, check, host_cost, team, tools
@@ -59,6 +61,7 @@ def adopt_policy(state: State, before: Policy) -> None:
 def reload(state: State, before: Policy) -> AuditEvent:
     after = state.policy
     did = "The policy is unchanged." if before == after else "The edited policy now applies."
+    did += "".join(_what_allow_has_added(state))
     stop = state.session.stops.current
     is_at_ceiling = stop and stop.allowance  # a stop in a pause ends with the next prompt
     if is_at_ceiling and questions.stop_is_over(state):
@@ -70,6 +73,13 @@ def reload(state: State, before: Policy) -> AuditEvent:
         pause.forget(state.usage)
         did += " If the agent has stopped already, send it one prompt to be woken from this pause."
     return AuditEvent(AuditType.OVERRIDE, "reload", did)
+
+
+def _what_allow_has_added(state: State) -> Iterator[str]:
+    for ceiling in allowances.ceilings(state.spender):
+        if added := allowances.limit(state.spender, ceiling) - ceiling.nanos:
+            amount = ceiling.key.amount
+            yield f" {ceiling.key} is {amount(ceiling.nanos)}, plus {amount(added)} from allow."
 
 
 def _lift(state: State, block: Block) -> str:
