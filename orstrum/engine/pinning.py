@@ -130,8 +130,9 @@ def _kept(pin: Pin, event: Event) -> Pinning:
     seen = discover.fingerprint(found)
     notices: tuple[str, ...] = ()
     if pin.seen not in (seen, None):
-        errors = tuple(BROKEN_EDIT.format(error=each) for each in layers.resolve(found, {}).errors)
-        notices = errors or (EDIT_WAITING.format(command=event.host.command),)
+        errors = [each for each in layers.resolve(found, {}).errors if each not in pin.errors]
+        notices = tuple(BROKEN_EDIT.format(error=each) for each in errors)
+        notices = notices or (EDIT_WAITING.format(command=event.host.command),)
     return Pinning(replace(pin, seen=seen), is_due=False, notices=notices)
 
 

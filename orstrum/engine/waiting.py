@@ -85,15 +85,15 @@ def _is_held(event: Event, state: State) -> bool:
 
 def _await_reservations(visit: Visit, event: Event) -> Verdict:
     """Ask again until the request fits or cannot. A gate that is told to wait will ask again."""
-    is_patient = event.host.is_patient and not event.gated
+    is_patient = event.host.is_patient and not event.will_ask_again
     seconds = PATIENT_RESERVATION_SECONDS if is_patient else RESERVATION_SECONDS
     deadline = time.monotonic() + seconds
     # An interruption ends a hook's process. A gate has none, and says so itself.
-    waiters = [event.host_pid] if event.gated else [event.host_pid, visit.caller.pid]
+    waiters = [event.host_pid] if event.will_ask_again else [event.host_pid, visit.caller.pid]
     while True:
         sweep.settle_others(visit, event)
         timed_out = time.monotonic() >= deadline
-        request = event.asking_again(may_wait=event.gated or not timed_out)
+        request = event.asking_again(may_wait=event.will_ask_again or not timed_out)
         verdict = live.handle(visit.follow_up("request"), request)
         if timed_out or not verdict.wait:
             return verdict

@@ -14,6 +14,13 @@ def test_an_edit_that_breaks_the_policy_is_named_at_once_and_only_once(project):
     assert not session.step().user
 
 
+def test_an_old_error_does_not_hide_a_new_edit(project, home):
+    write(home / ".config/orstrum/policy.json", {"week": {"conserve_at": 0.5}})
+    session = limited(project, session_usd=5)
+    write_policy(project, ceilings={"session_usd": 2})
+    assert "applies from the next session" in session.prompt().user
+
+
 def test_reload_says_what_allow_still_adds(project):
     session = limited(project, session_usd=1)
     assert session.step(usd=0.9).stop

@@ -465,3 +465,14 @@ def test_a_compactions_hook_never_lets_it_through_for_having_waited(project, mon
     other.work(0.3, most=1)
     assert other.begin()
     assert session.send("PreCompact", trigger="auto")["decision"] == "block"
+
+
+def test_another_session_waits_for_a_long_compaction(project, clock):
+    write_policy(project, ceilings={"day_usd": 1})
+    session = Lagging(gate=True, lag=0).go()
+    other = Lagging("other", gate=True, lag=0).go()
+    session.work(0.3, most=1)
+    other.work(0.3, most=1)
+    assert session.send("PreCompact", trigger="auto") == {}
+    clock.advance(100)
+    assert other.ask() == {"wait": True}

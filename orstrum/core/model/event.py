@@ -60,6 +60,7 @@ class BeforeRequest(Struct, frozen=True):
     team_call: TeamCall = TeamCall.NOT_MADE
     early: bool = False  # the host has not asked yet, and may not make this request after all
     id: str = ""  # by which the host can give this request up while it waits
+    by_hook: bool = False  # a command hook asks in the gate's place, and only once
 
 
 class Response(Struct, frozen=True):
@@ -209,6 +210,11 @@ class Event(Struct):
     @property
     def is_guards_ask(self) -> bool:
         return isinstance(self.kind, BeforeRequest) and self.kind.ask is not None
+
+    @property
+    def will_ask_again(self) -> bool:
+        """Whether the caller repeats its request when it is told to wait, as a gate does."""
+        return self.gated and not (isinstance(self.kind, BeforeRequest) and self.kind.by_hook)
 
     def asking_again(self, **changes: object) -> "Event":
         """The request that this event has asked for, once more after a wait."""

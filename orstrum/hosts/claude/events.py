@@ -65,8 +65,6 @@ def parse(payload: Json, caller: Invocation, now: float) -> Event | None:
     event.kind = kind
     event.earlier_sessions = bridge.earlier_sessions(payload)
     bridge.add_news(event, figures, caller.variables, now)
-    if hook == COMPACTION:
-        event.gated = False  # this hook is asked only once, and so must do its own waiting
     if isinstance(kind, Start):
         event.context_tokens = int(amount(payload.get("context_tokens"))) or event.context_tokens
     is_blind_job = event.attended is False and not event.gated and _would_show_gate(kind, caller)
@@ -129,7 +127,7 @@ def _kind(event: Event, payload: Json, figures: Json) -> Kind | None:
         case bridge.BEFORE_REQUEST:
             return bridge.request(payload)
         case "PreCompact" if payload.get("trigger") == "auto":
-            return BeforeRequest()
+            return BeforeRequest(by_hook=True)
         case bridge.NEW_TURN | bridge.CUT_TURN:
             return Sample(turn_cut=event.name == bridge.CUT_TURN)
         case bridge.RESPONSE:
