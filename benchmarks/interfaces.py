@@ -129,6 +129,7 @@ class Home:
             session.send("PostToolUseFailure", tool_name="Read", tool_use_id="t")
             for event in ("SubagentStart", "SubagentStop"):
                 session.send(event, agent_id=f"b{turn}")
+            session.send("PreCompact", trigger="auto")
             session.send("Stop")
             session.send("StopFailure", error="server_error")
             session.send("UserPromptExpansion", command_name="orstrum", command_args="status")
