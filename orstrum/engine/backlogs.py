@@ -14,7 +14,7 @@ from orstrum.engine.sources import Transcript
 from orstrum.hosts.common import jsonl
 from orstrum.hosts.common.folders import Unreadable
 from orstrum.invocation import Invocation
-from orstrum.store import cursors, database
+from orstrum.store import cursors
 from orstrum.store.database import Database, storable
 
 
@@ -32,13 +32,13 @@ class Survey(Struct, frozen=True):
     unreadable: Unreadable
 
 
-def survey(caller: Invocation, changed_since: float = 0) -> Survey:
+def survey(db: Database, caller: Invocation, changed_since: float = 0) -> Survey:
     """Search all of the user's history."""
     unreadable: Unreadable = {}
-    with database.connect() as db:
-        found = sources.find(caller, cursors.served(db), unreadable)
-        behind = among(db, sources.changed_since(found, changed_since))
-    return Survey(by_seniority(behind), unreadable)
+    found = sources.find(caller, cursors.served(db), unreadable)
+    if changed_since:
+        found = sources.changed_since(found, changed_since)
+    return Survey(by_seniority(among(db, found)), unreadable)
 
 
 def among(db: Database, found: list[Transcript]) -> list[Backlog]:

@@ -112,7 +112,7 @@ def update_all(
     db: Database, *, changed_since: float = 0, progress: Progress | None = None
 ) -> Losses:
     caller = Invocation.current()
-    survey = backlogs.survey(caller, changed_since)
+    survey = backlogs.survey(db, caller, changed_since)
     return _import_and_reprice(db, survey, _own_pricing(db, caller), progress)
 
 

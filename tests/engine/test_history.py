@@ -227,13 +227,18 @@ def test_the_log_grows_with_an_import_until_a_hook_writes():
 def test_an_import_that_has_waited_for_another_reads_only_what_that_one_has_left():
     for name in ("s1", "s2"):
         append(name, response(f"{name} first", MILLION))
-    surveyed = backlogs.survey(Invocation.current()).backlogs
     with database.connect() as db:
+        surveyed = backlogs.survey(db, Invocation.current()).backlogs
         assert backlogs.still_due(db, surveyed) == surveyed
         history.update_all(db)
         path = append("s2", more := encoded(response("s2 second", MILLION)))
         (rest,) = backlogs.still_due(db, surveyed)
     assert (rest.transcript.path, rest.unread) == (str(path), len(more))
+
+
+def test_a_transcript_whose_archive_has_dated_it_before_1970_is_read():
+    os.utime(append("s1", response("m1", MILLION)), (-3600, -3600))
+    assert usd() == {"s1": 1}
 
 
 def test_a_job_runs_meanwhile_in_another_process():

@@ -16,6 +16,7 @@ from orstrum.engine import backlogs
 from orstrum.invocation import Invocation
 from orstrum.posix import workers
 from orstrum.queries.groupings import Grouping
+from orstrum.store import database
 from orstrum.store.selection import Selection
 
 HOSTS = (*hosts.NAMES, "python")  # the last is what the Python API records
@@ -63,11 +64,16 @@ def report(
     elif by == "member":
         raise click.UsageError("--by member needs --team.")
     else:
-        with workers.meanwhile(lambda: backlogs.survey(Invocation.current())) as survey:
+        with workers.meanwhile(_survey) as survey:
             from orstrum.cli.report import own
 
             found = survey()
         own.show(found, selection, project, by, html, as_json=as_json, as_csv=as_csv)
+
+
+def _survey() -> backlogs.Survey:
+    with database.connect() as db:
+        return backlogs.survey(db, Invocation.current())
 
 
 def _period(since: float | None, until: float | None, everything: bool) -> Selection:
